@@ -1,0 +1,48 @@
+"""Wires the rooms together. This is the only place that chooses a tracker."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from board_mcp.board.context import Target
+from board_mcp.board.tracker import EmbeddedTracker, Tracker
+from board_mcp.store.sqlite import SqliteStore
+from board_mcp.toolkit.catalog import Catalog
+from board_mcp.toolkit.declare import Effect, Json, Operation
+from board_mcp.toolkit.errors import Refusal, from_os_error
+from board_mcp.toolkit.settings import Settings
+from board_mcp.toolkit.toolbox import Toolbox
+from board_mcp.workspace.context import Workspace
+from board_mcp.workspace.machine import EMBEDDED, Machine
+from board_mcp.workspace.presence import Presence
+
+
+class App:
+    def __init__(self, settings: Settings, catalog: Catalog, *, resident: bool) -> None:
+        """A `resident` process stays to hold the claims that it takes."""
+        self.store = SqliteStore(os.path.join(settings.home, "boards.db"))
+        self.machine = Machine(settings, Presence(settings.home, resident=resident), self._connect)
+        self.toolbox = Toolbox(catalog, self._perform)
+
+    def workspace(self, *, writing: bool, board: str | None = None) -> Workspace:
+        return Workspace(self.machine, writing=writing, board=board)
+
+    def close(self) -> None:
+        """End this process's part: the claims that it holds stall."""
+        self.machine.presence.leave()
+        self.store.close()
+
+    def _connect(self, server: str, target: Target) -> Tracker:
+        if server != EMBEDDED:
+            raise Refusal("SERVER_UNKNOWN", f"This version cannot reach the server {server}.")
+        return EmbeddedTracker(self.store, self.machine.presence, target)
+
+    def _perform(self, operation: Operation, arguments: Json, board: str | None) -> Any:
+        workspace = self.workspace(writing=operation.effect is not Effect.READ, board=board)
+        try:
+            if operation.place in ("Board", "Account"):
+                return workspace.tracker.perform(operation, arguments)
+            return operation.invoke(workspace if operation.place == "Workspace" else self.machine, arguments)
+        except OSError as error:
+            raise from_os_error(error) from error

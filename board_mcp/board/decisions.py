@@ -1,0 +1,172 @@
+"""What the team has decided, and the project's standing context. Decisions are only ever appended."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, TypedDict
+
+from board_mcp.board.cards import Card, find_card
+from board_mcp.board.context import Board
+from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.vocabulary import Agent, Method
+from board_mcp.board.words import words_in
+from board_mcp.store.database import Row
+from board_mcp.toolkit.clock import timestamp
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Line, Markdown, Name, PageSize, tool
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.text import excerpt, shorten
+
+Source = Literal["agent", "person"]
+_IN_A_BRIEFING = 5
+_SELECT = (
+    "SELECT d.*, (SELECT MAX(s.number) FROM decisions s WHERE s.board_id = d.board_id AND s.supersedes = d.number)"
+    " AS superseded_by FROM decisions d WHERE d.board_id = ?"
+)
+
+
+class ProjectContext(TypedDict):
+    hasContext: bool
+    text: str
+
+
+@tool(toolset="cards", effect=Effect.READ, keep=("text",), more='Pass verbosity "detailed".')
+def get_project_context(
+    board: Board, verbosity: Annotated[Literal["concise", "detailed"], RARE] = "concise"
+) -> ProjectContext:
+    """The project's standing notes, which every briefing includes."""
+    text = board.setting("context") or ""
+    return {"hasContext": bool(text), "text": text}
+
+
+@tool(toolset="cards", effect=Effect.WRITE)
+def set_project_context(board: Board, text: Markdown) -> Json:
+    """Replace the project's standing notes: architecture, conventions, commands."""
+    board.record(None, "context_set", replaced=board.setting("context"))
+    board.set_setting("context", text)
+    return {"hasContext": bool(text)}
+
+
+@tool(toolset="core", effect=Effect.WRITE)
+def log_decision(
+    board: Board,
+    decision: Line,
+    confidence: Method,
+    rationale: Markdown = "",
+    card: Name = "",
+    supersedes: Annotated[Name, "An earlier id"] = "",
+    evidence: Annotated[Markdown, RARE] = "",
+    source: Annotated[Source, RARE] = "agent",
+    agent: Annotated[Agent, RARE] = "",
+) -> Json:
+    """Record a decision for later briefings, and how it is known."""
+    card_id = find_card(board, card).id if card else None
+    number = board.db.value("SELECT COALESCE(MAX(number), 0) + 1 FROM decisions WHERE board_id = ?", board.id)
+    board.agent = agent
+    board.db.insert(
+        "decisions",
+        board_id=board.id,
+        number=number,
+        at=board.now,
+        user_id=board.user_id,
+        agent=agent or None,
+        source=source,
+        confidence=confidence,
+        card_id=card_id,
+        supersedes=_number_to_supersede(board, supersedes) if supersedes else None,
+        decision=decision,
+        rationale=rationale,
+        evidence=evidence,
+        folded=" " + " ".join(words_in(f"{decision} {rationale} {evidence}")),
+    )
+    board.record(card_id, "decided", shorten(decision, 200), id=f"D{number}")
+    return {"id": f"D{number}"}
+
+
+def _number_to_supersede(board: Board, ref: str) -> int:
+    digits = ref.strip().lstrip("Dd-#")
+    row = (
+        board.db.row(_SELECT + " AND d.number = ?", board.id, int(digits))
+        if digits.isdecimal() and len(digits) < 10
+        else None
+    )
+    if row is None:
+        raise Refusal("DECISION_NOT_FOUND", f"There is no decision {excerpt(ref)}.", field="supersedes")
+    if row["superseded_by"]:
+        message = f"D{row['number']} was already superseded by D{row['superseded_by']}. Supersede that one."
+        raise Refusal("DECISION_SUPERSEDED", message, field="supersedes")
+    return int(row["number"])
+
+
+@tool(toolset="cards", effect=Effect.READ, keep=("decisions",))
+def list_decisions(
+    board: Board,
+    q: Name = "",
+    source: Source | None = None,
+    card: Name = "",
+    epic: Name = "",
+    limit: PageSize = 20,
+    cursor: Cursor = "",
+) -> Json:
+    """Decisions, newest first."""
+    conditions: list[tuple[str, object]] = [("d.folded LIKE ?", f"% {word}%") for word in words_in(q)]
+    if source:
+        conditions.append(("d.source = ?", source))
+    if card:
+        conditions.append(("d.card_id = ?", find_card(board, card).id))
+    if epic:
+        in_epic = "EXISTS (SELECT 1 FROM cards c WHERE c.id = d.card_id AND ? IN (c.id, c.epic_id))"
+        conditions.append((in_epic, find_card(board, epic, "epic").id))
+    where = "".join(f" AND {condition}" for condition, _ in conditions)
+    parameters = [board.id, *(parameter for _, parameter in conditions)]
+    (before,) = read_cursor(cursor, "decisions", [int]) or [2**31 - 1]
+    found = board.db.rows(
+        f"{_SELECT}{where} AND d.number < ? ORDER BY d.number DESC LIMIT ?", *parameters, before, limit + 1
+    )
+    rows, next_cursor = page_of(
+        [view(board, row) for row in found], limit, "decisions", lambda at: [found[at]["number"]]
+    )
+    total = board.db.value(f"SELECT COUNT(*) FROM decisions d WHERE d.board_id = ?{where}", *parameters)
+    return {"total": total, "decisions": rows, "nextCursor": next_cursor}
+
+
+def view(board: Board, row: Row) -> Json:
+    return {
+        "id": f"D{row['number']}",
+        **{name: row[name] for name in ("decision", "rationale", "evidence", "confidence", "source")},
+        "card": row["card_id"] and board.key(row["card_id"]),
+        "by": board.author(row),
+        "at": timestamp(row["at"]),
+        "supersedes": row["supersedes"] and f"D{row['supersedes']}",
+        "supersededBy": row["superseded_by"] and f"D{row['superseded_by']}",
+    }
+
+
+def relevant_to(board: Board, card: Card, related_ids: Sequence[int]) -> list[Json]:
+    """Those made on this card or its relatives, then recent ones that share its words or are on no card."""
+    family = {card.id, *related_ids}
+    on_family = _SELECT.replace("WHERE d.board_id", "WHERE d.card_id IN ({among}) AND d.board_id")
+    rows = [
+        *board.db.rows_among(on_family + " ORDER BY d.number DESC LIMIT 20", family, board.id),
+        *board.db.rows(_SELECT + " ORDER BY d.number DESC LIMIT 50", board.id),
+    ]
+    title_words = {word for word in words_in(card.title) if len(word) > 3}
+
+    def closeness(row: Row) -> tuple[bool, int, bool]:
+        return (
+            row["card_id"] in family,
+            sum(f" {word}" in row["folded"] for word in title_words),
+            not row["card_id"],
+        )
+
+    standing = {row["number"]: row for row in rows if not row["superseded_by"] and any(closeness(row))}
+    best = sorted(standing.values(), key=lambda row: (closeness(row), row["number"]), reverse=True)
+    return [
+        {
+            "id": f"D{row['number']}",
+            "decision": row["decision"],
+            "rationale": shorten(row["rationale"], 300),
+            "confidence": row["confidence"],
+            "source": row["source"],
+        }
+        for row in best[:_IN_A_BRIEFING]
+    ]

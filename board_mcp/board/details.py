@@ -1,0 +1,45 @@
+"""One card in full."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from board_mcp.board.cards import find_card
+from board_mcp.board.context import Board
+from board_mcp.board.holds import claim_on
+from board_mcp.board.rows import FIELDS, Fields, chosen_fields, describe
+from board_mcp.board.vocabulary import CardRef
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Verbosity, tool
+
+_ONLY_IN_DETAIL = ("role", "createdBy", "createdAt", "closedAt", "revision", "history")
+CONCISE = [name for name in FIELDS if name not in _ONLY_IN_DETAIL]
+
+
+@tool(
+    toolset="core",
+    effect=Effect.READ,
+    more='get_card with verbosity "detailed", or with `fields`; `offset` continues a description.',
+)
+def get_card(
+    board: Board,
+    card: CardRef,
+    verbosity: Verbosity = "concise",
+    fields: Annotated[Fields, RARE] = (),
+    offset: Annotated[int, Limit(10**9), "Characters of the description to skip", RARE] = 0,
+    *,
+    machine: str = "",
+) -> Json:
+    """One card, by key (API-12) or number, with its links, recent comments and evidence.
+
+    `detailed` adds the history, more comments, all changed files and the whole validation log.
+    """
+    target = find_card(board, card)
+    detailed = verbosity == "detailed"
+    names = chosen_fields(fields, list(FIELDS) if detailed else CONCISE)
+    view = describe(board, target, names, whole=detailed or bool(fields))
+    if offset and view.get("description"):
+        view["description"] = view["description"][offset:]
+    claim = claim_on(board, target) if machine and "validation" in names else None
+    if claim and claim["machine"] == machine:
+        view["ticket"] = claim["ticket"]  # the workspace half reads the newest run from it
+    return view

@@ -1,0 +1,126 @@
+"""Which cards a list holds, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
+
+from board_mcp.board.cards import Card, find_card
+from board_mcp.board.columns import find_column
+from board_mcp.board.context import Board
+from board_mcp.board.labels import find_label
+from board_mcp.board.people import find_person
+from board_mcp.board.readiness import HELD_BACK, READY
+from board_mcp.board.vocabulary import PRIORITIES, CardType, Priority
+from board_mcp.toolkit.declare import RARE, Name
+
+
+class Filters(TypedDict, total=False):
+    column: Name
+    label: Name
+    ready: Annotated[bool, "In todo, with nothing in its way"]
+    open: Annotated[bool, "Neither done nor cancelled"]
+    type: Annotated[CardType, RARE]
+    priority: Annotated[Priority, RARE]
+    assignee: Annotated[Name, RARE]
+    mine: Annotated[bool, RARE]
+    epic: Annotated[Name, RARE]
+    parent: Annotated[Name, RARE]
+    blocked: Annotated[bool, "Marked blocked, or waiting for other cards", RARE]
+    deleted: Annotated[bool, "Deleted cards instead; without q", RARE]
+
+
+Condition = tuple[Any, ...]  # SQL on `c`, then its parameters
+
+
+def _either_way(condition: str) -> Callable[[Board, bool], Condition]:
+    return lambda board, wanted: (condition if wanted else f"NOT ({condition})",)
+
+
+def _assigned_to(board: Board, name: str) -> Condition:
+    user_id = find_person(board, name)
+    return ("c.assignee_id IS NULL",) if user_id is None else ("c.assignee_id = ?", user_id)
+
+
+# These use only columns that card_counts has too, so their totals are read from there.
+_COUNTED: dict[str, Callable[[Board, Any], Condition]] = {
+    "column": lambda board, name: ("c.column_id = ?", find_column(board, name).id),
+    "type": lambda board, name: ("c.type = ?", name),
+    "priority": lambda board, name: ("c.priority = ?", PRIORITIES.index(name)),
+    "ready": _either_way(READY),
+    "blocked": _either_way(HELD_BACK),
+    "open": lambda board, wanted: ("c.closed = 0" if wanted else "c.closed > 0",),
+}
+_CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
+    **_COUNTED,
+    "assignee": _assigned_to,
+    "mine": lambda board, mine: (
+        "c.assignee_id = ?" if mine else "COALESCE(c.assignee_id, 0) <> ?",
+        board.user_id,
+    ),
+    "label": lambda board, name: (
+        "c.id IN (SELECT card_id FROM card_labels WHERE label_id = ?)",
+        find_label(board, name),
+    ),
+    "epic": lambda board, ref: ("c.epic_id = ?", find_card(board, ref, "epic").id),
+    "parent": lambda board, ref: ("c.parent_id = ?", find_card(board, ref, "parent").id),
+}
+
+
+class Selection:
+    """A WHERE clause on `cards c`."""
+
+    def __init__(self, board: Board, filters: Mapping[str, Any]) -> None:
+        self._board = board
+        self.sql = "c.board_id = ? AND " + ("c.closed = 2" if filters.get("deleted") else "c.closed < 2")
+        self.parameters: list[object] = [board.id]
+        self.is_everything = not filters.get("deleted")
+        self._countable = True
+        for name, condition_for in _CONDITIONS.items():
+            if filters.get(name, "") != "":
+                self.narrow(*condition_for(board, filters[name]), countable=name in _COUNTED)
+
+    def narrow(self, condition: str, *parameters: object, countable: bool = False) -> None:
+        self.sql += f" AND {condition}"
+        self.parameters += parameters
+        self.is_everything = False
+        self._countable &= countable
+
+    def total(self) -> int:
+        return sum(self.totals_by("board_id").values())
+
+    def totals_by(self, column: str) -> dict[Any, int]:
+        count, table = ("SUM(c.count)", "card_counts") if self._countable else ("COUNT(*)", "cards")
+        query = f"SELECT c.{column}, {count} FROM {table} c WHERE {self.sql} GROUP BY c.{column}"
+        return {value: int(total) for value, total in self._board.db.rows(query, *self.parameters) if total}
+
+
+OrderName = Literal["relevance", "priority", "position", "updated", "newest", "oldest", "due"]
+
+
+class Order(NamedTuple):
+    """Keys that end with the id, so that a cursor is exact while cards come and go."""
+
+    keys: str
+    types: Sequence[type]
+    place_of: Callable[[Card], Sequence[object]]
+    descending: bool = False
+
+    def sql(self) -> str:
+        return self.keys.replace(", c.", " DESC, c.") + " DESC" if self.descending else self.keys
+
+
+ORDERS: dict[str, Order] = {
+    "priority": Order(
+        "c.closed, c.priority, c.position, c.id",
+        (int, int, float, int),
+        lambda card: (card.closed, card.priority, float(card.position), card.id),
+    ),
+    "position": Order("c.position, c.id", (float, int), lambda card: (float(card.position), card.id)),
+    "updated": Order(
+        "c.updated_at, c.id", (int, int), lambda card: (card.updated_at, card.id), descending=True
+    ),
+    "newest": Order("c.id", (int,), lambda card: (card.id,), descending=True),
+    "oldest": Order("c.id", (int,), lambda card: (card.id,)),
+    "due": Order("COALESCE(c.due, '9999'), c.id", (str, int), lambda card: (card.due or "9999", card.id)),
+}

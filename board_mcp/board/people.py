@@ -1,0 +1,61 @@
+"""The people whom cards can be given to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from board_mcp.board.context import Board
+from board_mcp.board.names import choose, refuse_if_taken
+from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.text import fold
+
+
+def people(board: Board) -> Sequence[Row]:
+    return board.db.rows(
+        "SELECT u.id, u.name, u.email, m.role FROM users u JOIN members m ON m.user_id = u.id"
+        " WHERE m.org_id = ? ORDER BY u.id",
+        board.org_id,
+    )
+
+
+def find_person(board: Board, wanted: str, field: str = "assignee") -> int | None:
+    """A user's id, by name, e-mail, id or `me`; None for `none`."""
+    if fold(wanted) in ("", "none"):
+        return None
+    if fold(wanted) == "me":
+        return board.user_id
+    try:
+        person = choose(
+            "person", field, wanted, people(board), lambda row: (row["name"], row["email"], row["id"])
+        )
+    except Refusal as refusal:
+        if refusal.code == "PERSON_NOT_FOUND" and _is_embedded(board):
+            refusal.details["next"] = next_call("add_person", name=wanted)
+        raise
+    return int(person["id"])
+
+
+def _is_embedded(board: Board) -> bool:
+    return bool(board.db.value("SELECT is_local FROM users WHERE id = ?", board.user_id))
+
+
+def enrol(board: Board, name: str, email: str | None) -> int:
+    """Add someone who can be named on cards but has no way to sign in."""
+    user_id = board.db.insert("users", name=name, email=email)
+    board.db.insert("members", user_id=user_id, org_id=board.org_id, role="member")
+    return user_id
+
+
+@tool(toolset="workspace", effect=Effect.WRITE)
+def add_person(board: Board, name: Annotated[str, Limit(100, 1)], email: Name = "") -> Json:
+    """Add someone whom cards can be assigned to, on an embedded board."""
+    if not _is_embedded(board):
+        raise Refusal("FORBIDDEN", "On a team server, people join by invitation.")
+    taken = [text for row in people(board) for text in (row["name"], row["email"]) if text]
+    for text in filter(None, (name, email)):
+        refuse_if_taken("person", text, [*taken, "me", "none"])
+    return {"id": enrol(board, name.strip(), email.strip() or None), "name": name.strip()}

@@ -1,0 +1,28 @@
+"""The board's fixed words."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, get_args
+
+from board_mcp.toolkit.declare import Limit
+
+CardType = Literal["task", "bug", "feature", "chore", "research", "epic"]
+Priority = Literal["urgent", "high", "medium", "low"]
+Role = Literal["backlog", "todo", "doing", "review", "done", "cancelled"]
+Method = Literal["measured", "tested", "reviewed", "unverified"]
+Ground = Literal["receipt", "merge", "children", "override", "import"]
+
+CardRef = Annotated[str, Limit(60, 1)]
+Agent = Annotated[str, Limit(60)]
+Title = Annotated[str, Limit(500, 1)]
+
+CARD_TYPES: tuple[CardType, ...] = get_args(CardType)
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)  # stored as the place in this list
+ROLES: tuple[Role, ...] = get_args(Role)
+
+# Values of cards.closed
+OPEN, CLOSED, DELETED = 0, 1, 2
+CLOSEDNESS = {"done": CLOSED, "cancelled": CLOSED, "deleted": DELETED}
+
+# A card's id is its board's id times this, plus the number in its key.
+CARDS_PER_BOARD = 1_000_000_000

@@ -1,0 +1,77 @@
+"""The caller's own work."""
+
+from __future__ import annotations
+
+from typing import Annotated, TypedDict
+
+from board_mcp.board import holds
+from board_mcp.board.cards import select_cards
+from board_mcp.board.claims import ready_cards
+from board_mcp.board.context import Board
+from board_mcp.board.readiness import WORK_ORDER
+from board_mcp.board.rows import describe_all
+from board_mcp.board.vocabulary import Agent
+from board_mcp.toolkit.declare import RARE, Effect, Json, step, tool
+
+_MOST_LISTED = 200
+_MOST_BLOCKED = 20
+
+
+class MyWork(TypedDict):
+    active: list[Json]
+    stalled: list[Json]
+    blocked: list[Json]
+    ready: list[Json]
+
+
+@tool(
+    toolset="core",
+    effect=Effect.READ,
+    keep=("active", "stalled", "blocked"),
+    more="search_cards with `mine`.",
+)
+def my_work(board: Board, agent: Annotated[Agent, "Only this agent's claims", RARE] = "") -> MyWork:
+    """Your active, stalled and blocked cards, and what is ready next."""
+    started = select_cards(
+        board,
+        "WHERE c.id IN (SELECT card_id FROM claims WHERE board_id = ? AND user_id = ? AND ? IN ('', agent))"
+        f" ORDER BY {WORK_ORDER} LIMIT ?",
+        *(board.id, board.user_id, agent, _MOST_LISTED),
+    )
+    blocked = select_cards(
+        board,
+        "WHERE c.board_id = ? AND c.blocked = 1 AND c.closed + 0 = 0"
+        f" AND COALESCE(c.assignee_id, ?) = ? ORDER BY {WORK_ORDER} LIMIT ?",
+        *(board.id, board.user_id, board.user_id, _MOST_BLOCKED),
+    )
+    rows = describe_all(board, started)
+    return {
+        "active": [row for row in rows if not row["claim"]["stalled"]],
+        "stalled": [row for row in rows if row["claim"]["stalled"]],
+        "blocked": describe_all(board, blocked),
+        "ready": describe_all(board, ready_cards(board, 5), ("key", "title", "priority")),
+    }
+
+
+class Held(TypedDict):
+    key: str
+    worktree: str
+    stalled: bool
+
+
+@step(effect=Effect.READ)
+def cards_in_progress(board: Board, machine: str) -> list[Held]:
+    """The caller's claims, on this machine, on cards that are being worked on."""
+    claims = board.db.rows(
+        "SELECT h.* FROM claims h JOIN cards c ON c.id = h.card_id"
+        " WHERE h.board_id = ? AND h.machine = ? AND h.user_id = ? AND c.state = 'doing' ORDER BY c.id LIMIT ?",
+        *(board.id, machine, board.user_id, _MOST_LISTED),
+    )
+    return [
+        {
+            "key": board.key(claim["card_id"]),
+            "worktree": claim["worktree"],
+            "stalled": not holds.is_live(board, claim),
+        }
+        for claim in claims
+    ]

@@ -1,0 +1,162 @@
+"""Cards as a person reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from board_mcp.cli.style import Line, Span, clip, pad, table, width, wrap
+from board_mcp.toolkit.declare import Json
+
+PRIORITY_COLOURS = {"urgent": "red", "high": "yellow", "low": "dim"}
+_ROLE_COLOURS = {"todo": "blue", "doing": "yellow", "review": "magenta", "done": "green"}
+_NARROWEST_COLUMN, _WIDEST_COLUMN, _GAP = 18, 48, 2
+_NOTE_LISTS = {
+    "unverifiedClaims": "Unverified claims",
+    "residualRisks": "Residual risks",
+    "knownLimitations": "Known limitations",
+    "securityNotes": "Security notes",
+    "validationCommands": "Validation commands",
+}
+
+
+def standing(card: Json) -> Span:
+    """The one thing most worth knowing of a card's state."""
+    claim = card.get("claim")
+    if "blocked" in card:
+        return f"blocked: {clip(card['blocked'], 24)}", "red"
+    if claim:
+        name = claim.get("agent") or claim["user"]
+        return (f"{name}, stalled", "red") if claim.get("stalled") else (f"@{name}", "cyan")
+    if "waitsFor" in card:
+        others = len(card["waitsFor"]) - 1
+        return f"waits for {card['waitsFor'][0].split()[0]}{' …' if others else ''}", "dim"
+    if "verified" in card:
+        is_proven = card["verified"] in ("measured", "tested", "children") and "unverifiedClaims" not in card
+        return card["verified"] + (
+            ", with doubts" if "unverifiedClaims" in card else ""
+        ), "green" if is_proven else "yellow"
+    return card.get("assignee", ""), "dim"
+
+
+def card_rows(cards: Sequence[Json], cells: int | None) -> list[Line]:
+    rows: list[Line] = [
+        [
+            (card["key"], "bold"),
+            card.get("column", ""),
+            (card.get("priority", ""), PRIORITY_COLOURS.get(card.get("priority", ""), "")),
+            card["title"],
+            standing(card),
+        ]
+        for card in cards
+    ]
+    return table(rows, cells, stretch=3)
+
+
+def board_columns(columns: Sequence[Json], cells: int) -> Iterator[Line]:
+    """Side by side; those that do not fit go in another band below."""
+    shown = [
+        column for column in columns if column["count"] or column["role"] in ("todo", "doing", "done")
+    ] or columns
+    per_band = min(len(shown), max((cells + _GAP) // (_NARROWEST_COLUMN + _GAP), 1))
+    size = min((cells + _GAP) // per_band - _GAP, _WIDEST_COLUMN)
+    for start in range(0, len(shown), per_band):
+        if start:
+            yield []
+        stacks = [list(_stack(column, size)) for column in shown[start : start + per_band]]
+        for row in zip_longest(*stacks, fillvalue=("", "")):
+            last = max((at for at, (text, _) in enumerate(row) if text), default=0)
+            yield [*((pad(text, size + _GAP), name) for text, name in row[:last]), row[last]]
+
+
+def _stack(column: Json, size: int) -> Iterator[Span]:
+    count = f" {column['count']}"
+    yield clip(column["name"], size - width(count)) + count, "bold"
+    yield "─" * size, _ROLE_COLOURS.get(column["role"], "dim")
+    for card in column.get("cards", ()):
+        marks = [
+            mark for mark in (card.get("priority"), card.get("type")) if mark not in (None, "medium", "task")
+        ]
+        yield (
+            clip(" ".join([card["key"], *marks]), size),
+            PRIORITY_COLOURS.get(card.get("priority", ""), "bold"),
+        )
+        yield from ((line, "") for line in wrap(card["title"], size, 2))
+        text, colour = standing(card)
+        if text:
+            yield clip(text, size), colour
+        yield "", ""
+    if hidden := column["count"] - len(column.get("cards", ())):
+        yield f"and {hidden:,} more", "dim"
+
+
+def section(heading: str, lines: Sequence[str]) -> Iterator[Line]:
+    if lines:
+        yield []
+        yield [(heading, "bold")]
+        yield from ([f"  {part}".rstrip()] for line in lines for part in line.splitlines())
+
+
+def card_page(card: Json) -> Iterator[Line]:
+    yield [(card["key"], "bold"), "  ", (clip(card["title"], 1000), "bold")]
+    facts = [card.get(name) for name in ("column", "type", "priority")]
+    yield from table([[" · ".join(filter(None, facts)), standing(card)]], None)
+    named = (
+        "assignee",
+        "labels",
+        "points",
+        "due",
+        "parent",
+        "epic",
+        "sprint",
+        "dependsOn",
+        "waitsFor",
+        "blocked",
+    )
+    values = ((name, card[name]) for name in named if name in card)
+    yield from table(
+        [[(name, "dim"), ", ".join(v) if isinstance(v, list) else str(v)] for name, v in values], None
+    )
+    if "description" in card:
+        yield []
+        yield from ([line] for line in card["description"].split("\n"))
+    criteria = enumerate(card.get("criteria", ()), 1)
+    yield from section(
+        "Criteria", [f"{at}. [{'x' if item['done'] else ' '}] {item['text']}" for at, item in criteria]
+    )
+    for name, heading in _NOTE_LISTS.items():
+        yield from section(heading, [f"- {item}" for item in card.get(name, ())])
+    for name in ("children", "dependents"):
+        yield from section(
+            name.capitalize(), [f"{c['key']}  {c['title']} ({c['column']})" for c in card.get(name, ())]
+        )
+    for record in [*filter(None, [card.get("completion")]), *card.get("earlierAttempts", ())]:
+        yield from section(f"Attempt {record['attempt']}: {record['verified']}", list(_completion(record)))
+    if (run := card.get("validation")) and run["outcome"] != "passed":
+        yield from section(f"Last validation: {run['outcome']}", [run.get("log", "")])
+    yield from section("Comments", [_note(comment) for comment in card.get("comments", ())])
+    yield from section(
+        "History",
+        [f"{event['at']}  {event.get('by', '')}  {event['kind']}" for event in card.get("history", ())],
+    )
+
+
+def _note(note: Json) -> str:
+    return f"{note['at']}  {note.get('by', '')}\n" + "\n".join(
+        f"  {line}" for line in note["text"].splitlines()
+    )
+
+
+def _completion(record: Json) -> Iterator[str]:
+    yield f"{record['at']}  {record.get('by', '')}  ({record['ground']})"
+    yield from (
+        record[name] for name in ("report", "reason", "noCodeChange", "workPrecededClaim") if name in record
+    )
+    if evidence := record.get("verification", {}).get("evidence"):
+        yield f"evidence: {evidence}"
+    yield from (f"$ {step['command']}  → {step['exitCode']}" for step in record.get("checks", ()))
+    if "changedFiles" in record:
+        yield "changed: " + ", ".join(record["changedFiles"])
+    yield from (
+        f"amended ({amendment['method']}) {_note(amendment)}" for amendment in record.get("amendments", ())
+    )

@@ -1,0 +1,1 @@
+"""The subcommands. The build finds them here and lists them in the manifest."""

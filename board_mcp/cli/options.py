@@ -1,0 +1,116 @@
+"""Reads a command line by a schema: `--depends-on A --depends-on B` becomes `{"dependsOn": ["A", "B"]}`."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+from board_mcp.toolkit.arguments import check_arguments
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.text import nearest
+
+_LONGEST_NAME = 200  # a list of names may be typed with commas; a list of sentences may not
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Refusal("USAGE", message, usage=self.format_usage().strip())
+
+
+def option_name(argument: str) -> str:
+    return "--" + re.sub("[A-Z]", lambda capital: "-" + capital[0].lower(), argument)
+
+
+def help_for(field: Json) -> str:
+    parts = [field.get("description"), ", ".join(map(str, field.get("enum", ())))]
+    if "default" in field:
+        parts.append(f"default {field['default']}")
+    return "; ".join(filter(None, parts))
+
+
+def read_arguments(
+    name: str, summary: str, schema: Json, positional: Sequence[str], words: list[str]
+) -> Json:
+    fields: Json = schema["properties"]
+    parser = Parser(prog=f"board-mcp {name}", description=summary.replace("%", "%%"), allow_abbrev=False)
+    by_option: Json = {}
+    for word in positional:
+        parser.add_argument(
+            word.rstrip("?*"),
+            nargs=word[-1] if word[-1] in "?*" else None,
+            help=help_for(fields[word.rstrip("?*")]),
+        )
+    for argument, field in fields.items():
+        if argument not in [word.rstrip("?*") for word in positional]:
+            kind = field.get("type", "json")
+            by_option.update(
+                dict.fromkeys((option_name(argument), f"--{argument}"), (option_name(argument), kind))
+            )
+            parser.add_argument(
+                option_name(argument),
+                dest=argument,
+                action="append" if kind == "array" else "store",
+                nargs="?" if kind == "boolean" else None,
+                metavar={"boolean": "false", "string": "TEXT", "array": "ITEM", "object": "JSON"}.get(
+                    kind, "N"
+                ),
+                help=help_for(field).replace("%", "%%"),
+            )
+    # Options first, so that positional words may stand anywhere among them.
+    options, others = _separated(parser, by_option, words)
+    given = vars(parser.parse_args([*options, *(["--", *others] if others else [])]))
+    values = {
+        argument: _joined(fields[argument], value)
+        for argument, value in given.items()
+        if value not in (None, [])
+    }
+    return check_arguments(schema, values)
+
+
+def _separated(parser: Parser, by_option: Json, words: list[str]) -> tuple[list[str], list[str]]:
+    """Each option as `--name=value`, so that a value may begin with a dash; and the other words."""
+    options: list[str] = []
+    others: list[str] = []
+    remaining = words[::-1]
+    while remaining:
+        word = remaining.pop()
+        typed, equals, value = word.partition("=")
+        if word == "--":
+            return options, others + remaining[::-1]
+        if word in ("-h", "--help"):
+            options.append(word)
+        elif typed in by_option:
+            option, kind = by_option[typed]
+            if not equals and kind == "boolean":
+                value = remaining.pop() if remaining[-1:] in (["true"], ["false"]) else "true"
+            elif not equals:
+                value = remaining.pop() if remaining else parser.error(f"{option} needs a value")
+            options.append(f"{option}={value}")
+        elif re.fullmatch(r"--[\w-]+", typed):
+            advice = f"; did you mean {by_option[nearest(typed, by_option)[0]][0]}?" if by_option else ""
+            parser.error(f"unknown option {typed}{advice}")
+        else:
+            others.append(word)
+    return options, others
+
+
+def _joined(field: Json, value: object) -> object:
+    if not isinstance(value, list):
+        return value
+    if field.get("type") != "array":
+        return " ".join(value)
+    return [item for typed in value for item in _items(field["items"], typed)]
+
+
+def _items(item_schema: Json, typed: str) -> Iterator[object]:
+    is_name = (
+        item_schema.get("type") in ("integer", "number")
+        or item_schema.get("maxLength", 10**9) <= _LONGEST_NAME
+    )
+    for item in check_arguments(
+        {"properties": {"value": {"type": "array", "items": {}}}}, {"value": typed}
+    ).get("value", ()):
+        yield from filter(None, map(str.strip, typed.split(","))) if is_name and item == typed else [item]

@@ -1,0 +1,58 @@
+"""Where every start begins: the stdio server without a subcommand, the CLI with one.
+
+Clients wait for the handshake, so its path imports only the protocol and the manifest.
+"""
+
+from __future__ import annotations
+
+import sys
+
+from board_mcp.mcp.server import Server
+from board_mcp.mcp.stdio import serve_stdio
+from board_mcp.toolkit import installation
+from board_mcp.toolkit.catalog import Catalog
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.settings import OPTIONS, Settings, take_options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from board_mcp.toolkit.toolbox import Toolbox
+
+INSTRUCTIONS = (
+    "Task board for this repository. Plan with create_cards_bulk. To work: get_next_task claims a card and"
+    " briefs you; change the code; validate returns lines to run in your terminal, in order; complete_card"
+    " accepts only code that passed them. Stuck: release_card. Follow a refusal's `next`. Subagents pass"
+    " `agent` and `cwd`. find_tools shows all other tools."
+)
+
+
+def main(archive: str | None = None) -> int:
+    try:
+        given, words = take_options(sys.argv[1:], OPTIONS)
+        settings = Settings(given)
+        installation.locate(archive, settings.home)
+        if words:
+            from board_mcp.cli.main import run_command
+
+            return run_command(settings, words)
+        return serve(settings)
+    except Refusal as refusal:
+        print(f"board-mcp: {refusal.message}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def serve(settings: Settings) -> int:
+    catalog = Catalog(settings)
+
+    def open_toolbox() -> Toolbox:
+        from board_mcp.app import App
+
+        return App(settings, catalog, resident=True).toolbox
+
+    if sys.stdin.isatty():
+        hint = installation.command_line("--help")
+        print(f"board-mcp is waiting for an MCP client on stdin. For commands, run: {hint}", file=sys.stderr)
+    serve_stdio(Server(catalog, open_toolbox, INSTRUCTIONS))
+    return 0

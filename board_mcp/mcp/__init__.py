@@ -1,0 +1,1 @@
+"""The Model Context Protocol: messages in, messages out. Knows nothing of boards."""

@@ -1,0 +1,1 @@
+"""Connections, transactions, migrations and every difference between database engines."""

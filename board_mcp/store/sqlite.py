@@ -1,0 +1,166 @@
+"""The embedded engine."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from board_mcp.store import migrations
+from board_mcp.store.database import Clause, Database, Row, marks
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.files import locked, open_private
+
+BUSY_SECONDS = 45
+IN_MEMORY = ":memory:"
+_ENGINE_WORDS = {"serial": "INTEGER PRIMARY KEY", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
+
+# Python 3.9 gives no error codes, so faults are told by SQLite's fixed messages.
+_FAULTS = (
+    (("locked",), "STORE_BUSY", "is held by a process that does not let go. Try again, or end that process"),
+    (("disk is full",), "DISK_FULL", "cannot grow: the disk is full. Free some space and try again"),
+    (
+        ("malformed", "not a database"),
+        "STORE_DAMAGED",
+        "is damaged, and was left as it is. Put a backup in its place",
+    ),
+    (
+        ("readonly", "unable to open", "disk I/O"),
+        "STORE_UNAVAILABLE",
+        "cannot be used. Check the disk and the folder's permissions, or choose another folder with --home",
+    ),
+    (("no such module: fts5",), "STORE_UNAVAILABLE", "needs a Python whose SQLite has FTS5"),
+)
+
+
+class SqliteDatabase(Database):
+    def __init__(self, path: str) -> None:
+        self.connection = sqlite3.connect(
+            path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=256
+        )
+        self.connection.row_factory = sqlite3.Row
+        self.connection.execute("PRAGMA synchronous = FULL")
+        self.connection.execute("PRAGMA foreign_keys = ON")
+
+    def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
+        return self.connection.execute(sql, parameters).fetchall()
+
+    def execute(self, sql: str, *parameters: object) -> int:
+        return self.connection.execute(sql, parameters).rowcount
+
+    def execute_many(self, sql: str, parameter_rows: Iterable[Sequence[object]]) -> None:
+        self.connection.executemany(sql, parameter_rows)
+
+    def insert(self, table: str, **values: object) -> int:
+        sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks(values)})"
+        return self.connection.execute(sql, tuple(values.values())).lastrowid or 0
+
+    def lock_board(self, board_id: int) -> None:
+        """A write transaction already holds the whole file."""
+
+    def define(self, script: str) -> None:
+        # Not executescript, which would commit the migration's transaction.
+        for statement in script.format(**_ENGINE_WORDS).split(";\n"):
+            self.connection.execute(statement)
+
+    def define_trigger(self, name: str, event: str, body: str, condition: str = "TRUE") -> None:
+        self.connection.execute(f"CREATE TRIGGER {name} AFTER {event} WHEN {condition} BEGIN {body}; END")
+
+    def define_text_index(self) -> None:
+        self.connection.execute(
+            "CREATE VIRTUAL TABLE card_text USING fts5"
+            "(title, body, notes, columnsize = 0, tokenize = \"ascii tokenchars '+#'\")"
+        )
+
+    def text_match(self, clauses: Sequence[Clause]) -> tuple[str, str]:
+        return "card_text MATCH ?", " AND ".join(map(_fts_expression, clauses))
+
+
+def _fts_expression(clause: Clause) -> str:
+    phrases = (
+        '"' + spelling.replace('"', '""') + ('"*' if term.prefix else '"')
+        for term in clause.terms
+        for spelling in term.spellings
+    )
+    fields = "{" + " ".join(clause.fields) + "}: " if clause.fields else ""
+    return f"{fields}({' OR '.join(phrases)})"
+
+
+class SqliteStore:
+    """Nothing is opened, or created, before the first transaction."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._idle: list[SqliteDatabase] = []
+
+    def exists(self) -> bool:
+        return bool(self._idle) or os.path.exists(self.path)
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Database]:
+        try:
+            db = self._borrow()
+            try:
+                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                # A newer release may have migrated the store since this process opened it.
+                migrations.refuse_if_newer(db.value("PRAGMA user_version"), self.path)
+                yield db
+                db.execute("COMMIT")
+            finally:
+                db.connection.rollback()
+                self._idle.append(db)
+        except sqlite3.DatabaseError as error:
+            for signs, code, problem in _FAULTS:
+                if any(sign in str(error) for sign in signs):
+                    raise Refusal(code, f"The store {self.path} {problem} ({error}).") from error
+            raise
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().connection.close()
+
+    def _borrow(self) -> SqliteDatabase:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._connect()
+
+    def _connect(self) -> SqliteDatabase:
+        if self.path == IN_MEMORY:
+            db = SqliteDatabase(self.path)
+            self._migrate(db, 0)
+            return db
+        if not os.path.exists(self.path):
+            with locked(self.path + ".lock"):
+                # Closing any descriptor of an open store would drop SQLite's locks, hence the second look.
+                if not os.path.exists(self.path):
+                    os.close(open_private(self.path + ".new"))
+                    os.rename(self.path + ".new", self.path)
+        db = SqliteDatabase(self.path)
+        if db.value("PRAGMA user_version") < migrations.LATEST:
+            with locked(self.path + ".lock", BUSY_SECONDS):
+                self._upgrade(db)
+        return db
+
+    def _upgrade(self, db: SqliteDatabase) -> None:
+        version = db.value("PRAGMA user_version")
+        if version >= migrations.LATEST:
+            return
+        if version:
+            backup = f"{self.path}.format-{version}.backup"
+            os.close(open_private(backup, os.O_WRONLY | os.O_TRUNC))
+            with closing(sqlite3.connect(backup)) as copy:
+                db.connection.backup(copy)
+        elif db.value("SELECT COUNT(*) FROM sqlite_master"):
+            raise Refusal(
+                "STORE_DAMAGED", f"{self.path} is another program's database; it was left as it is."
+            )
+        db.execute("PRAGMA journal_mode = WAL")
+        self._migrate(db, version)
+
+    def _migrate(self, db: SqliteDatabase, version: int) -> None:
+        with db.connection:
+            db.execute("BEGIN IMMEDIATE")
+            migrations.apply_after(version, db)
+            db.execute(f"PRAGMA user_version = {migrations.LATEST}")

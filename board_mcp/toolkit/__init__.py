@@ -1,0 +1,1 @@
+"""Declaring, checking and calling tools, and the plumbing that every room shares."""

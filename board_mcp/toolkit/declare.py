@@ -1,0 +1,109 @@
+"""Declaring an operation: a typed function with a docstring, and nothing else.
+
+The docstring's first paragraph goes into the tool list; `find_tools` and the reference show all of it.
+Arguments are described with `Annotated`: a string, a `Limit`, `RARE` or `CLEARABLE`.
+Keyword-only parameters come from a tool's workspace half, and are no part of its schema.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import Annotated, Any, Literal, TypeVar
+
+Json = dict[str, Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Effect(Enum):
+    READ = "read"  # changes nothing
+    WRITE = "write"  # changes the board or this program's own settings
+    GUARDED = "guarded"  # destroys data, changes a repository or writes to another system
+
+
+class Limit:
+    """Bounds on a number, on a text's characters or on a list's items."""
+
+    def __init__(self, most: float, least: float = 0) -> None:
+        self.most = most
+        self.least = least
+
+
+RARE = {"rare": True}  # accepted, and shown by find_tools, but left out of the tool list
+CLEARABLE = {"clearable": True}  # null or "" arrives as None, where it would count as omitted
+
+Name = Annotated[str, Limit(200)]
+Line = Annotated[str, Limit(2000, 1)]
+Markdown = Annotated[str, Limit(10_000)]
+Prose = Annotated[str, Limit(10_000, 1)]
+Cursor = Annotated[str, Limit(500)]
+PageSize = Annotated[int, Limit(1000, 1)]
+Verbosity = Literal["concise", "detailed"]
+
+
+class Operation:
+    def __init__(
+        self, function: Callable[..., Any], effect: Effect, toolset: str | None, traits: Json
+    ) -> None:
+        self.function = function
+        self.name = function.__name__
+        self.effect = effect
+        self.toolset = toolset
+        self.traits = traits
+        self.board_half: Operation | None = None
+        code = function.__code__
+        context, *parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        self.place: str = function.__annotations__[context]
+        self._parameter_for = {camel_case(name): name for name in parameters}
+
+    def invoke(self, context: object, arguments: Mapping[str, Any]) -> Any:
+        named = {self._parameter_for.get(name, name): value for name, value in arguments.items()}
+        return self.function(context, **named)
+
+
+OPERATIONS: dict[Callable[..., Any], Operation] = {}
+
+
+def camel_case(name: str) -> str:
+    first, *others = name.rstrip("_").split("_")
+    return first + "".join(word.capitalize() for word in others)
+
+
+def tool(
+    *,
+    toolset: str,
+    effect: Effect,
+    keep: tuple[str, ...] = (),
+    more: str = "",
+    open_world: bool = False,
+    always_load: bool = False,
+) -> Callable[[Function], Function]:
+    """Declare a tool.
+
+    `keep` names the answer's keys that stay when empty, `more` says how to get what a long answer cut,
+    and `open_world` marks a tool that reaches another system.
+    """
+    traits = {"keep": list(keep), "more": more, "openWorld": open_world, "alwaysLoad": always_load}
+    return _declare(effect, toolset, {name: value for name, value in traits.items() if value})
+
+
+def step(*, effect: Effect) -> Callable[[Function], Function]:
+    """Declare a board operation that other tools use and that is no tool itself."""
+    return _declare(effect, None, {})
+
+
+def around(board_half: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Declare the workspace half of a board tool. It adds its parameters; `**arguments` takes the others."""
+    inner = OPERATIONS[board_half]
+    return _declare(inner.effect, inner.toolset, inner.traits, inner)
+
+
+def _declare(
+    effect: Effect, toolset: str | None, traits: Json, board_half: Operation | None = None
+) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        OPERATIONS[function] = Operation(function, effect, toolset, traits)
+        OPERATIONS[function].board_half = board_half
+        return function
+
+    return register

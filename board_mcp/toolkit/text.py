@@ -1,0 +1,42 @@
+"""Comparing and shortening people's text."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from board_mcp.toolkit.jsontext import compact
+
+# Accents only: the marks of scripts such as Devanagari or kana tell different words apart.
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+
+
+def fold(text: str) -> str:
+    """The form in which names and words are compared: no case, accents or outer spaces."""
+    if text.isascii():
+        return text.strip().lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS).strip()
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def excerpt(value: object) -> str:
+    """A caller's value, quoted for a message."""
+    return shorten(compact(value), 80)
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def nearest(wanted: str, names: Iterable[str]) -> list[str]:
+    """`names`, the most like `wanted` first."""
+    import difflib  # only a mistake needs it, and every call imports this module
+
+    target = fold(wanted[:100]).replace("_", "")
+    return sorted(names, key=lambda name: -difflib.SequenceMatcher(None, target, fold(name)).ratio())

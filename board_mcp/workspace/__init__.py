@@ -1,0 +1,1 @@
+"""What runs on the user's machine: links, git and the gate."""

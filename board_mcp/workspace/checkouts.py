@@ -1,0 +1,101 @@
+"""Finding the checkout that a folder is in. Every call does so, hence from git's files and not by running it."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from board_mcp.toolkit.errors import Refusal
+
+_BARE = re.compile(rb"^\s*bare\s*=\s*true", re.MULTILINE | re.IGNORECASE)
+
+
+class Checkout(NamedTuple):
+    root: str
+    common_dir: str | None = None  # the repository that all its worktrees share; None in a plain folder
+    worktree: str = ""  # git's name for a linked worktree
+
+    def project_name(self) -> str:
+        folder, name = os.path.split(self.common_dir or self.root)
+        name = (
+            os.path.basename(folder)
+            if self.common_dir and name.startswith(".")
+            else name.removesuffix(".git")
+        )
+        return os.fsencode(name).decode("utf-8", "replace")[:80] or "board"
+
+    def is_bare(self) -> bool:
+        return not self.worktree and bool(
+            self.common_dir and _BARE.search(read_bytes(self.common_dir, "config"))
+        )
+
+
+def read_bytes(*path: str) -> bytes:
+    """A small file's content, empty if there is no such file."""
+    try:
+        with open(os.path.join(*path), "rb") as file:
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return b""
+
+
+def _path_in(folder: str, file_name: str) -> str | None:
+    """Where one of git's pointer files points."""
+    pointer = os.fsdecode(read_bytes(folder, file_name)).removeprefix("gitdir: ").rstrip("\r\n")
+    return os.path.realpath(os.path.join(folder, pointer)) if pointer else None
+
+
+def checkout_rooted_at(folder: str) -> Checkout | None:
+    dot_git = os.path.join(folder, ".git")
+    if os.path.isfile(os.path.join(dot_git, "HEAD")):
+        return Checkout(folder, os.path.realpath(dot_git) if os.path.islink(dot_git) else dot_git)
+    git_dir = _path_in(folder, ".git")
+    if git_dir is None:
+        return None
+    if not os.path.isdir(git_dir):
+        raise Refusal(
+            "WORKTREE_BROKEN", f"{dot_git} points to {git_dir}, which is gone. Run `git worktree repair`."
+        )
+    common_dir = _path_in(git_dir, "commondir")
+    return (
+        Checkout(folder, common_dir, os.path.basename(git_dir)) if common_dir else Checkout(folder, git_dir)
+    )
+
+
+def is_too_broad(folder: str) -> bool:
+    """Clients without a project start their servers here."""
+    return folder in ("/", os.path.realpath(os.path.expanduser("~")))
+
+
+def find_checkout(start: str) -> Checkout:
+    if not os.path.isdir(start):
+        raise Refusal("FOLDER_NOT_FOUND", f"{start} is not a folder.")
+    start = folder = os.path.realpath(start)
+    # A repository of dotfiles in HOME is not the project of every folder below it.
+    while folder == start or not is_too_broad(folder):
+        if checkout := checkout_rooted_at(folder):
+            return checkout
+        is_repository = all(os.path.exists(f"{folder}/{part}") for part in ("HEAD", "objects", "refs"))
+        if is_repository and os.path.basename(folder) != ".git":
+            return Checkout(folder, folder)
+        if folder == "/":
+            break
+        folder = os.path.dirname(folder)
+    return Checkout(start)
+
+
+def worktrees(checkout: Checkout) -> dict[str, Checkout]:
+    """The repository's worktrees that exist, by git's name for them; the main one's is empty."""
+    common_dir = checkout.common_dir
+    if common_dir is None:
+        return {"": checkout}
+    main = Checkout(os.path.dirname(common_dir), common_dir) if checkout.worktree else checkout
+    has_main = not main.is_bare() and (main is checkout or os.path.basename(common_dir) == ".git")
+    found = {"": main} if has_main else {}
+    registry = os.path.join(common_dir, "worktrees")
+    for name in sorted(os.listdir(registry)) if os.path.isdir(registry) else ():
+        dot_git = _path_in(os.path.join(registry, name), "gitdir")
+        if dot_git and os.path.exists(dot_git):
+            found[name] = Checkout(os.path.dirname(dot_git), common_dir, name)
+    return {**found, checkout.worktree: checkout} if checkout.worktree else found

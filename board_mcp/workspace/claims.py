@@ -1,0 +1,88 @@
+"""The workspace's half of a claim: which worktree it is for, and the code that it starts from."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from board_mcp.board import claims, moving
+from board_mcp.toolkit.declare import RARE, Json, around
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace import profiles
+from board_mcp.workspace.changes import has_work
+from board_mcp.workspace.context import Folder, Workspace
+from board_mcp.workspace.snapshot import Snapshot
+
+OwnFolder = Annotated[Folder, "Your folder; required among several worktrees"]
+
+
+@around(claims.get_next_task)
+def get_next_task(workspace: Workspace, cwd: OwnFolder = "", **arguments: Any) -> Json:
+    return claim_from(workspace.at(cwd), claims.get_next_task, arguments)
+
+
+@around(claims.claim_card)
+def claim_card(workspace: Workspace, cwd: Folder = "", **arguments: Any) -> Json:
+    return claim_from(workspace.at(cwd), claims.claim_card, arguments)
+
+
+@around(moving.move_card)
+def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **arguments: Any) -> Json:
+    here = workspace.at(cwd)
+    if (
+        arguments.get("column")
+        and here.tracker.run(moving.column_role, column=arguments["column"]) == "doing"
+    ):
+        return claim_from(here, moving.move_card, arguments)
+    return here.tracker.run(moving.move_card, **arguments)
+
+
+def claim_from(workspace: Workspace, board_half: Callable[..., Json], arguments: Json) -> Json:
+    workspace.require_one_worktree()
+    root = workspace.checkout.root
+    has_git = workspace.checkout.common_dir is not None and workspace.is_project
+    code = Snapshot(root, profiles.known_outputs(workspace)) if has_git else None
+    site = workspace.site(code.branch if code else "")
+    answer = workspace.tracker.run(board_half, site=site, baseline=code and code.code(), **arguments)
+    if "card" in answer:
+        answer.update(worktree=root, toComplete=_what_completion_needs(workspace, answer["card"]))
+        for prerequisite in answer["prerequisites"]:
+            _look_for_work(workspace, code, prerequisite, answer["warnings"])
+    return answer
+
+
+def _look_for_work(
+    workspace: Workspace, code: Snapshot | None, prerequisite: Json, warnings: list[str]
+) -> None:
+    trace = prerequisite.pop("trace", None)
+    if code and trace and trace["files"]:
+        found = has_work(code, workspace.worktree_id, trace)
+        prerequisite["inThisWorktree"] = "unknown" if found is None else found
+        if found is False:
+            source = (
+                f"the branch {prerequisite['branch']}" if prerequisite["branch"] else "where it was written"
+            )
+            warnings.append(
+                f"The code of {prerequisite['key']} is not in this worktree yet. Bring it in from {source}."
+            )
+
+
+def _what_completion_needs(workspace: Workspace, card: Json) -> str:
+    try:
+        profile = profiles.current_profile(workspace)
+    except Refusal as refusal:  # the card is claimed by now, so this must not fail the call
+        return refusal.message
+    ticks = ", ticking each criterion" if card["criteria"] else ""
+    completion = f"complete_card with a report and verification{ticks}."
+    if profile is None:
+        return f"No checks are set up: call setup_validation, then validate, run its lines, and {completion}"
+    checks = [
+        *map(shlex.join, profiles.steps_for(profile, workspace.checkout.root)),
+        *(card["validationCommands"] or ()),
+    ]
+    return (
+        f"validate, run its lines ({'; '.join(checks)}), then {completion}"
+        if checks
+        else f"There are no checks. {completion}"
+    )

@@ -1,0 +1,21 @@
+"""The workspace's half of `get_card`: a run of the checks shows before the next gate call has collected it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from board_mcp.board import details
+from board_mcp.board.evidence import run_view
+from board_mcp.toolkit.declare import Json, around
+from board_mcp.workspace.context import Workspace
+from board_mcp.workspace.tickets import open_ticket
+
+
+@around(details.get_card)
+def get_card(workspace: Workspace, **arguments: Any) -> Json:
+    view = workspace.tracker.run(details.get_card, machine=workspace.machine.id(), **arguments)
+    ticket = open_ticket(view.pop("ticket", None))
+    if ticket and ticket.progress["runs"]:
+        whole = arguments.get("verbosity") == "detailed" or bool(arguments.get("fields"))
+        view["validation"] = run_view(ticket.progress["runs"][-1], whole=whole)
+    return view

@@ -1,0 +1,41 @@
+"""What an operation that needs neither board nor checkout is given: this process and its state folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from board_mcp.board.context import Target
+from board_mcp.board.tracker import Tracker
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.files import JsonFile
+from board_mcp.toolkit.settings import Settings
+from board_mcp.workspace.presence import Presence
+
+EMBEDDED = "embedded"  # the server of boards in the state folder
+
+
+class Machine:
+    def __init__(
+        self, settings: Settings, presence: Presence, connect: Callable[[str, Target], Tracker]
+    ) -> None:
+        self.settings = settings
+        self.presence = presence
+        self.connect = connect  # (server, target)
+        self.selections: dict[str, Json] = {}  # by worktree root, for the life of the process
+        self.folder = settings.workspace or "/"
+        self.folder_was_chosen = settings.workspace is not None
+        if not self.folder_was_chosen:
+            with suppress(FileNotFoundError):
+                self.folder = os.getcwd()
+        self._files: dict[str, JsonFile] = {}
+
+    def file(self, name: str) -> JsonFile:
+        """A shared file, by its name in the state folder or by its absolute path."""
+        path = os.path.join(self.settings.home, name)
+        return self._files.get(path) or self._files.setdefault(path, JsonFile(path))
+
+    def id(self) -> str:
+        """Random, and set by the first write."""
+        return str(self.file("workspaces.json").read().get("machine", ""))

@@ -1,0 +1,71 @@
+"""Whether the process behind a claim still runs.
+
+A server holds a lock on a file named after its session, and the kernel frees it when the process ends.
+Unlike a process id or a heartbeat, that is not fooled by a reused id, silence, sleep or a clock that jumps.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import pwd
+import threading
+import time
+from contextlib import suppress
+
+from board_mcp.store.database import Row
+from board_mcp.toolkit.files import open_private, random_id, try_lock
+
+_SWEPT_AFTER_SECONDS = 60
+
+
+class Presence:
+    """This process, as the embedded board sees it."""
+
+    def __init__(self, home: str, *, resident: bool) -> None:
+        self.session_id = random_id() if resident else None  # a command ends too soon to hold a claim
+        self._folder = os.path.join(home, "sessions")
+        self._announcing = threading.Lock()
+        self._descriptor: int | None = None
+
+    def name(self) -> str:
+        with suppress(KeyError):
+            return pwd.getpwuid(os.getuid()).pw_name
+        return f"user{os.getuid()}"
+
+    def session(self, *, writing: bool) -> str | None:
+        if writing and self.session_id:
+            self._announce(self.session_id)
+        return self.session_id
+
+    def is_alive(self, claim: Row) -> bool:
+        return self.is_running(claim["session"])
+
+    def is_running(self, session_id: str) -> bool:
+        try:
+            with open(os.path.join(self._folder, os.path.basename(session_id)), "rb", buffering=0) as file:
+                return not try_lock(file.fileno(), fcntl.LOCK_SH)
+        except FileNotFoundError:
+            return False
+
+    def leave(self) -> None:
+        with self._announcing:
+            if self._descriptor is not None:
+                os.close(self._descriptor)
+                self._descriptor = None
+
+    def _announce(self, session_id: str) -> None:
+        with self._announcing:
+            if self._descriptor is None:
+                self._descriptor = open_private(os.path.join(self._folder, session_id))
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+                self._sweep()
+
+    def _sweep(self) -> None:
+        for entry in os.scandir(self._folder):
+            with suppress(FileNotFoundError):
+                # A young file may belong to a process that is about to lock it.
+                if time.time() - entry.stat().st_mtime > _SWEPT_AFTER_SECONDS and not self.is_running(
+                    entry.name
+                ):
+                    os.unlink(entry.path)

@@ -1,0 +1,62 @@
+"""Where things stand, in one short answer."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from board_mcp.board.work import cards_in_progress
+from board_mcp.toolkit import manifest
+from board_mcp.toolkit.declare import RARE, Effect, Json, tool
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.text import excerpt, shorten
+from board_mcp.workspace import profiles
+from board_mcp.workspace.context import CONFIG_FILE, CONFIG_KEYS, Folder, Workspace
+from board_mcp.workspace.links import standing
+
+_STEPS_SHOWN = 5
+
+
+@tool(toolset="core", effect=Effect.READ)
+def board_status(workspace: Workspace, cwd: Annotated[Folder, RARE] = "") -> Json:
+    """Who you are, which board this is, whether its gate is ready, and any warnings."""
+    here = workspace.at(cwd)
+    status = standing(here)
+    warnings = [status.pop("problem")] if "problem" in status else _stalled_cards(here)
+    gate = _gate(here, warnings) if here.is_project else None
+    if unknown := [key for key in here.config if key not in CONFIG_KEYS and key != "$schema"]:
+        warnings.append(
+            f"{CONFIG_FILE} has unknown keys {excerpt(unknown)}; it takes {', '.join(CONFIG_KEYS)}."
+        )
+    return {"version": manifest.version(), **status, "gate": gate, "warnings": warnings}
+
+
+def _stalled_cards(workspace: Workspace) -> list[str]:
+    held = workspace.tracker.run(cards_in_progress, machine=workspace.machine.id())
+    keys = [claim["key"] for claim in held if claim["stalled"]]
+    return (
+        [f"Stalled: {', '.join(keys[:10])}. get_next_task resumes yours; claim_card takes any."]
+        if keys
+        else []
+    )
+
+
+def _gate(workspace: Workspace, warnings: list[str]) -> Json:
+    try:
+        profile = profiles.current_profile(workspace)
+    except Refusal as refusal:
+        warnings.append(shorten(refusal.message, 300))
+        return {"ready": False}
+    if profile is None:
+        warnings.append("No checks are set up or detected: call setup_validation.")
+        return {"ready": False}
+    if profile["author"] == "agent":
+        warnings.append(
+            "An agent wrote this gate. The user should look at it, and confirm it with `validation setup`."
+        )
+    lines = profiles.lines_of(profile)
+    return {
+        "ready": True,
+        "author": profile["author"],
+        "checks": [shorten(line, 80) for line in lines[:_STEPS_SHOWN]] or "no checks",
+        "moreChecks": len(lines[_STEPS_SHOWN:]) or None,
+    }
