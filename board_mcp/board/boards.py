@@ -105,7 +105,8 @@ class Summary(Resolved):
 @step(effect=Effect.READ)
 def summarize_board(board: Board) -> Summary:
     counts = board.db.rows(
-        "SELECT state, SUM(count) FROM card_counts WHERE board_id = ? AND closed < 2 GROUP BY state", board.id
+        "SELECT state, SUM(count) FROM card_counts WHERE board_id = ? AND closed <> 2 GROUP BY state",
+        board.id,
     )
     return {
         **resolve_board(board, board=board.uid),

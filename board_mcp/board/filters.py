@@ -11,7 +11,7 @@ from board_mcp.board.context import Board
 from board_mcp.board.labels import find_label
 from board_mcp.board.people import find_person
 from board_mcp.board.readiness import HELD_BACK, READY
-from board_mcp.board.vocabulary import PRIORITIES, CardType, Priority
+from board_mcp.board.vocabulary import CLOSEDNESS, OPEN, PRIORITIES, CardType, Priority
 from board_mcp.toolkit.declare import RARE, Name
 
 
@@ -37,6 +37,12 @@ def _either_way(condition: str) -> Callable[[Board, bool], Condition]:
     return lambda board, wanted: (condition if wanted else f"NOT ({condition})",)
 
 
+def _in_column(board: Board, name: str) -> Condition:
+    column = find_column(board, name)
+    # The second part follows from the first, and lets a list skip the board's open or closed cards.
+    return "c.column_id = ? AND c.closed = ?", column.id, CLOSEDNESS.get(column.role, OPEN)
+
+
 def _assigned_to(board: Board, name: str) -> Condition:
     user_id = find_person(board, name)
     return ("c.assignee_id IS NULL",) if user_id is None else ("c.assignee_id = ?", user_id)
@@ -44,12 +50,12 @@ def _assigned_to(board: Board, name: str) -> Condition:
 
 # These use only columns that card_counts has too, so their totals are read from there.
 _COUNTED: dict[str, Callable[[Board, Any], Condition]] = {
-    "column": lambda board, name: ("c.column_id = ?", find_column(board, name).id),
+    "column": _in_column,
     "type": lambda board, name: ("c.type = ?", name),
     "priority": lambda board, name: ("c.priority = ?", PRIORITIES.index(name)),
     "ready": _either_way(READY),
     "blocked": _either_way(HELD_BACK),
-    "open": lambda board, wanted: ("c.closed = 0" if wanted else "c.closed > 0",),
+    "open": lambda board, wanted: ("c.closed = 0" if wanted else "c.closed = 1",),
 }
 _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
     **_COUNTED,
@@ -67,32 +73,56 @@ _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
 }
 
 
+_INDEXED = ("column", "label", "epic", "parent")
+_FEW = 500
+
+
 class Selection:
     """A WHERE clause on `cards c`."""
 
     def __init__(self, board: Board, filters: Mapping[str, Any]) -> None:
         self._board = board
-        self.sql = "c.board_id = ? AND " + ("c.closed = 2" if filters.get("deleted") else "c.closed < 2")
+        # Not `< 2`: SQLite would take a range as reason to use that index, whatever the order.
+        self._conditions = "c.closed = 2" if filters.get("deleted") else "c.closed <> 2"
         self.parameters: list[object] = [board.id]
         self.is_everything = not filters.get("deleted")
         self._countable = True
+        self._has_own_index = False
         for name, condition_for in _CONDITIONS.items():
             if filters.get(name, "") != "":
-                self.narrow(*condition_for(board, filters[name]), countable=name in _COUNTED)
+                self.narrow(
+                    *condition_for(board, filters[name]), countable=name in _COUNTED, indexed=name in _INDEXED
+                )
 
-    def narrow(self, condition: str, *parameters: object, countable: bool = False) -> None:
-        self.sql += f" AND {condition}"
+    def narrow(
+        self, condition: str, *parameters: object, countable: bool = False, indexed: bool = False
+    ) -> None:
+        self._conditions += f" AND {condition}"
         self.parameters += parameters
         self.is_everything = False
         self._countable &= countable
+        self._has_own_index |= indexed
+
+    def sql(self, matches: int = 0) -> str:
+        """Few `matches` are best fetched by their own index and sorted; many, by walking the board in order.
+
+        SQLite cannot know how many there are, so `+ 0` takes the board's indexes out of its choice.
+        """
+        return (
+            f"c.board_id{' + 0' if self._has_own_index and matches < _FEW else ''} = ? AND {self._conditions}"
+        )
 
     def total(self) -> int:
-        return sum(self.totals_by("board_id").values())
+        return int(self._board.db.value(f"SELECT {self._counting()}", *self.parameters) or 0)
 
     def totals_by(self, column: str) -> dict[Any, int]:
-        count, table = ("SUM(c.count)", "card_counts") if self._countable else ("COUNT(*)", "cards")
-        query = f"SELECT c.{column}, {count} FROM {table} c WHERE {self.sql} GROUP BY c.{column}"
-        return {value: int(total) for value, total in self._board.db.rows(query, *self.parameters) if total}
+        rows = self._board.db.rows(f"SELECT c.{column}, {self._counting()} GROUP BY 1", *self.parameters)
+        return {value: int(total) for value, total in rows if total}
+
+    def _counting(self) -> str:
+        if self._countable:
+            return f"SUM(c.count) FROM card_counts c WHERE {self.sql(_FEW)}"
+        return f"COUNT(*) FROM cards c WHERE {self.sql()}"
 
 
 OrderName = Literal["relevance", "priority", "position", "updated", "newest", "oldest", "due"]

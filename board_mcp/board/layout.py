@@ -84,7 +84,7 @@ def delete_column(board: Board, column: Name, move_to: Annotated[Name, "Where it
     if heir == target:
         raise invalid("moveTo", "must be another column")
     if heir is None and board.db.value(
-        "SELECT 1 FROM cards WHERE column_id = ? AND closed < 2 LIMIT 1", target.id
+        "SELECT 1 FROM cards WHERE column_id = ? AND closed <> 2 LIMIT 1", target.id
     ):
         candidates = [other.name for other in others if other.role not in CLOSEDNESS]
         raise invalid("moveTo", f"is required, since {target.name} has cards", candidates=candidates)
@@ -97,7 +97,9 @@ def delete_column(board: Board, column: Name, move_to: Annotated[Name, "Where it
 
 
 def _carry_cards(board: Board, source: Column, heir: Column, field: str) -> int:
-    cards = select_cards(board, "WHERE c.column_id = ? AND c.closed < 2 ORDER BY c.position, c.id", source.id)
+    cards = select_cards(
+        board, "WHERE c.column_id = ? AND c.closed <> 2 ORDER BY c.position, c.id", source.id
+    )
     if cards and heir.role != source.role and {heir.role, source.role} & set(CLOSEDNESS):
         code = "GATE_REQUIRED" if heir.role == "done" else "COLUMN_NOT_EMPTY"
         message = (

@@ -83,7 +83,5 @@ class TextSearch:
         parameters = (expression, self._board.first_id, self._board.last_id)
         if not filtered or self._selection.is_everything:
             return f"FROM card_text {where}", *parameters
-        joined = (
-            f"FROM card_text CROSS JOIN cards c {where} AND c.id = card_text.rowid AND {self._selection.sql}"
-        )
+        joined = f"FROM card_text CROSS JOIN cards c {where} AND c.id = card_text.rowid AND {self._selection.sql()}"
         return joined, *parameters, *self._selection.parameters

@@ -60,7 +60,7 @@ def column_role(board: Board, column: Name) -> str:
 
 def _position_at(board: Board, column: Column, card: Card, place: int) -> float | None:
     """A position between the cards that will be its neighbours; None at the end."""
-    others = "FROM cards WHERE column_id = ? AND closed < 2 AND id <> ? ORDER BY position, id"
+    others = "FROM cards WHERE column_id = ? AND closed <> 2 AND id <> ? ORDER BY position, id"
     near = board.db.column(
         f"SELECT position {others} LIMIT 2 OFFSET ?", column.id, card.id, max(place - 2, 0)
     )

@@ -25,7 +25,7 @@ _OPEN_DEPENDENCIES = """
 WITH RECURSIVE line(card_id, member_id, parent_id) AS (
     SELECT id, id, parent_id FROM cards WHERE id IN ({among})
     UNION ALL
-    SELECT line.card_id, p.id, p.parent_id FROM line CROSS JOIN cards p WHERE p.id = line.parent_id AND p.closed < 2
+    SELECT line.card_id, p.id, p.parent_id FROM line CROSS JOIN cards p WHERE p.id = line.parent_id AND p.closed <> 2
 )
 SELECT line.card_id, d.needs_id, line.member_id FROM line CROSS JOIN dependencies d CROSS JOIN cards needed
 WHERE d.card_id = line.member_id AND needed.id = d.needs_id AND needed.closed = 0

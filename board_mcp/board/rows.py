@@ -73,7 +73,7 @@ def mention(board: Board, card: Card) -> Json:
 
 def _mentions(clauses: str) -> Callable[[Page, Card], list[Json]]:
     def field(page: Page, card: Card) -> list[Json]:
-        query = f"{clauses} AND c.closed < 2 ORDER BY c.closed, c.id LIMIT ?"
+        query = f"{clauses} AND c.closed <> 2 ORDER BY c.closed, c.id LIMIT ?"
         return [
             mention(page.board, other)
             for other in select_cards(page.board, query, card.id, page.most_related)
@@ -120,9 +120,9 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "epic": lambda page, card: card.epic_id and page.board.key(card.epic_id),
     "dependsOn": lambda page, card: list(map(page.board.key, dependency_ids(page.board, card.id))),
     "dependents": _mentions(_DEPENDENTS),
-    "dependentCount": _count(f"SELECT COUNT(*) FROM cards c {_DEPENDENTS} AND c.closed < 2"),
+    "dependentCount": _count(f"SELECT COUNT(*) FROM cards c {_DEPENDENTS} AND c.closed <> 2"),
     "children": _mentions("WHERE c.parent_id = ?"),
-    "childCount": _count("SELECT COUNT(*) FROM cards WHERE parent_id = ? AND closed < 2"),
+    "childCount": _count("SELECT COUNT(*) FROM cards WHERE parent_id = ? AND closed <> 2"),
     "comments": lambda page, card: history.recent_comments(page.board, card, 20 if page.whole else 3),
     "commentCount": lambda page, card: history.count_events(page.board, card, "commented") or None,
     "validation": lambda page, card: evidence.last_run(page.board, card, whole=page.whole),

@@ -50,17 +50,19 @@ def search_cards(
         cards = load_cards(board, text.best(max(skip, 0) + limit + 1)[skip:])
         return _listed(board, text.total, cards, names, limit, "relevance", lambda at: [skip + at + 1])
     if text:
-        selection.narrow(*text.condition())
+        selection.narrow(*text.condition(), indexed=True)
     elif q.strip():
         _narrow_to_signs(selection, q.strip())
     kind = "priority" if order_by == "relevance" else order_by
     total = text.total if text else selection.total()
     order = ORDERS[kind]
+    if order.keys == "c.id":
+        selection.narrow("c.id BETWEEN ? AND ?", board.first_id, board.last_id, indexed=True)
     if after := read_cursor(cursor, kind, order.types):
         selection.narrow(
             f"({order.keys}) {'<' if order.descending else '>'} ({', '.join('?' * len(after))})", *after
         )
-    clauses = f"WHERE {selection.sql} ORDER BY {order.sql()} LIMIT ?"
+    clauses = f"WHERE {selection.sql(total if kind in ('priority', 'updated') else 0)} ORDER BY {order.sql()} LIMIT ?"
     cards = select_cards(board, clauses, *selection.parameters, min(total, limit + 1))
     return _listed(board, total, cards, names, limit, kind, lambda at: order.place_of(cards[at]))
 
@@ -106,17 +108,16 @@ def list_columns(
     names = chosen_fields(fields, [name for name in LEAN if name != "column"])
     wanted = {find_column(board, name, "columns") for name in columns}
     shown = [column for column in board.columns.values() if column in wanted or not wanted]
-    selection = Selection(board, {"epic": epic})
-    counts = selection.totals_by("column_id")
+    counts = Selection(board, {"epic": epic}).totals_by("column_id")
     listed: list[Json] = []
     for column in shown:
         listed.append({"name": column.name, "role": column.role, "count": counts.get(column.id, 0)})
         if column.id in counts and not summary_only:
             order = ORDERS["position"]._replace(descending=column.role in CLOSEDNESS)
-            clauses = f"WHERE c.column_id = ? AND {selection.sql} ORDER BY {order.sql()} LIMIT ?"
-            rows = describe_all(
-                board, select_cards(board, clauses, column.id, *selection.parameters, limit), names
-            )
+            in_column = Selection(board, {"epic": epic})
+            in_column.narrow("c.column_id + 0 = ?" if epic else "c.column_id = ?", column.id, indexed=True)
+            clauses = f"WHERE {in_column.sql()} ORDER BY {order.sql()} LIMIT ?"
+            rows = describe_all(board, select_cards(board, clauses, *in_column.parameters, limit), names)
             listed[-1]["cards"] = rows[: rows_that_fit(rows, sum(other.id in counts for other in shown))]
     is_partial = any(len(column["cards"]) < column["count"] for column in listed if "cards" in column)
     return {"columns": listed, "more": "search_cards with `column` lists the rest." if is_partial else None}

@@ -20,7 +20,7 @@ Namer = Callable[[int], str]
 def dependency_ids(board: Board, card_id: int) -> list[int]:
     return board.db.column(
         "SELECT d.needs_id FROM dependencies d JOIN cards n ON n.id = d.needs_id"
-        " WHERE d.card_id = ? AND n.closed < 2 ORDER BY d.needs_id",
+        " WHERE d.card_id = ? AND n.closed <> 2 ORDER BY d.needs_id",
         card_id,
     )
 

@@ -17,7 +17,7 @@ _STATES_THAT_KEEP_A_CLAIM = ("doing", "review")
 
 def end_of(board: Board, column: Column, card_id: int) -> float:
     """A position after every card in the column."""
-    last = board.db.value("SELECT MAX(position) FROM cards WHERE column_id = ? AND closed < 2", column.id)
+    last = board.db.value("SELECT MAX(position) FROM cards WHERE column_id = ? AND closed <> 2", column.id)
     return float(max((last or 0) + 1, card_id - board.first_id))
 
 

@@ -20,7 +20,7 @@ class Call:
         self.cancelled = False
         self.on_cancel: list[Callable[[], None]] = []
         self._on_progress = on_progress
-        self._progress = -1.0
+        self._progress = 0.0
 
     def __enter__(self) -> Call:
         self._outer = getattr(_serving, "call", None)
@@ -34,6 +34,10 @@ class Call:
         if self._on_progress and done > self._progress and not self.cancelled:
             self._progress = done
             self._on_progress(done, total, message)
+
+    def report_step(self, message: str) -> None:
+        """Progress of a call that does not know how many steps it has."""
+        self.report_progress(self._progress + 1, None, message)
 
     def cancel(self) -> None:
         self.cancelled = True

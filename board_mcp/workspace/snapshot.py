@@ -13,6 +13,7 @@ import stat
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
+from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.workspace.checkouts import checkout_rooted_at
 from board_mcp.workspace.git import ask_git, output_of, run_git, start_git, text_of
@@ -57,6 +58,7 @@ class Snapshot:
         self._at_head: dict[bytes, bytes] = {}
         self._now: dict[bytes, bytes] = {}  # corrections to the index
         self._unread: dict[bytes, bytes] = {}  # files to hash, with their mode where git has told it
+        current_call().report_step("Reading the worktree")
         with start_git(root, *_STATUS) as status, start_git(root, *_LISTING) as listing:
             index = output_of(listing)
             self._lines = index.split(b"\0")[:-1]

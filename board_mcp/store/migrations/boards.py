@@ -82,7 +82,7 @@ CREATE TABLE cards (
     blocked_reason TEXT,
     title TEXT NOT NULL
 );
-CREATE INDEX cards_in_column ON cards (column_id, position, id) WHERE closed < 2;
+CREATE INDEX cards_in_column ON cards (column_id, position, id) WHERE closed <> 2;
 CREATE INDEX cards_by_priority ON cards (board_id, closed, priority, position, id);
 CREATE INDEX cards_by_update ON cards (board_id, updated_at, id);
 CREATE INDEX cards_ready ON cards (board_id, priority, position, id)

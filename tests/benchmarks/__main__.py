@@ -1,0 +1,27 @@
+"""`python3 build.py bench [SUITE…] [--cards N,N]`. Each module here named bench_*.py is a suite."""
+
+import argparse
+import importlib
+import pkgutil
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks.harness import Bench
+
+suites = sorted(
+    m.name[6:] for m in pkgutil.iter_modules([Path(__file__).parent]) if m.name.startswith("bench_")
+)
+parser = argparse.ArgumentParser(prog="python3 build.py bench")
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(suites)}; default all")
+parser.add_argument("--cards", default="10000", help="board sizes, such as 1000,10000,100000")
+options = parser.parse_args()
+if unknown := set(options.suites) - set(suites):
+    parser.error(f"no suite {', '.join(unknown)}")
+
+with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
+    bench = Bench(Path(scratch), [int(size) for size in options.cards.split(",")])
+    for name in options.suites or suites:
+        suite = importlib.import_module(f"tests.benchmarks.bench_{name}")
+        print(f"\n## {suite.__doc__}\n\n| Measure | Result | Target | |\n|---|---|---|---|")
+        suite.run(bench)
+    print(f"\n{bench.missed} of {bench.targets} targets missed")

@@ -1,0 +1,50 @@
+"""Everyday calls over stdio, medians"""
+
+import random
+
+from tests.benchmarks.harness import median_of, resident_megabytes
+from tests.benchmarks.seeding import LABELS, WORDS, new_card, text
+
+
+def run(bench):
+    for cards in bench.sizes:
+        with bench.server(cards) as server:
+            for name, target, action in _calls(server, cards, random.Random(2)):
+                goal = target if cards <= 10_000 else None
+                bench.report(f"{name}, {cards:,} cards", median_of(100, action), "ms", at_most=goal)
+            limit = 30 if cards <= 10_000 else 40
+            bench.report(
+                f"resident memory, {cards:,} cards", resident_megabytes(server.process), "MB", at_most=limit
+            )
+
+
+def _calls(server, cards, chance):
+    def any_card():
+        return str(chance.randint(1, cards))
+
+    def search(q, **filters):
+        return server("search_cards", q=q, **filters)
+
+    return (
+        ("get", 2, lambda _: server("get_card", card=any_card())),
+        ("create", 2, lambda _: server("create_card", **new_card(chance))),
+        (
+            "update",
+            2,
+            lambda _: server("update_card", card=any_card(), title=text(chance, 6), priority="high"),
+        ),
+        ("comment", None, lambda _: server("add_comment", card=any_card(), text=text(chance, 20))),
+        ("search, a word in about 3% of cards", 2, lambda n: search(WORDS[250 + n])),
+        ("search, a word in about half", None, lambda n: search(WORDS[n % 5])),
+        ("search, two words", None, lambda n: search(f"{WORDS[20 + n]} {WORDS[50 + n]}")),
+        ("search, a typo", None, lambda n: search(WORDS[250 + n][:2] + "x" + WORDS[250 + n][3:])),
+        ("search with a filter", None, lambda n: search(WORDS[250 + n], open=True)),
+        ("list", 2, lambda _: server("search_cards")),
+        ("list, ready", 2, lambda _: server("search_cards", ready=True)),
+        ("list by label", None, lambda n: server("search_cards", label=LABELS[n % len(LABELS)])),
+        ("list, mine", None, lambda _: server("search_cards", mine=True)),
+        ("list_columns", 2, lambda _: server("list_columns")),
+        ("my_work", None, lambda _: server("my_work")),
+        ("board_status", None, lambda _: server("board_status")),
+        ("get_next_task, with claim and baseline", None, lambda _: server("get_next_task")),
+    )

@@ -1,0 +1,101 @@
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import build
+from tests.support.agents import Agent, ServerProcess
+from tests.support.repos import Repo
+from tests.support.terminal import Terminal
+
+_USERS_OWN = ("BOARD_MCP_", "GIT", "GH_", "PLANE_", "XDG_", "PYTHON", "NO_COLOR", "COLUMNS")
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has a throw-away HOME and temporary folder, and none of the user's settings."""
+    for name in list(os.environ):
+        if name.upper().endswith("_PROXY") or name.startswith(_USERS_OWN):
+            monkeypatch.delenv(name)
+    for variable, name in (("HOME", "home"), ("TMPDIR", "tmp")):
+        (tmp_path / name).mkdir()
+        monkeypatch.setenv(variable, str(tmp_path / name))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    (tmp_path / "home/.gitconfig").write_text(
+        "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
+        '[protocol "file"]\nallow = always\n[gc]\nauto = 0\n[maintenance]\nauto = false\n'
+    )
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def state(home):
+    return home / ".board-mcp"
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory):
+    """The built file, at a path with spaces."""
+    path = tmp_path_factory.mktemp("built") / "with spaces" / "board-mcp.pyz"
+    build.make_archive(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def unpacked(archive, tmp_path_factory):
+    """The archive's unpacked and compiled builds, which saves each test a first start."""
+    folder = tmp_path_factory.mktemp("unpacked")
+    Terminal([sys.executable, archive], folder)("--home", folder, "--version")
+    Terminal([sys.executable], folder)("-m", "compileall", "-q", folder / "builds")
+    return folder / "builds"
+
+
+@pytest.fixture
+def program(archive, unpacked, state):
+    state.mkdir(mode=0o700, exist_ok=True)
+    shutil.copytree(unpacked, state / "builds", copy_function=os.link, dirs_exist_ok=True)
+    return [sys.executable, str(archive)]
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A repository named api with one commit and one passing unittest."""
+    return Repo.with_tests(tmp_path / "api")
+
+
+@pytest.fixture
+def start_agent():
+    """Starts agents that call tools in this process, each as a server of its own."""
+    with ExitStack() as stack:
+        yield lambda folder, **options: stack.enter_context(Agent(folder, **options))
+
+
+@pytest.fixture
+def agent(start_agent, repo):
+    return start_agent(repo)
+
+
+@pytest.fixture
+def start_server(program):
+    """Starts the built file as an MCP server."""
+    with ExitStack() as stack:
+        yield lambda folder, *options, **named: stack.enter_context(
+            ServerProcess([*program, *options], folder, **named)
+        )
+
+
+@pytest.fixture
+def cli(program, repo):
+    return Terminal(program, repo)
