@@ -12,7 +12,7 @@ from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Effect, Json, Operation
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.settings import Settings
-from board_mcp.toolkit.toolbox import Toolbox
+from board_mcp.toolkit.watching import WatchedToolbox
 from board_mcp.workspace.context import Workspace
 from board_mcp.workspace.machine import EMBEDDED, Machine
 from board_mcp.workspace.presence import Presence
@@ -23,7 +23,7 @@ class App:
         """A `resident` process stays to hold the claims that it takes."""
         self.store = SqliteStore(os.path.join(settings.home, "boards.db"))
         self.machine = Machine(settings, Presence(settings.home, resident=resident), self._connect)
-        self.toolbox = Toolbox(catalog, self._perform)
+        self.toolbox = WatchedToolbox(catalog, self._perform)
 
     def workspace(self, *, writing: bool, board: str | None = None) -> Workspace:
         return Workspace(self.machine, writing=writing, board=board)
