@@ -10,6 +10,8 @@ from hypothesis import HealthCheck, settings
 
 import build
 from tests.support.agents import Agent, ServerProcess
+from tests.support.needs import require
+from tests.support.postgres import Postgres, find_programs
 from tests.support.repos import Repo
 from tests.support.terminal import Terminal
 
@@ -99,3 +101,10 @@ def start_server(program):
 @pytest.fixture
 def cli(program, repo):
     return Terminal(program, repo)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    require(find_programs(), "PostgreSQL")
+    with Postgres() as server:
+        yield server
