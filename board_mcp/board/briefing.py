@@ -9,6 +9,7 @@ from board_mcp.board.evidence import completion_records
 from board_mcp.board.fields import NOTE_LISTS
 from board_mcp.board.history import recent_comments
 from board_mcp.board.holds import Site
+from board_mcp.board.overlap import Occupied
 from board_mcp.board.rows import describe
 from board_mcp.board.structure import ancestors, dependency_ids
 from board_mcp.toolkit.declare import Json
@@ -16,7 +17,17 @@ from board_mcp.toolkit.text import shorten
 
 _CARD_FIELDS = (
     *("key", "title", "column", "type", "priority", "labels", "due", "waitsFor", "description", "criteria"),
-    *(*NOTE_LISTS, "children", "earlierAttempts"),
+    *(
+        *NOTE_LISTS,
+        "sprint",
+        "area",
+        "platform",
+        "repository",
+        "severity",
+        "files",
+        "children",
+        "earlierAttempts",
+    ),
 )
 _MOST_PREREQUISITES = 12
 _EXCERPT = 800
@@ -53,6 +64,7 @@ def briefing(board: Board, claimed: Card, site: Site, how_claimed: Json) -> Json
                 if d["confidence"] == "unverified"
             ),
             *_neighbours(board, card, site),
+            *_overlaps(board, card, view["files"]),
         ],
     }
 
@@ -85,6 +97,14 @@ def _prerequisite(board: Board, card: Card) -> Json:
         "branch": record.get("branch"),
         "trace": record.get("trace"),  # the workspace half turns it into inThisWorktree
     }
+
+
+def _overlaps(board: Board, card: Card, files: list[str] | None) -> list[str]:
+    clashes = Occupied(board).clashes(card.id, card.repository, files) if files else []
+    return [
+        f"{board.key(claim['card_id'])}, held by {board.author(claim)}, may also change {', '.join(shared[:3])}."
+        for claim, shared in clashes[:5]
+    ]
 
 
 def _neighbours(board: Board, card: Card, site: Site) -> list[str]:

@@ -44,6 +44,11 @@ class Card:
     verified: str | None
     blocked_reason: str | None
     title: str
+    sprint: int | None
+    area: str | None
+    platform: str | None
+    repository: str | None
+    severity: str | None
 
     def __init__(self, board: Board, row: Row) -> None:
         vars(self).update(zip(row.keys(), row))

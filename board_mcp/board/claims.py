@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from board_mcp.board import holds, readiness, transitions
+from board_mcp.board import holds, readiness, transitions, wip
 from board_mcp.board.briefing import briefing
-from board_mcp.board.cards import Card, find_card, load_card, save, select_cards
+from board_mcp.board.cards import Card, find_card, load_card, save
 from board_mcp.board.columns import first_column
 from board_mcp.board.context import Board
 from board_mcp.board.filters import Selection
 from board_mcp.board.history import comment
 from board_mcp.board.holds import NOWHERE, Site
+from board_mcp.board.picking import ready_cards
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, tool
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.files import random_id
 from board_mcp.toolkit.jsontext import compact
@@ -28,18 +29,28 @@ _MORE = 'get_card with verbosity "detailed" gives any card whole; get_project_co
 def get_next_task(
     board: Board,
     agent: Annotated[Agent, "Your label, if agents share this server"] = "",
+    sprint: Annotated[Name, "Only from this sprint", RARE] = "",
+    epic: Annotated[Name, RARE] = "",
+    label: Annotated[Name, RARE] = "",
     *,
     site: Site = NOWHERE,
     baseline: Json | None = None,
 ) -> Json:
     """Claim the best ready card and get all you need to start. After a restart, resumes yours first.
 
-    The best is the one with the highest priority, then the first in board order, that is unassigned or yours.
+    The best is unassigned or yours: one in the active sprint, then the highest priority, then the first in board
+    order. A card whose `files` overlap those of a live claim is passed over while another is ready.
     """
     board.agent = agent
-    card = _card_to_resume(board, site) or next(iter(ready_cards(board, 1)), None)
+    scope = {name: value for name, value in (("sprint", sprint), ("epic", epic), ("label", label)) if value}
+    Selection(board, scope)  # refuses a wrong name, whether or not anything is ready
+    card = _card_to_resume(board, site)
     if card is None:
-        return {"reason": _why_nothing_is_ready(board)}
+        card = next(iter(ready_cards(board, 1, scope)), None)
+        if card is None:
+            return {"reason": _why_nothing_is_ready(board, scope)}
+        if full := wip.why_full(board, first_column(board, "doing")):
+            return {"reason": full}
     return briefing(board, card, site, take_card(board, card, site, baseline))
 
 
@@ -90,22 +101,6 @@ def release_card(
     return {"key": target.key, "column": todo.name, "blocked": bool(target.blocked) or None}
 
 
-def ready_cards(board: Board, limit: int) -> list[Card]:
-    """What `get_next_task` would hand this user, in order."""
-    clauses = (
-        f"WHERE c.board_id = ? AND {readiness.READY} AND c.column_id + 0 = ? AND COALESCE(c.assignee_id, ?) = ?"
-        f" ORDER BY {readiness.WORK_ORDER} LIMIT ?"
-    )
-    counts = Selection(board, {"ready": True}).totals_by("column_id")
-    cards = [
-        card
-        for column_id in board.columns
-        if column_id in counts
-        for card in select_cards(board, clauses, board.id, column_id, board.user_id, board.user_id, limit)
-    ]
-    return sorted(cards, key=lambda card: card.priority)[:limit]
-
-
 def take_card(
     board: Board, card: Card, site: Site, baseline: Json | None, take_over: bool = False, reason: str = ""
 ) -> Json:
@@ -120,11 +115,14 @@ def take_card(
     ):
         resume(board, card, claim)
         if card.state != "doing":
+            wip.refuse_if_full(board, doing, card.type)
             transitions.move(board, card, doing, position=card.position)
         return {"resumed": True}
     if claim and holds.is_live(board, claim) and not take_over:
         raise holds.taken(board, card, claim)
     _refuse_if_held_back(board, card, in_progress=claim is not None)
+    if card.state != "doing":
+        wip.refuse_if_full(board, doing, card.type)
     former = claim and holds.holder(board, claim)
     _write_claim(board, card, site, baseline, claim)
     save(board, card, assignee_id=board.user_id)
@@ -197,17 +195,20 @@ def _card_to_resume(board: Board, site: Site) -> Card | None:
     return None
 
 
-def _why_nothing_is_ready(board: Board) -> str:
-    states = Selection(board, {"open": True}).totals_by("state")
+def _why_nothing_is_ready(board: Board, scope: Json) -> str:
+    states = Selection(board, {**scope, "open": True}).totals_by("state")
     claims = board.db.rows("SELECT * FROM claims WHERE board_id = ?", board.id)
     stalled = [board.key(claim["card_id"]) for claim in claims if not holds.is_live(board, claim)]
     counts = {
-        "blocked or waiting for others": Selection(board, {"blocked": True}).totals_by("state").get("todo"),
-        "ready but assigned to others": Selection(board, {"ready": True}).total(),
+        "blocked or waiting for others": Selection(board, {**scope, "blocked": True})
+        .totals_by("state")
+        .get("todo"),
+        "ready but assigned to others": Selection(board, {**scope, "ready": True}).total(),
         "in progress": states.get("doing"),
         "in review": states.get("review"),
         "in the backlog": states.get("backlog"),
     }
     parts = [f"{count_of(count, 'card')} {where}" for where, count in counts.items() if count]
     advice = f" Stalled, and free to take with claim_card: {', '.join(stalled[:10])}." if stalled else ""
-    return f"Nothing is ready: {', '.join(parts) or 'no card is left to do'}.{advice}"
+    within = " and".join(f" in the {name} {value}" for name, value in scope.items())
+    return f"Nothing is ready{within}: {', '.join(parts) or 'no card is left to do'}.{advice}"

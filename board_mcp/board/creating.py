@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from board_mcp.board import structure
+from board_mcp.board import structure, wip
 from board_mcp.board.cards import Body, find_card, load_card, save_body
 from board_mcp.board.columns import find_column, first_column
 from board_mcp.board.context import Board
 from board_mcp.board.fields import CardFields, changed_lists, row_values
 from board_mcp.board.labels import set_labels
+from board_mcp.board.sprints import sprint_to_join
 from board_mcp.board.transitions import end_of, gate_refusal
 from board_mcp.board.vocabulary import OPEN, PRIORITIES, Title
 from board_mcp.board.words import index_card
@@ -143,7 +144,9 @@ def _insert(board: Board, card_id: int, card: PlannedCard) -> None:
         raise gate_refusal()
     if column.role == "cancelled":
         raise invalid("column", "cannot be a cancelled one: cancelling takes move_card and a reason")
-    values = {"type": "task", "priority": PRIORITIES.index("medium"), **row_values(board, card)}
+    values: Json = {"type": "task", "priority": PRIORITIES.index("medium"), **row_values(board, card)}
+    wip.refuse_if_full(board, column, values["type"])
+    sprint = sprint_to_join(board, card.get("sprint", ""))
     board.db.insert(
         "cards",
         id=card_id,
@@ -155,6 +158,7 @@ def _insert(board: Board, card_id: int, card: PlannedCard) -> None:
         created_by=board.user_id,
         created_at=board.now,
         updated_at=board.now,
+        sprint=sprint and sprint.number,
         **values,
     )
     body = Body(card.get("description", ""), changed_lists({}, card))

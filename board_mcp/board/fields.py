@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypedDict
 
 from board_mcp.board.context import Board
+from board_mcp.board.facets import spelling
+from board_mcp.board.overlap import tidy_patterns
 from board_mcp.board.people import find_person
-from board_mcp.board.vocabulary import CARD_TYPES, PRIORITIES, CardRef, CardType, Priority
+from board_mcp.board.vocabulary import CARD_TYPES, PRIORITIES, CardRef, CardType, Priority, Severity
 from board_mcp.toolkit.commands import split_command
 from board_mcp.toolkit.dates import parse_day
 from board_mcp.toolkit.declare import CLEARABLE, RARE, Json, Limit, Line, Markdown, Name
@@ -16,6 +18,8 @@ from board_mcp.toolkit.errors import invalid
 
 Lines = Annotated[list[Line], Limit(100)]
 Ticks = Annotated[list[int], Limit(100)]
+Facet = Annotated[str, Limit(100), RARE]
+Files = Annotated[list[Annotated[str, Limit(300, 1)]], Limit(50)]
 
 
 class CardFields(TypedDict, total=False):
@@ -29,6 +33,12 @@ class CardFields(TypedDict, total=False):
     assignee: Annotated[Name, "A name, e-mail, me or none", RARE]
     points: Annotated[float, Limit(10_000), CLEARABLE, RARE]
     due: Annotated[Name, "YYYY-MM-DD", RARE]
+    sprint: Annotated[Name, "A name, current, next or none", RARE]
+    files: Annotated[Files, "Paths or globs that it will change; keeps parallel agents apart", RARE]
+    area: Facet
+    platform: Facet
+    repository: Facet
+    severity: Annotated[Severity, CLEARABLE, RARE]
     validationCommands: Annotated[
         list[Line], Limit(20), "Further steps of the gate, run without a shell", RARE
     ]
@@ -48,6 +58,10 @@ _ROW_FIELDS: dict[str, Callable[[Board, Any], Json]] = {
     "assignee": lambda board, name: {"assignee_id": find_person(board, name)},
     "points": lambda board, points: {"points": points},
     "due": lambda board, day: {"due": parse_day(day, "due").isoformat() if day else None},
+    "area": lambda board, text: {"area": spelling(board, "area", text)},
+    "platform": lambda board, text: {"platform": spelling(board, "platform", text)},
+    "repository": lambda board, text: {"repository": spelling(board, "repository", text)},
+    "severity": lambda board, name: {"severity": name},
     "blocked": lambda board, reason: {"blocked": int(bool(reason.strip())), "blocked_reason": reason or None},
 }
 _TYPE_PREFIX = re.compile(rf"\s*\[({'|'.join(CARD_TYPES)})\]", re.IGNORECASE)
@@ -67,6 +81,8 @@ def changed_lists(lists: Mapping[str, list[Any]], fields: Mapping[str, Any]) -> 
     for index, line in enumerate(fields.get("validationCommands", ())):
         split_command(line, f"validationCommands[{index}]")
     result = {**lists, **{name: fields[name] for name in NOTE_LISTS if name in fields}}
+    if "files" in fields:
+        result["files"] = tidy_patterns(fields["files"])
     criteria = lists.get("criteria", [])
     if "criteria" in fields:
         met = {criterion["text"] for criterion in criteria if criterion["done"]}

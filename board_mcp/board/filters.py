@@ -8,16 +8,20 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 from board_mcp.board.cards import Card, find_card
 from board_mcp.board.columns import find_column
 from board_mcp.board.context import Board
+from board_mcp.board.facets import FACETS, find_value
 from board_mcp.board.labels import find_label
 from board_mcp.board.people import find_person
 from board_mcp.board.readiness import HELD_BACK, READY
+from board_mcp.board.sprints import find_sprint
 from board_mcp.board.vocabulary import CLOSEDNESS, OPEN, PRIORITIES, CardType, Priority
 from board_mcp.toolkit.declare import RARE, Name
+from board_mcp.toolkit.text import fold
 
 
 class Filters(TypedDict, total=False):
     column: Name
     label: Name
+    sprint: Annotated[Name, "A name, current or none", RARE]
     ready: Annotated[bool, "In todo, with nothing in its way"]
     open: Annotated[bool, "Neither done nor cancelled"]
     type: Annotated[CardType, RARE]
@@ -26,6 +30,9 @@ class Filters(TypedDict, total=False):
     mine: Annotated[bool, RARE]
     epic: Annotated[Name, RARE]
     parent: Annotated[Name, RARE]
+    area: Annotated[Name, RARE]
+    platform: Annotated[Name, RARE]
+    repository: Annotated[Name, RARE]
     blocked: Annotated[bool, "Marked blocked, or waiting for other cards", RARE]
     deleted: Annotated[bool, "Deleted cards instead; without q", RARE]
 
@@ -43,9 +50,17 @@ def _in_column(board: Board, name: str) -> Condition:
     return "c.column_id = ? AND c.closed = ?", column.id, CLOSEDNESS.get(column.role, OPEN)
 
 
-def _assigned_to(board: Board, name: str) -> Condition:
-    user_id = find_person(board, name)
-    return ("c.assignee_id IS NULL",) if user_id is None else ("c.assignee_id = ?", user_id)
+def _is(column: str, value: object) -> Condition:
+    return (f"c.{column} IS NULL",) if value is None else (f"c.{column} = ?", value)
+
+
+def _facet_is(facet: str) -> Callable[[Board, str], Condition]:
+    return lambda board, text: _is(facet, find_value(board, facet, text))
+
+
+# The same test, to fetch a label's few cards and to walk the board past its many.
+_LABEL_FETCHED = "c.id IN (SELECT card_id FROM card_labels WHERE label_id = ?)"
+_LABEL_WALKED = "EXISTS (SELECT 1 FROM card_labels WHERE card_id = c.id AND label_id = ?)"
 
 
 # These use only columns that card_counts has too, so their totals are read from there.
@@ -59,21 +74,24 @@ _COUNTED: dict[str, Callable[[Board, Any], Condition]] = {
 }
 _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
     **_COUNTED,
-    "assignee": _assigned_to,
+    "assignee": lambda board, name: _is("assignee_id", find_person(board, name)),
     "mine": lambda board, mine: (
         "c.assignee_id = ?" if mine else "COALESCE(c.assignee_id, 0) <> ?",
         board.user_id,
     ),
-    "label": lambda board, name: (
-        "c.id IN (SELECT card_id FROM card_labels WHERE label_id = ?)",
-        find_label(board, name),
+    "label": lambda board, name: (_LABEL_FETCHED, find_label(board, name)),
+    "sprint": lambda board, name: _is(
+        "sprint", None if fold(name) == "none" else find_sprint(board, name).number
     ),
+    **{facet: _facet_is(facet) for facet in FACETS},
     "epic": lambda board, ref: ("c.epic_id = ?", find_card(board, ref, "epic").id),
     "parent": lambda board, ref: ("c.parent_id = ?", find_card(board, ref, "parent").id),
 }
 
 
 _INDEXED = ("column", "label", "epic", "parent")
+# A filter that is one of these alone, or with `open`, has its total in the table tallies.
+_TALLIED = {_LABEL_FETCHED: "label", "c.assignee_id = ?": "assignee", "c.assignee_id IS NULL": "assignee"}
 _FEW = 500
 
 
@@ -83,7 +101,7 @@ class Selection:
     def __init__(self, board: Board, filters: Mapping[str, Any]) -> None:
         self._board = board
         # Not `< 2`: SQLite would take a range as reason to use that index, whatever the order.
-        self._conditions = "c.closed = 2" if filters.get("deleted") else "c.closed <> 2"
+        self._conditions = ["c.closed = 2" if filters.get("deleted") else "c.closed <> 2"]
         self.parameters: list[object] = [board.id]
         self.is_everything = not filters.get("deleted")
         self._countable = True
@@ -97,7 +115,7 @@ class Selection:
     def narrow(
         self, condition: str, *parameters: object, countable: bool = False, indexed: bool = False
     ) -> None:
-        self._conditions += f" AND {condition}"
+        self._conditions.append(condition)
         self.parameters += parameters
         self.is_everything = False
         self._countable &= countable
@@ -108,11 +126,23 @@ class Selection:
 
         SQLite cannot know how many there are, so `+ 0` takes the board's indexes out of its choice.
         """
-        return (
-            f"c.board_id{' + 0' if self._has_own_index and matches < _FEW else ''} = ? AND {self._conditions}"
-        )
+        conditions = " AND ".join(self._conditions)
+        if self._has_own_index and matches < _FEW:
+            return f"c.board_id + 0 = ? AND {conditions}"
+        return f"c.board_id = ? AND {conditions.replace(_LABEL_FETCHED, _LABEL_WALKED)}"
 
     def total(self) -> int:
+        on_closed = [
+            condition for condition in self._conditions if condition[:-2] in ("c.closed =", "c.closed <>")
+        ]
+        others = [condition for condition in self._conditions if condition not in on_closed]
+        if len(others) == 1 and others[0] in _TALLIED:
+            query = (
+                "SELECT SUM(c.count) FROM tallies c WHERE c.board_id = ? AND c.kind = ? AND c.owner_id = ?"
+                f" AND {' AND '.join(on_closed)}"
+            )
+            owner_id = self.parameters[1] if self.parameters[1:] else 0
+            return int(self._board.db.value(query, self._board.id, _TALLIED[others[0]], owner_id) or 0)
         return int(self._board.db.value(f"SELECT {self._counting()}", *self.parameters) or 0)
 
     def totals_by(self, column: str) -> dict[Any, int]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from board_mcp.board import transitions
+from board_mcp.board import transitions, wip
 from board_mcp.board.cards import select_cards
 from board_mcp.board.columns import find_column, role_from_name
 from board_mcp.board.context import Board, Column
 from board_mcp.board.names import refuse_if_taken
+from board_mcp.board.views import follow_rename
 from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, ROLES, Role
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -17,6 +18,7 @@ from board_mcp.toolkit.text import count_of
 MAX_COLUMNS = 50
 _NEEDED_ROLES = ("todo", "doing", "done")
 Place = Annotated[int, Limit(MAX_COLUMNS, 1), "From 1"]
+WipLimit = Annotated[int, Limit(10_000), "Most cards at once; 0 for any number"]
 
 
 @tool(toolset="cards", effect=Effect.WRITE)
@@ -25,12 +27,15 @@ def create_column(
     name: Annotated[str, Limit(60, 1)],
     role: Annotated[Role | None, "Default: from the name"] = None,
     position: Place | None = None,
+    wip_limit: WipLimit = 0,
 ) -> Json:
     """Add a column.
 
     A name that suggests no role makes a backlog column, whose cards are not handed out.
     """
-    return _view(board, add_column(board, name, role or role_from_name(name) or "backlog", position))
+    column = add_column(board, name, role or role_from_name(name) or "backlog", position)
+    _set_limit(board, column, wip_limit)
+    return _view(board, column)
 
 
 def add_column(board: Board, name: str, role: Role, position: int | None = None) -> Column:
@@ -57,8 +62,9 @@ def update_column(
     name: Annotated[str, Limit(60)] = "",
     role: Role | None = None,
     position: Place | None = None,
+    wip_limit: WipLimit | None = None,
 ) -> Json:
-    """Rename or move a column, or change its role."""
+    """Rename or move a column, or change its role or its limit on work in progress."""
     target = find_column(board, column)
     if name.strip():
         refuse_if_taken("column", name, [other.name for other in board.columns.values() if other != target])
@@ -69,8 +75,21 @@ def update_column(
     _place(board, target.id, position or list(board.columns).index(target.id) + 1)
     if changed.role != target.role:
         _carry_cards(board, target, changed, "role")
-    board.record(None, "column_updated", changed.name, role=changed.role, formerly=target.name)
+    if wip_limit is not None or changed.role in CLOSEDNESS:
+        _set_limit(board, changed, wip_limit or 0)
+    follow_rename(board, "column", target.name, changed.name)
+    board.record(
+        None, "column_updated", changed.name, role=changed.role, formerly=target.name, wipLimit=wip_limit
+    )
     return _view(board, changed)
+
+
+def _set_limit(board: Board, column: Column, limit: int) -> None:
+    if limit and column.role in CLOSEDNESS:
+        raise invalid(
+            "wipLimit", f"is for columns of open cards, and {column.name} is a {column.role} column"
+        )
+    board.db.update("columns", {"id": column.id}, wip_limit=limit or None)
 
 
 @tool(toolset="cards", effect=Effect.GUARDED)
@@ -92,6 +111,8 @@ def delete_column(board: Board, column: Name, move_to: Annotated[Name, "Where it
     board.db.execute("DELETE FROM columns WHERE id = ?", target.id)
     board.reload_columns()
     _rehouse_deleted(board, target)
+    if heir:
+        follow_rename(board, "column", target.name, heir.name)
     board.record(None, "column_deleted", target.name)
     return {"deleted": target.name, "moved": moved, "to": heir.name if heir and moved else None}
 
@@ -140,4 +161,5 @@ def _place(board: Board, column_id: int, position: int) -> None:
 
 
 def _view(board: Board, column: Column) -> Json:
-    return {"name": column.name, "role": column.role, "position": list(board.columns).index(column.id) + 1}
+    place, limit = list(board.columns).index(column.id) + 1, wip.limits(board).get(column.id)
+    return {"name": column.name, "role": column.role, "position": place, "wipLimit": limit}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from board_mcp.board import holds, structure, transitions
+from board_mcp.board import holds, structure, transitions, wip
 from board_mcp.board.cards import Card, find_card, load_body, load_card
 from board_mcp.board.claims import take_card
 from board_mcp.board.columns import find_column
@@ -46,6 +46,8 @@ def move_card(
         take_card(board, target, site, baseline)
     elif not stays:
         holds.refuse_if_held_by_another(board, target, agent)
+    if destination.id != target.column_id:
+        wip.refuse_if_full(board, destination, target.type)
     freed: list[int] = []
     if position or destination.id != target.column_id:
         place = _position_at(board, destination, target, position) if position else None

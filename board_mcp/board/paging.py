@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from board_mcp.toolkit.answers import rows_that_fit
+from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.jsontext import parse, to_bytes
@@ -24,6 +26,18 @@ def read_cursor(cursor: str, kind: str, types: Sequence[type]) -> list[Any]:
     except (ValueError, TypeError):
         pass
     raise invalid("cursor", "is not from this list. Send nextCursor unchanged, with the same order")
+
+
+@contextmanager
+def leaving_room_for(heading: Json) -> Iterator[None]:
+    """Make a page end early enough to share its answer, so that no row is cut from behind its cursor."""
+    call = current_call()
+    budget = call.budget
+    call.budget = budget and budget - len(to_bytes(heading))
+    try:
+        yield
+    finally:
+        call.budget = budget
 
 
 def page_of(

@@ -10,6 +10,7 @@ from board_mcp.board.cards import Body, Card, load_bodies, load_card, select_car
 from board_mcp.board.context import Board
 from board_mcp.board.fields import NOTE_LISTS
 from board_mcp.board.labels import labels_of
+from board_mcp.board.sprints import load_sprint
 from board_mcp.board.structure import dependency_ids
 from board_mcp.board.vocabulary import DELETED, PRIORITIES
 from board_mcp.toolkit.clock import timestamp
@@ -60,6 +61,11 @@ def _waits(page: Page) -> dict[int, list[str]]:
     waiting = [card for card in page.cards if card.waiting and not card.closed]
     found = readiness.obstacles(page.board, [card.id for card in waiting])
     return {card.id: readiness.reasons(page.board, card, found[card.id]) for card in waiting}
+
+
+def _sprints(page: Page) -> dict[int | None, str]:
+    numbers = {card.sprint for card in page.cards if card.sprint}
+    return {number: load_sprint(page.board, number).name for number in numbers}
 
 
 def _parent(page: Page, card: Card) -> str | None:
@@ -113,6 +119,12 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "verified": lambda page, card: card.verified,
     "points": lambda page, card: card.points and (int(card.points) if card.points % 1 == 0 else card.points),
     "due": lambda page, card: card.due,
+    "sprint": lambda page, card: page.load(_sprints).get(card.sprint),
+    "area": lambda page, card: card.area,
+    "platform": lambda page, card: card.platform,
+    "repository": lambda page, card: card.repository,
+    "severity": lambda page, card: card.severity,
+    "files": _list("files"),
     "description": lambda page, card: page.load(_bodies)[card.id].description,
     "criteria": _list("criteria"),
     **{name: _list(name) for name in NOTE_LISTS},

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
+from board_mcp.board import wip
 from board_mcp.board.cards import Card, load_cards, select_cards
 from board_mcp.board.columns import find_column
 from board_mcp.board.context import Board
@@ -13,6 +14,7 @@ from board_mcp.board.filters import ORDERS, Filters, OrderName, Selection
 from board_mcp.board.matching import TextSearch, terms_in
 from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.board.rows import LEAN, Fields, chosen_fields, describe_all
+from board_mcp.board.views import find_view
 from board_mcp.board.vocabulary import CLOSEDNESS
 from board_mcp.toolkit.answers import rows_that_fit
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, tool
@@ -43,28 +45,44 @@ def search_cards(
     """
     names = chosen_fields(fields, LEAN)
     selection = Selection(board, filters)
-    terms = terms_in(board, q)
-    text = TextSearch(board, terms, selection) if terms else None
+    text = _text_search(board, q, selection)
     if text and order_by == "relevance":
         (skip,) = read_cursor(cursor, "relevance", [int]) or [0]
         cards = load_cards(board, text.best(max(skip, 0) + limit + 1)[skip:])
         return _listed(board, text.total, cards, names, limit, "relevance", lambda at: [skip + at + 1])
     if text:
         selection.narrow(*text.condition(), indexed=True)
-    elif q.strip():
-        _narrow_to_signs(selection, q.strip())
     kind = "priority" if order_by == "relevance" else order_by
     total = text.total if text else selection.total()
     order = ORDERS[kind]
     if order.keys == "c.id":
         selection.narrow("c.id BETWEEN ? AND ?", board.first_id, board.last_id, indexed=True)
+    if kind == "priority" and "priority" in filters:
+        selection.narrow("c.closed IN (0, 1, 2)")  # always so, and lets the index jump to that priority
     if after := read_cursor(cursor, kind, order.types):
         selection.narrow(
             f"({order.keys}) {'<' if order.descending else '>'} ({', '.join('?' * len(after))})", *after
         )
-    clauses = f"WHERE {selection.sql(total if kind in ('priority', 'updated') else 0)} ORDER BY {order.sql()} LIMIT ?"
+    has_index = kind in ("priority", "updated", "due")
+    clauses = f"WHERE {selection.sql(total if has_index else 0)} ORDER BY {order.sql()} LIMIT ?"
     cards = select_cards(board, clauses, *selection.parameters, min(total, limit + 1))
     return _listed(board, total, cards, names, limit, kind, lambda at: order.place_of(cards[at]))
+
+
+def _text_search(board: Board, q: str, selection: Selection) -> TextSearch | None:
+    if terms := terms_in(board, q):
+        return TextSearch(board, terms, selection)
+    if q.strip():
+        _narrow_to_signs(selection, q.strip())
+    return None
+
+
+def select(board: Board, filters: Json) -> Selection:
+    """The cards that search_cards would find with these arguments."""
+    selection = Selection(board, filters)
+    if text := _text_search(board, filters.get("q", ""), selection):
+        selection.narrow(*text.condition(), indexed=True)
+    return selection
 
 
 def _narrow_to_signs(selection: Selection, signs: str) -> None:
@@ -99,6 +117,8 @@ def list_columns(
     limit: Annotated[PageSize, "Cards per column"] = 10,
     columns: Annotated[Sequence[Name], Limit(50), RARE] = (),
     epic: Annotated[Name, RARE] = "",
+    sprint: Annotated[Name, RARE] = "",
+    view: Annotated[Name, "Only the cards of this saved view", RARE] = "",
     fields: Annotated[Fields, RARE] = (),
 ) -> ColumnList:
     """The board: each column with its count and first cards.
@@ -108,16 +128,23 @@ def list_columns(
     names = chosen_fields(fields, [name for name in LEAN if name != "column"])
     wanted = {find_column(board, name, "columns") for name in columns}
     shown = [column for column in board.columns.values() if column in wanted or not wanted]
-    counts = Selection(board, {"epic": epic}).totals_by("column_id")
+    given = {name: value for name, value in (("epic", epic), ("sprint", sprint)) if value}
+    selection = select(board, {**(find_view(board, view).filter if view else {}), **given})
+    counts, limits = selection.totals_by("column_id"), wip.limits(board)
     listed: list[Json] = []
     for column in shown:
         listed.append({"name": column.name, "role": column.role, "count": counts.get(column.id, 0)})
+        listed[-1]["wipLimit"] = limits.get(column.id)
         if column.id in counts and not summary_only:
             order = ORDERS["position"]._replace(descending=column.role in CLOSEDNESS)
-            in_column = Selection(board, {"epic": epic})
-            in_column.narrow("c.column_id + 0 = ?" if epic else "c.column_id = ?", column.id, indexed=True)
-            clauses = f"WHERE {in_column.sql()} ORDER BY {order.sql()} LIMIT ?"
-            rows = describe_all(board, select_cards(board, clauses, *in_column.parameters, limit), names)
+            # The whole board is read by column; a part of it, by its own index.
+            within = f"c.column_id + 0 = ? AND {selection.sql()}"
+            if selection.is_everything:
+                within = "c.column_id = ? AND c.board_id + 0 = ? AND c.closed <> 2"
+            clauses = f"WHERE {within} ORDER BY {order.sql()} LIMIT ?"
+            rows = describe_all(
+                board, select_cards(board, clauses, column.id, *selection.parameters, limit), names
+            )
             listed[-1]["cards"] = rows[: rows_that_fit(rows, sum(other.id in counts for other in shown))]
     is_partial = any(len(column["cards"]) < column["count"] for column in listed if "cards" in column)
     return {"columns": listed, "more": "search_cards with `column` lists the rest." if is_partial else None}

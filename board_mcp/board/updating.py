@@ -11,6 +11,7 @@ from board_mcp.board.context import Board
 from board_mcp.board.fields import CardFields, Ticks, changed_lists, row_values
 from board_mcp.board.labels import set_labels
 from board_mcp.board.rows import describe
+from board_mcp.board.sprints import set_sprint, sprint_to_join
 from board_mcp.board.vocabulary import CardRef, Title
 from board_mcp.board.words import index_card
 from board_mcp.toolkit.declare import RARE, Effect, Limit, tool
@@ -55,7 +56,9 @@ def update_card(
 def change_card(board: Board, card: Card, changes: Mapping[str, Any]) -> list[str]:
     """Returns the names of the fields that really changed."""
     values = {name: value for name, value in row_values(board, changes).items() if vars(card)[name] != value}
-    watched = list(dict.fromkeys([*(_SHOWN_AS.get(name, name) for name in changes), "type"]))
+    watched = list(
+        dict.fromkeys([*(_SHOWN_AS.get(name, name) for name in changes if name != "sprint"), "type"])
+    )
     before = describe(board, card, watched, whole=True)
     if values:
         save(board, card, **values)
@@ -86,6 +89,10 @@ def change_card(board: Board, card: Card, changes: Mapping[str, Any]) -> list[st
             for name in changed
         }
         board.record(card.id, "updated", changes=log)
+    if "sprint" in changes and set_sprint(
+        board, card, sprint_to_join(board, changes["sprint"], present=card.sprint)
+    ):
+        changed.append("sprint")
     return changed
 
 

@@ -10,6 +10,7 @@ CardType = Literal["task", "bug", "feature", "chore", "research", "epic"]
 Priority = Literal["urgent", "high", "medium", "low"]
 Role = Literal["backlog", "todo", "doing", "review", "done", "cancelled"]
 Method = Literal["measured", "tested", "reviewed", "unverified"]
+Severity = Literal["critical", "major", "minor", "trivial"]
 Ground = Literal["receipt", "merge", "children", "override", "import"]
 
 CardRef = Annotated[str, Limit(60, 1)]

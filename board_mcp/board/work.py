@@ -6,8 +6,8 @@ from typing import Annotated, TypedDict
 
 from board_mcp.board import holds
 from board_mcp.board.cards import select_cards
-from board_mcp.board.claims import ready_cards
 from board_mcp.board.context import Board
+from board_mcp.board.picking import ready_cards
 from board_mcp.board.readiness import WORK_ORDER
 from board_mcp.board.rows import describe_all
 from board_mcp.board.vocabulary import Agent

@@ -1,0 +1,1 @@
+"""Sprints, epics, relations, labels, attachments, views and plans."""
