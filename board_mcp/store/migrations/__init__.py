@@ -12,6 +12,7 @@ from board_mcp.toolkit.errors import Refusal
 
 STEPS = [
     "boards",
+    "planning",
 ]
 LATEST = len(STEPS)
 
