@@ -14,12 +14,13 @@ suites = sorted(
 parser = argparse.ArgumentParser(prog="python3 build.py bench")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(suites)}; default all")
 parser.add_argument("--cards", default="10000", help="board sizes, such as 1000,10000,100000")
+parser.add_argument("--peers", type=Path, help="a folder in which npm has installed the peers")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(suites):
     parser.error(f"no suite {', '.join(unknown)}")
 
 with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
-    bench = Bench(Path(scratch), [int(size) for size in options.cards.split(",")])
+    bench = Bench(Path(scratch), [int(size) for size in options.cards.split(",")], options.peers)
     for name in options.suites or suites:
         suite = importlib.import_module(f"tests.benchmarks.bench_{name}")
         print(f"\n## {suite.__doc__}\n\n| Measure | Result | Target | |\n|---|---|---|---|")

@@ -41,8 +41,8 @@ def interleaved(rounds, **measures):
 
 
 class Bench:
-    def __init__(self, scratch, sizes):
-        self.scratch, self.sizes = scratch, sizes
+    def __init__(self, scratch, sizes, peers):
+        self.scratch, self.sizes, self.peers = scratch, sizes, peers and peers.resolve()
         self.targets = self.missed = 0
         # No .pth files, which would slow the floor and flatter every ratio.
         venv.create(scratch / "python", symlinks=True)
