@@ -1,17 +1,20 @@
 #!/usr/bin/env python3
 """Builds and checks board-mcp, in a virtual environment that it sets up itself.
 
-python3 build.py              make dist/board-mcp.pyz
+python3 build.py              make dist/board-mcp.pyz and dist/board-mcp.mcpb
 python3 build.py generate     rewrite the generated files: manifest, reference pages, server.json, licences
 python3 build.py test [ARGS]  run the tests; ARGS go to pytest
 python3 build.py lint         ruff on everything, mypy on the source
 python3 build.py bench [ARGS] build, then run the benchmark
+python3 build.py release      check, test, build and tag the version in pyproject.toml
 """
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import importlib
+import io
 import json
 import os
 import pkgutil
@@ -19,9 +22,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tokenize
 import venv
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -34,8 +38,10 @@ import tomllib
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 ARCHIVE = ROOT / "dist" / "board-mcp.pyz"
+BUNDLE = ARCHIVE.with_suffix(".mcpb")
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 VERSION = PYPROJECT["project"]["version"]
+PUBLISHER = PYPROJECT["tool"]["board-mcp"]
 SHEBANG = "/usr/bin/env python3"
 FIXED_TIME = (2020, 1, 1, 0, 0, 0)  # so that the same source gives the same bytes
 
@@ -83,15 +89,24 @@ def as_json(content: object) -> str:
     return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
 
 
-def server_description() -> dict[str, Any]:
-    settings = PYPROJECT["tool"]["board-mcp"]
-    address = settings["release-url"].format(version=VERSION)
+def server_description(bundle: Path | None = None) -> dict[str, Any]:
+    """The bundle is listed only in the copy beside it, since its checksum changes with every edit."""
+    address = PUBLISHER["release-url"].format(version=VERSION).rstrip("/")
+    packages = [{"registryType": "pypi", "identifier": "board-mcp", "version": VERSION, "runtimeHint": "uvx"}]
+    if bundle:
+        packages.append(
+            {"registryType": "mcpb", "identifier": f"{address}/{bundle.name}", "fileSha256": sha256(bundle)}
+        )
     return {
         "$schema": "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json",
-        "name": f"{settings['namespace']}/board-mcp",
+        "name": f"{PUBLISHER['namespace']}/board-mcp",
         "description": PYPROJECT["project"]["description"],
         "version": VERSION,
-        **({"websiteUrl": address} if address else {}),
+        **(
+            {"packages": [{**package, "transport": {"type": "stdio"}} for package in packages]}
+            if address
+            else {}
+        ),
     }
 
 
@@ -111,6 +126,77 @@ def generate(arguments: list[str]) -> int:
     return 0
 
 
+Position = tuple[int, int]  # a line, from 1, and a column
+
+
+def lean_python(source: str) -> str:
+    """Without what only readers and type checkers need. Every statement stays on its line."""
+    bare = _replaced(source, _unused_at_run_time(source))
+    return _replaced(bare, _comments_and_indentation(bare))
+
+
+def _replaced(source: str, changes: Iterator[tuple[Position, Position, str]]) -> str:
+    lines = source.split("\n")
+    for (first, start), (last, end), text in sorted(changes, reverse=True):
+        lines[first - 1 : last] = [
+            lines[first - 1][:start] + text + lines[last - 1][end:],
+            *[""] * (last - first),
+        ]
+    return "\n".join(lines)
+
+
+def _unused_at_run_time(source: str) -> Iterator[tuple[Position, Position, str]]:
+    """Docstrings, and the annotations of functions but for the first, which says where an operation runs."""
+    lines = source.split("\n")
+
+    def span(node: Any) -> tuple[Position, Position]:
+        ends = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+        start, end = ((line, len(lines[line - 1].encode()[:offset].decode())) for line, offset in ends)
+        return start, end
+
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)) and ast.get_docstring(node):
+            yield *span(node.body[0]), "..." if len(node.body) == 1 else ""
+        if isinstance(node, ast.FunctionDef):
+            for parameter in ast.walk(node.args):
+                if isinstance(parameter, ast.arg) and parameter not in node.args.args[:1]:
+                    start, end = span(parameter)
+                    if start[0] == end[0] or not lines[end[0] - 1][end[1] :].strip(", "):
+                        yield start, end, parameter.arg
+            if node.returns and node.returns.lineno == node.returns.end_lineno:
+                (line, column), end = span(node.returns)
+                if lines[line - 1][:column].endswith(" -> "):
+                    yield (line, column - len(" -> ")), end, ""
+
+
+def _comments_and_indentation(source: str) -> Iterator[tuple[Position, Position, str]]:
+    before, depth, begins_statement = (0, 0), 0, True
+    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+        depth += {tokenize.INDENT: 1, tokenize.DEDENT: -1}.get(token.type, 0)
+        if token.type in (tokenize.INDENT, tokenize.DEDENT):
+            continue
+        line = token.start[0]
+        begins_line = before[0] < line
+        if token.type == tokenize.COMMENT:
+            yield (line, 0) if begins_line else before, token.end, ""
+        elif begins_line and token.start[1]:
+            yield (
+                (line, 0),
+                token.start,
+                "\t" * depth if begins_statement and token.type != tokenize.NL else "",
+            )
+        if token.type not in (tokenize.COMMENT, tokenize.NL):
+            begins_statement = token.type == tokenize.NEWLINE
+        before = token.end
+
+
+def lean_json(text: str) -> str:
+    return json.dumps(json.loads(text), ensure_ascii=False, separators=(",", ":"))
+
+
+LEAN_FORMS = {".py": lean_python, ".json": lean_json}
+
+
 def make_archive(target: Path) -> None:
     """shiv's archive, with our launcher as its `__main__`."""
     from shiv.bootstrap.environment import Environment
@@ -121,7 +207,9 @@ def make_archive(target: Path) -> None:
         shutil.copytree(
             ROOT / "board_mcp", staged / "board_mcp", ignore=shutil.ignore_patterns("__pycache__", ".*")
         )
-        launcher = (staged / "board_mcp" / "launcher.py").read_text(encoding="utf-8")
+        for file in staged.rglob("*.*"):
+            if file.suffix in LEAN_FORMS:
+                file.write_bytes(LEAN_FORMS[file.suffix](file.read_text(encoding="utf-8")).encode())
         environment = Environment(
             "2020-01-01 00:00:00", metadata.version("shiv"), entry_point="board_mcp.entry:main"
         )
@@ -129,10 +217,38 @@ def make_archive(target: Path) -> None:
         with zipfile.ZipFile(bundled) as bundle:
             members = {name: bundle.read(name) for name in bundle.namelist()}
     build_id = f"{VERSION}-{str(environment.build_id)[:16]}"
-    members["__main__.py"] = launcher.replace("filled in by build.py", build_id).encode()
+    launcher = members.pop("site-packages/board_mcp/launcher.py")
+    members["__main__.py"] = launcher.replace(b"filled in by build.py", build_id.encode())
     members["THIRD-PARTY-LICENSES"] = licences().encode()
-    write_zip(target, members, f"#!{SHEBANG}\n".encode())
+    write_zip(target, members, f"#!{SHEBANG}\n# board-mcp {build_id}\n".encode())
     target.chmod(0o755)
+
+
+def make_bundle(archive: Path, target: Path) -> None:
+    """An MCP bundle, which Claude Desktop installs. Such a host has no project folder, so it asks for one."""
+    start = {
+        "command": "python3",
+        "args": [f"${{__dirname}}/{archive.name}", "--workspace=${user_config.project}"],
+    }
+    project = {"type": "directory", "title": "Project", "description": "Whose board to use", "required": True}
+    manifest = {
+        "manifest_version": "0.3",
+        "name": "board-mcp",
+        "version": VERSION,
+        "description": PYPROJECT["project"]["description"],
+        "author": {"name": "The board-mcp project"},
+        "server": {"type": "python", "entry_point": archive.name, "mcp_config": start},
+        "user_config": {"project": project},
+        "compatibility": {
+            "platforms": ["darwin", "linux"],
+            "runtimes": {"python": PYPROJECT["project"]["requires-python"]},
+        },
+    }
+    write_zip(target, {"manifest.json": as_json(manifest).encode(), archive.name: archive.read_bytes()})
+
+
+def sha256(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 def write_zip(target: Path, members: dict[str, bytes], prefix: bytes = b"") -> None:
@@ -147,12 +263,14 @@ def write_zip(target: Path, members: dict[str, bytes], prefix: bytes = b"") -> N
                 member.external_attr = 0o100644 << 16
                 archive.writestr(member, content, zipfile.ZIP_DEFLATED, 9)
     draft.replace(target)
-    Path(f"{target}.sha256").write_text(f"{hashlib.sha256(target.read_bytes()).hexdigest()}  {target.name}\n")
+    Path(f"{target}.sha256").write_text(f"{sha256(target)}  {target.name}\n")
 
 
 def build(arguments: list[str]) -> int:
     generate([])
     make_archive(ARCHIVE)
+    make_bundle(ARCHIVE, BUNDLE)
+    BUNDLE.with_name("server.json").write_text(as_json(server_description(BUNDLE)), encoding="utf-8")
     print(f"{ARCHIVE} ({ARCHIVE.stat().st_size // 1000} KB)")
     return 0
 
@@ -173,12 +291,37 @@ def bench(arguments: list[str]) -> int:
     return build([]) or run_module("tests.benchmarks", *arguments)
 
 
+def git(*words: str) -> str:
+    return subprocess.run(["git", *words], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def release(arguments: list[str]) -> int:
+    """Publishing is left to a person: this pushes and uploads nothing."""
+    tag = f"v{VERSION}"
+    if git("tag", "--list", tag):
+        sys.exit(f"{tag} is tagged already. Raise the version in pyproject.toml.")
+    refuse_if_dirty()
+    if test([]):
+        sys.exit("The tests fail, so nothing was released.")
+    build([])
+    refuse_if_dirty()
+    git("tag", "--annotate", tag, "--message", f"board-mcp {VERSION}")
+    print(f"Tagged {tag}. Push that tag, and publish the files in {ARCHIVE.parent}.")
+    return 0
+
+
+def refuse_if_dirty() -> None:
+    if changes := git("status", "--porcelain", "--untracked-files=normal"):
+        sys.exit(f"A release is made from a commit. Commit or remove these first:\n{changes}")
+
+
 COMMANDS: dict[str, tuple[Callable[[list[str]], int], list[str]]] = {
     "build": (build, ["build"]),
     "generate": (generate, ["build"]),
     "test": (test, ["build", "dev"]),
     "lint": (lint, ["build", "dev"]),
     "bench": (bench, ["build"]),
+    "release": (release, ["build", "dev"]),
 }
 
 if __name__ == "__main__":

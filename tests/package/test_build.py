@@ -1,3 +1,4 @@
+import ast
 import hashlib
 import json
 import os
@@ -85,6 +86,55 @@ def test_many_first_starts_unpack_once_under_the_state_folder(archive, repo, hom
     assert len(list((tmp_path / "state/builds").glob("*/site-packages"))) == 1
     assert (tmp_path / "state").stat().st_mode & 0o777 == 0o700
     assert [path.name for path in home.iterdir()] == [".gitconfig"]
+
+
+DAMAGE = {
+    "deleted": lambda file: file.unlink(),
+    "emptied": lambda file: file.write_bytes(b""),
+    "cut short": lambda file: file.write_bytes(file.read_bytes()[: file.stat().st_size // 2]),
+}
+
+
+@pytest.mark.parametrize(
+    ("damage", "pattern"),
+    [("deleted", "*.*[yn]"), ("emptied", "*.*"), ("cut short", "*.*[yn]"), ("cut short", "*.pyc")],
+)
+def test_a_damaged_build_mends_itself(archive, repo, state, damage, pattern):
+    terminal = Terminal([sys.executable, archive], repo)
+    terminal("add", "First")
+    (package,) = state.glob("builds/*/site-packages/board_mcp")
+    names = ["loading.py", "entry.py", "manifest/core.json", "board/creating.py"]
+    sound = {name: (package / name).read_bytes() for name in names}
+    for file in list(package.rglob(pattern)):
+        DAMAGE[damage](file)
+    assert terminal.json("add", "Second")["key"] == "API-2"
+    assert {name: (package / name).read_bytes() for name in names} == sound
+
+
+def test_a_running_server_outlives_its_unpacked_build(start_server, repo, state):
+    server = start_server(repo)
+    shutil.rmtree(state / "builds")
+    assert server.claimed() == "API-1"
+
+
+def test_the_lean_source_is_the_same_code_on_the_same_lines(archive):
+    def code_of(source):
+        tree = ast.parse(source)
+        for node in ast.walk(tree):
+            node.col_offset = node.end_col_offset = node.end_lineno = 0
+            if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)) and node.body:
+                first = node.body[0]
+                node.body = node.body[isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant) :]
+            if isinstance(node, ast.FunctionDef):
+                node.returns = None
+                for parameter in ast.walk(node.args):
+                    if isinstance(parameter, ast.arg) and parameter not in node.args.args[:1]:
+                        parameter.annotation = None
+        return ast.dump(tree, include_attributes=True)
+
+    members = zipfile.ZipFile(archive)
+    for path in {*ROOT.glob("board_mcp/**/*.py")} - {ROOT / "board_mcp/launcher.py"}:
+        assert code_of(members.read(f"site-packages/{path.relative_to(ROOT)}")) == code_of(path.read_bytes())
 
 
 def imports_of(program, repo, *calls):
