@@ -1,0 +1,40 @@
+"""The sessions that a board knows of, from its claims alone."""
+
+from __future__ import annotations
+
+from board_mcp.board import holds
+from board_mcp.board.context import Board
+from board_mcp.store.database import Row
+from board_mcp.toolkit import clock
+from board_mcp.toolkit.declare import Effect, Json, PageSize, step
+
+
+@step(effect=Effect.READ)
+def claim_sessions(board: Board, limit: PageSize = 50) -> list[Json]:
+    """One row for each claim, the latest heartbeat first."""
+    claims = board.db.rows(
+        "SELECT h.*, c.state, c.blocked FROM claims h JOIN cards c ON c.id = h.card_id"
+        " WHERE h.board_id = ? ORDER BY h.seen_at DESC, h.card_id LIMIT ?",
+        *(board.id, limit),
+    )
+    return [
+        {
+            "id": claim["session"],
+            "client": claim["client"],
+            "user": board.author(claim),
+            "state": _state(board, claim),
+            "card": board.key(claim["card_id"]),
+            "heartbeatAt": clock.timestamp(claim["seen_at"]),
+        }
+        for claim in claims
+    ]
+
+
+def _state(board: Board, claim: Row) -> str:
+    signs = {
+        "stale": not holds.is_live(board, claim),
+        "blocked": claim["blocked"],
+        "idle": claim["state"] != "doing",
+        "validating": claim["ticket"],
+    }
+    return next((state for state, applies in signs.items() if applies), "working")

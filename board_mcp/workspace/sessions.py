@@ -1,0 +1,135 @@
+"""This server's session. What it is doing is told from the names of its calls and the codes of their refusals."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import re
+import threading
+from contextlib import suppress
+
+from board_mcp.store.runtime import RuntimeLog, SessionRow
+from board_mcp.toolkit import clock
+from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.watching import Ending
+from board_mcp.workspace.checkouts import find_checkout
+from board_mcp.workspace.machine import Machine
+
+# A tool or a refusal's code: (the state while it runs, the state that it leaves, whether the card is then held).
+# A state that a call leaves lasts until a write succeeds. Otherwise a session is working or, with no card, idle.
+STATES: dict[str, tuple[str | None, str | None, bool | None]] = {
+    "get_next_task": ("claiming", None, True),
+    "claim_card": ("claiming", None, True),
+    "start_work": ("claiming", None, True),
+    "validate": ("validating", "validating", True),
+    "complete_card": ("completing", None, False),
+    "commit_card": ("committing", None, None),
+    "submit_work": ("committing", None, False),
+    "release_card": (None, None, False),
+    "move_card": (None, None, False),
+    "delete_card": (None, None, False),
+    "VALIDATION_REQUIRED": (None, "validating", None),
+    "VALIDATION_FAILED": (None, "working", None),
+    "APPROVAL_REQUIRED": (None, "waiting_approval", None),
+    "APPROVAL_DENIED": (None, "blocked", None),
+    "CARD_BLOCKED": (None, "blocked", None),
+    "DEPENDENCIES_OPEN": (None, "blocked", None),
+    "VALIDATION_SETUP_REQUIRED": (None, "blocked", None),
+    "CARD_TAKEN": (None, None, False),
+}
+_ORDINARY = (None, None, None)
+_KEY = re.compile(r"(?:[A-Z][A-Z0-9]{0,11}-)?\d{1,9}")
+
+
+class Session:
+    """Registers at the first call that it watches."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._changing = threading.Lock()
+        self._log: RuntimeLog | None = None
+        self._roots: dict[str, str] = {}
+        self._held: dict[str, None] = {}  # in the order of their claims
+        self._running: list[str] = []
+        self._left: tuple[str, str | None] | None = None  # a lasting state, and its card
+        self._client = ""
+
+    def watch(self, entry: Json, arguments: Json, board: str | None) -> Ending:
+        tool, named = entry["name"], self._key(arguments.get("card"))
+        while_running = STATES.get(tool, _ORDINARY)[0]
+        self._client = current_call().client
+        if while_running:
+            with self._changing:
+                self._running.append(while_running)
+                self._record(tool, named)
+
+        def end(outcome: Json | BaseException) -> None:
+            with self._changing:
+                if while_running:
+                    self._running.remove(while_running)
+                self._record(tool, self._follow(entry, named, outcome))
+
+        return end
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        with self._changing:
+            if self._log:
+                self._log.add(self._row("closed", None, next(reversed(self._held), None)), None)
+                self._log.close()
+
+    def _follow(self, entry: Json, card: str | None, outcome: Json | BaseException) -> str | None:
+        """Returns the card that the call was about."""
+        if isinstance(outcome, BaseException):
+            _, leaves, holds = (
+                STATES.get(outcome.code, _ORDINARY) if isinstance(outcome, Refusal) else _ORDINARY
+            )
+        else:
+            _, leaves, holds = STATES.get(entry["name"], _ORDINARY)
+            briefed = outcome.get("card")
+            card = self._key((briefed if isinstance(briefed, dict) else outcome).get("key")) or card
+            if holds is False:
+                leaves, holds = "blocked" if outcome.get("blocked") else None, "claimed" in outcome
+            if entry["effect"] != "read":
+                self._left = None
+        if leaves:
+            self._left = leaves, card
+        if card and holds is not None:
+            self._held.pop(card, None)
+            self._held.update({card: None} if holds else {})
+        return card
+
+    def _key(self, given: object) -> str | None:
+        """Nothing but a card's key is recorded of what a caller sends."""
+        key = str(given).strip().lstrip("#").upper() if isinstance(given, (str, int)) else ""
+        if not _KEY.fullmatch(key):
+            return None
+        return key if "-" in key else next((held for held in self._held if held.endswith(f"-{key}")), None)
+
+    def _record(self, tool: str, card: str | None) -> None:
+        if not self._log:
+            self._started_at, self._pid, self._host = clock.now(), os.getpid(), os.uname().nodename
+            self._log = RuntimeLog(self._machine.settings.home)
+            atexit.register(self.close)
+            with suppress(OSError):
+                self._machine.presence.session(writing=True)
+        held = next(reversed(self._held), None)
+        state, about = self._left or ("working" if held else "idle", held)
+        if self._running:
+            state, about = self._running[-1], card
+        self._log.add(self._row(state, tool, about or held), card)
+
+    def _row(self, state: str, tool: str | None, card: str | None) -> SessionRow:
+        folder = self._machine.folder
+        if folder not in self._roots:
+            self._roots[folder] = recorded_root(folder)
+        identity = self._machine.presence.session_id or "", self._client, self._pid, self._host
+        return SessionRow(*identity, self._roots[folder], self._started_at, clock.now(), state, tool, card)
+
+
+def recorded_root(folder: str) -> str:
+    with suppress(Refusal, OSError):
+        folder = find_checkout(folder).root
+    return os.fsencode(folder).decode("utf-8", "backslashreplace")
