@@ -16,6 +16,7 @@ from board_mcp.toolkit.watching import WatchedToolbox
 from board_mcp.workspace.context import Workspace
 from board_mcp.workspace.machine import EMBEDDED, Machine
 from board_mcp.workspace.presence import Presence
+from board_mcp.workspace.sessions import Session
 
 
 class App:
@@ -24,12 +25,16 @@ class App:
         self.store = SqliteStore(os.path.join(settings.home, "boards.db"))
         self.machine = Machine(settings, Presence(settings.home, resident=resident), self._connect)
         self.toolbox = WatchedToolbox(catalog, self._perform)
+        self._session = Session(self.machine)
+        if resident:
+            self.toolbox.watchers.append(self._session.watch)
 
     def workspace(self, *, writing: bool, board: str | None = None) -> Workspace:
         return Workspace(self.machine, writing=writing, board=board)
 
     def close(self) -> None:
         """End this process's part: the claims that it holds stall."""
+        self._session.close()
         self.machine.presence.leave()
         self.store.close()
 

@@ -5,6 +5,7 @@ Clients wait for the handshake, so its path imports only the protocol and the ma
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` would cost the handshake half a millisecond
 import sys
 
 from board_mcp.mcp.server import Server
@@ -54,5 +55,7 @@ def serve(settings: Settings) -> int:
     if sys.stdin.isatty():
         hint = installation.command_line("--help")
         print(f"board-mcp is waiting for an MCP client on stdin. For commands, run: {hint}", file=sys.stderr)
+    # Clients end a server by either signal; both should cancel its calls and close its session.
+    _signal.signal(_signal.SIGTERM, _signal.default_int_handler)
     serve_stdio(Server(catalog, open_toolbox, INSTRUCTIONS))
     return 0

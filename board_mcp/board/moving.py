@@ -52,7 +52,8 @@ def move_card(
     if position or destination.id != target.column_id:
         place = _position_at(board, destination, target, position) if position else None
         freed = transitions.move(board, target, destination, position=place, reason=reason)
-    return {"key": target.key, "column": destination.name, "unblocked": list(map(board.key, freed))}
+    moved: Json = {"key": target.key, "column": destination.name, "unblocked": list(map(board.key, freed))}
+    return {**moved, "claimed": True} if destination.role == "doing" else moved
 
 
 @step(effect=Effect.READ)

@@ -16,7 +16,7 @@ def test_reading_before_any_write_stores_nothing(agent, state):
     agent("board_status")
     agent("my_work")
     agent.refused("CARD_NOT_FOUND", "get_card", card="1")
-    assert not state.exists()
+    assert [*state.glob("boards.db*"), *state.glob("*.json")] == []
 
 
 def test_a_card_has_sensible_defaults_and_no_empty_fields(agent):

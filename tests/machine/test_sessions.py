@@ -121,7 +121,8 @@ def test_commands_show_live_closed_and_stale_sessions(start_server, cli, repo, s
     cli.refused("SESSION_NOT_FOUND", "activity", "list", "--session", "nobody")
     (event,) = cli.json("activity", "list", "--session", first["id"], "--limit", 1)["events"]
     assert event == {
-        **{"id": event["id"], "at": event["at"]},
+        "id": event["id"],
+        "at": event["at"],
         "session": first["id"],
         "state": "working",
         "tool": "claim_card",
