@@ -120,7 +120,7 @@ def take_card(
         return {"resumed": True}
     if claim and holds.is_live(board, claim) and not take_over:
         raise holds.taken(board, card, claim)
-    _refuse_if_held_back(board, card, in_progress=claim is not None)
+    refuse_if_held_back(board, card, in_progress=claim is not None)
     if card.state != "doing":
         wip.refuse_if_full(board, doing, card.type)
     former = claim and holds.holder(board, claim)
@@ -168,7 +168,7 @@ def refuse_if_closed(card: Card) -> None:
         )
 
 
-def _refuse_if_held_back(board: Board, card: Card, *, in_progress: bool) -> None:
+def refuse_if_held_back(board: Board, card: Card, *, in_progress: bool) -> None:
     if card.blocked:
         unblock = next_call("update_card", card=card.key, blocked="")
         raise Refusal("CARD_BLOCKED", f"{card.key} is blocked: {card.blocked_reason}", next=unblock)

@@ -138,7 +138,7 @@ def _require_claim(board: Board, card: Card, site: Site, agent: str, may_move: b
     return claim
 
 
-def _same_claim(board: Board, ref: str, claim_uid: str) -> tuple[Card, Row]:
+def same_claim(board: Board, ref: str, claim_uid: str) -> tuple[Card, Row]:
     """Git ran between two steps, outside any transaction, so the card may have changed hands."""
     card = find_card(board, ref)
     claim = holds.claim_on(board, card)
@@ -155,7 +155,7 @@ def _runs(board: Board, claim: Row) -> list[Run]:
 
 @step(effect=Effect.WRITE)
 def record_ticket(board: Board, card: CardRef, claim: str, site: Site, ticket: str | None = None) -> Json:
-    target, held = _same_claim(board, card, claim)
+    target, held = same_claim(board, card, claim)
     if held["worktree"] != site["worktree"]:
         board.record(target.id, "claim_moved", branch=site["branch"])
         baseline = board.db.value("SELECT code FROM baselines WHERE card_id = ?", target.id)
@@ -171,7 +171,7 @@ def record_ticket(board: Board, card: CardRef, claim: str, site: Site, ticket: s
 @step(effect=Effect.WRITE)
 def record_runs(board: Board, card: CardRef, claim: str, runs: list[Run]) -> list[Run]:
     """Keep the runs, oldest first, that the card does not have yet. Returns the claim's runs, newest first."""
-    target, held = _same_claim(board, card, claim)
+    target, held = same_claim(board, card, claim)
     for run in runs:
         if board.db.execute(
             "INSERT INTO validation_runs (card_id, uid, claim_uid, at, outcome, run) VALUES (?, ?, ?, ?, ?, ?)"
@@ -236,7 +236,7 @@ def proven_record(board: Board, card: Card, claim: Row, report: Report, proof: P
 
 @step(effect=Effect.WRITE)
 def record_completion(board: Board, card: CardRef, claim: str, report: Report, proof: Proof) -> Json:
-    target, held = _same_claim(board, card, claim)
+    target, held = same_claim(board, card, claim)
     verified, record = proven_record(board, target, held, report, proof)
     return closing_answer(board, target, transitions.finish(board, target, "receipt", verified, record))
 

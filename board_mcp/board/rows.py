@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
-from board_mcp.board import evidence, history, holds, readiness
+from board_mcp.board import code_links, evidence, history, holds, readiness
 from board_mcp.board.cards import Body, Card, load_bodies, load_card, select_cards
 from board_mcp.board.context import Board
 from board_mcp.board.fields import NOTE_LISTS
@@ -137,6 +137,9 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "childCount": _count("SELECT COUNT(*) FROM cards WHERE parent_id = ? AND closed <> 2"),
     "comments": lambda page, card: history.recent_comments(page.board, card, 20 if page.whole else 3),
     "commentCount": lambda page, card: history.count_events(page.board, card, "commented") or None,
+    "branch": lambda page, card: code_links.branch_of(page.board, card),
+    "commits": lambda page, card: code_links.commits_of(page.board, card, 100 if page.whole else 5),
+    "pullRequests": lambda page, card: code_links.pull_requests_of(page.board, card),
     "validation": lambda page, card: evidence.last_run(page.board, card, whole=page.whole),
     "completion": lambda page, card: _completions(page, card, 1)[0] if card.ground else None,
     "earlierAttempts": lambda page, card: _completions(page, card, 100 if page.whole else 2)[

@@ -11,7 +11,6 @@ from board_mcp.board.claims import refuse_if_closed, refuse_if_held_back, take_c
 from board_mcp.board.context import Board
 from board_mcp.board.evidence import completion_records
 from board_mcp.board.holds import Site
-from board_mcp.board.rows import FIELDS, describe
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
 from board_mcp.toolkit.errors import Refusal
@@ -73,8 +72,7 @@ def card_in_git(
     return {
         "key": target.key,
         "title": target.title,
-        "repository": ("repository" in FIELDS and describe(board, target, ["repository"])["repository"])
-        or "",
+        "repository": target.repository or "",
         "linked": linked_repositories(board),
         "branches": code_links.branches_of(board, target),
         "commits": code_links.commits_of(board, target, 50),

@@ -112,6 +112,7 @@ def card_page(card: Json) -> Iterator[Line]:
         "dependsOn",
         "waitsFor",
         "blocked",
+        "branch",
     )
     values = ((name, card[name]) for name in named if name in card)
     yield from table(
@@ -130,6 +131,13 @@ def card_page(card: Json) -> Iterator[Line]:
         yield from section(
             name.capitalize(), [f"{c['key']}  {c['title']} ({c['column']})" for c in card.get(name, ())]
         )
+    yield from section(
+        "Commits", [f"{c['sha'][:12]}  {c.get('subject', '')}" for c in card.get("commits", ())]
+    )
+    yield from section(
+        "Pull requests",
+        [f"{p['url']}  {p['state']}  {p.get('problem', '')}" for p in card.get("pullRequests", ())],
+    )
     for record in [*filter(None, [card.get("completion")]), *card.get("earlierAttempts", ())]:
         yield from section(f"Attempt {record['attempt']}: {record['verified']}", list(_completion(record)))
     if (run := card.get("validation")) and run["outcome"] != "passed":

@@ -13,6 +13,7 @@ from board_mcp.toolkit.errors import Refusal
 STEPS = [
     "boards",
     "planning",
+    "code",
 ]
 LATEST = len(STEPS)
 
