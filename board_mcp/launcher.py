@@ -1,11 +1,11 @@
-"""The archive's `__main__`. Python compiles it at every start, so it only finds and runs loading.py."""
+"""The archive's `__main__`. Python compiles it at every start, so it only finds and runs toolkit/loading.py."""
 
 import os
 import sys
 from importlib.machinery import SourceFileLoader
 
 BUILD = "filled in by build.py"
-LOADING = "site-packages/board_mcp/loading.py"
+LOADING = "site-packages/board_mcp/toolkit/loading.py"
 
 
 def launch() -> int:

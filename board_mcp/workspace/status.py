@@ -12,6 +12,7 @@ from board_mcp.toolkit.text import excerpt, shorten
 from board_mcp.workspace import profiles
 from board_mcp.workspace.context import CONFIG_FILE, CONFIG_KEYS, Folder, Workspace
 from board_mcp.workspace.links import standing
+from board_mcp.workspace.releases import latest_known
 
 _STEPS_SHOWN = 5
 
@@ -27,7 +28,13 @@ def board_status(workspace: Workspace, cwd: Annotated[Folder, RARE] = "") -> Jso
         warnings.append(
             f"{CONFIG_FILE} has unknown keys {excerpt(unknown)}; it takes {', '.join(CONFIG_KEYS)}."
         )
-    return {"version": manifest.version(), **status, "gate": gate, "warnings": warnings}
+    return {
+        "version": manifest.version(),
+        **latest_known(here.machine),
+        **status,
+        "gate": gate,
+        "warnings": warnings,
+    }
 
 
 def _stalled_cards(workspace: Workspace) -> list[str]:

@@ -103,7 +103,7 @@ def test_a_damaged_build_mends_itself(archive, repo, state, damage, pattern):
     terminal = Terminal([sys.executable, archive], repo)
     terminal("add", "First")
     (package,) = state.glob("builds/*/site-packages/board_mcp")
-    names = ["loading.py", "entry.py", "manifest/core.json", "board/creating.py"]
+    names = ["toolkit/loading.py", "entry.py", "manifest/core.json", "board/creating.py"]
     sound = {name: (package / name).read_bytes() for name in names}
     for file in list(package.rglob(pattern)):
         DAMAGE[damage](file)

@@ -164,7 +164,7 @@ def start(zipped: zipimport.zipimporter, folder: str, is_damaged: bool) -> int:
     del sys.path[0]
     sys.meta_path.insert(0, build)
     if is_damaged:
-        __import__("board_mcp.loading")
+        __import__("board_mcp.toolkit.loading")
 
     from board_mcp.entry import main
 
