@@ -5,7 +5,7 @@ Clients wait for the handshake, so its path imports only the protocol and the ma
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]  # `signal` would cost the handshake half a millisecond
+import signal
 import sys
 
 from board_mcp.mcp.server import Server
@@ -36,6 +36,8 @@ def main(archive: str | None = None) -> int:
             from board_mcp.cli.main import run_command
 
             return run_command(settings, words)
+        # Clients end a server by either signal; both should cancel its calls and close its session.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         return serve(settings)
     except Refusal as refusal:
         print(f"board-mcp: {refusal.message}", file=sys.stderr)
@@ -55,7 +57,5 @@ def serve(settings: Settings) -> int:
     if sys.stdin.isatty():
         hint = installation.command_line("--help")
         print(f"board-mcp is waiting for an MCP client on stdin. For commands, run: {hint}", file=sys.stderr)
-    # Clients end a server by either signal; both should cancel its calls and close its session.
-    _signal.signal(_signal.SIGTERM, _signal.default_int_handler)
     serve_stdio(Server(catalog, open_toolbox, INSTRUCTIONS))
     return 0
