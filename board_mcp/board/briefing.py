@@ -25,6 +25,8 @@ _CARD_FIELDS = (
         "repository",
         "severity",
         "files",
+        "relations",
+        "attachments",
         "children",
         "earlierAttempts",
     ),

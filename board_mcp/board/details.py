@@ -10,6 +10,7 @@ from board_mcp.board.holds import claim_on
 from board_mcp.board.rows import FIELDS, Fields, chosen_fields, describe
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Verbosity, tool
+from board_mcp.toolkit.text import count_of
 
 _ONLY_IN_DETAIL = ("role", "createdBy", "createdAt", "closedAt", "revision", "history")
 CONCISE = [name for name in FIELDS if name not in _ONLY_IN_DETAIL]
@@ -37,9 +38,25 @@ def get_card(
     detailed = verbosity == "detailed"
     names = chosen_fields(fields, list(FIELDS) if detailed else CONCISE)
     view = describe(board, target, names, whole=detailed or bool(fields))
+    if not (detailed or fields):
+        view["omitted"] = _omitted(view)
     if offset and view.get("description"):
         view["description"] = view["description"][offset:]
     claim = claim_on(board, target) if machine and "validation" in names else None
     if claim and claim["machine"] == machine:
         view["ticket"] = claim["ticket"]  # the workspace half reads the newest run from it
     return view
+
+
+def _omitted(view: Json) -> str:
+    """What the concise form lacks."""
+    completion = view["completion"] or {}
+    hidden = {
+        "comment": (view["commentCount"] or 0) - len(view["comments"]),
+        "child card": (view["childCount"] or 0) - len(view["children"]),
+        "dependent": (view["dependentCount"] or 0) - len(view["dependents"]),
+        "changed file": completion.get("changedFileCount", 0) - len(completion.get("changedFiles", ())),
+    }
+    parts = ["history", *(count_of(count, f"more {noun}") for noun, count in hidden.items() if count > 0)]
+    logs = ["the whole log"] if view["validation"] else []
+    return f"{', '.join([*parts, *logs])}: see verbosity detailed"

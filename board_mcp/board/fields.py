@@ -18,6 +18,7 @@ from board_mcp.toolkit.errors import invalid
 
 Lines = Annotated[list[Line], Limit(100)]
 Ticks = Annotated[list[int], Limit(100)]
+Labels = Annotated[list[Annotated[str, Limit(100, 1)]], Limit(50)]
 Facet = Annotated[str, Limit(100), RARE]
 Files = Annotated[list[Annotated[str, Limit(300, 1)]], Limit(50)]
 
@@ -26,7 +27,7 @@ class CardFields(TypedDict, total=False):
     description: Markdown
     type: CardType
     priority: Priority
-    labels: Annotated[list[Annotated[str, Limit(100, 1)]], Limit(50)]
+    labels: Labels
     dependsOn: Annotated[list[CardRef], Limit(200)]
     parent: Name
     criteria: Lines

@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 from board_mcp.board.cards import Card, find_card
 from board_mcp.board.columns import find_column
 from board_mcp.board.context import Board
+from board_mcp.board.days import Days
 from board_mcp.board.facets import FACETS, find_value
 from board_mcp.board.labels import find_label
 from board_mcp.board.people import find_person
 from board_mcp.board.readiness import HELD_BACK, READY
 from board_mcp.board.sprints import find_sprint
-from board_mcp.board.vocabulary import CLOSEDNESS, OPEN, PRIORITIES, CardType, Priority
+from board_mcp.board.vocabulary import CLOSEDNESS, OPEN, PRIORITIES, CardType, Priority, Role
 from board_mcp.toolkit.declare import RARE, Name
 from board_mcp.toolkit.text import fold
 
@@ -24,6 +25,7 @@ class Filters(TypedDict, total=False):
     sprint: Annotated[Name, "A name, current or none", RARE]
     ready: Annotated[bool, "In todo, with nothing in its way"]
     open: Annotated[bool, "Neither done nor cancelled"]
+    role: Annotated[Role, RARE]
     type: Annotated[CardType, RARE]
     priority: Annotated[Priority, RARE]
     assignee: Annotated[Name, RARE]
@@ -34,6 +36,7 @@ class Filters(TypedDict, total=False):
     platform: Annotated[Name, RARE]
     repository: Annotated[Name, RARE]
     blocked: Annotated[bool, "Marked blocked, or waiting for other cards", RARE]
+    closedSince: Annotated[Name, "A day, or 7d", RARE]
     deleted: Annotated[bool, "Deleted cards instead; without q", RARE]
 
 
@@ -66,6 +69,7 @@ _LABEL_WALKED = "EXISTS (SELECT 1 FROM card_labels WHERE card_id = c.id AND labe
 # These use only columns that card_counts has too, so their totals are read from there.
 _COUNTED: dict[str, Callable[[Board, Any], Condition]] = {
     "column": _in_column,
+    "role": lambda board, role: ("c.state = ? AND c.closed = ?", role, CLOSEDNESS.get(role, OPEN)),
     "type": lambda board, name: ("c.type = ?", name),
     "priority": lambda board, name: ("c.priority = ?", PRIORITIES.index(name)),
     "ready": _either_way(READY),
@@ -85,6 +89,7 @@ _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
     ),
     **{facet: _facet_is(facet) for facet in FACETS},
     "epic": lambda board, ref: ("c.epic_id = ?", find_card(board, ref, "epic").id),
+    "closedSince": lambda board, text: ("c.closed_at >= ?", Days(board).span(text, "closedSince")[0]),
     "parent": lambda board, ref: ("c.parent_id = ?", find_card(board, ref, "parent").id),
 }
 

@@ -1,4 +1,4 @@
-"""Which ready card comes next."""
+"""Which ready card comes next, and which cards no one has."""
 
 from __future__ import annotations
 
@@ -30,6 +30,16 @@ def ready_cards(board: Board, limit: int, scope: Mapping[str, str] | None = None
         if len(cards) < depth:
             break
     return [*clear, *(card for card in cards if card not in clear)][:limit]
+
+
+def unowned(board: Board, limit: int) -> tuple[int, list[Card]]:
+    """How many open cards, other than epics, have no assignee; and the most urgent of them."""
+    where = "WHERE c.board_id = ? AND c.closed = 0 AND c.assignee_id IS NULL AND c.type"
+    epics = board.db.value(f"SELECT COUNT(*) FROM cards c {where} = 'epic'", board.id)
+    total = Selection(board, {"assignee": "none", "open": True}).total() - epics
+    return total, select_cards(
+        board, f"{where} <> 'epic' ORDER BY {WORK_ORDER} LIMIT ?", board.id, min(limit, total)
+    )
 
 
 def _clear_of(board: Board, occupied: Occupied, cards: list[Card]) -> Iterator[Card]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from board_mcp.board.cards import Card
 from board_mcp.board.context import Board
-from board_mcp.store.database import in_batches, marks
+from board_mcp.store.database import Row, in_batches, marks
 
 # Conditions on `cards c` or `card_counts c`. READY is also the condition of the index cards_ready.
 READY = "c.state = 'todo' AND c.waiting = 0 AND c.blocked = 0 AND c.type <> 'epic'"
@@ -39,6 +39,11 @@ AND c.id IN (SELECT id FROM cards WHERE parent_id = p.id AND closed = 0 ORDER BY
 class Obstacle(NamedTuple):
     card_id: int
     through: int | None  # the card or ancestor that depends on it; None for an open child
+
+
+def open_dependencies(board: Board, ids: Collection[int]) -> list[Row]:
+    """Rows of a card, an open card that it waits for, and the card or ancestor that depends on that."""
+    return board.db.rows_among(_OPEN_DEPENDENCIES, ids)
 
 
 def obstacles(board: Board, ids: Collection[int]) -> dict[int, list[Obstacle]]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
-from board_mcp.board import code_links, evidence, history, holds, readiness
-from board_mcp.board.cards import Body, Card, load_bodies, load_card, select_cards
+from board_mcp.board import code_links, evidence, history, holds, readiness, relations
+from board_mcp.board.attachments import attachments_of
+from board_mcp.board.cards import Body, Card, load_bodies, load_card, load_cards, select_cards
 from board_mcp.board.context import Board
 from board_mcp.board.fields import NOTE_LISTS
 from board_mcp.board.labels import labels_of
@@ -88,6 +89,26 @@ def _mentions(clauses: str) -> Callable[[Page, Card], list[Json]]:
     return field
 
 
+def _blockers(page: Page, card: Card) -> list[Json]:
+    """The open cards that it depends on, also through its ancestors, and how each stands."""
+    rows = readiness.open_dependencies(page.board, [card.id]) if card.waiting and not card.closed else []
+    blockers = load_cards(page.board, sorted({row[1] for row in rows})[: page.most_related])
+    states = describe_all(page.board, blockers, ("assignee", "claim", "blocked", "waitsFor"))
+    return [{**mention(page.board, blocker), **state} for blocker, state in zip(blockers, states)]
+
+
+def _relations(page: Page, card: Card) -> Json:
+    linked = relations.related(page.board, card, page.most_related)
+    return {name: [mention(page.board, other) for other in others] for name, others in linked.items()}
+
+
+def _neighbours(page: Page, card: Card) -> list[Json]:
+    return [
+        mention(page.board, other)
+        for other in relations.neighbours(page.board, card, 10 if page.whole else 3)
+    ]
+
+
 def _count(query: str) -> Callable[[Page, Card], int | None]:
     return lambda page, card: page.board.db.value(query, card.id) or None
 
@@ -131,10 +152,15 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "parent": _parent,
     "epic": lambda page, card: card.epic_id and page.board.key(card.epic_id),
     "dependsOn": lambda page, card: list(map(page.board.key, dependency_ids(page.board, card.id))),
+    "blockers": _blockers,
     "dependents": _mentions(_DEPENDENTS),
     "dependentCount": _count(f"SELECT COUNT(*) FROM cards c {_DEPENDENTS} AND c.closed <> 2"),
     "children": _mentions("WHERE c.parent_id = ?"),
     "childCount": _count("SELECT COUNT(*) FROM cards WHERE parent_id = ? AND closed <> 2"),
+    "progress": lambda page, card: relations.epic_progress(page.board, card) if card.type == "epic" else None,
+    "relations": _relations,
+    "neighbours": _neighbours,
+    "attachments": lambda page, card: attachments_of(page.board, card),
     "comments": lambda page, card: history.recent_comments(page.board, card, 20 if page.whole else 3),
     "commentCount": lambda page, card: history.count_events(page.board, card, "commented") or None,
     "branch": lambda page, card: code_links.branch_of(page.board, card),
@@ -157,7 +183,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
 
 LEAN = (
     *("key", "title", "column", "type", "priority", "labels", "assignee", "claim"),
-    *("waitsFor", "blocked", "verified", "unverifiedClaims"),
+    *("waitsFor", "blocked", "verified", "unverifiedClaims", "progress"),
 )
 
 

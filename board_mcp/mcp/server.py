@@ -34,7 +34,16 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 
 STRUCTURED_BYTES = 4096
-CAPABILITIES: Json = {"tools": {}}
+CAPABILITIES: Json = {"tools": {}, "resources": {}, "prompts": {}, "completions": {}}
+# The method of `Offers` that answers each request.
+_OFFERS = {
+    "resources/list": "list_resources",
+    "resources/templates/list": "list_templates",
+    "resources/read": "read_resource",
+    "prompts/list": "list_prompts",
+    "prompts/get": "get_prompt",
+    "completion/complete": "complete",
+}
 
 
 class Exchange:
@@ -68,6 +77,7 @@ class Server:
         self._instructions = instructions
         self._identity = {"name": "board-mcp", "version": manifest.version()}
         shared = {"tools/list": self._list_tools, "tools/call": self._call_tool}
+        shared.update(dict.fromkeys(_OFFERS, self._offer))
         self._legacy_methods = {**shared, "initialize": self._initialize, "ping": self._ping}
         self._modern_methods = {**shared, "server/discover": self._discover}
 
@@ -146,6 +156,12 @@ class Server:
             if not request.revision.structured:
                 tool.pop("outputSchema", None)
         return {"tools": tools, **self._cacheable(request)}
+
+    def _offer(self, request: Request) -> Json:
+        from board_mcp.mcp.offers import Offers  # the handshake need not wait for it
+
+        result: Json = getattr(Offers(self._catalog, self._toolbox, request), _OFFERS[request.method])()
+        return {**result, **self._cacheable(request)} if request.method.endswith("/list") else result
 
     def _call_tool(self, request: Request) -> Json:
         name = request.params.get("name")

@@ -13,6 +13,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 Json = dict[str, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Values for an argument of a resource or prompt, from (the toolbox, what is typed so far, the `board` argument).
+Completer = Callable[[Any, str, str], list[str]]
 
 
 class Effect(Enum):
@@ -51,6 +53,7 @@ class Operation:
         self.toolset = toolset
         self.traits = traits
         self.board_half: Operation | None = None
+        self.completers: Mapping[str, Completer] = {}
         code = function.__code__
         context, *parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         self.place: str = function.__annotations__[context]
@@ -96,6 +99,32 @@ def around(board_half: Callable[..., Any]) -> Callable[[Function], Function]:
     """Declare the workspace half of a board tool. It adds its parameters; `**arguments` takes the others."""
     inner = OPERATIONS[board_half]
     return _declare(inner.effect, inner.toolset, inner.traits, inner)
+
+
+def resource(
+    template: str, *, needs: str = "", complete: Mapping[str, Completer] | None = None
+) -> Callable[[Function], Function]:
+    """Declare an MCP resource: a `Toolbox` function of the template's `{names}` that returns JSON.
+
+    It is offered while the tool that it `needs` is.
+    """
+    return _offer({"offer": "resource", "key": template, "needs": needs}, complete or {})
+
+
+def prompt(
+    name: str, *, needs: str = "", complete: Mapping[str, Completer] | None = None
+) -> Callable[[Function], Function]:
+    """Declare an MCP prompt: a `Toolbox` function of strings that returns its text."""
+    return _offer({"offer": "prompt", "key": name, "needs": needs}, complete or {})
+
+
+def _offer(traits: Json, completers: Mapping[str, Completer]) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        _declare(Effect.READ, None, traits)(function)
+        OPERATIONS[function].completers = completers
+        return function
+
+    return register
 
 
 def _declare(

@@ -109,9 +109,19 @@ def _tool_entry(operation: Operation) -> Json:
     return entry
 
 
+def _offer_entry(operation: Operation) -> Json:
+    description = " ".join((operation.function.__doc__ or "").split())
+    return {"name": operation.name, "description": description, **operation.traits, **_call_target(operation)}
+
+
 def manifest_files(version: str, declared: Iterable[Operation]) -> dict[str, Json]:
-    """The manifest's files by name: an index, one per toolset, and the steps."""
-    operations = sorted(declared, key=lambda operation: operation.name)
+    """The manifest's files by name: an index, one per toolset, the steps, and the resources and prompts."""
+    everything = sorted(declared, key=lambda operation: operation.name)
+    operations = [operation for operation in everything if "offer" not in operation.traits]
+    offers = {
+        kind: [_offer_entry(operation) for operation in everything if operation.traits.get("offer") == kind]
+        for kind in ("resource", "prompt")
+    }
     halves = [operation.board_half for operation in operations if operation.board_half]
     offered = [operation for operation in operations if operation not in halves]
     names = [operation.name for operation in offered]
@@ -129,4 +139,4 @@ def manifest_files(version: str, declared: Iterable[Operation]) -> dict[str, Jso
         for operation in operations
         if operation.toolset is None or operation in halves
     }
-    return {**files, "steps": steps, "index": {"version": version, "toolsets": index}}
+    return {**files, "steps": steps, "offers": offers, "index": {"version": version, "toolsets": index}}

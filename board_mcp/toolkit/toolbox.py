@@ -13,7 +13,7 @@ from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import OPERATIONS, Json, Operation
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import excerpt, nearest
+from board_mcp.toolkit.text import excerpt, fold, nearest
 
 # Gives an operation its first argument and runs it: (operation, arguments, the `board` asked for).
 Performer = Callable[[Operation, Json, "str | None"], Any]
@@ -59,6 +59,28 @@ class Toolbox:
         return (
             answer if call.budget is None else fitted(answer, call.budget, entry.get("more", _ASK_FOR_LESS))
         )
+
+    def fill(self, offer: Json, arguments: object) -> Json | str:
+        """A resource's content or a prompt's text."""
+        current_call().budget = DEFAULT_BYTES
+        filled = load_operation(offer["module"], offer["name"]).invoke(
+            self, check_arguments(offer["input"], arguments)
+        )
+        return (
+            filled
+            if isinstance(filled, str)
+            else fitted(pruned(filled), DEFAULT_BYTES, "The tools give the rest.")
+        )
+
+    def suggest(self, offer: Json, argument: str, typed: str, board: str) -> list[str]:
+        """Values for an argument: those that begin with what was typed, then those that hold it."""
+        completer = load_operation(offer["module"], offer["name"]).completers.get(argument)
+        try:
+            values = dict.fromkeys(completer(self, typed, board) if completer else ())
+        except Refusal:
+            return []
+        holding = [value for value in values if fold(typed) in fold(value)]
+        return sorted(holding, key=lambda value: not fold(value).startswith(fold(typed)))
 
     def call_for_model(self, name: str, arguments: object) -> tuple[Json, bool]:
         """An answer or a refusal that fits a model's context, and whether it is a refusal."""

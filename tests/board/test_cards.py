@@ -29,6 +29,7 @@ def test_a_card_has_sensible_defaults_and_no_empty_fields(agent):
         "type": "task",
         "priority": "medium",
         "ready": True,
+        "omitted": "history: see verbosity detailed",
     }
 
 

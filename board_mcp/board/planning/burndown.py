@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from board_mcp.board.context import Board
+from board_mcp.board.relations import plain
 from board_mcp.board.sprints import Sprint
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Json
@@ -23,11 +24,6 @@ SELECT id, at, card_id, kind, from_state, CASE WHEN to_state IS NULL THEN data E
 WHERE card_id IN ({among}) AND at >= ?
 AND (to_state IS NOT NULL OR kind = 'planned' OR (kind = 'updated' AND data LIKE ?))
 """
-
-
-def plain(number: float) -> float:
-    rounded = round(float(number), 2)
-    return int(rounded) if rounded % 1 == 0 else rounded
 
 
 class Tally(NamedTuple):

@@ -8,7 +8,8 @@ from datetime import date, timedelta
 
 from board_mcp.board.context import Board
 from board_mcp.board.days import Days
-from board_mcp.board.planning.burndown import Replay, Tally, plain
+from board_mcp.board.planning.burndown import Replay, Tally
+from board_mcp.board.relations import plain
 from board_mcp.board.sprints import Sprint, find_sprint, select_sprints
 from board_mcp.toolkit.declare import Effect, Json, Name, tool
 

@@ -17,6 +17,7 @@ CREATE INDEX cards_of_platform ON cards (board_id, platform, closed, priority, p
     WHERE platform IS NOT NULL;
 CREATE INDEX cards_of_repository ON cards (board_id, repository, closed, priority, position, id)
     WHERE repository IS NOT NULL;
+CREATE INDEX epics ON cards (board_id, closed, priority, position, id) WHERE type = 'epic';
 CREATE INDEX cards_by_due ON cards (board_id, (COALESCE(due, '9999')), id);
 CREATE INDEX cards_by_closing ON cards (board_id, closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX events_of_flow ON events (board_id, at, from_state, to_state, card_id) WHERE to_state IS NOT NULL;

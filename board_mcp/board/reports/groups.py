@@ -1,0 +1,53 @@
+"""The groups of cards that several reports share, each as a count and the first cards behind it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from board_mcp.board import holds
+from board_mcp.board.cards import Card, load_cards
+from board_mcp.board.context import Board
+from board_mcp.board.readiness import WORK_ORDER
+from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.text import shorten
+
+Facts = Callable[[Card], Json]
+
+# Clauses on `cards c` that take the board's id and a moment.
+CLOSED_SINCE = "cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed + 0 = 1"
+BUGS_OPENED_SINCE = (
+    "events e CROSS JOIN cards c WHERE e.board_id = ? AND e.at >= ? AND e.to_state IS NOT NULL"
+    " AND e.from_state IS NULL AND c.id = e.card_id AND c.type = 'bug' AND c.closed <> 2"
+)
+
+
+def brief(card: Card) -> Json:
+    return {"key": card.key, "title": shorten(card.title, 100)}
+
+
+def listing(board: Board, total: int, ids: Sequence[int], facts: Facts) -> Json:
+    return {"total": total, "cards": [{**brief(card), **facts(card)} for card in load_cards(board, ids)]}
+
+
+def group(
+    board: Board, limit: int, facts: Facts, source: str, *parameters: object, order: str = WORK_ORDER
+) -> Json:
+    """`source` is what follows FROM. Its first parameter is the board's id."""
+    ids = board.db.column(f"SELECT c.id FROM {source} ORDER BY {order} LIMIT ?", board.id, *parameters, limit)
+    total = (
+        len(ids)
+        if len(ids) < limit
+        else board.db.value(f"SELECT COUNT(*) FROM {source}", board.id, *parameters)
+    )
+    return listing(board, total, ids, facts)
+
+
+def stalled_claims(board: Board) -> dict[int, Row]:
+    """Oldest first. A card in review has been handed in, and needs no process behind it."""
+    claims = board.db.rows(
+        "SELECT h.* FROM claims h JOIN cards c ON c.id = h.card_id WHERE h.board_id = ? AND c.state = 'doing'"
+        " ORDER BY h.seen_at, h.card_id",
+        board.id,
+    )
+    return {claim["card_id"]: claim for claim in claims if not holds.is_live(board, claim)}

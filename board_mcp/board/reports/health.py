@@ -1,0 +1,157 @@
+"""The project's health, and how its finished work was verified."""
+
+from __future__ import annotations
+
+from collections import Counter
+from datetime import date
+from typing import Annotated
+
+from board_mcp.board.cards import Card
+from board_mcp.board.context import Board
+from board_mcp.board.days import Days
+from board_mcp.board.evidence import completion_records
+from board_mcp.board.filters import Selection
+from board_mcp.board.readiness import HELD_BACK, WORK_ORDER
+from board_mcp.board.reports.groups import BUGS_OPENED_SINCE, CLOSED_SINCE, group, listing, stalled_claims
+from board_mcp.board.rows import describe
+from board_mcp.board.sprints import find_sprint
+from board_mcp.toolkit import clock
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.text import shorten
+
+Shown = Annotated[int, Limit(200, 1), "Cards behind each figure", RARE]
+_OPEN = "cards c WHERE c.board_id = ? AND c.closed = 0"
+_CHANGED_STATE = "e.to_state IS NOT NULL AND COALESCE(e.from_state, '') <> e.to_state"
+_AGEING = (
+    f"{_OPEN} AND c.state <> 'backlog' AND c.type <> 'epic' AND c.id NOT IN"
+    f" (SELECT e.card_id FROM events e WHERE e.board_id = ? AND e.at > ? AND {_CHANGED_STATE})"
+)
+# The first run of the checks since the card was last reopened.
+_FIRST_RUN = """(SELECT v.data FROM events v WHERE v.card_id = c.id AND v.kind = 'validated' AND v.id > COALESCE(
+    (SELECT MAX(r.id + 0) FROM events r WHERE r.card_id = c.id AND r.from_state = 'done'
+        AND r.to_state NOT IN ('done', 'deleted')), 0) ORDER BY v.id LIMIT 1)"""
+
+
+@tool(toolset="reports", effect=Effect.READ)
+def get_project_health(
+    board: Board,
+    since: Annotated[Name, "For the flow of bugs", RARE] = "30d",
+    ageing_days: Annotated[int, Limit(3650, 1), RARE] = 14,
+    limit: Shown = 5,
+) -> Json:
+    """Overdue, ageing, blocked and stalled work, and bugs in against out, with the cards behind each.
+
+    A card ages when it has been in todo, doing or review for `ageingDays`. Started cards are named first.
+    """
+    days = Days(board)
+    start, _ = days.period(since or "30d")
+    stalled = stalled_claims(board)
+
+    def column(card: Card) -> Json:
+        return {"column": board.columns[card.column_id].name}
+
+    def lateness(card: Card) -> Json:
+        return {"due": card.due, "daysLate": (days.today - date.fromisoformat(card.due or "")).days}
+
+    def age(card: Card) -> Json:
+        entered = board.db.value(
+            f"SELECT MAX(e.at) FROM events e WHERE e.card_id = ? AND {_CHANGED_STATE}", card.id
+        )
+        return {**column(card), "days": (board.now - (entered or card.created_at)) // clock.DAY}
+
+    def obstacle(card: Card) -> Json:
+        return {**describe(board, card, ("waitsFor",)), "blocked": shorten(card.blocked_reason or "", 150)}
+
+    opened = group(board, limit, column, BUGS_OPENED_SINCE, start)
+    closed = group(
+        board, limit, column, CLOSED_SINCE + " AND c.type = 'bug'", start, order="c.closed_at DESC, c.id DESC"
+    )
+    overdue = "cards c WHERE c.board_id = ? AND COALESCE(c.due, '9999') < ? AND c.closed + 0 = 0"
+    held_back = f"SELECT c.id FROM cards c WHERE c.board_id = ? AND {HELD_BACK} ORDER BY {WORK_ORDER} LIMIT ?"
+    return {
+        "today": days.today.isoformat(),
+        "open": Selection(board, {"open": True}).total(),
+        "overdue": group(
+            board, limit, lateness, overdue, days.today.isoformat(), order="COALESCE(c.due, '9999'), c.id"
+        ),
+        "ageing": group(
+            board,
+            limit,
+            age,
+            _AGEING,
+            *(board.id, board.now - ageing_days * clock.DAY),
+            order="CASE WHEN c.state = 'todo' THEN 1 ELSE 0 END, c.created_at, c.id",
+        ),
+        "blocked": listing(
+            board,
+            Selection(board, {"blocked": True}).total(),
+            board.db.column(held_back, board.id, limit),
+            obstacle,
+        ),
+        "stalled": listing(
+            board, len(stalled), list(stalled)[:limit], lambda c: {"by": board.author(stalled[c.id])}
+        ),
+        "bugs": {
+            "since": days.day_of(start).isoformat(),
+            "open": Selection(board, {"open": True, "type": "bug"}).total(),
+            "opened": opened,
+            "closed": closed,
+            "net": opened["total"] - closed["total"],
+        },
+    }
+
+
+@tool(toolset="reports", effect=Effect.READ)
+def get_verification_report(
+    board: Board,
+    since: Annotated[Name, "Default: 30d, or the whole sprint"] = "",
+    until: Annotated[Name, RARE] = "",
+    sprint: Annotated[Name, RARE] = "",
+    limit: Shown = 5,
+) -> Json:
+    """How done cards were verified: shares by method, overrides, and first-try passes of the gate.
+
+    Each card that is done now counts once, by its last completion. Epics are left out.
+    """
+    days = Days(board)
+    start, end = days.period(since or ("1971-01-02" if sprint else "30d"), until)
+    source = f"{CLOSED_SINCE} AND c.closed_at < ? AND c.state = 'done' AND c.type <> 'epic'"
+    parameters = [start, end]
+    if sprint:
+        source += " AND c.sprint = ?"
+        parameters.append(find_sprint(board, sprint).number)
+    rows = board.db.rows(
+        f"SELECT c.verified, {_FIRST_RUN}, COUNT(*) FROM {source} GROUP BY 1, 2", board.id, *parameters
+    )
+    methods: Counter[str] = Counter()
+    for verified, _, count in rows:
+        methods[verified or "import"] += count
+    total = sum(methods.values())
+    gated = sum(count for _, first_run, count in rows if first_run)
+    passed = sum(count for _, first_run, count in rows if first_run and '"passed"' in first_run)
+
+    def override(card: Card) -> Json:
+        record = completion_records(board, card, 1)[0]
+        return {"by": record["by"], "reason": shorten(record.get("reason", ""), 150)}
+
+    return {
+        "since": days.day_of(start).isoformat() if since or not sprint else None,
+        "done": total,
+        "byMethod": [
+            {"method": name, "cards": n, "percent": round(100 * n / total)}
+            for name, n in methods.most_common()
+        ],
+        "overrides": group(
+            board,
+            limit,
+            override,
+            f"{source} AND c.ground = 'override'",
+            *parameters,
+            order="c.closed_at DESC",
+        ),
+        "firstTry": {
+            "validated": gated,
+            "passed": passed,
+            "percent": round(100 * passed / gated) if gated else None,
+        },
+    }

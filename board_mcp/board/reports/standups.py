@@ -1,0 +1,132 @@
+"""The stand-up."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from board_mcp.board import holds
+from board_mcp.board.cards import Card, load_cards
+from board_mcp.board.context import Board
+from board_mcp.board.days import Days
+from board_mcp.board.planning.metrics import metrics
+from board_mcp.board.readiness import WORK_ORDER
+from board_mcp.board.reports.groups import (
+    BUGS_OPENED_SINCE,
+    CLOSED_SINCE,
+    brief,
+    group,
+    listing,
+    stalled_claims,
+)
+from board_mcp.board.rows import describe
+from board_mcp.board.sprints import active_sprint
+from board_mcp.board.vocabulary import PRIORITIES
+from board_mcp.store.database import Row, marks
+from board_mcp.toolkit import clock
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.text import count_of, shorten
+
+_DAYS_UNTIL_QUIET = 3
+_LAST_RUN = (
+    "SELECT outcome FROM validation_runs WHERE card_id = c.id AND claim_uid = h.uid ORDER BY id DESC LIMIT 1"
+)
+
+
+@tool(toolset="reports", effect=Effect.READ)
+def standup(
+    board: Board,
+    since: Annotated[Name, "A day, monday, 24h or 7d"] = "yesterday",
+    limit: Annotated[int, Limit(200, 1), "Cards in each section", RARE] = 12,
+) -> Json:
+    """What was finished, who has what, what is stuck and why, new bugs, and the sprint's forecast."""
+    days = Days(board)
+    start, _ = days.period(since or "yesterday")
+    started = _started(board)
+
+    def finished(card: Card) -> Json:
+        completion = board.db.row(
+            "SELECT user_id, agent FROM completions WHERE card_id = ? ORDER BY attempt DESC", card.id
+        )
+        return {"by": completion and board.author(completion), "verified": card.verified}
+
+    def bug(card: Card) -> Json:
+        return {"priority": PRIORITIES[card.priority], "column": board.columns[card.column_id].name}
+
+    sprint = active_sprint(board)
+    figures = metrics(board, sprint) if sprint else None
+    return {
+        "since": clock.timestamp(start),
+        "today": days.today.isoformat(),
+        "timeZone": days.zone_name,
+        "finished": group(
+            board,
+            limit,
+            finished,
+            CLOSED_SINCE + " AND c.state = 'done'",
+            start,
+            order="c.closed_at DESC, c.id DESC",
+        ),
+        "inProgress": {"total": len(started), "holders": _holders(board, started[:limit])},
+        "stuck": _stuck(board, started, limit),
+        "bugsOpened": group(board, limit, bug, BUGS_OPENED_SINCE, start),
+        "sprint": figures
+        and {
+            **{name: figures["sprint"][name] for name in ("name", "endDate")},
+            **{name: figures[name] for name in ("unit", "scope", "done", "forecast")},
+        },
+    }
+
+
+def _started(board: Board) -> list[Row]:
+    columns = [column.id for column in board.columns.values() if column.role in ("doing", "review")]
+    return list(
+        board.db.rows(
+            f"SELECT c.id, c.waiting, c.updated_at, ({_LAST_RUN}) AS outcome FROM cards c"
+            f" LEFT JOIN claims h ON h.card_id = c.id WHERE c.column_id IN ({marks(columns)}) AND c.closed <> 2"
+            f" AND c.type <> 'epic' ORDER BY {WORK_ORDER}",
+            *columns,
+        )
+    )
+
+
+def _holders(board: Board, started: list[Row]) -> list[Json]:
+    ids = [row["id"] for row in started]
+    claims = holds.claims_of(board, ids)
+    held: dict[tuple[str | None, str], list[Json]] = {}
+    for card in load_cards(board, ids):
+        claim = claims.get(card.id)
+        who = (
+            board.user_name(claim["user_id"] if claim else card.assignee_id),
+            claim["agent"] if claim else "",
+        )
+        held.setdefault(who, []).append({**brief(card), "column": board.columns[card.column_id].name})
+    return [{"user": user, "agent": agent, "cards": cards} for (user, agent), cards in held.items()]
+
+
+def _stuck(board: Board, started: list[Row], limit: int) -> Json:
+    stalled = stalled_claims(board)
+    failing = {row["id"] for row in started if row["outcome"] == "failed"}
+    quiet_since = board.now - _DAYS_UNTIL_QUIET * clock.DAY
+    marked = board.db.column(
+        f"SELECT c.id FROM cards c WHERE c.board_id = ? AND c.blocked = 1 AND c.closed + 0 = 0 ORDER BY {WORK_ORDER}",
+        board.id,
+    )
+    slow = (
+        row["id"]
+        for row in started
+        if row["id"] in failing or row["waiting"] or row["updated_at"] < quiet_since
+    )
+    ids = list(dict.fromkeys([*stalled, *slow, *marked]))
+
+    def facts(card: Card) -> Json:
+        waits = describe(board, card, ("waitsFor",))["waitsFor"]
+        reasons = [
+            card.blocked and f"blocked: {shorten(card.blocked_reason or '', 150)}",
+            card.id in stalled and f"the claim of {board.author(stalled[card.id])} has stalled",
+            card.id in failing and "its last validation failed",
+            waits and f"waits for {', '.join(waits[:3])}",
+        ]
+        quiet = f"no change for {count_of((board.now - card.updated_at) // clock.DAY, 'day')}"
+        return {"why": "; ".join(str(reason) for reason in reasons if reason) or quiet}
+
+    return listing(board, len(ids), ids[:limit], facts)

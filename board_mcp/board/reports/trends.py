@@ -1,0 +1,108 @@
+"""How cards have flowed over time."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
+from typing import Annotated, Literal
+
+from board_mcp.board.context import Board
+from board_mcp.board.days import Days
+from board_mcp.board.filters import Selection
+from board_mcp.board.relations import plain
+from board_mcp.board.vocabulary import CLOSEDNESS, ROLES
+from board_mcp.toolkit import clock
+from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
+from board_mcp.toolkit.errors import invalid
+
+MOST_BUCKETS, _USUAL_BUCKETS = 92, 54
+# For each size of bucket: the first day of the one after that which holds a day.
+_NEXT_BUCKET: dict[str, Callable[[date], date]] = {
+    "day": lambda day: day + timedelta(1),
+    "week": lambda day: day + timedelta(7 - day.weekday()),
+    "month": lambda day: date(day.year + day.month // 12, day.month % 12 + 1, 1),
+    "year": lambda day: date(day.year + 1, 1, 1),
+}
+_EVENTS = ("created", "done", "cancelled", "reopened", "deleted")
+_MOVES = """SELECT from_state, to_state, COUNT(*) FROM events
+WHERE board_id = ? AND at >= ? AND at < ? AND to_state IS NOT NULL GROUP BY 1, 2"""
+_DURATIONS = """SELECT c.closed_at - c.created_at,
+    c.closed_at - (SELECT MIN(e.at) FROM events e WHERE e.card_id = c.id AND e.to_state = 'doing')
+FROM cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed_at < ? AND c.state = 'done' AND c.type <> 'epic'"""
+
+
+@tool(toolset="reports", effect=Effect.READ)
+def get_card_trends(
+    board: Board,
+    since: Annotated[Name, "A day, 30d or 12w"] = "30d",
+    until: Name = "",
+    bucket: Annotated[Literal["day", "week", "month", "year"] | None, "Default: by the range", RARE] = None,
+) -> Json:
+    """Cards created and closed, cumulative flow, and lead and cycle time percentiles.
+
+    Each list has one figure for each of `days`, the first days of the buckets. `flow` counts the cards in each
+    role at a bucket's end. Lead time runs from creation, and cycle time from the first claim, to the last
+    completion, for cards that were finished in the range and are still done.
+    """
+    days = Days(board)
+    start, end = days.period(since or "30d", until)
+    first, last = days.day_of(start), days.day_of(end - 1)
+    options = {size: _first_days(first, last, size) for size in _NEXT_BUCKET}
+    size: str = bucket or next((size for size in options if len(options[size]) <= _USUAL_BUCKETS), "year")
+    if len(options[size]) > MOST_BUCKETS:
+        fitting = [size for size in options if len(options[size]) <= MOST_BUCKETS]
+        raise invalid("bucket", f"gives more than {MOST_BUCKETS} buckets in that range", candidates=fitting)
+    edges = [start, *map(days.start_of, options[size][1:]), end, 2**62]
+    # From today's counts backwards, so that only the events since the range began are read.
+    standing = Counter(Selection(board, {}).totals_by("state"))
+    buckets: list[tuple[Counter[str], Counter[str]]] = []
+    for lower, upper in reversed(list(zip(edges, edges[1:]))):
+        happened: Counter[str] = Counter()
+        buckets.insert(0, (happened, standing.copy()))
+        for former, state, count in board.db.rows(_MOVES, board.id, lower, upper):
+            standing[former] += count
+            standing[state] -= count
+            for name, sign in _counted_as(former, state):
+                happened[name] += sign * count
+    buckets.pop()
+    durations = board.db.rows(_DURATIONS, board.id, start, end)
+    return {
+        "since": first.isoformat(),
+        "until": last.isoformat(),
+        "timeZone": days.zone_name,
+        "bucket": size,
+        "days": [day.isoformat() for day in options[size]],
+        **{name: [happened[name] for happened, _ in buckets] for name in _EVENTS},
+        "totals": {name: sum(happened[name] for happened, _ in buckets) for name in _EVENTS},
+        "flow": {role: [counts[role] for _, counts in buckets] for role in ROLES},
+        "leadTimeHours": _percentiles([row[0] for row in durations]),
+        "cycleTimeHours": _percentiles([row[1] for row in durations if row[1] is not None]),
+    }
+
+
+def _first_days(first: date, last: date, size: str) -> list[date]:
+    found = [first]
+    while len(found) <= MOST_BUCKETS and (following := _NEXT_BUCKET[size](found[-1])) <= last:
+        found.append(following)
+    return found
+
+
+def _counted_as(former: str | None, state: str) -> list[tuple[str, int]]:
+    if former == state:
+        return []
+    if "deleted" in (former, state):
+        return [("deleted", 1 if state == "deleted" else -1)]  # less those that were restored
+    began = [("created", 1)] if former is None else [("reopened", 1)] if former in CLOSEDNESS else []
+    return [*began, *([(state, 1)] if state in CLOSEDNESS else [])]
+
+
+def _percentiles(durations: Sequence[int]) -> Json:
+    """By nearest rank, so each is the time that some card really took."""
+    ordered = sorted(durations)
+    ranks = {f"p{share}": math.ceil(len(ordered) * share / 100) - 1 for share in (50, 85, 95) if ordered}
+    return {
+        "cards": len(ordered),
+        **{name: plain(max(ordered[at], 0) / clock.HOUR) for name, at in ranks.items()},
+    }
