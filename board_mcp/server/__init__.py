@@ -1,0 +1,1 @@
+"""The team server and the local web board: HTTP, routes and sign-in."""

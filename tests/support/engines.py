@@ -1,0 +1,51 @@
+"""Runs the tests that use `agent` through a team server, on the engine that TEST_TRACKER names."""
+
+import os
+from contextlib import contextmanager
+from functools import cache
+
+import pytest
+
+# By the start of a test's name: what is true of the embedded board alone.
+EMBEDDED_ONLY = ("test_silence_never_stalls_a_living_process",)
+
+
+@cache
+def _template(postgres):
+    from board_mcp.store.postgres import PostgresStore
+
+    url = postgres.new_database()
+    store = PostgresStore(url)
+    with store.transaction(write=False):
+        pass
+    store.close()
+    return url.rpartition("/")[2]
+
+
+def database_for(engine, request):
+    """The value of --database for an empty server."""
+    if engine == "sqlite":
+        return ""
+    postgres = request.getfixturevalue("postgres")
+    return postgres.new_database(_template(postgres))
+
+
+@contextmanager
+def chosen_tracker(request):
+    engine = os.environ.get("TEST_TRACKER")
+    if not engine:
+        yield
+        return
+    if request.node.name.startswith(EMBEDDED_ONLY):
+        pytest.skip("is about the embedded board")
+    from board_mcp.workspace.presence import Presence
+    from tests.support.team import Team
+
+    monkeypatch, folder = request.getfixturevalue("monkeypatch"), request.getfixturevalue("tmp_path")
+    with Team(folder / "team", database=database_for(engine, request)) as team:
+        monkeypatch.setenv("BOARD_MCP_API_URL", team.url)
+        monkeypatch.setenv(
+            "BOARD_MCP_API_KEY", team.add_user(Presence("", resident=False).name(), org="Personal")
+        )
+        team.sql("UPDATE users SET is_local = 1")  # so that tests can add people as they do locally
+        yield
