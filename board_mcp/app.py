@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from board_mcp.board.context import Target
 from board_mcp.board.tracker import EmbeddedTracker, Tracker
@@ -18,6 +18,9 @@ from board_mcp.workspace.machine import EMBEDDED, Machine
 from board_mcp.workspace.presence import Presence
 from board_mcp.workspace.sessions import Session
 
+if TYPE_CHECKING:
+    from board_mcp.workspace.remote import TeamServer
+
 
 class App:
     def __init__(self, settings: Settings, catalog: Catalog, *, resident: bool) -> None:
@@ -25,6 +28,7 @@ class App:
         self.store = SqliteStore(os.path.join(settings.home, "boards.db"))
         self.machine = Machine(settings, Presence(settings.home, resident=resident), self._connect)
         self.toolbox = WatchedToolbox(catalog, self._perform)
+        self._servers: dict[str, TeamServer] = {}
         self._session = Session(self.machine)
         if resident:
             self.toolbox.watchers.append(self._session.watch)
@@ -35,10 +39,17 @@ class App:
     def close(self) -> None:
         """End this process's part: the claims that it holds stall."""
         self._session.close()
+        for server in self._servers.values():
+            server.close()
         self.machine.presence.leave()
         self.store.close()
 
     def _connect(self, server: str, target: Target) -> Tracker:
+        if server.startswith("http"):
+            from board_mcp.workspace import remote  # the embedded board needs no HTTP client
+
+            known = self._servers.get(server) or remote.TeamServer(self.machine, server)
+            return remote.RemoteTracker(self._servers.setdefault(server, known), target)
         if server != EMBEDDED:
             raise Refusal("SERVER_UNKNOWN", f"This version cannot reach the server {server}.")
         return EmbeddedTracker(self.store, self.machine.presence, target)

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 import build
 from tests.support.agents import Agent, ServerProcess
+from tests.support.engines import chosen_tracker
 from tests.support.needs import require
 from tests.support.postgres import Postgres, find_programs
 from tests.support.repos import Repo
@@ -78,7 +79,14 @@ def repo(tmp_path):
 
 
 @pytest.fixture
-def start_agent():
+def tracker(request):
+    """With TEST_TRACKER set to sqlite or postgres, agents reach their boards through a team server."""
+    with chosen_tracker(request):
+        yield
+
+
+@pytest.fixture
+def start_agent(tracker):
     """Starts agents that call tools in this process, each as a server of its own."""
     with ExitStack() as stack:
         yield lambda folder, **options: stack.enter_context(Agent(folder, **options))

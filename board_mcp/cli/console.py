@@ -106,7 +106,11 @@ class Console:
         tool, arguments = call[1], json.loads(call[2])
         if tool in manifest.CALLERS.values():
             tool, arguments = arguments["tool"], arguments.get("arguments", {})
-        scope = {"workspace": self.settings.workspace, "board": self.board}
+        scope = {
+            "workspace": self.settings.workspace,
+            "board": self.board,
+            "apiUrl": self.settings.text("api-url"),
+        }
         given = {
             **arguments,
             **{name: value for name, value in scope.items() if value and name not in arguments},

@@ -16,6 +16,8 @@ STRUCTURED_MODES = ("auto", "off", "always", "only")
 OPTIONS: dict[str, tuple[str | None, str]] = {
     "home": ("FOLDER", f"where all state lives (default {DEFAULT_HOME})"),
     "workspace": ("FOLDER", "the project to work in (default: the current folder)"),
+    "api-url": ("URL", "the team server that holds the boards"),
+    "allow-http": (None, "let credentials cross plain HTTP to that server"),
     "toolsets": ("NAMES", "toolsets to list directly, or full (default core)"),
     "disable": ("NAMES", "toolsets or tools to remove from every route"),
     "read-only": (None, "remove every tool that writes"),

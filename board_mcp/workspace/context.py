@@ -13,7 +13,7 @@ from board_mcp.toolkit.declare import Json, Limit
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.workspace.checkouts import Checkout, find_checkout, is_too_broad, worktrees
 from board_mcp.workspace.clones import Clone, identify
-from board_mcp.workspace.machine import EMBEDDED, Machine
+from board_mcp.workspace.machine import EMBEDDED, Machine, server_at
 
 CONFIG_FILE = "board-mcp.config.json"
 CONFIG_KEYS = ("org", "board", "apiUrl", "validate")
@@ -106,6 +106,8 @@ class Workspace:
     def link(self) -> Json | None:
         """This worktree's newest link or, failing that, the main worktree's."""
         links: list[Json] = self.machine.file("workspaces.json").read().get("links", [])
+        if named := self.machine.api_url:
+            links = [link for link in links if link["server"] == named or link["server"].startswith("plane:")]
         for worktree_id in (self.worktree_id, f"{self.clone.id}/"):
             for link in reversed(links):
                 if link["worktree"] == worktree_id:
@@ -115,7 +117,9 @@ class Workspace:
     @property
     def server(self) -> str:
         chosen = self.machine.selections.get(self.checkout.root) or self.link
-        return str(chosen["server"]) if chosen else EMBEDDED
+        if chosen:
+            return str(chosen["server"])
+        return self.machine.api_url or server_at(self.config.get("apiUrl") or EMBEDDED)
 
     @cached_property
     def target(self) -> Target:

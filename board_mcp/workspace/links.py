@@ -12,7 +12,8 @@ from board_mcp.workspace.context import Folder, Workspace
 from board_mcp.workspace.machine import Machine
 
 # The board in use cannot be found, which must not stop anyone from choosing another.
-_NO_CURRENT_BOARD = ("LINK_STALE", "WORKSPACE_REQUIRED", "BOARD_", "ORGANIZATION_")
+_NO_CURRENT_BOARD: tuple[str, ...] = ("LINK_STALE", "WORKSPACE_REQUIRED", "BOARD_", "ORGANIZATION_")
+_NO_CURRENT_BOARD += ("AUTH_REQUIRED", "UNREACHABLE", "INSECURE_SERVER", "NOT_A_BOARD_SERVER")
 
 
 def choose_board(workspace: Workspace, org: str, board: str) -> Json:
@@ -56,6 +57,7 @@ def link_workspace(workspace: Workspace, board: Name = "", org: Name = "", cwd: 
 
 def save_link(workspace: Workspace, choice: Json) -> None:
     link = {**choice, "worktree": workspace.worktree_id, "root": workspace.checkout.root}
+    link["named"] = workspace.machine.user_has_named(link["server"])
     with workspace.machine.file("workspaces.json").edit() as content:
         content["links"] = [*_other_links(content, link), {**link, "linkedAt": clock.timestamp(clock.now())}]
     workspace.machine.selections.pop(workspace.checkout.root, None)
@@ -119,6 +121,12 @@ def standing(workspace: Workspace) -> Json:
         "source": workspace.target["source"],
         "link": link and {**_link_view(link), "inherited": link["worktree"] != workspace.worktree_id or None},
     }
+    if workspace.server.startswith("http"):
+        from board_mcp.workspace.accounts import sign_in_status  # the embedded board needs no HTTP client
+
+        status.update(sign_in_status(workspace))
+        if link and status.get("user") not in (None, link["linkedBy"]):
+            status["link"]["linkedByAnotherUser"] = True
     try:
         status.update(workspace.tracker.run(summarize_board))
     except Refusal as refusal:

@@ -16,6 +16,15 @@ from board_mcp.workspace.presence import Presence
 EMBEDDED = "embedded"  # the server of boards in the state folder
 
 
+def server_at(address: str) -> str:
+    """A team server's one spelling, under which its links and its credential are kept."""
+    if address in ("", EMBEDDED):
+        return address
+    from board_mcp.toolkit.http import origin_of  # slow to import
+
+    return str(origin_of(address.strip()))
+
+
 class Machine:
     def __init__(
         self, settings: Settings, presence: Presence, connect: Callable[[str, Target], Tracker]
@@ -24,6 +33,7 @@ class Machine:
         self.presence = presence
         self.connect = connect  # (server, target)
         self.selections: dict[str, Json] = {}  # by worktree root, for the life of the process
+        self.api_url = server_at(settings.text("api-url"))
         self.folder = settings.workspace or "/"
         self.folder_was_chosen = settings.workspace is not None
         if not self.folder_was_chosen:
@@ -35,6 +45,11 @@ class Machine:
         """A shared file, by its name in the state folder or by its absolute path."""
         path = os.path.join(self.settings.home, name)
         return self._files.get(path) or self._files.setdefault(path, JsonFile(path))
+
+    def user_has_named(self, server: str) -> bool:
+        """Now, or when a link was made; as opposed to a repository's file, which anyone may have written."""
+        links = self.file("workspaces.json").read().get("links", [])
+        return server == self.api_url or any(link["server"] == server and link.get("named") for link in links)
 
     def id(self) -> str:
         """Random, and set by the first write."""

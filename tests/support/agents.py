@@ -81,7 +81,8 @@ class Agent(Caller):
         """The quick way to a done card, for tests that are not about the gate."""
         from board_mcp.board.gate import override_gate
 
-        return self.step(override_gate, card=card, reason="For the test.")
+        with Call(client="cli"):
+            return self.step(override_gate, card=card, reason="For the test.")
 
     def close(self):
         self.app.close()

@@ -14,6 +14,7 @@ STEPS = [
     "boards",
     "planning",
     "code",
+    "accounts",
 ]
 LATEST = len(STEPS)
 
