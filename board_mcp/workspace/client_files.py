@@ -113,7 +113,7 @@ class JsonClientFile(ClientFile):
 
 
 _STRING = r'"""(?:[^\\]|\\[\s\S])*?"{3,5}|' + rf"'''[\s\S]*?'{{3,5}}|{_QUOTED}|'[^'\n]*'"
-_TOKEN = re.compile(rf"""{_STRING}|#.*|[^\s"'#=.,\[\]{{}}]+|\n|\S""")
+_TOKEN = re.compile(rf"""{_STRING}|#.*|[^\s"'#=.,\[\]{{}}]+|[^ \t]""")
 
 
 class TomlClientFile(ClientFile):
@@ -142,9 +142,11 @@ class TomlClientFile(ClientFile):
                 depth += (word in "[{") - (word in "]}")
                 words.append(word)
             elif word == "\n" and words and not depth:
+                if any(word in ('"', "'") or not (word[0] in "\"'" or word.isascii()) for word in words):
+                    break
                 if words[0] == "[":
                     keys = table = _names(words)
-                elif "=" in words[1:-1] and not {'"', "'"} & {*words}:
+                elif "=" in words[1:-1]:
                     keys = table + _names(words[: words.index("=")])
                     self._assigned.append(keys)
                 else:

@@ -191,7 +191,11 @@ def test_codex_toml_is_changed_as_text(cli, program, home):
     }
     cli("setup", "--yes", "--remove")
     assert tomllib.loads(path.read_text()) == tomllib.loads(mine)
-    for unsafe, cause in (('a = "open\n', "line 1"), ("mcp_servers = {}\n", "inline")):
+    for unsafe, cause in (
+        ('a = "open\n', "line 1"),
+        ("\na =\u00a01\n", "line 2"),
+        ("mcp_servers = {}\n", "inline"),
+    ):
         put(path, unsafe)
         assert cause in cli.run("setup", "--yes").stdout and path.read_text() == unsafe
 
