@@ -18,14 +18,15 @@ import io
 import json
 import os
 import pkgutil
-import shutil
 import subprocess
 import sys
 import tempfile
 import tokenize
 import venv
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,13 @@ PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 VERSION = PYPROJECT["project"]["version"]
 PUBLISHER = PYPROJECT["tool"]["board-mcp"]
 SHEBANG = "/usr/bin/env python3"
+# Lets `import board_mcp` work with the archive on sys.path: it gives way to the real package.
+IMPORTABLE = b"""\
+import sys, _loading
+_loading.Build(__spec__.loader, None)
+del sys.modules[__name__]
+__import__(__name__)
+"""
 FIXED_TIME = (2020, 1, 1, 0, 0, 0)  # so that the same source gives the same bytes
 
 
@@ -129,6 +137,7 @@ def generate(arguments: list[str]) -> int:
 Position = tuple[int, int]  # a line, from 1, and a column
 
 
+@cache
 def lean_python(source: str) -> str:
     """Without what only readers and type checkers need. Every statement stays on its line."""
     bare = _replaced(source, _unused_at_run_time(source))
@@ -194,33 +203,45 @@ def lean_json(text: str) -> str:
     return json.dumps(json.loads(text), ensure_ascii=False, separators=(",", ":"))
 
 
-LEAN_FORMS = {".py": lean_python, ".json": lean_json}
+LEAN_FORMS: dict[str, Callable[[str], str]] = {".py": lean_python, ".json": lean_json}
 
 
-def make_archive(target: Path) -> None:
+def package_files() -> dict[str, bytes]:
+    files = {}
+    for file in (ROOT / "board_mcp").rglob("*.*"):
+        name = file.relative_to(ROOT).as_posix()
+        if "/." not in name and "__pycache__" not in name:
+            lean = LEAN_FORMS.get(file.suffix)
+            files[name] = lean(file.read_text(encoding="utf-8")).encode() if lean else file.read_bytes()
+    return files
+
+
+def make_archive(target: Path, files: dict[str, bytes] | None = None, version: str = VERSION) -> None:
     """shiv's archive, with our launcher as its `__main__`."""
     from shiv.bootstrap.environment import Environment
     from shiv.builder import create_archive
 
+    files = files or package_files()
     with tempfile.TemporaryDirectory() as scratch:
         staged, bundled = Path(scratch, "site-packages"), Path(scratch, "bundled.pyz")
-        shutil.copytree(
-            ROOT / "board_mcp", staged / "board_mcp", ignore=shutil.ignore_patterns("__pycache__", ".*")
-        )
-        for file in staged.rglob("*.*"):
-            if file.suffix in LEAN_FORMS:
-                file.write_bytes(LEAN_FORMS[file.suffix](file.read_text(encoding="utf-8")).encode())
+        staged.mkdir()
+        (staged / "board_mcp.zip").write_bytes(zipped(files, zipfile.ZIP_STORED))
+        (staged / "board_mcp.pth").write_text("board_mcp.zip\n")  # for shiv's own entry point
         environment = Environment(
             "2020-01-01 00:00:00", metadata.version("shiv"), entry_point="board_mcp.entry:main"
         )
         create_archive([staged], bundled, SHEBANG, "_bootstrap:bootstrap", environment)
         with zipfile.ZipFile(bundled) as bundle:
             members = {name: bundle.read(name) for name in bundle.namelist()}
-    build_id = f"{VERSION}-{str(environment.build_id)[:16]}"
-    launcher = members.pop("site-packages/board_mcp/launcher.py")
-    members["__main__.py"] = launcher.replace(b"filled in by build.py", build_id.encode())
-    members["THIRD-PARTY-LICENSES"] = licences().encode()
-    write_zip(target, members, f"#!{SHEBANG}\n# board-mcp {build_id}\n".encode())
+    build_id = f"{version}-{str(environment.build_id)[:16]}"
+    members |= {
+        "__main__.py": files["board_mcp/launcher.py"].replace(b"filled in by build.py", build_id.encode()),
+        "_loading.py": files["board_mcp/toolkit/loading.py"],
+        "board_mcp.py": IMPORTABLE,
+        "checksums.json": json.dumps({name: zlib.crc32(files[name]) for name in sorted(files)}).encode(),
+        "THIRD-PARTY-LICENSES": licences().encode(),
+    }
+    publish(target, zipped(members, prefix=f"#!{SHEBANG}\n# board-mcp {build_id}\n".encode()))
     target.chmod(0o755)
 
 
@@ -244,24 +265,30 @@ def make_bundle(archive: Path, target: Path) -> None:
             "runtimes": {"python": PYPROJECT["project"]["requires-python"]},
         },
     }
-    write_zip(target, {"manifest.json": as_json(manifest).encode(), archive.name: archive.read_bytes()})
+    publish(target, zipped({"manifest.json": as_json(manifest).encode(), archive.name: archive.read_bytes()}))
 
 
 def sha256(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def write_zip(target: Path, members: dict[str, bytes], prefix: bytes = b"") -> None:
-    """Reproducibly, and with its SHA-256 beside it in the form that `sha256sum --check` reads."""
+def zipped(members: dict[str, bytes], method: int = zipfile.ZIP_DEFLATED, prefix: bytes = b"") -> bytes:
+    """Reproducibly, and with files of one kind together, which compresses best."""
+    content = io.BytesIO()
+    content.write(prefix)
+    with zipfile.ZipFile(content, "w") as archive:
+        for name in sorted(members, key=lambda name: (Path(name).suffix, name)):
+            member = zipfile.ZipInfo(name, FIXED_TIME)
+            member.external_attr = 0o100644 << 16
+            archive.writestr(member, members[name], method, 9)
+    return content.getvalue()
+
+
+def publish(target: Path, content: bytes) -> None:
+    """With its SHA-256 beside it, in the form that `sha256sum --check` reads."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_suffix(".tmp")
-    with draft.open("wb") as file:
-        file.write(prefix)
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, content in sorted(members.items()):
-                member = zipfile.ZipInfo(name, FIXED_TIME)
-                member.external_attr = 0o100644 << 16
-                archive.writestr(member, content, zipfile.ZIP_DEFLATED, 9)
+    draft.write_bytes(content)
     draft.replace(target)
     Path(f"{target}.sha256").write_text(f"{sha256(target)}  {target.name}\n")
 

@@ -13,6 +13,7 @@ from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal as Refusal
+from board_mcp.toolkit.loading import PACKED
 from board_mcp.toolkit.settings import OPTIONS, Settings
 
 
@@ -73,5 +74,5 @@ def _settings(options: Mapping[str, object]) -> Settings:
 
 
 def _locate(settings: Settings) -> None:
-    outer = os.path.dirname(os.path.dirname(installation.PACKAGE_FOLDER))  # FILE/site-packages/board_mcp
+    outer = installation.PACKAGE_FOLDER.removesuffix(f"/{PACKED}/board_mcp")
     installation.locate(outer if os.path.isfile(outer) else None, settings.home)

@@ -5,7 +5,6 @@ import sys
 from importlib.machinery import SourceFileLoader
 
 BUILD = "filled in by build.py"
-LOADING = "site-packages/board_mcp/toolkit/loading.py"
 
 
 def launch() -> int:
@@ -20,15 +19,22 @@ def launch() -> int:
     # The gate's runner may be sandboxed, and promises to write only to its ticket's folder.
     sys.dont_write_bytecode = words[:2] == ["validation", "run"]
     zipped = sys.modules["__main__"].__loader__
-    source = zipped.get_data(LOADING)  # type: ignore[union-attr]
-    unpacked = SourceFileLoader("loading", f"{folder}/{LOADING}")
+    source = zipped.get_data("_loading.py")  # type: ignore[union-attr]
+    unpacked = SourceFileLoader("loading", f"{folder}/site-packages/board_mcp/toolkit/loading.py")
     try:
         code = unpacked.get_data(unpacked.path) == source and unpacked.get_code("loading")
     except (OSError, EOFError, ValueError, TypeError):
         code = None
     loading = {"__name__": "loading"}
     exec(code or compile(source, unpacked.path, "exec"), loading)
-    return loading["start"](zipped, folder, not code)  # type: ignore[operator,no-any-return]
+    with loading["Build"](zipped, folder) as build:  # type: ignore[operator]
+        del sys.path[0]
+        if not code:
+            __import__("board_mcp.toolkit.loading")  # which mends it for the next start
+
+        from board_mcp.entry import main
+
+        return main(build.archive)
 
 
 if __name__ == "__main__":

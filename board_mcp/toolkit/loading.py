@@ -8,10 +8,11 @@ mends itself, and a sound one is never searched for damage.
 from __future__ import annotations
 
 import fcntl
+import io
+import json
 import os
 import sys
 import time
-import zipimport
 import zlib
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import cache_from_source, spec_from_file_location
@@ -19,84 +20,122 @@ from importlib.util import cache_from_source, spec_from_file_location
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
+    from zipfile import ZipFile
+    from zipimport import zipimporter
 
+# The package is one member of the archive: that compresses a third better, and Python reads the list of all
+# members at every start.
+PACKED = "site-packages/board_mcp.zip"
 _UNPACKING_SECONDS = 3600  # a folder that has no origin for longer was abandoned
 
 
 class Build:
-    """The finder of the package's modules."""
+    """The finder of the package's modules. Without a `folder`, it reads all of them from the archive."""
 
-    def __init__(self, zipped: zipimport.zipimporter, folder: str) -> None:
+    def __init__(self, zipped: zipimporter, folder: str | None) -> None:
         self.archive = os.path.abspath(zipped.archive)
-        # Python has read the archive's directory already; zipfile would take a third of start-up to do so again.
-        self.members = zipimport._zip_directory_cache[zipped.archive]  # type: ignore[attr-defined]
-        self.descriptor = os.open(self.archive, os.O_RDONLY)  # stays this build when an update swaps the file
-        self.folder = self.root = folder
-        self.lock: int | None = None
+        self.checksums: dict[str, int] = json.loads(zipped.get_data("checksums.json"))
+        self.folder, self.root = folder, f"{self.archive}/{PACKED}"
+        self._descriptor = os.open(
+            self.archive, os.O_RDONLY
+        )  # stays this build when an update swaps the file
+        self._packed: ZipFile | None = None
+        self._lock: int | None = None
+        if folder:
+            try:
+                if not os.path.isdir(folder) and not sys.dont_write_bytecode:
+                    self._unpack(folder)
+                self._lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+                fcntl.flock(self._lock, fcntl.LOCK_SH)  # tells other processes that this build is in use
+                self.root = f"{folder}/site-packages"
+            except OSError:
+                pass
+        sys.meta_path.insert(0, self)
+
+    def __enter__(self) -> Build:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, OSError):
+            sys.exit(f"board-mcp: {error}")
         try:
-            if not os.path.isdir(folder) and not sys.dont_write_bytecode:
-                self._unpack()
-            self.lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-            fcntl.flock(self.lock, fcntl.LOCK_SH)  # tells other processes that this build is in use
+            if self.folder and not sys.dont_write_bytecode:
+                self._prune(self.folder)
         except OSError:
-            self.root = self.archive
+            pass  # the next process to end tries again
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        stem = "site-packages/" + name.replace(".", "/")
+        stem = name.replace(".", "/")
         for member in (f"{stem}.py", f"{stem}/__init__.py"):
-            if member in self.members:
+            if member in self.checksums:
                 loader = Loader(name, f"{self.root}/{member}")
                 loader.build = self
                 return spec_from_file_location(name, loader.path, loader=loader)
         return None
 
     def read(self, member: str) -> bytes:
-        _, _, size, _, offset, _, _, checksum = self.members[member]
         path = f"{self.root}/{member}"
         try:
             with open(path, "rb") as file:
                 content = file.read()
-            if zlib.crc32(content) == checksum:
+            if zlib.crc32(content) == self.checksums[member]:
                 return content
         except OSError:
             pass
-        try:  # after a header of 30 bytes and the name
-            content = zlib.decompress(os.pread(self.descriptor, size, offset + 30 + len(member)), -15)
-        except zlib.error as error:
-            raise OSError(f"{self.archive} is damaged, or was overwritten while it ran ({error})") from None
-        if os.path.isdir(self.root) and not sys.dont_write_bytecode:
+        content = self._package().read(member)
+        if self.folder and os.path.isdir(self.folder) and not sys.dont_write_bytecode:
             _put_back(path, content)
         return content
 
-    def prune(self) -> None:
+    def _prune(self, folder: str) -> None:
         """Remove every build that no process uses and whose archive is gone or has been replaced."""
-        builds, own = os.path.split(self.folder)
-        if build_of(self.archive) == own != build_of(f"{self.folder}/origin"):
-            self._note_origin()
-        if self.lock is not None:
-            fcntl.flock(self.lock, fcntl.LOCK_UN)
+        builds, own = os.path.split(folder)
+        if build_of(self.archive) == own != build_of(f"{folder}/origin"):
+            self._note_origin(folder)
+        if self._lock is not None:
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
         for name in os.listdir(builds):
             if name[0] != "." and build_of(f"{builds}/{name}/origin") != name:
                 _remove_if_unused(builds, name)
 
-    def _unpack(self) -> None:
+    def _archive(self) -> ZipFile:
+        from zipfile import ZipFile  # a third of a start's time, which a sound build does not spend
+
+        return ZipFile(io.BytesIO(os.pread(self._descriptor, os.fstat(self._descriptor).st_size, 0)))
+
+    def _package(self) -> ZipFile:
         import zipfile
+
+        try:
+            package = self._packed or zipfile.ZipFile(io.BytesIO(self._archive().read(PACKED)))
+        except (zipfile.BadZipFile, zlib.error, KeyError) as error:
+            raise OSError(f"{self.archive} is damaged ({error}). Copy it again.") from None
+        if (
+            not self._packed
+            and {member.filename: member.CRC for member in package.filelist} != self.checksums
+        ):
+            raise OSError(f"{self.archive} was overwritten while it ran. Start it again.")
+        self._packed = package
+        return package
+
+    def _unpack(self, folder: str) -> None:
+        from contextlib import suppress
         from pathlib import Path
 
         from _bootstrap import extract_site_packages
 
-        os.makedirs(Path(self.folder).parents[1], 0o700, exist_ok=True)
-        with open(self.descriptor, "rb", closefd=False) as file, zipfile.ZipFile(file) as bundle:
-            try:
-                extract_site_packages(bundle, Path(self.folder))
-            except (zipfile.BadZipFile, zlib.error) as error:
-                sys.exit(f"board-mcp: {self.archive} is damaged ({error}). Copy it again.")
-        self._note_origin()
+        os.makedirs(Path(folder).parents[1], 0o700, exist_ok=True)
+        package = self._package()
+        extract_site_packages(self._archive(), Path(folder))
+        self._note_origin(folder)
+        with suppress(FileNotFoundError, FileExistsError):  # another first start is at it too
+            os.unlink(f"{folder}/{PACKED}")
+            package.extractall(f"{folder}/site-packages")
 
-    def _note_origin(self) -> None:
-        draft = f"{self.folder}/origin.{os.urandom(4).hex()}"
+    def _note_origin(self, folder: str) -> None:
+        draft = f"{folder}/origin.{os.urandom(4).hex()}"
         os.symlink(self.archive, draft)
-        os.replace(draft, f"{self.folder}/origin")
+        os.replace(draft, f"{folder}/origin")
 
 
 class Loader(SourceFileLoader):
@@ -104,7 +143,7 @@ class Loader(SourceFileLoader):
 
     def get_data(self, path: str) -> bytes:
         member = path.removeprefix(self.build.root + "/")
-        return self.build.read(member) if member in self.build.members else super().get_data(path)
+        return self.build.read(member) if member in self.build.checksums else super().get_data(path)
 
     def get_code(self, fullname: str) -> CodeType | None:
         try:
@@ -156,23 +195,3 @@ def _remove_if_unused(builds: str, name: str) -> None:
         pass  # in use, or another process was quicker
     finally:
         os.close(descriptor)
-
-
-def start(zipped: zipimport.zipimporter, folder: str, is_damaged: bool) -> int:
-    """`is_damaged` says that this very module had to come from the archive."""
-    build = Build(zipped, folder)
-    del sys.path[0]
-    sys.meta_path.insert(0, build)
-    if is_damaged:
-        __import__("board_mcp.toolkit.loading")
-
-    from board_mcp.entry import main
-
-    try:
-        return main(build.archive)
-    finally:
-        try:
-            if not sys.dont_write_bytecode:
-                build.prune()
-        except OSError:
-            pass

@@ -67,7 +67,7 @@ def test_python_calls_tools_and_a_connection_holds_its_claims(repo):
 
 
 def test_python_serves_from_the_built_file(archive, repo):
-    path = str(archive / "site-packages")
+    path = str(archive)
     script = f"import sys; sys.path.insert(0, {path!r}); import board_mcp; board_mcp.serve(toolsets=['core', 'cards'])"
     with ServerProcess([sys.executable, "-I", "-c", script], repo) as server:
         assert "delete_card" in server.tool_names()

@@ -3,7 +3,6 @@ import os
 import shutil
 import sqlite3
 import sys
-import zipfile
 from contextlib import closing
 from itertools import pairwise
 
@@ -19,23 +18,18 @@ from tests.support.terminal import Terminal
 NEW = "99.0.0"
 
 
-def publish(archive, folder, version, **replaced):
-    """The built file under another version, as a release folder holds it."""
-    with zipfile.ZipFile(archive) as built:
-        members = {name: built.read(name) for name in built.namelist()}
-    for name in ("__main__.py", "site-packages/board_mcp/manifest/index.json"):
-        members[name] = members[name].replace(build.VERSION.encode(), version.encode())
-    members.update({f"site-packages/board_mcp/{name}.py": source for name, source in replaced.items()})
-    header = b"".join(archive.read_bytes().splitlines(True)[:2]).replace(
-        build.VERSION.encode(), version.encode()
-    )
-    build.write_zip(folder / "board-mcp.pyz", members, header)
+def publish(folder, **replaced):
+    """This program under a newer version, as a release folder holds it."""
+    files, index = build.package_files(), "board_mcp/manifest/index.json"
+    files[index] = files[index].replace(build.VERSION.encode(), NEW.encode())
+    files.update({f"board_mcp/{name}.py": source for name, source in replaced.items()})
+    build.make_archive(folder / "board-mcp.pyz", files, NEW)
     return folder
 
 
 @pytest.fixture(scope="module")
-def stick(archive, tmp_path_factory):
-    return publish(archive, tmp_path_factory.mktemp("usb stick"), NEW)
+def stick(tmp_path_factory):
+    return publish(tmp_path_factory.mktemp("usb stick"))
 
 
 @pytest.fixture
@@ -109,7 +103,7 @@ def test_a_failure_leaves_the_old_file(cli, archive, own, stick, state, tmp_path
     {
         "CHECKSUM_MISMATCH": lambda: os.truncate(source / own.name, 5000),
         "RELEASE_UNAVAILABLE": (source / "board-mcp.pyz.sha256").unlink,
-        "START_FAILED": lambda: publish(archive, source, NEW, entry=b"raise SystemExit('needs Python 4')"),
+        "START_FAILED": lambda: publish(source, entry=b"raise SystemExit('needs Python 4')"),
         "UPDATE_FAILED": (state / "previous").touch,
     }[code]()
     message = cli.refused(code, "update", "--source", source)["message"]

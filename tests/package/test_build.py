@@ -1,5 +1,6 @@
 import ast
 import hashlib
+import io
 import json
 import os
 import shlex
@@ -111,6 +112,22 @@ def test_a_damaged_build_mends_itself(archive, repo, state, damage, pattern):
     assert {name: (package / name).read_bytes() for name in names} == sound
 
 
+def test_shivs_own_bootstrap_runs_the_archive(archive, repo):
+    script = "import sys; del sys.argv[0]; sys.path[0] = sys.argv[0]; import _bootstrap"
+    script += "; del sys.path[0]; _bootstrap.bootstrap()"
+    assert (
+        Terminal([sys.executable, "-c", script, archive], repo)("--version") == f"board-mcp {build.VERSION}\n"
+    )
+
+
+def test_a_damaged_archive_says_so(archive, repo, tmp_path):
+    content = bytearray(archive.read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    (tmp_path / "copy.pyz").write_bytes(content)
+    done = Terminal([sys.executable, tmp_path / "copy.pyz"], repo).run("--version")
+    assert "is damaged" in done.stderr and "Traceback" not in done.stderr
+
+
 def test_a_running_server_outlives_its_unpacked_build(start_server, repo, state):
     server = start_server(repo)
     shutil.rmtree(state / "builds")
@@ -132,9 +149,9 @@ def test_the_lean_source_is_the_same_code_on_the_same_lines(archive):
                         parameter.annotation = None
         return ast.dump(tree, include_attributes=True)
 
-    members = zipfile.ZipFile(archive)
-    for path in {*ROOT.glob("board_mcp/**/*.py")} - {ROOT / "board_mcp/launcher.py"}:
-        assert code_of(members.read(f"site-packages/{path.relative_to(ROOT)}")) == code_of(path.read_bytes())
+    members = zipfile.ZipFile(io.BytesIO(zipfile.ZipFile(archive).read("site-packages/board_mcp.zip")))
+    for path in ROOT.glob("board_mcp/**/*.py"):
+        assert code_of(members.read(str(path.relative_to(ROOT)))) == code_of(path.read_bytes())
 
 
 def imports_of(program, repo, *calls):
