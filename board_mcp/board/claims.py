@@ -29,9 +29,9 @@ _MORE = 'get_card with verbosity "detailed" gives any card whole; get_project_co
 def get_next_task(
     board: Board,
     agent: Annotated[Agent, "Your label, if agents share this server"] = "",
-    sprint: Annotated[Name, "Only from this sprint", RARE] = "",
-    epic: Annotated[Name, RARE] = "",
-    label: Annotated[Name, RARE] = "",
+    sprint: Name = "",
+    epic: Name = "",
+    label: Name = "",
     *,
     site: Site = NOWHERE,
     baseline: Json | None = None,

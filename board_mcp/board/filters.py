@@ -22,7 +22,7 @@ from board_mcp.toolkit.text import fold
 class Filters(TypedDict, total=False):
     column: Name
     label: Name
-    sprint: Annotated[Name, "A name, current or none", RARE]
+    sprint: Annotated[Name, "A name, current or none"]
     ready: Annotated[bool, "In todo, with nothing in its way"]
     open: Annotated[bool, "Neither done nor cancelled"]
     role: Annotated[Role, RARE]

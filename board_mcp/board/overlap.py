@@ -29,17 +29,23 @@ def tidy_patterns(patterns: Iterable[str]) -> list[str]:
 
 
 @lru_cache(4096)
-def _parts(pattern: str) -> list[str]:
+def _parts(pattern: str) -> tuple[list[str], str]:
+    """Its names, and the text with which every path that it matches begins."""
     parts = _CHOICES.sub("*", pattern).split("/")
-    # As in .gitignore, `*.py` means in any folder.
-    return ["**", *parts] if len(parts) == 1 and (pattern == "." or _WILDCARD.search(parts[0])) else parts
+    if pattern == ".":
+        parts = ["**"]
+    elif len(parts) == 1 and _WILDCARD.search(parts[0]):
+        parts.insert(0, "**")  # as in .gitignore, `*.py` means in any folder
+    return parts, _WILDCARD.split("/".join(parts))[0]
 
 
 def _names_meet(first: str, second: str) -> bool:
     ours, theirs = _WILDCARD.split(first), _WILDCARD.split(second)
+    if len(ours) == len(theirs) == 1:
+        return first == second
     if len(ours) == 1 or len(theirs) == 1:
         name, pattern = (first, second) if len(ours) == 1 else (second, first)
-        return name == pattern or (ours[1:] != theirs[1:] and fnmatchcase(name, pattern.replace("[", "[[]")))
+        return fnmatchcase(name, pattern.replace("[", "[[]"))
     return (ours[0].startswith(theirs[0]) or theirs[0].startswith(ours[0])) and (
         ours[-1].endswith(theirs[-1]) or theirs[-1].endswith(ours[-1])
     )
@@ -47,8 +53,10 @@ def _names_meet(first: str, second: str) -> bool:
 
 def patterns_meet(first: str, second: str) -> bool:
     """A path whose last name has no dot may be a folder, and then stands for all that is in it."""
-    ours, theirs = _parts(first), _parts(second)
-    if "." in (first, second) or f"{first}/".startswith(f"{second}/") or f"{second}/".startswith(f"{first}/"):
+    (ours, our_start), (theirs, their_start) = _parts(first), _parts(second)
+    if not (our_start.startswith(their_start) or their_start.startswith(our_start)):
+        return False
+    if f"{first}/".startswith(f"{second}/") or f"{second}/".startswith(f"{first}/"):
         return True
     places, seen = [(0, 0)], set()
     while places:

@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from board_mcp.cli.style import Line, Span, clip, pad, table, width, wrap
 from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.text import count_of
 
 PRIORITY_COLOURS = {"urgent": "red", "high": "yellow", "low": "dim"}
 _ROLE_COLOURS = {"todo": "blue", "doing": "yellow", "review": "magenta", "done": "green"}
@@ -18,6 +19,17 @@ _NOTE_LISTS = {
     "securityNotes": "Security notes",
     "validationCommands": "Validation commands",
 }
+_LINKS = {
+    "blockers": "Blocked by",
+    "children": "Children",
+    "dependents": "Dependents",
+    "relates": "Related",
+    "duplicates": "Duplicates",
+    "duplicatedBy": "Duplicated by",
+    "discoveredFrom": "Discovered from",
+    "discovered": "Discovered",
+    "neighbours": "In the same area",
+}
 
 
 def standing(card: Json) -> Span:
@@ -28,6 +40,8 @@ def standing(card: Json) -> Span:
     if claim:
         name = claim.get("agent") or claim["user"]
         return (f"{name}, stalled", "red") if claim.get("stalled") else (f"@{name}", "cyan")
+    if card.get("progress", {}).get("total"):
+        return f"{card['progress']['done']} of {card['progress']['total']} done", "dim"
     if "waitsFor" in card:
         others = len(card["waitsFor"]) - 1
         return f"waits for {card['waitsFor'][0].split()[0]}{' …' if others else ''}", "dim"
@@ -46,9 +60,9 @@ def card_rows(cards: Sequence[Json], cells: int | None) -> list[Line]:
             card.get("column", ""),
             (card.get("priority", ""), PRIORITY_COLOURS.get(card.get("priority", ""), "")),
             card["title"],
-            standing(card),
+            (clip(state, max(cells // 5, 16)) if cells else state, colour),
         ]
-        for card in cards
+        for card, (state, colour) in zip(cards, map(standing, cards))
     ]
     return table(rows, cells, stretch=3)
 
@@ -70,7 +84,7 @@ def board_columns(columns: Sequence[Json], cells: int) -> Iterator[Line]:
 
 
 def _stack(column: Json, size: int) -> Iterator[Span]:
-    count = f" {column['count']}"
+    count = f" {column['count']}" + (f"/{column['wipLimit']}" if "wipLimit" in column else "")
     yield clip(column["name"], size - width(count)) + count, "bold"
     yield "─" * size, _ROLE_COLOURS.get(column["role"], "dim")
     for card in column.get("cards", ()):
@@ -109,6 +123,11 @@ def card_page(card: Json) -> Iterator[Line]:
         "parent",
         "epic",
         "sprint",
+        "area",
+        "platform",
+        "repository",
+        "severity",
+        "files",
         "dependsOn",
         "waitsFor",
         "blocked",
@@ -127,10 +146,16 @@ def card_page(card: Json) -> Iterator[Line]:
     )
     for name, heading in _NOTE_LISTS.items():
         yield from section(heading, [f"- {item}" for item in card.get(name, ())])
-    for name in ("children", "dependents"):
+    linked = {**card, **card.get("relations", {})}
+    for name, heading in _LINKS.items():
         yield from section(
-            name.capitalize(), [f"{c['key']}  {c['title']} ({c['column']})" for c in card.get(name, ())]
+            heading, [f"{c['key']}  {c['title']} ({c['column']})" for c in linked.get(name, ())]
         )
+    files = card.get("attachments", ())
+    yield from section(
+        "Attachments",
+        [f"{a['id']}. {a['name']}  {a.get('url') or count_of(a['size'], 'byte')}" for a in files],
+    )
     yield from section(
         "Commits", [f"{c['sha'][:12]}  {c.get('subject', '')}" for c in card.get("commits", ())]
     )

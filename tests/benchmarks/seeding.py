@@ -1,12 +1,15 @@
-"""Boards like real ones: words of uneven frequency, epics, dependencies, comments, and a year of history."""
+"""Boards like real ones: words of uneven frequency, epics, dependencies, comments, sprints, and a year of history."""
 
 import itertools
 import random
 from unittest import mock
 
 from board_mcp.board import creating, history, transitions
-from board_mcp.board.cards import find_card
+from board_mcp.board.cards import find_card, select_cards
 from board_mcp.board.columns import first_column
+from board_mcp.board.planning import sprinting
+from board_mcp.board.sprints import active_sprint
+from board_mcp.board.updating import change_card
 from board_mcp.toolkit import clock
 from board_mcp.toolkit.declare import Effect, Operation
 from tests.support.agents import Agent
@@ -18,6 +21,7 @@ WORDS = list(
 )
 _ZIPF = list(itertools.accumulate(1 / (rank + 10) for rank in range(len(WORDS))))
 LABELS = WORDS[100:120]
+AREAS = WORDS[120:132]
 BATCH = 100
 
 
@@ -47,6 +51,13 @@ def _add_batch(board: "Board", chance, size, finished_share, earlier):  # noqa: 
             card["dependsOn"] = [f"r{chance.randrange(1, index)}"]
         if chance.random() < 0.2:
             card["assignee"] = "me"
+        if chance.random() < 0.6:
+            card["area"] = chance.choice(AREAS)
+            card["files"] = [f"src/{card['area']}/{chance.choice(WORDS)}.py"]
+        if chance.random() < 0.1:
+            card["due"] = clock.timestamp(board.now + chance.randrange(60) * clock.DAY)[:10]
+        if chance.random() < 0.4 and active_sprint(board):
+            card["sprint"] = "current"
     keys = creating.add_cards(board, cards)
     for key in keys[1:]:
         if chance.random() < 0.3:
@@ -56,8 +67,24 @@ def _add_batch(board: "Board", chance, size, finished_share, earlier):  # noqa: 
         if chance.random() < finished_share and not card.waiting:
             transitions.move(board, card, first_column(board, "doing"))
             board.now += chance.randrange(clock.MINUTE)
-            transitions.finish(board, card, "receipt", "tested", {"report": text(chance, 30)})
+            board.record(card.id, "validated", outcome=chance.choice(["passed", "passed", "failed"]))
+            method = chance.choices(["tested", "measured", "reviewed", "unverified"], [12, 4, 3, 1])[0]
+            transitions.finish(board, card, "receipt", method, {"report": text(chance, 30)})
+            if chance.random() < 0.03:
+                transitions.move(board, card, first_column(board, chance.choice(["todo", "todo", "review"])))
+        elif chance.random() < 0.1:
+            change_card(board, card, {"points": chance.choice([2, 5, 13])})
     return keys
+
+
+def _begin_sprint(board: "Board", number, size):  # noqa: F821
+    if number > 1:
+        sprinting.complete_sprint(board, carry_to="none")
+    name = sprinting.create_sprint(board, f"Sprint {number}")["name"]
+    newest = select_cards(board, "WHERE c.closed = 0 AND c.type <> 'epic' ORDER BY c.id DESC LIMIT ?", size)
+    if newest:
+        sprinting.assign_to_sprint(board, name, [card.key for card in newest])
+    sprinting.activate_sprint(board, name)
 
 
 def seed_board(repo, home, cards, finished_share=0.6):
@@ -65,10 +92,16 @@ def seed_board(repo, home, cards, finished_share=0.6):
     began, keys = clock.now() - 365 * clock.DAY, []
     with Agent(repo, home=home) as agent:
         tracker = agent.app.workspace(writing=True).tracker
-        for made in range(0, cards, BATCH):
-            with mock.patch.object(clock, "now", return_value=began + 364 * clock.DAY * made // cards):
-                arguments = {"chance": chance, "size": min(BATCH, cards - made), "earlier": keys}
-                keys = tracker.perform(
-                    Operation(_add_batch, Effect.WRITE, None, {}),
-                    {**arguments, "finishedShare": finished_share},
-                )
+        batches = [(364 * clock.DAY * made // cards, made, 0) for made in range(0, cards, BATCH)]
+        sprints = [((14 * number - 8) * clock.DAY, 0, number) for number in range(1, 27)]
+        for elapsed, made, sprint in sorted(batches + sprints):
+            with mock.patch.object(clock, "now", return_value=began + elapsed):
+                if sprint:
+                    arguments = {"number": sprint, "size": cards // 60}
+                    tracker.perform(Operation(_begin_sprint, Effect.WRITE, None, {}), arguments)
+                else:
+                    arguments = {"chance": chance, "size": min(BATCH, cards - made), "earlier": keys}
+                    keys = tracker.perform(
+                        Operation(_add_batch, Effect.WRITE, None, {}),
+                        {**arguments, "finishedShare": finished_share},
+                    )

@@ -57,6 +57,7 @@ def test_trends_are_what_happened_on_each_day(agent, history):
     }
     assert trends["leadTimeHours"] == {"cards": 2, "p50": 6, "p85": 72, "p95": 72}
     assert trends["cycleTimeHours"] == {"cards": 2, "p50": 4, "p85": 48, "p95": 48}
+    assert trends["cycleTimeByBucket"]["p50"] == [None, 4, None, None, 48]
     past = agent("get_card_trends", since="2027-02-22", until="2027-03-02", bucket="week")
     assert (past["days"], past["created"], past["flow"]["done"]) == (
         ["2027-02-22", "2027-03-01"],

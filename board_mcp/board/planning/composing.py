@@ -47,14 +47,14 @@ _FILLER = {
     "with",
 }
 _ENDINGS = ("", "e", "s", "es", "ed", "ing")
-_CARDS_PER_WORD = 50
+_WORDS_LOOKED_UP, _CARDS_PER_WORD = 4, 40
 _ALIKE = 0.5
 
 
 class Placing(TypedDict, total=False):
     priority: Annotated[Priority, RARE]
     labels: Annotated[Labels, RARE]
-    sprint: Annotated[Name, RARE]
+    sprint: Name
     parent: Annotated[Name, RARE]
     dependsOn: Annotated[list[CardRef], Limit(200), RARE]
     assignee: Annotated[Name, RARE]
@@ -137,10 +137,11 @@ def _stems(title: str) -> dict[str, None]:
 
 
 def _likely_duplicates(board: Board, title: str, own_id: int) -> list[Json]:
-    """Cards whose title shares at least half its words with this one. They are found by its rarer words."""
+    """Cards whose title shares at least half its words with this one. They are found by its longest words."""
     stems = _stems(title)
+    longest = sorted(stems, key=len, reverse=True)[:_WORDS_LOOKED_UP]
     votes: Counter[int] = Counter()
-    terms = [Term([stem + ending for ending in _ENDINGS]) for stem in list(stems)[:12]]
+    terms = [Term([stem + ending for ending in _ENDINGS]) for stem in longest]
     for clauses in [
         *([Clause([term], ["title"])] for term in terms),
         [Clause([term], ["title"]) for term in terms],
@@ -154,7 +155,7 @@ def _likely_duplicates(board: Board, title: str, own_id: int) -> list[Json]:
             )
             votes.update(dict.fromkeys(ids, len(clauses) * (2 if len(ids) < _CARDS_PER_WORD else 1)))
     scored = []
-    for card in load_cards(board, [card_id for card_id, _ in votes.most_common(15) if card_id != own_id]):
+    for card in load_cards(board, [card_id for card_id, _ in votes.most_common(12) if card_id != own_id]):
         theirs = _stems(card.title)
         likeness = 2 * len(stems.keys() & theirs) / (len(stems) + len(theirs))
         if likeness > _ALIKE or (likeness == _ALIKE and len(stems) > 2):

@@ -24,9 +24,7 @@ WHERE l.board_id = ? GROUP BY l.folded, l.name ORDER BY 3 DESC, l.folded LIMIT ?
 
 
 @tool(toolset="planning", effect=Effect.READ, keep=("labels",))
-def list_labels(
-    board: Board, limit: Annotated[PageSize, RARE] = 100, cursor: Annotated[Cursor, RARE] = ""
-) -> Json:
+def list_labels(board: Board, limit: Annotated[PageSize, RARE] = 100, cursor: Cursor = "") -> Json:
     """Labels, the most used first."""
     skip = max([0, *read_cursor(cursor, "labels", [int])])
     found = board.db.rows(_WITH_COUNTS, board.id, limit + 1, skip)

@@ -62,6 +62,10 @@ def get_sprint_metrics(board: Board, sprint: Name = "current") -> Json:
 
 def metrics(board: Board, sprint: Sprint) -> Json:
     days = Days(board)
+    if sprint.state != "planned" and not sprint.started_at and sprint.start_day:  # it ran in another tool
+        began = min(days.start_of(date.fromisoformat(sprint.start_day)), board.now)
+        ended = min(days.end_of(date.fromisoformat(sprint.end_day or sprint.start_day)) - 1, board.now)
+        sprint = sprint._replace(started_at=began, ended_at=ended if sprint.state == "completed" else None)
     first = days.day_of(sprint.started_at or board.now)
     latest = days.day_of(sprint.ended_at or board.now)
     end = date.fromisoformat(sprint.end_day) if sprint.end_day else latest

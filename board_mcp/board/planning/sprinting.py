@@ -35,7 +35,7 @@ def list_sprints(
     board: Board,
     state: Literal["planned", "active", "completed"] | None = None,
     limit: Annotated[PageSize, RARE] = 20,
-    cursor: Annotated[Cursor, RARE] = "",
+    cursor: Cursor = "",
 ) -> Json:
     """Sprints with their progress, newest first."""
     condition, wanted = ("state = ?", state) if state else ("state <> ?", "deleted")
@@ -56,7 +56,7 @@ def get_sprint(
     board: Board,
     sprint: Name = "current",
     limit: Annotated[PageSize, RARE] = 20,
-    cursor: Annotated[Cursor, RARE] = "",
+    cursor: Cursor = "",
 ) -> Json:
     """A sprint (by name, `current` or `next`) with its progress and cards."""
     found = find_sprint(board, sprint or "current")

@@ -46,7 +46,7 @@ def view_get(
     view: Name = "",
     fields: Annotated[Fields, RARE] = (),
     limit: Annotated[PageSize, RARE] = 20,
-    cursor: Annotated[Cursor, RARE] = "",
+    cursor: Cursor = "",
 ) -> Json:
     """Run a saved view, or else the default one.
 

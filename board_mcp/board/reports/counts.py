@@ -29,9 +29,7 @@ _FIGURES = {
 
 
 @tool(toolset="reports", effect=Effect.READ)
-def get_card_overview(
-    board: Board, sprint: Annotated[Name, RARE] = "", epic: Annotated[Name, RARE] = ""
-) -> Json:
+def get_card_overview(board: Board, sprint: Name = "", epic: Annotated[Name, RARE] = "") -> Json:
     """Counts by column, type and priority."""
     scope = {"sprint": sprint, "epic": epic}
     every, still_open = Selection(board, scope), Selection(board, {**scope, "open": True})
@@ -63,7 +61,7 @@ def get_card_overview(
 def get_breakdown(
     board: Board,
     by: Literal["area", "platform", "repository", "label", "type", "assignee"],
-    sprint: Annotated[Name, RARE] = "",
+    sprint: Name = "",
     epic: Annotated[Name, RARE] = "",
     limit: Annotated[PageSize, RARE] = 30,
 ) -> Json:

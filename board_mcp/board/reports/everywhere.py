@@ -56,9 +56,7 @@ def whoami(account: Account) -> Json:
 
 
 @tool(toolset="workspace", effect=Effect.READ, keep=("users",))
-def list_users(
-    board: Board, limit: Annotated[PageSize, RARE] = 100, cursor: Annotated[Cursor, RARE] = ""
-) -> Json:
+def list_users(board: Board, limit: Annotated[PageSize, RARE] = 100, cursor: Cursor = "") -> Json:
     """Who can be given cards here, and how many open ones each has."""
     query = "SELECT owner_id, count FROM tallies WHERE board_id = ? AND kind = 'assignee' AND closed = 0"
     open_cards = {row[0]: row[1] for row in board.db.rows(query, board.id)}
@@ -77,9 +75,7 @@ def list_users(
 
 
 @tool(toolset="reports", effect=Effect.READ, keep=("boards",))
-def get_dashboard(
-    account: Account, limit: Annotated[PageSize, RARE] = 20, cursor: Annotated[Cursor, RARE] = ""
-) -> Json:
+def get_dashboard(account: Account, limit: Annotated[PageSize, RARE] = 20, cursor: Cursor = "") -> Json:
     """Your work on every board that you can reach, and each board's counts."""
     boards = access.reachable_boards(account)
     (after,) = read_cursor(cursor, "boards", [int]) or [0]

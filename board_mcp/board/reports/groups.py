@@ -34,13 +34,8 @@ def group(
     board: Board, limit: int, facts: Facts, source: str, *parameters: object, order: str = WORK_ORDER
 ) -> Json:
     """`source` is what follows FROM. Its first parameter is the board's id."""
-    ids = board.db.column(f"SELECT c.id FROM {source} ORDER BY {order} LIMIT ?", board.id, *parameters, limit)
-    total = (
-        len(ids)
-        if len(ids) < limit
-        else board.db.value(f"SELECT COUNT(*) FROM {source}", board.id, *parameters)
-    )
-    return listing(board, total, ids, facts)
+    ids = board.db.column(f"SELECT c.id FROM {source} ORDER BY {order}", board.id, *parameters)
+    return listing(board, len(ids), ids[:limit], facts)
 
 
 def stalled_claims(board: Board) -> dict[int, Row]:

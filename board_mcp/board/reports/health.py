@@ -106,7 +106,7 @@ def get_verification_report(
     board: Board,
     since: Annotated[Name, "Default: 30d, or the whole sprint"] = "",
     until: Annotated[Name, RARE] = "",
-    sprint: Annotated[Name, RARE] = "",
+    sprint: Name = "",
     limit: Shown = 5,
 ) -> Json:
     """How done cards were verified: shares by method, overrides, and first-try passes of the gate.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
@@ -28,7 +29,7 @@ _NEXT_BUCKET: dict[str, Callable[[date], date]] = {
 _EVENTS = ("created", "done", "cancelled", "reopened", "deleted")
 _MOVES = """SELECT from_state, to_state, COUNT(*) FROM events
 WHERE board_id = ? AND at >= ? AND at < ? AND to_state IS NOT NULL GROUP BY 1, 2"""
-_DURATIONS = """SELECT c.closed_at - c.created_at,
+_DURATIONS = """SELECT c.closed_at, c.closed_at - c.created_at,
     c.closed_at - (SELECT MIN(e.at) FROM events e WHERE e.card_id = c.id AND e.to_state = 'doing')
 FROM cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed_at < ? AND c.state = 'done' AND c.type <> 'epic'"""
 
@@ -68,6 +69,11 @@ def get_card_trends(
                 happened[name] += sign * count
     buckets.pop()
     durations = board.db.rows(_DURATIONS, board.id, start, end)
+    cycles: list[list[int]] = [[] for _ in buckets]
+    for closed_at, _, cycle in durations:
+        if cycle is not None:
+            cycles[bisect_right(edges, closed_at) - 1].append(cycle)
+    by_bucket = list(map(_percentiles, cycles))
     return {
         "since": first.isoformat(),
         "until": last.isoformat(),
@@ -77,8 +83,9 @@ def get_card_trends(
         **{name: [happened[name] for happened, _ in buckets] for name in _EVENTS},
         "totals": {name: sum(happened[name] for happened, _ in buckets) for name in _EVENTS},
         "flow": {role: [counts[role] for _, counts in buckets] for role in ROLES},
-        "leadTimeHours": _percentiles([row[0] for row in durations]),
-        "cycleTimeHours": _percentiles([row[1] for row in durations if row[1] is not None]),
+        "leadTimeHours": _percentiles([row[1] for row in durations]),
+        "cycleTimeHours": _percentiles([cycle for some in cycles for cycle in some]),
+        "cycleTimeByBucket": {name: [figures.get(name) for figures in by_bucket] for name in ("p50", "p85")},
     }
 
 

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from board_mcp.cli.cardview import board_columns, card_page, card_rows, section
 from board_mcp.cli.console import Console
-from board_mcp.cli.declare import command
+from board_mcp.cli.declare import command, switch, text
+from board_mcp.cli.live import watch
 from board_mcp.cli.style import Line
 from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal
 
 _WIDTH_WHEN_PIPED = 100
 
 
-@command("board", tool="list_columns", without=("fields",))
+@command("board", tool="list_columns", without=("fields",), options={"watch": switch("Keep it up to date")})
 def board(console: Console, arguments: Json) -> None:
     """Show the columns side by side."""
-    cells = console.width or _WIDTH_WHEN_PIPED
-    console.show(
-        console.call("list_columns", arguments), lambda answer: board_columns(answer["columns"], cells)
-    )
+
+    def render(answer: Json) -> Iterator[Line]:
+        return board_columns(answer["columns"], console.width or _WIDTH_WHEN_PIPED)
+
+    if arguments.pop("watch", False):
+        watch(console, lambda: console.call("list_columns", arguments), render)
+    else:
+        console.show(console.call("list_columns", arguments), render)
 
 
 @command("add", "title*", tool="create_card")
@@ -30,10 +37,24 @@ def add(console: Console, arguments: Json) -> None:
     )
 
 
-@command("list", tool="search_cards", without=("q",))
+@command(
+    "list",
+    tool="search_cards",
+    without=("q",),
+    options={"view": text("A saved view to start from"), "all": switch("Ignore the default view")},
+)
 def list_cards(console: Console, arguments: Json) -> None:
-    """List cards, the most urgent first."""
-    show_cards(console, console.call("search_cards", {"limit": 50, **arguments}))
+    """List cards, the most urgent first. Without a filter, it shows the default view if there is one."""
+    name, everything = arguments.pop("view", ""), arguments.pop("all", False)
+    view: Json = {}
+    if name:
+        view = console.call("view_get", {"view": name, "limit": 1})
+    elif not everything and arguments.keys() <= {"limit", "cursor", "fields", "orderBy"}:
+        with suppress(Refusal):  # not every tracker has views
+            view = console.call("view_get", {"limit": 1})
+    if "warning" in view or ("view" in view and not name and not console.as_json):
+        console.note(view.get("warning") or f"The default view: {view['view']}. --all lists every card.")
+    show_cards(console, console.call("search_cards", {"limit": 50, **view.get("filter", {}), **arguments}))
 
 
 @command("search", "q*", tool="search_cards")
