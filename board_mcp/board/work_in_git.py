@@ -36,6 +36,7 @@ class CardInGit(TypedDict):
     commits: list[Json]
     pullRequests: list[Json]
     worktree: str  # of its claim, if it has one
+    ticket: str | None
     baseline: Json | None
     completion: Json | None
 
@@ -78,6 +79,7 @@ def card_in_git(
         "commits": code_links.commits_of(board, target, 50),
         "pullRequests": code_links.pull_requests_of(board, target),
         "worktree": claim["worktree"] if claim else "",
+        "ticket": claim["ticket"] if claim else None,
         "baseline": json.loads(baseline) if baseline else None,
         "completion": completion_records(board, target, 1)[0] if target.ground else None,
     }

@@ -1,0 +1,1 @@
+"""Branches and commits for cards, each with the person's approval."""
