@@ -1,0 +1,176 @@
+"""Through the gate to a pull request: what is pushed is exactly what was validated."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Annotated
+
+from board_mcp.board.gate import Report
+from board_mcp.board.submissions import record_submission
+from board_mcp.board.vocabulary import Agent, CardRef
+from board_mcp.board.work_in_git import CardInGit, card_in_git
+from board_mcp.connectors.github.api import GitHub, Repo
+from board_mcp.connectors.github.merging import settle
+from board_mcp.connectors.github.pulls import LONGEST_BODY, open_pull, pulls_from
+from board_mcp.connectors.github.views import pull_for_card, state_of
+from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.text import shorten
+from board_mcp.workspace.context import Workspace
+from board_mcp.workspace.flow import branches, pushing
+from board_mcp.workspace.flow.mode import RareFolder, require_git_tools
+from board_mcp.workspace.gate import Gate
+from board_mcp.workspace.issuing import discard_ticket
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# A new submission rewrites only what is between these, so that people can add to the description.
+_BEGIN, _END = "<!-- board-mcp {} -->", "<!-- /board-mcp -->"
+_NOTES = {
+    "unverifiedClaims": "Not verified",
+    "residualRisks": "Residual risks",
+    "knownLimitations": "Known limitations",
+}
+
+
+@tool(toolset="git", effect=Effect.GUARDED, open_world=True)
+def submit_work(
+    workspace: Workspace,
+    card: CardRef,
+    base: Annotated[Name, "The branch to merge into", RARE] = "",
+    draft: Annotated[bool, RARE] = False,
+    force: Annotated[bool, "Replace commits that only the remote branch has", RARE] = False,
+    repo: Annotated[Repo, "The upstream owner/name, if origin is a fork"] = "",
+    cwd: RareFolder = "",
+    agent: Annotated[Agent, RARE] = "",
+    **report: Unpack[Report],
+) -> Json:
+    """As complete_card, but pushes the committed work and opens a pull request, whose merge closes the card.
+
+    The card goes to review. Call it again after further commits: it finds the same pull request.
+    """
+    caller = workspace.at(cwd)
+    require_git_tools(caller)
+    gate = Gate(caller, card, agent, report)
+    require_git_tools(gate.workspace)
+    proof = gate.proof(report)
+    facts = gate.tracker.run(card_in_git, card=gate.key)
+    pushing.refuse_if_uncommitted(gate)
+    branch, sha = gate.code.branch, gate.code.commit
+    _refuse_another_cards_branch(facts, branch, gate.root)
+
+    github = GitHub(gate.workspace, repo)
+    if not github.own:
+        raise Refusal("REMOTE_REQUIRED", f"This repository has no remote named origin on {github.host}.")
+    default = github.about["default_branch"]
+    head = f"{github.own.partition('/')[0]}:{branch}" if github.own != github.repo.lower() else branch
+    pulls = pulls_from(github, head, "all") if branch else []
+    pull = _existing(pulls, sha, base)
+    base = pull["base"]["ref"] if pull else base or _recorded_base(facts, branch) or default
+    branches.check_branch_name(base, "base")
+    if not branch or head == base:
+        raise Refusal(
+            "BRANCH_REQUIRED",
+            f"A pull request needs a branch of its own, and this worktree is on {branch or 'no branch'}.",
+            next=next_call("start_work", card=gate.key, cwd=gate.root),
+        )
+
+    commits = pushing.commits_beyond(gate, base, github.own)
+    is_merged = pull is not None and state_of(pull) == "merged"
+    pushed = not is_merged and pushing.push(gate, default, force=force)
+    description, is_new = _description(gate, report), False
+    if pull is None:
+        title = shorten(f"{gate.key}: {' '.join(facts['title'].split())}", 256)
+        request = {"title": title, "body": description, "head": head, "base": base, "draft": draft}
+        pull, is_new = open_pull(github, request)
+    if not is_merged and (body := _with_description(pull["body"] or "", description)) != pull["body"]:
+        github.write("PATCH", f"pulls/{pull['number']}", {"body": body})
+    answer = gate.tracker.run(
+        record_submission,
+        card=gate.key,
+        claim=gate.held["claim"],
+        report=report,
+        proof=proof,
+        pull=pull_for_card(pull),
+        tree=branches.answer_of(gate.root, "rev-parse", f"{sha}^{{tree}}"),
+        commits=commits,
+    )
+    discard_ticket(gate.ticket)
+    for outcome in settle(GitHub(caller, github.repo), pull) if is_merged else ():
+        answer.update(outcome if outcome["key"] == gate.key else {})
+    return {
+        **answer,
+        "pullRequest": {"number": pull["number"], "url": pull["html_url"], "existed": not is_new or None},
+        "commit": sha,
+        "pushed": pushed,
+        "next": None
+        if is_merged
+        else "Once it is merged, github_merge_pr or github_sync_repo closes the card.",
+    }
+
+
+def _refuse_another_cards_branch(card: CardInGit, branch: str, root: str) -> None:
+    """The worktree has moved on to the next card, while this one has a branch to go back to."""
+    key, recorded = card["key"], [known["name"] for known in card["branches"]]
+    owner = branches.card_named_by(branch, key.rpartition("-")[0])
+    if owner not in ("", key) and recorded and branch not in recorded:
+        message = f"This worktree is on the branch of {owner}. Go back to {recorded[0]} first."
+        raise Refusal("BRANCH_REQUIRED", message, next=next_call("start_work", card=key, cwd=root))
+
+
+def _existing(pulls: list[Json], sha: str, base: str) -> Json | None:
+    """One that is open, or that has already merged this very commit."""
+    fitting = (pull for pull in pulls if base in ("", pull["base"]["ref"]))
+    return next(
+        (
+            pull
+            for pull in fitting
+            if pull["state"] == "open" or (pull["merged_at"] and pull["head"]["sha"] == sha)
+        ),
+        None,
+    )
+
+
+def _recorded_base(card: CardInGit, branch: str) -> str:
+    return next((known["base"] for known in card["branches"] if known["name"] == branch), "")
+
+
+def _description(gate: Gate, report: Report) -> str:
+    verification, receipt = report["verification"], gate.receipt()
+    checks = (
+        "\n".join(f"$ {step['command']}  # exit {step['exitCode']}" for step in receipt["steps"])
+        if receipt
+        else ""
+    )
+    given: Json = dict(report)
+    parts = [
+        f"Closes {gate.key}",
+        report["report"],
+        f"### Verification: {verification['method']}",
+        _fenced(verification.get("evidence", "")),
+        f"### Checks on {gate.code.commit}",
+        _fenced(checks) or "This project has no checks.",
+        *(
+            "\n".join([f"### {heading}", *(f"- {' '.join(line.split())}" for line in given[name])])
+            for name, heading in _NOTES.items()
+            if given.get(name)
+        ),
+    ]
+    text = shorten("\n\n".join(filter(None, parts)), LONGEST_BODY).replace(_END, "")
+    return f"{_BEGIN.format(gate.key)}\n{text}\n{_END}"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.strip()}\n{fence}" if text.strip() else ""
+
+
+def _with_description(body: str, description: str) -> str:
+    before, _, rest = body.partition(description.partition("\n")[0])
+    return (
+        f"{before}{description}{rest.partition(_END)[2]}"
+        if _END in rest
+        else f"{body}\n\n{description}".strip()
+    )

@@ -1,0 +1,301 @@
+"""A stand-in for GitHub on loopback, over a real bare repository. Both sides' bodies meet the OpenAPI description."""
+
+import subprocess
+from collections import defaultdict
+from urllib.parse import unquote, urlencode
+
+from tests.support import openapi
+from tests.support.loopback import Loopback
+from tests.support.repos import Repo
+
+TOKEN = "ghp_standInToken"
+WHEN = "2027-01-01T00:00:00Z"
+R = "/repos/{owner}/{repo}"
+ROUTES = []
+
+
+class Failure(Exception):
+    def __init__(self, status, message, *errors):
+        self.reply = (
+            status,
+            {"message": message, "documentation_url": "", **({"errors": errors} if errors else {})},
+        )
+
+
+def route(method, template, status=200):
+    def register(handler):
+        ROUTES.append((method, template, openapi.pattern_of(template), status, handler))
+        return handler
+
+    return register
+
+
+class StandIn:
+    def __init__(self, folder, name="Acme/api"):
+        openapi.description()
+        self.name, self.remote = name, Repo.empty(folder, "--bare")
+        self.pulls, self.deployments, self.faults = {}, [], []
+        self.check_runs, self.statuses, self.reviews = defaultdict(list), defaultdict(list), defaultdict(list)
+        self.script = {}  # (method, end of the path): a function of the usual answer, used once
+        self.server = Loopback(self._respond)
+
+    def adopt(self, repo):
+        """Become its origin, under GitHub's address."""
+        address = f"https://github.com/{self.name}.git"
+        repo.git("config", "--global", f"url.{self.remote}.insteadOf", address)
+        repo.git("remote", "add", "origin", address)
+        repo.git("push", "--quiet", "origin", "main")
+
+    def tip(self, branch):
+        return self.remote.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
+
+    def add_check(self, sha, conclusion="success", name="tests"):
+        status = "completed" if conclusion else "in_progress"
+        self.check_runs[sha].append(
+            {"name": name, "status": status, "conclusion": conclusion, "head_sha": sha}
+        )
+
+    def add_status(self, sha, state, context="ci"):
+        self.statuses[sha].append({"context": context, "state": state})
+
+    def open(self, head, **fields):
+        number = len(self.pulls) + 1
+        self.pulls[number] = {"title": head, "head": head, "base": "main", "state": "open", **fields}
+        return number
+
+    def merge(self, number):
+        """As a squash on the web page would."""
+        pull, git = self.pulls[number], self.remote.git
+        head = self.tip(pull["head"])
+        merged = git("commit-tree", f"{head}^{{tree}}", "-p", pull["base"], "-m", pull["title"])
+        git("update-ref", f"refs/heads/{pull['base']}", merged)
+        pull.update(state="closed", sha=head, merged=merged)
+        return merged
+
+    def sent(self, method):
+        return [request for request in self.server.requests if request.method == method]
+
+    def _respond(self, request):
+        key = next(
+            (key for key in self.script if key[0] == request.method and request.path.endswith(key[1])), None
+        )
+        try:
+            return self.script.pop(key)(lambda: self._answer(request)) if key else self._answer(request)
+        except Exception as fault:
+            self.faults.append(repr(fault)[:2000])
+            return 500, {"message": "The stand-in failed"}
+
+    def _answer(self, request):
+        assert request.headers["X-GitHub-Api-Version"] == "2022-11-28" and request.headers["User-Agent"]
+        if request.headers["Authorization"] != f"Bearer {TOKEN}":
+            return 401, {"message": "Bad credentials"}
+        for method, template, pattern, status, handler in ROUTES:
+            if method == request.method and (found := pattern.fullmatch(request.path)):
+                parts = list(map(unquote, found.groups()))
+                if template.startswith(R) and "/".join(parts[:2]).lower() != self.name.lower():
+                    return Failure(404, "Not Found").reply
+                endpoint = openapi.endpoint(method, template)
+                endpoint.check_request(request.query, request.json())
+                try:
+                    body, headers = self._paged(request, handler(self, request, *parts[2:]))
+                except Failure as failure:
+                    return failure.reply
+                return status, endpoint.answer(status, body), headers
+        raise LookupError(f"{request.method} {request.path}")
+
+    def _paged(self, request, body):
+        size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
+        inside = next((name for name in ("check_runs", "statuses") if name in body), None)
+        rows = body[inside] if inside else body
+        if not isinstance(rows, list):
+            return body, {}
+        some = rows[(page - 1) * size : page * size]
+        following = f"{self.server.url}{request.path}?{urlencode({**request.query, 'page': page + 1})}"
+        headers = {"Link": f'<{following}>; rel="next"'} if page * size < len(rows) else {}
+        return ({**body, inside: some, "total_count": len(rows)} if inside else some), headers
+
+    def _repository(self):
+        return {
+            "full_name": self.name,
+            "default_branch": "main",
+            "owner": {"login": self.name.partition("/")[0]},
+        }
+
+    def _pull(self, number):
+        if int(number) not in self.pulls:
+            raise Failure(404, "Not Found")
+        return self.pulls[int(number)]
+
+    def _pull_row(self, number):
+        pull = self._pull(number)
+        return {
+            "number": int(number),
+            "html_url": f"https://github.com/{self.name}/pull/{number}",
+            "title": pull["title"],
+            "body": pull.get("body"),
+            "state": pull["state"],
+            "draft": pull.get("draft", False),
+            "user": {"login": "octocat"},
+            "updated_at": WHEN,
+            "merged_at": WHEN if "merged" in pull else None,
+            "merge_commit_sha": pull.get("merged"),
+            "head": {"ref": pull["head"], "sha": pull.get("sha") or self.tip(pull["head"])},
+            "base": {"ref": pull["base"], "repo": self._repository()},
+        }
+
+    def _commits(self, *revisions):
+        lines = self.remote.git("log", "--format=%H %s", *revisions).splitlines()
+        author = {"name": "Test", "date": WHEN}
+        return [{"sha": line[:40], "commit": {"message": line[41:], "author": author}} for line in lines]
+
+    def _range(self, number):
+        pull = self._pull(number)
+        return pull["base"], pull.get("sha") or pull["head"]
+
+    @route("GET", "/user/repos")
+    @route("GET", "/orgs/{org}/repos")
+    def list_repositories(self, request):
+        return [self._repository()]
+
+    @route("GET", R)
+    def get_repository(self, request):
+        return self._repository()
+
+    @route("GET", R + "/branches")
+    def list_branches(self, request):
+        lines = self.remote.git(
+            "for-each-ref", "--format=%(objectname) %(refname:short)", "refs/heads"
+        ).splitlines()
+        return [
+            {"name": line[41:], "commit": {"sha": line[:40]}, "protected": line[41:] == "main"}
+            for line in lines
+        ]
+
+    @route("GET", R + "/commits")
+    def list_commits(self, request):
+        if not self.tip("main"):
+            raise Failure(409, "Git Repository is empty.")
+        return self._commits(request.query.get("sha", "main"), "--", request.query.get("path", "."))
+
+    @route("GET", R + "/git/commits/{commit_sha}")
+    def get_commit(self, request, sha):
+        return {"sha": sha, "tree": {"sha": self.remote.git("rev-parse", f"{sha}^{{tree}}")}}
+
+    @route("GET", R + "/git/ref/{ref}")
+    def get_ref(self, request, ref):
+        if not (sha := self.tip(ref.removeprefix("heads/"))):
+            raise Failure(404, "Not Found")
+        return {"ref": f"refs/{ref}", "object": {"sha": sha}}
+
+    @route("POST", R + "/git/refs", 201)
+    def create_ref(self, request):
+        ref, sha = request.json()["ref"], request.json()["sha"]
+        if self.tip(ref.removeprefix("refs/heads/")):
+            raise Failure(422, "Reference already exists")
+        self.remote.git("update-ref", ref, sha)
+        return {"ref": ref, "object": {"sha": sha}}
+
+    @route("GET", R + "/commits/{ref}/check-runs")
+    def list_check_runs(self, request, sha):
+        return {"check_runs": self.check_runs[sha]}
+
+    @route("GET", R + "/commits/{ref}/status")
+    def get_status(self, request, sha):
+        return {"state": "pending", "statuses": self.statuses[sha]}
+
+    @route("GET", R + "/deployments")
+    def list_deployments(self, request):
+        rows = [
+            {"id": at, "environment": name, "ref": "main"} for at, (name, _) in enumerate(self.deployments)
+        ]
+        return [row for row in rows[::-1] if request.query.get("environment") in (None, row["environment"])]
+
+    @route("GET", R + "/deployments/{deployment_id}/statuses")
+    def list_deployment_statuses(self, request, at):
+        return [{"id": place, "state": state} for place, state in enumerate(self.deployments[int(at)][1])][
+            ::-1
+        ]
+
+    @route("GET", R + "/pulls")
+    def list_pulls(self, request):
+        state, head = request.query.get("state", "open"), request.query.get("head")
+        owner = self.name.partition("/")[0]
+        return [
+            self._pull_row(number)
+            for number, pull in reversed(self.pulls.items())
+            if state in ("all", pull["state"]) and head in (None, f"{owner}:{pull['head']}")
+        ]
+
+    @route("POST", R + "/pulls", 201)
+    def create_pull(self, request):
+        fields = request.json()
+        head, failed = fields.pop("head"), "Validation Failed"
+        if not self.tip(head):
+            raise Failure(422, failed, {"resource": "PullRequest", "field": "head", "code": "invalid"})
+        if any((pull["head"], pull["state"]) == (head, "open") for pull in self.pulls.values()):
+            raise Failure(
+                422, failed, {"code": "custom", "message": f"A pull request already exists for {head}."}
+            )
+        if not self._commits(f"{fields['base']}..{head}"):
+            raise Failure(422, failed, {"code": "custom", "message": f"No commits between main and {head}"})
+        return self.get_pull(request, self.open(head, **fields))
+
+    @route("GET", R + "/pulls/{pull_number}")
+    def get_pull(self, request, number):
+        return {**self._pull_row(number), "mergeable": self._pull(number).get("mergeable", True)}
+
+    @route("PATCH", R + "/pulls/{pull_number}")
+    def update_pull(self, request, number):
+        self._pull(number).update(request.json())
+        return self.get_pull(request, number)
+
+    @route("GET", R + "/pulls/{pull_number}/files")
+    def list_files(self, request, number):
+        span = "...".join(self._range(number))
+        rows = (line.split("\t") for line in self.remote.git("diff", "--numstat", span).splitlines())
+        return [
+            {
+                "filename": name,
+                "status": "modified",
+                "additions": int(added),
+                "deletions": int(deleted),
+                "patch": subprocess.check_output(
+                    ["git", "diff", span, "--", name], cwd=self.remote, text=True
+                ),
+            }
+            for added, deleted, name in rows
+        ]
+
+    @route("GET", R + "/pulls/{pull_number}/commits")
+    def list_pull_commits(self, request, number):
+        return self._commits("..".join(self._range(number)))
+
+    @route("GET", R + "/issues/{issue_number}/comments")
+    def list_comments(self, request, number):
+        return [{"user": {"login": "ada"}, "body": "Thanks."}]
+
+    @route("GET", R + "/pulls/{pull_number}/comments")
+    def list_review_comments(self, request, number):
+        return [{"user": {"login": "bob"}, "body": "Why?", "path": "app.py", "line": 2}]
+
+    @route("GET", R + "/pulls/{pull_number}/reviews")
+    def list_reviews(self, request, number):
+        return self.reviews[int(number)]
+
+    @route("POST", R + "/pulls/{pull_number}/reviews")
+    def create_review(self, request, number):
+        states = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}
+        fields = request.json()
+        review = {
+            "user": {"login": "octocat"},
+            "state": states[fields["event"]],
+            "body": fields.get("body", ""),
+        }
+        self.reviews[int(number)].append(review)
+        return review
+
+    @route("PUT", R + "/pulls/{pull_number}/merge")
+    def merge_pull(self, request, number):
+        if request.json()["sha"] != self.tip(self._pull(number)["head"]):
+            raise Failure(409, "Head branch was modified. Review and try the merge again.")
+        return {"sha": self.merge(int(number)), "merged": True, "message": "Pull Request successfully merged"}
