@@ -22,6 +22,7 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "disable": ("NAMES", "toolsets or tools to remove from every route"),
     "read-only": (None, "remove every tool that writes"),
     "structured": ("MODE", "structuredContent: auto (up to 4 KB), off, always or only"),
+    "github-api-url": ("URL", "GitHub Enterprise's API (default: GITHUB_API_URL, else github.com's)"),
     "list-ttl-ms": ("MS", "how long clients may cache the tool list (default one hour)"),
 }
 

@@ -54,6 +54,16 @@ def _between_commits(root: str, first: str, second: str) -> Changes | None:
     return changes
 
 
+def dirt_of(code: Json | None) -> dict[str, str]:
+    """The entry of each file that was uncommitted in that code, in nested repositories too."""
+    if code is None:
+        return {}
+    dirt = {name: entries[1] for name, entries in (code["differences"] or {}).items()}
+    for folder, inner in code.get("nested", {}).items():
+        dirt.update((f"{folder}/{name}", entry) for name, entry in dirt_of(inner).items())
+    return dirt
+
+
 def trace_of(changes: Changes, now: Snapshot, worktree_id: str) -> Json:
     """What a completion keeps, so that `has_work` can look for it elsewhere."""
     uncommitted = now.code()["differences"]

@@ -12,6 +12,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace import profiles
 from board_mcp.workspace.changes import has_work
 from board_mcp.workspace.context import Folder, Workspace
+from board_mcp.workspace.flow.mode import server_run_notice
 from board_mcp.workspace.snapshot import Snapshot
 
 OwnFolder = Annotated[Folder, "Your folder; required among several worktrees"]
@@ -71,18 +72,17 @@ def _look_for_work(
 def _what_completion_needs(workspace: Workspace, card: Json) -> str:
     try:
         profile = profiles.current_profile(workspace)
+        steps = profiles.steps_for(profile, workspace.checkout.root) if profile else []
+        steps += [words for words in map(shlex.split, card["validationCommands"] or ()) if words not in steps]
+        without_terminal = server_run_notice(workspace, steps)
     except Refusal as refusal:  # the card is claimed by now, so this must not fail the call
         return refusal.message
     ticks = ", ticking each criterion" if card["criteria"] else ""
     completion = f"complete_card with a report and verification{ticks}."
     if profile is None:
         return f"No checks are set up: call setup_validation, then validate, run its lines, and {completion}"
-    checks = [
-        *map(shlex.join, profiles.steps_for(profile, workspace.checkout.root)),
-        *(card["validationCommands"] or ()),
-    ]
     return (
-        f"validate, run its lines ({'; '.join(checks)}), then {completion}"
-        if checks
+        f"validate, run its lines ({'; '.join(map(shlex.join, steps))}), then {completion} {without_terminal}"
+        if steps
         else f"There are no checks. {completion}"
     )

@@ -20,13 +20,14 @@ from board_mcp.board.gate import (
 )
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit import clock
-from board_mcp.toolkit.declare import RARE, Effect, Json, tool
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.jsontext import to_bytes
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.workspace import profiles
-from board_mcp.workspace.changes import Changes, changes_since, trace_of
+from board_mcp.workspace import gate_runs, profiles
+from board_mcp.workspace.changes import Changes, changes_since, dirt_of, trace_of
 from board_mcp.workspace.context import Folder, Workspace
+from board_mcp.workspace.flow.mode import advice_after_completion
 from board_mcp.workspace.issuing import discard_ticket, issue_ticket
 from board_mcp.workspace.runner import MOST_PATHS_NAMED, checks_changed_files
 from board_mcp.workspace.snapshot import Snapshot
@@ -51,13 +52,18 @@ class Gate:
         self.workspace = caller if moves or not self.held["worktree"] else self._claimed_worktree(caller)
         self.workspace.require_git()
         self.root = self.workspace.checkout.root
-        self.ticket = self._collect_ticket()
+        self.refresh()
         self.steps = profiles.steps_for(profiles.require_profile(self.workspace), self.root)
         self.steps += [
             words for words in map(shlex.split, self.held["validationCommands"]) if words not in self.steps
         ]
         identity = to_bytes([self.workspace.worktree_id, self.steps])
         self.gate_id = hashlib.sha256(identity).hexdigest()[:32] if self.steps else ""
+
+    def refresh(self) -> None:
+        """Take in what the runner has recorded, and look at the code anew."""
+        vars(self).pop("code", None)
+        self.ticket = self._collect_ticket()
         self.outputs = profiles.known_outputs(self.workspace)
         passes = (run for run in self.held["runs"] if run["outcome"] == "passed")
         self.last_pass = next(passes, None)
@@ -95,6 +101,7 @@ class Gate:
 
     def current_ticket(self) -> Ticket:
         """The claim's ticket if that still fits the code and the checks; otherwise a new one."""
+        gate_runs.refuse_if_running(self)
         # Outputs that have been committed since are source from now on.
         code = (
             Snapshot(self.root, self.outputs) if self.last_pass and self.last_pass["leftOut"] else self.code
@@ -120,6 +127,7 @@ class Gate:
         self.tracker.run(
             record_ticket, card=self.key, claim=self.held["claim"], site=site, ticket=self.ticket.folder
         )
+        self.held["ticket"] = self.ticket.folder
         discard_ticket(old)
         return self.ticket
 
@@ -136,7 +144,10 @@ class Gate:
             "branch": self.code.branch,
             "changedFiles": list(changes)[:MOST_FILES_RECORDED],
             "changedFileCount": len(changes),
-            "trace": trace_of(changes, self.code, self.workspace.worktree_id),
+            "trace": {
+                **trace_of(changes, self.code, self.workspace.worktree_id),
+                "dirty": dirt_of(self.held["baseline"]),  # for commit_card, once the claim has ended
+            },
         }
 
     def _validation_required(self) -> Refusal:
@@ -208,10 +219,14 @@ class Gate:
         )
 
 
-class Issued(TypedDict):
+class Issued(TypedDict, total=False):
     ticket: str
     commands: list[str]
     cwd: str
+    status: str  # of a run by the server
+    step: str
+    log: str
+    checks: list[Json]
     next: str
 
 
@@ -220,14 +235,22 @@ def validate(
     workspace: Workspace,
     card: CardRef,
     cwd: Annotated[Folder, "Your worktree, if made after claiming"] = "",
+    run: Annotated[bool, "Only with no terminal: the server runs them"] = False,
+    wait: Annotated[float, Limit(3600), "Seconds to wait for a run before answering", RARE] = 45,
+    stop: Annotated[bool, "Stop the server's run", RARE] = False,
     agent: Annotated[Agent, RARE] = "",
 ) -> Issued:
     """Get the lines that run the project's checks on a claimed card. Run each in your terminal, unchanged
     and in order. Any later edit needs a new validate.
 
     The lines are valid for two hours. The first call adopts the checks that the project declares.
+    `run` needs the user's approval. A run that outlasts `wait` goes on: call again to wait for it.
     """
     gate = Gate(workspace.at(cwd), card, agent)
+    if stop:
+        return gate_runs.stop_checks(gate)
+    if run or gate_runs.is_running(gate):
+        return gate_runs.run_checks(gate, wait)
     ticket = gate.current_ticket()
     if not gate.steps:
         advice = "There are no checks: call complete_card."
@@ -253,8 +276,9 @@ def complete_card(
     """
     gate = Gate(workspace.at(cwd), card, agent, report)
     proof = gate.proof(report)
+    advice = advice_after_completion(gate.workspace, gate.key, proof)
     answer = gate.tracker.run(
         record_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
     )
     discard_ticket(gate.ticket)
-    return {**answer, "changedFileCount": proof["changedFileCount"]}
+    return {**answer, "changedFileCount": proof["changedFileCount"], "git": advice}

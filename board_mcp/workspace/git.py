@@ -5,16 +5,20 @@ from __future__ import annotations
 import os
 
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.processes import Child
+from board_mcp.toolkit.processes import DEFAULT_SECONDS, Child
 
 # Set inside git hooks, where they would point every command at another repository or index.
 _REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
-def start_git(root: str, *arguments: str, feed: bytes | None = None) -> Child:
+def start_git(
+    root: str, *arguments: str, feed: bytes | None = None, index: str = "", seconds: float = DEFAULT_SECONDS
+) -> Child:
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     environment.update(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
-    return Child(["git", *arguments], cwd=root, env=environment, feed=feed)
+    if index:
+        environment["GIT_INDEX_FILE"] = index
+    return Child(["git", *arguments], cwd=root, env=environment, feed=feed, seconds=seconds)
 
 
 def output_of(git: Child) -> bytes:
@@ -24,8 +28,10 @@ def output_of(git: Child) -> bytes:
     return finished.output
 
 
-def run_git(root: str, *arguments: str, feed: bytes | None = None) -> bytes:
-    with start_git(root, *arguments, feed=feed) as git:
+def run_git(
+    root: str, *arguments: str, feed: bytes | None = None, index: str = "", seconds: float = DEFAULT_SECONDS
+) -> bytes:
+    with start_git(root, *arguments, feed=feed, index=index, seconds=seconds) as git:
         return output_of(git)
 
 

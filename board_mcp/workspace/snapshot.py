@@ -54,6 +54,7 @@ class Snapshot:
         self.commit = self.branch = ""
         self.untracked: set[str] = set()
         self.left_out: dict[str, str] = {}  # each name, and the file's path from the root
+        self.nested: dict[bytes, Snapshot] = {}
         self._outputs, self._as_left = outputs, as_left or {}
         self._at_head: dict[bytes, bytes] = {}
         self._now: dict[bytes, bytes] = {}  # corrections to the index
@@ -73,15 +74,23 @@ class Snapshot:
         path = name.encode()
         return (self._now[path] if path in self._now else self._in_index(path)).decode()
 
-    def code(self) -> Json:
-        """Enough to name later what has changed: the commit, and each difference from it as [there, here]."""
-        differences = {
-            text_of(path): [there.decode(), self._now[path].decode()]
+    def uncommitted(self) -> dict[bytes, tuple[bytes, bytes]]:
+        """Each file that differs from the commit, with its entry there and here."""
+        return {
+            path: (there, self._now[path])
             for path, there in self._at_head.items()
             if there != self._now[path]
         }
+
+    def code(self) -> Json:
+        """Enough to name later what has changed: the commit, and each difference from it as [there, here]."""
+        differences = {
+            text_of(path): [there.decode(), here.decode()]
+            for path, (there, here) in self.uncommitted().items()
+        }
         kept = differences if len(differences) <= MOST_DIFFERENCES_KEPT else None
-        return {"fingerprint": self.fingerprint, "commit": self.commit, "differences": kept}
+        nested = {text_of(path): inner.code() for path, inner in self.nested.items()}
+        return {"fingerprint": self.fingerprint, "commit": self.commit, "differences": kept, "nested": nested}
 
     def left_out_entries(self) -> dict[str, str]:
         entries = self._entries_on_disk(dict.fromkeys(map(os.fsencode, self.left_out.values()), b""))
@@ -177,7 +186,7 @@ class Snapshot:
         if nested.worktree:
             self._at_head[path] = ABSENT
             return ABSENT
-        inner = Snapshot(
+        inner = self.nested[path] = Snapshot(
             folder,
             {name[len(prefix) :] for name in self._outputs if name.startswith(prefix)},
             {name[len(prefix) :]: entry for name, entry in self._as_left.items() if name.startswith(prefix)},

@@ -11,6 +11,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.text import excerpt, shorten
 from board_mcp.workspace import profiles
 from board_mcp.workspace.context import CONFIG_FILE, CONFIG_KEYS, Folder, Workspace
+from board_mcp.workspace.flow.mode import approval_outlook
 from board_mcp.workspace.links import standing
 from board_mcp.workspace.releases import latest_known
 
@@ -50,6 +51,9 @@ def _stalled_cards(workspace: Workspace) -> list[str]:
 def _gate(workspace: Workspace, warnings: list[str]) -> Json:
     try:
         profile = profiles.current_profile(workspace)
+        outlook = approval_outlook(
+            workspace, profiles.steps_for(profile, workspace.checkout.root) if profile else []
+        )
     except Refusal as refusal:
         warnings.append(shorten(refusal.message, 300))
         return {"ready": False}
@@ -66,4 +70,5 @@ def _gate(workspace: Workspace, warnings: list[str]) -> Json:
         "author": profile["author"],
         "checks": [shorten(line, 80) for line in lines[:_STEPS_SHOWN]] or "no checks",
         "moreChecks": len(lines[_STEPS_SHOWN:]) or None,
+        **outlook,
     }
