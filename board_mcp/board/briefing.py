@@ -111,7 +111,8 @@ def _overlaps(board: Board, card: Card, files: list[str] | None) -> list[str]:
 
 def _neighbours(board: Board, card: Card, site: Site) -> list[str]:
     claims = board.db.rows(
-        "SELECT * FROM claims WHERE board_id = ? AND worktree = ? AND card_id <> ? ORDER BY card_id DESC LIMIT 10",
+        "SELECT * FROM claims h WHERE board_id = ? AND worktree = ? AND card_id <> ?"
+        " AND (SELECT state FROM cards WHERE id = h.card_id) = 'doing' ORDER BY card_id DESC LIMIT 10",
         *(board.id, site["worktree"], card.id),
     )
     others = [f"{board.key(c['card_id'])} by {board.author(c)}" for c in claims if holds.is_live(board, c)]
