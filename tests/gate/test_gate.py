@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -28,6 +29,7 @@ def test_a_refusal_gives_the_lines_that_lead_to_done(agent, repo, card):
         "column": "Done",
         "verified": "tested",
         "changedFileCount": 1,
+        "git": ANY,
     }
     record = agent("get_card", card=card)["completion"]
     assert [(step["command"], step["exitCode"]) for step in record["checks"]] == [
