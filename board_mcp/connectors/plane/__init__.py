@@ -1,0 +1,1 @@
+"""A Plane workspace: its tasks as tools, and as a board under the gate."""
