@@ -14,7 +14,7 @@ from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.settings import Settings
 from board_mcp.toolkit.watching import WatchedToolbox
 from board_mcp.workspace.context import Workspace
-from board_mcp.workspace.machine import EMBEDDED, Machine
+from board_mcp.workspace.machine import EMBEDDED, PLANE, Machine
 from board_mcp.workspace.presence import Presence
 from board_mcp.workspace.sessions import Session
 
@@ -50,6 +50,10 @@ class App:
 
             known = self._servers.get(server) or remote.TeamServer(self.machine, server)
             return remote.RemoteTracker(self._servers.setdefault(server, known), target)
+        if server.startswith(PLANE):
+            from board_mcp.connectors.plane.tracker import PlaneTracker  # HTTP is slow to import
+
+            return PlaneTracker(self.machine, server, target)
         if server != EMBEDDED:
             raise Refusal("SERVER_UNKNOWN", f"This version cannot reach the server {server}.")
         return EmbeddedTracker(self.store, self.machine.presence, target)

@@ -9,18 +9,19 @@ from board_mcp.toolkit.declare import Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace.context import Folder, Workspace
-from board_mcp.workspace.machine import Machine
+from board_mcp.workspace.machine import PLANE, Machine
 
 # The board in use cannot be found, which must not stop anyone from choosing another.
 _NO_CURRENT_BOARD: tuple[str, ...] = ("LINK_STALE", "WORKSPACE_REQUIRED", "BOARD_", "ORGANIZATION_")
 _NO_CURRENT_BOARD += ("AUTH_REQUIRED", "UNREACHABLE", "INSECURE_SERVER", "NOT_A_BOARD_SERVER")
 
 
-def choose_board(workspace: Workspace, org: str, board: str) -> Json:
-    resolved = workspace.tracker.run(resolve_board, org=org, board=board)
+def choose_board(workspace: Workspace, org: str, board: str, plane: str = "") -> Json:
+    tracker = workspace.machine.connect(PLANE, {}) if plane else workspace.tracker
+    resolved = tracker.run(resolve_board, org=org, board=plane or board)
     found = resolved["board"]
     return {
-        "server": workspace.server,
+        "server": resolved.get("server", workspace.server),
         "orgId": found["orgId"],
         "org": found["org"],
         "boardId": found["id"],
@@ -38,16 +39,18 @@ def select_board(workspace: Workspace, board: Name = "", org: Name = "", cwd: Fo
 
 
 @tool(toolset="workspace", effect=Effect.WRITE)
-def link_workspace(workspace: Workspace, board: Name = "", org: Name = "", cwd: Folder = "") -> Json:
-    """Use a board in this worktree from now on.
+def link_workspace(
+    workspace: Workspace, board: Name = "", org: Name = "", cwd: Folder = "", plane: Name = ""
+) -> Json:
+    """Use a board, or with `plane` a Plane project, in this worktree from now on.
 
     Worktrees without a link of their own follow the main one's. A server that was started outside any
     project takes `cwd` as its project.
     """
     here = workspace.at(cwd)
     adopts_folder = bool(cwd) and not workspace.is_project
-    if board or org or not adopts_folder:
-        choice = choose_board(here, org, board)
+    if board or org or plane or not adopts_folder:
+        choice = choose_board(here, org, board, plane)
         refuse_if_in_progress(here)
         save_link(here, choice)
     if adopts_folder:

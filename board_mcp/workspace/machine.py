@@ -14,6 +14,7 @@ from board_mcp.toolkit.settings import Settings
 from board_mcp.workspace.presence import Presence
 
 EMBEDDED = "embedded"  # the server of boards in the state folder
+PLANE = "plane:"  # begins the server of a Plane workspace; alone, it is the default one
 
 
 def server_at(address: str) -> str:

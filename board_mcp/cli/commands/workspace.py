@@ -15,7 +15,11 @@ from board_mcp.workspace.links import choose_board
 @command("workspace link", tool="link_workspace", without=("board", "cwd"))
 def link(console: Console, arguments: Json) -> None:
     """Use another board in this worktree. Without --org and --board, choose from a list."""
-    chosen = {"org": arguments.get("org", ""), "board": console.board or ""}
+    chosen = {
+        "org": arguments.get("org", ""),
+        "board": console.board or "",
+        "plane": arguments.get("plane", ""),
+    }
     console.board = None
     workspace = console.workspace(writing=False)
     while True:
@@ -27,7 +31,9 @@ def link(console: Console, arguments: Json) -> None:
                 raise
             chosen[refusal.details["field"]] = console.choose(refusal, refusal.details["candidates"])
     console.confirm(f"Link {workspace.checkout.root} to {choice['org']}/{choice['board']}?")
-    console.show(console.call("link_workspace", {"board": choice["boardId"]}), _status)
+    console.show(
+        console.call("link_workspace", {"plane" if chosen["plane"] else "board": choice["boardId"]}), _status
+    )
 
 
 @command("workspace status")
