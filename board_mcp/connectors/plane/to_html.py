@@ -98,7 +98,7 @@ class _Writer:
         if may_nest and _ITEM.match(line):
             return self._list(lines, at, depth)
         if _starts_table(lines, at):
-            end = _run(lines, at + 2, lambda n: "|" in lines[n])
+            end = _run(lines, at + 2, lambda n: "|" in lines[n] and not _ITEM.match(lines[n]))
             rows = [self._row("th", line), *(self._row("td", text) for text in lines[at + 2 : end])]
             return f"<table><tbody>{''.join(rows)}</tbody></table>", end
 
