@@ -101,7 +101,7 @@ class Reading:
                         ["\n" if follows_closely else "\n\n", text] if (text := self._block(node)) else []
                     )
             elif text := self._prose(list(nodes)):
-                parts += ["\n\n", "\n".join(map(_as_prose, text.split("\n")))]
+                parts += ["\n\n", text]
         return "".join(parts[1:])
 
     def _block(self, node: Node) -> str:
@@ -151,7 +151,8 @@ class Reading:
         text, links = "".join(_plain(parent).split()), [_url(link, "href") for link in _within(parent, "a")]
         for escaping, marking in ((False, True), (True, True), (True, False)):
             lines = self._inline(parent, escaping, marking).strip().split("\n")
-            markdown = line_break.join(line.strip() for line in lines)
+            spelled = (_as_prose(line.strip()) if line_break == "\n" else line.strip() for line in lines)
+            markdown = line_break.join(spelled)
             html = "".join(inline_html(part, self.embeds) for part in markdown.split("\n\n"))
             written = set(re.findall(r'href="([^"]*)"', html))
             if bare_text(html) == text and all(escape(link) in written for link in links if link):
