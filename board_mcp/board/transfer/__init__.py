@@ -1,0 +1,1 @@
+"""Taking a whole board out, and bringing cards in."""

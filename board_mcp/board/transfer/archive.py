@@ -1,0 +1,137 @@
+"""Reading an export back into rows. It is checked whole before any of it is stored."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from board_mcp.board.layout import MAX_COLUMNS
+from board_mcp.board.transfer.records import MOST_CARDS
+from board_mcp.board.transfer.tables import FORMAT, HEADER, PEOPLE, TABLES, VERSION, Table
+from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.jsontext import compact, parse
+from board_mcp.toolkit.text import excerpt, fold
+
+Rows = dict[str, list[Json]]  # by table, each row by its columns
+_ALL = {PEOPLE.name: PEOPLE, **TABLES}
+_HANDLES = {
+    "users": "id",
+    "columns": "name",
+    "labels": "name",
+    "cards": "id",
+    "sprints": "number",
+    "decisions": "number",
+}
+_FIELDS = {
+    table.name: {
+        table.fields[column]: (column, kind.accepts, kind.store) for column, kind in table.columns.items()
+    }
+    for table in (HEADER, *_ALL.values())
+}
+_REQUIRED = {
+    table.name: {column for column, kind in table.columns.items() if kind.required}
+    for table in (HEADER, *_ALL.values())
+}
+
+
+def read_archive(parts: Sequence[str]) -> tuple[Json, Rows]:
+    """The header and the rows, whose references are still the file's own names and numbers."""
+    header: Json = {}
+    rows: Rows = {name: [] for name in _ALL}
+    has_ended = False
+    for number, line in _lines(parts):
+        try:
+            entry = parse(line)
+            if "\\ud" in line or "\\uD" in line:
+                compact(entry).encode()  # half a surrogate pair cannot be stored
+            if not isinstance(entry, dict) or has_ended:
+                raise ValueError("it is no row of the board")
+            if not header:
+                header = _header(entry)
+            elif (name := str(entry.pop("row", None))) in _ALL:
+                rows[name].append(_row(_ALL[name], entry))
+            elif not (has_ended := name == "end"):
+                raise ValueError(f"there are no rows of {excerpt(name)}")
+        except ValueError as error:
+            raise _invalid(f"line {number:,}: {error}") from None
+    if not has_ended:
+        raise _invalid("its last line is missing, so it was cut short")
+    if len(rows["cards"]) > MOST_CARDS:
+        raise Refusal("TOO_LARGE", f"An import takes at most {MOST_CARDS:,} cards.")
+    for problem in _inconsistencies(rows):
+        raise _invalid(problem)
+    return header, rows
+
+
+def _invalid(problem: str) -> Refusal:
+    return Refusal("FILE_INVALID", f"The export cannot be read: {problem}. Nothing was imported.")
+
+
+def _lines(parts: Sequence[str]) -> Iterator[tuple[int, str]]:
+    number = 0
+    for part in parts:
+        for line in part.removesuffix("\n").split("\n"):
+            number += 1
+            if number % 20_000 == 0:
+                current_call().report_step(f"Checking line {number:,}")
+            if line and not line.isspace():
+                yield number, line
+
+
+def _header(entry: Json) -> Json:
+    named, version = entry.pop("format", None), entry.pop("version", None)
+    if named != FORMAT or type(version) is not int:
+        raise ValueError("it names no format and version")
+    if version > VERSION:
+        message = f"The export has version {version}, from a newer board-mcp; this one reads up to {VERSION}."
+        raise Refusal("EXPORT_TOO_NEW", f"{message} Update this copy.")
+    header = _row(HEADER, entry)
+    if not re.fullmatch("[A-Z][A-Z0-9]{0,19}", header["prefix"]):
+        raise ValueError("prefix must be capitals and digits")
+    return header
+
+
+def _row(table: Table, entry: Json) -> Json:
+    fields, row = _FIELDS[table.name], {}
+    for field, value in entry.items():
+        if field not in fields:
+            raise ValueError(f"{table.name} have no field {excerpt(field)}")
+        column, accepts, store = fields[field]
+        if accepts(value):
+            row[column] = store(value) if store else value
+        elif value is not None:
+            raise ValueError(f"{field} must be {table.columns[column].expected}, not {excerpt(value)}")
+    if not row.keys() >= _REQUIRED[table.name]:
+        raise ValueError(f"{table.fields[min(_REQUIRED[table.name] - row.keys())]} is missing")
+    return row
+
+
+def _inconsistencies(rows: Rows) -> Iterator[str]:
+    known = {name: {row[handle] for row in rows[name]} for name, handle in _HANDLES.items()}
+    for name, table in _ALL.items():
+        keys: set[object] = set()
+        for row in rows[name] if table.key else ():
+            key = (
+                fold(row["name"])
+                if "name" in table.key[-1:] and table.of_board
+                else tuple(map(row.get, table.key))
+            )
+            if key in keys:
+                yield f"{name} hold {excerpt(key)} twice"
+            keys.add(key)
+        for column, kind in table.columns.items():
+            if kind.refers_to:
+                for absent in {row.get(column) for row in rows[name]} - known[kind.refers_to] - {None}:
+                    yield f"{name} refer to {excerpt(absent)}, which is not among its {kind.refers_to}"
+    roles = {column["role"] for column in rows["columns"]}
+    if not roles >= {"todo", "doing", "done"} or len(rows["columns"]) > MAX_COLUMNS:
+        yield f"a board has a todo, a doing and a done column, and at most {MAX_COLUMNS} in all"
+    bodies, completed = ({row["card_id"] for row in rows[name]} for name in ("card_bodies", "completions"))
+    for card in rows["cards"]:
+        if card["id"] not in bodies:
+            yield f"card {card['id']} has no row in card_bodies"
+        is_done = card["state"] == "done" or "ground" in card
+        if is_done and not (card["id"] in completed and {"ground", "verified", "closed_at"} <= card.keys()):
+            yield f"card {card['id']} is done without the record of how"

@@ -1,0 +1,97 @@
+"""A whole board as JSON Lines. Equal boards give equal bytes, whatever their ids in the store."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any, TypedDict
+
+from board_mcp.board.context import Board
+from board_mcp.board.transfer.tables import (
+    FORMAT,
+    HEADER,
+    MENTIONED_WHEN_LEFT_OUT,
+    PEOPLE,
+    TABLES,
+    VERSION,
+    Table,
+)
+from board_mcp.store.database import in_batches
+from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.declare import Effect, step
+from board_mcp.toolkit.jsontext import compact
+
+_ROWS_IN_A_PART = 5000
+Writers = dict[str, Callable[[Any], str]]  # of a reference, by the table that it is to
+
+
+class Archive(TypedDict):
+    parts: list[str]  # each holds whole lines
+    cards: int
+    leftOut: list[str]
+
+
+@step(effect=Effect.READ)
+def export_archive(board: Board) -> Archive:
+    people, handles = _people(board)
+    names = {
+        "users": handles,
+        "columns": {column.id: column.name for column in board.columns.values()},
+        "labels": dict(map(tuple, TABLES["labels"].select(board, "id, name"))),
+    }
+    writers: Writers = {
+        table: {row_id: compact(name) for row_id, name in named.items()}.__getitem__
+        for table, named in names.items()
+    }
+    writers["cards"] = lambda card_id: str(card_id - board.first_id)
+    own = board.db.rows(f"SELECT {', '.join(HEADER.columns)} FROM boards WHERE id = ?", board.id)[0]
+    header = {"format": FORMAT, "version": VERSION, **dict(zip(HEADER.fields.values(), own))}
+    parts = [compact(header) + "\n", *_lines(PEOPLE, people, {})]
+    for table in TABLES.values():
+        current_call().report_step(f"Exporting {table.name.replace('_', ' ')}")
+        rows = table.select(board, ", ".join(table.columns), "ORDER BY id" if table.is_log else "")
+        if not table.is_log:  # sorted here, since engines order text differently
+            rows = sorted(rows, key=itemgetter(*map(list(table.columns).index, table.key)))
+        parts += _lines(table, rows, writers)
+    return {
+        "parts": [*parts, '{"row":"end"}\n'],
+        "cards": board.db.value(
+            "SELECT SUM(count) FROM card_counts WHERE board_id = ? AND closed <> 2", board.id
+        )
+        or 0,
+        "leftOut": [
+            what
+            for table, what in MENTIONED_WHEN_LEFT_OUT.items()
+            if board.db.value(f"SELECT 1 FROM {table} WHERE board_id = ? LIMIT 1", board.id)
+        ],
+    }
+
+
+def _people(board: Board) -> tuple[list[tuple[str, str, str | None]], dict[int, str]]:
+    """Only those whom the board names, so that the owner of a store changes nothing. And each one's handle."""
+    ids: set[int | None] = set()
+    for table in TABLES.values():
+        if columns := [column for column, kind in table.columns.items() if kind.refers_to == "users"]:
+            ids.update(*table.select(board, "DISTINCT " + ", ".join(columns)))
+    users = board.db.rows_among("SELECT id, name, email FROM users WHERE id IN ({among})", ids - {None})
+    handles: dict[tuple[str, str], str] = {}
+    taken: set[str] = set()
+    for name, email in sorted({(user["name"], user["email"] or "") for user in users}):
+        handle = name
+        while handle in taken:
+            handle += "'"
+        taken.add(handle)
+        handles[name, email] = handle
+    people = [(handle, name, email or None) for (name, email), handle in handles.items()]
+    return people, {user["id"]: handles[user["name"], user["email"] or ""] for user in users}
+
+
+def _lines(table: Table, rows: Sequence[Any], writers: Writers) -> Iterator[str]:
+    """A column at a time, which is several times faster than encoding each row."""
+    for batch in in_batches(rows, _ROWS_IN_A_PART):
+        cells = [[f'{{"row":"{table.name}"'] * len(batch)]
+        for (column, kind), values in zip(table.columns.items(), zip(*batch)):
+            write, label = writers.get(kind.refers_to, kind.write), f',"{table.fields[column]}":'
+            if values.count(None) < len(values):
+                cells.append(["" if value is None else label + write(value) for value in values])
+        yield "}\n".join(map("".join, zip(*cells))) + "}\n"

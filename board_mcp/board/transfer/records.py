@@ -1,0 +1,88 @@
+"""The common record: a card from another tool, as every reader gives it."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, TypedDict
+
+from board_mcp.board.vocabulary import CardType, Priority, Role, Title
+from board_mcp.toolkit.declare import Limit
+
+MOST_CARDS = 500_000
+MOST_BYTES = 500 * 2**20
+LAST_MOMENT = 253_402_300_799_999  # the end of the year 9999
+
+Text = Annotated[str, Limit(MOST_BYTES)]
+Short = Annotated[str, Limit(500)]  # what is indexed must fit an entry of either engine's indexes
+Moment = Annotated[int, Limit(LAST_MOMENT)]
+Many = Limit(MOST_CARDS)
+# From the card that holds the link: it needs, blocks, duplicates or was discovered from the other.
+LinkKind = Literal[
+    "parent", "child", "needs", "blocks", "relates", "duplicates", "duplicated-by", "discovered-from"
+]
+
+
+class Criterion(TypedDict):
+    text: Text
+    done: bool
+
+
+class Link(TypedDict):
+    kind: LinkKind
+    to: Short  # a `ref`, in this file or in an earlier one from the same source
+
+
+class Attachment(TypedDict):
+    name: Text
+    url: Text
+
+
+class Said(TypedDict):
+    text: Text
+
+
+class Note(Said, total=False):
+    by: Short
+    at: Moment
+
+
+class Decision(Note, total=False):
+    rationale: Text
+
+
+class Sprint(TypedDict, total=False):
+    name: Short
+    goal: Text
+    start: Short
+    end: Short
+
+
+class Identified(TypedDict):
+    ref: Short  # the same in every export from that tool, so that the card is known again
+    title: Title
+
+
+class Record(Identified, total=False):
+    id: Short  # as that tool's users know it
+    url: Text
+    description: Text
+    status: Short
+    role: Role  # where the tool says what the status means
+    archived: bool
+    type: CardType
+    priority: Priority
+    labels: Annotated[list[Short], Many]
+    assignee: Short
+    alsoAssigned: Annotated[list[Short], Many]
+    creator: Short
+    created: Moment
+    started: Moment
+    updated: Moment
+    closed: Moment
+    reason: Text  # why it was closed
+    due: Short
+    points: Annotated[float, Limit(10_000)]
+    sprint: Short
+    criteria: Annotated[list[Criterion], Many]
+    comments: Annotated[list[Note], Many]
+    links: Annotated[list[Link], Many]
+    attachments: Annotated[list[Attachment], Many]

@@ -1,0 +1,276 @@
+"""What an export holds. A test keeps every table and column of the store in one of these lists."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import get_args
+
+from board_mcp.board.context import Board
+from board_mcp.board.decisions import searched_decision
+from board_mcp.board.transfer import kinds
+from board_mcp.board.transfer.kinds import (
+    CARD,
+    COUNT,
+    DAY,
+    FLAG,
+    NAME,
+    NUMBER,
+    OBJECT,
+    PERSON,
+    TEXT,
+    TIME,
+    Kind,
+)
+from board_mcp.board.vocabulary import CARD_TYPES, CLOSEDNESS, OPEN, PRIORITIES, ROLES, Ground
+from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Json, camel_case
+from board_mcp.toolkit.text import fold
+
+FORMAT, VERSION = "board-mcp", 1
+
+
+class Table:
+    """`key` tells its rows apart, and orders them unless the table is a log, which keeps its order."""
+
+    def __init__(
+        self,
+        name: str,
+        key: str,
+        /,
+        *,
+        of_board: bool = True,
+        is_log: bool = False,
+        derived: Mapping[str, Callable[[Json], object]] | None = None,
+        **columns: Kind,
+    ) -> None:
+        self.name = name
+        self.key = key.split()
+        self.of_board = of_board  # it has `board_id`
+        self.is_log = is_log
+        self.derived = derived or {}
+        self.columns = columns
+        self.fields = {column: camel_case(column.removesuffix("_id")) for column in columns}
+
+    def select(self, board: Board, what: str, order: str = "") -> Sequence[Row]:
+        card = next((column for column, kind in self.columns.items() if kind == CARD), "")
+        if not self.of_board or self.name == "cards":  # in the order of its key
+            where, parameters = f"{card} BETWEEN ? AND ?", [board.first_id, board.last_id]
+        else:
+            where, parameters = "board_id = ?", [board.id]
+        return board.db.rows(f"SELECT {what} FROM {self.name} WHERE {where} {order}", *parameters)
+
+
+_FOLDED = {"folded": lambda row: fold(row["name"])}
+_STATE = kinds.one_of((*ROLES, "deleted"))
+_GROUND = kinds.one_of(get_args(Ground))
+_SOME_TEXT, _SOME_TIME, _SOME_CARD = TEXT.optional(), TIME.optional(), CARD.optional()
+
+PEOPLE = Table("users", "id", id=PERSON._replace(required=True), name=NAME, email=NAME.optional())
+HEADER = Table("boards", "", name=NAME, prefix=NAME, created_at=TIME)
+
+# In an order in which they can be inserted
+_TABLES = [
+    Table("board_settings", "name", name=NAME, value=kinds.json_of("text", TEXT.accepts)),
+    Table(
+        "columns",
+        "position name",
+        name=NAME,
+        role=kinds.one_of(ROLES),
+        position=COUNT,
+        wip_limit=COUNT.optional(),
+    ),
+    Table("labels", "name", derived=_FOLDED, name=NAME),
+    Table("views", "name", derived=_FOLDED, name=NAME, is_default=FLAG, definition=OBJECT),
+    Table(
+        "sprints",
+        "number",
+        number=kinds.SPRINT,
+        name=NAME,
+        state=kinds.one_of(("planned", "active", "completed", "deleted")),
+        start_day=DAY.optional(),
+        end_day=DAY.optional(),
+        started_at=_SOME_TIME,
+        ended_at=_SOME_TIME,
+        goal=TEXT,
+        result=OBJECT.optional(),
+    ),
+    Table(
+        "cards",
+        "id",
+        derived={
+            "closed": lambda card: CLOSEDNESS.get(card["state"], OPEN),
+            "blocked": lambda card: int(bool((card.get("blocked_reason") or "").strip())),
+            "epic_id": lambda card: card.get("epic_id"),
+        },
+        id=CARD,
+        title=TEXT,
+        column_id=kinds.COLUMN,
+        state=_STATE,
+        position=kinds.REAL,
+        type=kinds.one_of(CARD_TYPES),
+        priority=kinds.whole(len(PRIORITIES) - 1),
+        assignee_id=PERSON,
+        parent_id=_SOME_CARD,
+        sprint=kinds.SPRINT.optional(),
+        points=kinds.REAL.optional(),
+        due=DAY.optional(),
+        area=_SOME_TEXT,
+        platform=_SOME_TEXT,
+        repository=_SOME_TEXT,
+        severity=_SOME_TEXT,
+        blocked_reason=_SOME_TEXT,
+        ground=_GROUND.optional(),
+        verified=_SOME_TEXT,
+        created_by=PERSON,
+        created_at=TIME,
+        updated_at=TIME,
+        closed_at=_SOME_TIME,
+        revision=COUNT,
+    ),
+    Table("card_bodies", "card_id", of_board=False, card_id=CARD, lists=kinds.LISTS, description=TEXT),
+    Table(
+        "card_origins",
+        "card_id",
+        of_board=False,
+        card_id=CARD,
+        source=NAME,
+        ref=TEXT,
+        name=_SOME_TEXT,
+        url=_SOME_TEXT,
+        facts=OBJECT,
+    ),
+    Table(
+        "card_labels", "card_id position", of_board=False, card_id=CARD, label_id=kinds.LABEL, position=COUNT
+    ),
+    Table("dependencies", "card_id needs_id", of_board=False, card_id=CARD, needs_id=CARD),
+    Table(
+        "relations",
+        "card_id other_id kind",
+        of_board=False,
+        card_id=CARD,
+        kind=kinds.one_of(("relates", "duplicates", "discovered-from")),
+        other_id=CARD,
+    ),
+    Table("sprint_exits", "card_id sprint", card_id=CARD, sprint=kinds.SPRINT),
+    Table(
+        "attachments",
+        "card_id number",
+        of_board=False,
+        card_id=CARD,
+        number=NUMBER,
+        name=TEXT,
+        url=kinds.URL.optional(),
+        media_type=_SOME_TEXT,
+        size=COUNT.optional(),
+        at=TIME,
+        user_id=PERSON,
+        content=kinds.BYTES.optional(),
+    ),
+    Table(
+        "decisions",
+        "number",
+        derived={"folded": lambda row: searched_decision(row["decision"], row["rationale"], row["evidence"])},
+        number=kinds.DECISION,
+        at=TIME,
+        user_id=PERSON,
+        agent=_SOME_TEXT,
+        source=NAME,
+        confidence=NAME,
+        card_id=_SOME_CARD,
+        supersedes=kinds.DECISION.optional(),
+        decision=TEXT,
+        rationale=TEXT,
+        evidence=TEXT,
+    ),
+    Table(
+        "validation_runs",
+        "card_id uid",
+        of_board=False,
+        is_log=True,
+        card_id=CARD,
+        uid=TEXT,
+        claim_uid=TEXT,
+        at=TIME,
+        outcome=TEXT,
+        run=kinds.holding(at=int, outcome=str, steps=list, changed=object, log=str),
+    ),
+    Table(
+        "completions",
+        "card_id attempt",
+        of_board=False,
+        card_id=CARD,
+        attempt=NUMBER,
+        at=TIME,
+        user_id=PERSON,
+        agent=_SOME_TEXT,
+        ground=_GROUND,
+        verified=TEXT,
+        record=OBJECT,
+    ),
+    Table("repositories", "name", derived=_FOLDED, name=NAME),
+    Table(
+        "card_branches",
+        "card_id repository name",
+        of_board=False,
+        card_id=CARD,
+        repository=TEXT,
+        name=TEXT,
+        base=TEXT,
+        at=TIME,
+    ),
+    Table(
+        "card_commits",
+        "card_id sha",
+        of_board=False,
+        card_id=CARD,
+        sha=TEXT,
+        repository=TEXT,
+        subject=TEXT,
+        at=TIME,
+    ),
+    Table(
+        "pull_requests",
+        "card_id repository number",
+        card_id=CARD,
+        repository=TEXT,
+        number=kinds.whole(2**53),
+        url=TEXT,
+        branch=TEXT,
+        state=kinds.one_of(("open", "closed", "merged")),
+        problem=_SOME_TEXT,
+        attempt=COUNT,
+        head=_SOME_TEXT,
+        tree=_SOME_TEXT,
+        verified=_SOME_TEXT,
+        record=OBJECT.optional(),
+        at=TIME,
+    ),
+    Table(
+        "events",
+        "",
+        is_log=True,
+        card_id=_SOME_CARD,
+        kind=NAME,
+        at=TIME,
+        user_id=PERSON,
+        agent=_SOME_TEXT,
+        from_state=_STATE.optional(),
+        to_state=_STATE.optional(),
+        text=_SOME_TEXT,
+        data=OBJECT.optional(),
+    ),
+]
+TABLES = {table.name: table for table in _TABLES}
+
+# Rebuilt by an import, or by the store's triggers. So are `board_id`, the ids of rows and each table's `derived`.
+DERIVED = ("card_counts", "tallies", "card_text", "words", "cards.waiting")
+
+LEFT_OUT = {
+    "they belong to a process on one machine": ("claims", "baselines", "idempotency_keys"),
+    "they belong to the installation": (
+        *("organizations", "members", "users.is_local"),
+        *("boards.uid", "boards.org_id", "boards.project", "boards.spent_numbers"),
+    ),
+}
+# An export says so when the board has rows in these.
+MENTIONED_WHEN_LEFT_OUT = {"claims": "live claims"}

@@ -1,0 +1,132 @@
+"""Tells what a file or folder is, by its content, and gives it to its reader."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from board_mcp.board.transfer.records import MOST_BYTES
+from board_mcp.connectors.importers import backlog, beads, github, jira, linear, taskmaster, trello
+from board_mcp.connectors.importers.reading import Reading
+from board_mcp.connectors.importers.sheet import Sheet
+from board_mcp.connectors.importers.spreadsheet import Spreadsheet
+
+_JSON_READERS = {"trello": trello, "github": github, "beads": beads, "taskmaster": taskmaster}
+# Where a project keeps them
+_BACKLOG_FOLDERS = (".", "backlog", ".backlog")
+_FILES = (
+    "issues.jsonl",
+    ".beads/issues.jsonl",
+    "tasks.json",
+    "tasks/tasks.json",
+    ".taskmaster/tasks/tasks.json",
+)
+_OUR_OWN = re.compile(rb'\s*(?:\xef\xbb\xbf)?\s*\{[^\n]{0,1000}"format": ?"board-mcp"')
+_SPACE = re.compile(r"\s*")
+
+
+def read(reading: Reading) -> str | None:
+    """Fills `reading`; or, for an export of our own, returns its text."""
+    path = _locate(reading, Path(reading.path))
+    if path.is_dir() or path.suffix.lower() == ".md":
+        _read_backlog(reading, path)
+        return None
+    content = _content(reading, path)
+    if _OUR_OWN.match(content):
+        return _decoded(reading, content)
+    values = _json_values(reading, content, path)
+    if values is None:
+        sheet = Sheet(reading, _decoded(reading, content))
+        kind = (
+            jira.Jira
+            if jira.recognises(sheet)
+            else linear.Linear
+            if linear.recognises(sheet)
+            else Spreadsheet
+        )
+        kind(reading, sheet).read()
+        return None
+    for reading.source, reader in _JSON_READERS.items():
+        if values and isinstance(values[0], dict) and reader.recognises(values[0]):
+            reader.read(reading, values)
+            return None
+    problem = "it is JSON, but no export of board-mcp, beads, Task Master, GitHub or Trello"
+    raise reading.fault(problem if values else "it holds no cards", "FORMAT_UNKNOWN")
+
+
+def _locate(reading: Reading, path: Path) -> Path:
+    if not path.exists():
+        raise reading.fault("there is no such file or folder", "FILE_NOT_FOUND")
+    if not path.is_dir():
+        return path
+    found = [
+        *(path / name for name in _BACKLOG_FOLDERS if backlog.is_backlog(path / name)),
+        *(path / name for name in _FILES if (path / name).is_file()),
+    ]
+    if not found and path.name == "tasks" and backlog.is_backlog(path.parent):
+        found = [path.parent]
+    if len(found) != 1:
+        problem = (
+            "it holds several boards; name one"
+            if found
+            else "it holds no Backlog.md, beads or Task Master board"
+        )
+        raise reading.fault(problem, "FORMAT_UNKNOWN", candidates=list(map(str, found)))
+    return found[0]
+
+
+def _read_backlog(reading: Reading, path: Path) -> None:
+    reading.source = "backlog"
+    root, files = (path, list(path.rglob("*.md"))) if path.is_dir() else (path.parent, [path])
+    backlog.read(reading, root, files, lambda file: _decoded(reading, _content(reading, file)))
+    if not reading.cards:
+        reading.place = ""
+        raise reading.fault("it holds no Backlog.md task, which begins with front matter", "FORMAT_UNKNOWN")
+
+
+def _content(reading: Reading, path: Path) -> bytes:
+    with path.open("rb") as file:
+        content = b"" if path.stat().st_size > MOST_BYTES else file.read(MOST_BYTES)
+        if file.read(1):
+            raise reading.fault(f"an import takes at most {MOST_BYTES // 2**20} MiB", "TOO_LARGE")
+    return content
+
+
+def _decoded(reading: Reading, content: bytes) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        problem = f'line {line} is not UTF-8 text; from a spreadsheet, save it as "CSV UTF-8"'
+        raise reading.fault(problem, "FORMAT_UNKNOWN") from None
+    if "\0" in text:
+        raise reading.fault("it holds zero bytes, so it is no UTF-8 text", "FORMAT_UNKNOWN")
+    return text
+
+
+def _json_values(reading: Reading, content: bytes, path: Path) -> list[Any] | None:
+    """The entries of an array, of several in a row, or of JSON Lines. None if it is not meant as JSON."""
+    try:
+        try:
+            documents = [json.loads(content)]
+        except ValueError:
+            text = _decoded(reading, content)
+            if not path.suffix.lower().startswith(".json") and not re.match(r'[\s\[]*\{\s*"', text):
+                return None
+            documents = _documents(text)
+    except RecursionError:
+        raise reading.fault("its JSON is nested too deeply") from None
+    except ValueError as error:
+        raise reading.fault(f"it is not valid JSON ({error})") from None
+    entries = [entry for value in documents for entry in (value if isinstance(value, list) else [value])]
+    return [entry for page in entries for entry in (page if isinstance(page, list) else [page])]
+
+
+def _documents(text: str) -> list[Any]:
+    decode, documents, end = json.JSONDecoder().raw_decode, [], 0
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        document, end = decode(text, space.end())
+        documents.append(document)
+    return documents

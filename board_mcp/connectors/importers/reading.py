@@ -1,0 +1,190 @@
+"""What every reader fills: records in the board's words and within its limits, and what had no place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any, cast
+
+from board_mcp.board.transfer.losses import Losses
+from board_mcp.board.transfer.records import MOST_CARDS, Decision, Link, LinkKind, Note, Record, Sprint
+from board_mcp.connectors.importers.moments import AmbiguousDay, Calendar
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.text import excerpt, fold, shorten
+
+_LONGEST_TITLE, _LONGEST_NAME, _LONGEST_REF = 500, 100, 300
+_MOMENTS = ("created", "started", "updated", "closed")
+
+
+def meanings(table: Mapping[str, str]) -> dict[str, str]:
+    """From `{meaning: "word|word"}` to each word's meaning."""
+    return {word: meaning for meaning, words in table.items() for word in [meaning, *words.split("|")]}
+
+
+_WORDS = {
+    "type": meanings(
+        {
+            "task": "subtask|sub task|tarefa|subtarefa|tarea|subtarea",
+            "bug": "defect|incident|error|erro|defeito|defecto|fallo",
+            "feature": "story|user story|new feature|enhancement|improvement|historia|melhoria|mejora"
+            "|funcionalidade|funcionalidad",
+            "chore": "maintenance|docs|refactor|manutencao|mantenimiento",
+            "research": "spike|investigation|pesquisa|investigacion",
+            "epic": "initiative|epico|epica",
+        }
+    ),
+    "priority": meanings(
+        {
+            "urgent": "highest|critical|blocker|0|p0|urgente|critica|critico|altissima|mais alta|muito alta"
+            "|muy alta",
+            "high": "major|1|p1|alta|alto",
+            "medium": "normal|med|no priority|none|2|p2|media|medio",
+            "low": "lowest|minor|trivial|3|4|p3|p4|baixa|baixo|baja|bajo|mais baixa|muito baixa|muy baja",
+        }
+    ),
+}
+
+
+@cache
+def plain(name: str) -> str:
+    """A header or a keyword without case, accents or signs; `dueDate` and `due_date` are `due date`."""
+    return " ".join(re.findall(r"[^\W_]+", fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
+def known_word(field: str, text: str) -> str | None:
+    return _WORDS[field].get(plain(text))
+
+
+def link(kind: LinkKind, to: str) -> Link:
+    return {"kind": kind, "to": to[:_LONGEST_REF]}
+
+
+def sections(first: str, *titled: tuple[str, str]) -> str:
+    """One description from a tool's several texts."""
+    return "\n\n".join(filter(None, [first, *(f"## {title}\n\n{text}" for title, text in titled if text)]))
+
+
+def _name(text: str) -> str:
+    return shorten(" ".join(text.split()), _LONGEST_NAME)
+
+
+class Reading:
+    def __init__(self, path: str, *, dates: str, mapping: Mapping[str, str], everything: bool) -> None:
+        self.path = path
+        self.mapping = mapping
+        self.everything = everything
+        self.calendar = Calendar(dates)
+        self.source = ""
+        self.cards: list[Record] = []
+        self.decisions: list[Decision] = []
+        self.sprints: dict[str, Sprint] = {}
+        self.losses = Losses()
+        self.place = ""  # where in the file the reader is
+        self._uses: dict[str, int] = {}
+
+    def fault(self, problem: str, code: str = "FILE_INVALID", **details: Any) -> Refusal:
+        where = f"{self.path}, {self.place}" if self.place else self.path
+        return Refusal(code, f"{where}: {problem}. Nothing was imported.", **details)
+
+    def lose(self, what: str, value: object) -> None:
+        self.losses.add(what, f"{self.place}: {excerpt(value)}")
+
+    def add(self, *, labels: Iterable[str] = (), assignees: Iterable[str] = (), **given: Any) -> None:
+        """Take a card, with the record's fields. Words, dates and numbers are given as they were written."""
+        if len(self.cards) >= MOST_CARDS:
+            raise self.fault(f"an import takes at most {MOST_CARDS:,} cards", "TOO_LARGE")
+        card = {name: value for name, value in given.items() if value}
+        self._entitle(card)
+        self._identify(card)
+        tags = list(labels)
+        for field in _WORDS:
+            if written := card.pop(field, ""):
+                card[field] = known_word(field, written)
+                if not card[field]:
+                    self.losses.add(f"{field} values that became labels", written)
+                    tags.append(f"{field}: {written}")
+        for field in ("status", "creator", "sprint"):
+            if field in card:
+                card[field] = _name(card[field])
+        for field in _MOMENTS:
+            if field in card:
+                card[field] = self.moment(card[field])
+        people = list(dict.fromkeys(filter(None, map(_name, assignees))))
+        if people[1:]:
+            self.lose("further assignees, named in the card's origin only", ", ".join(people[1:]))
+        card.update(
+            labels=list(filter(None, map(_name, tags))) or None,
+            assignee=people[0] if people else None,
+            alsoAssigned=people[1:] or None,
+            due=self.day(card["due"]) if "due" in card else None,
+            points=self._points(card["points"]) if "points" in card else None,
+        )
+        self.cards.append(cast(Record, {name: value for name, value in card.items() if value is not None}))
+
+    def note(self, text: str, by: str = "", at: str = "") -> Note:
+        note: Note = {"text": text}
+        if by.strip():
+            note["by"] = _name(by)
+        if moment := at and self.moment(at):
+            note["at"] = moment
+        return note
+
+    def describe_sprint(self, name: str, *, goal: str = "", start: str = "", end: str = "") -> None:
+        if name and _name(name) not in self.sprints:
+            facts = {
+                "name": _name(name),
+                "goal": goal,
+                "start": start and self.day(start),
+                "end": end and self.day(end),
+            }
+            self.sprints[_name(name)] = cast(Sprint, {field: fact for field, fact in facts.items() if fact})
+
+    def moment(self, text: str) -> int | None:
+        moment: int | None = self._dated(self.calendar.moment, text)
+        return moment
+
+    def day(self, text: str) -> str | None:
+        day = self._dated(self.calendar.day, text)
+        return str(day) if day else None
+
+    def _dated(self, read: Any, text: str) -> Any:
+        try:
+            value = read(text)
+        except AmbiguousDay:
+            problem = f"{excerpt(text)} could have the day or the month first; add --dates dmy or --dates mdy"
+            raise self.fault(problem, "DATE_AMBIGUOUS", field="dates") from None
+        if value is None:
+            self.lose("dates that could not be read", text)
+        return value
+
+    def _points(self, text: str) -> float | None:
+        # Three digits after a mark could be thousands or a fraction.
+        number = re.fullmatch(
+            r"(\d{0,4}(?:[.,]\d\d?)?)(?: ?(?:pts?|points?|pontos?|puntos?|sp))?", fold(text)
+        )
+        if number and number[1]:
+            return float(number[1].replace(",", "."))
+        self.lose("estimates that are no number of points", text)
+        return None
+
+    def _entitle(self, card: dict[str, Any]) -> None:
+        title = " ".join(card.get("title", "").split())
+        if len(title) > _LONGEST_TITLE:
+            self.lose("long titles, whose whole text opens the description", title)
+            card["description"] = "\n\n".join(filter(None, [card["title"], card.get("description")]))
+        elif not title:
+            title = (
+                " ".join(card.get("description", "")[:_LONGEST_NAME].split()) or card.get("id") or "Untitled"
+            )
+            self.lose("cards without a title, which were given one", title)
+        card["title"] = shorten(title, _LONGEST_TITLE)
+
+    def _identify(self, card: dict[str, Any]) -> None:
+        if "id" in card:
+            card["id"] = card["id"][:_LONGEST_REF]
+        ref = (card.get("ref") or card.get("id") or card["title"])[:_LONGEST_REF]
+        uses = self._uses[fold(ref)] = self._uses.get(fold(ref), 0) + 1
+        if uses > 1 and "id" in card:
+            self.lose("repeated ids; each made a card, and links go to the first", card["id"])
+        card["ref"] = ref if uses == 1 else f"{ref}\t{uses}"
