@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING, Any
 
 from board_mcp.board.context import Target
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 class App:
     def __init__(self, settings: Settings, catalog: Catalog, *, resident: bool) -> None:
         """A `resident` process stays to hold the claims that it takes."""
-        self.store = SqliteStore(os.path.join(settings.home, "boards.db"))
+        self.store = SqliteStore(settings.store)
         self.machine = Machine(settings, Presence(settings.home, resident=resident), self._connect)
         self.toolbox = WatchedToolbox(catalog, self._perform)
         self._servers: dict[str, TeamServer] = {}

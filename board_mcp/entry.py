@@ -51,7 +51,10 @@ def serve(settings: Settings) -> int:
 
     def open_toolbox() -> Toolbox:
         from board_mcp.app import App
+        from board_mcp.store import daily
 
+        if not settings.read_only:
+            daily.watch(settings.store)
         return App(settings, catalog, resident=True).toolbox
 
     if sys.stdin.isatty():

@@ -90,6 +90,15 @@ def find_card(board: Board, ref: str, field: str = "card", *, deleted_too: bool 
     )
 
 
+def last_card_id(board: Board) -> int:
+    """The highest that was ever given out, also to a card that a restored backup does not have."""
+    spent, newest = board.db.rows(
+        "SELECT spent_numbers, (SELECT MAX(id) FROM cards WHERE id BETWEEN ? AND ?) FROM boards WHERE id = ?",
+        *(board.first_id, board.last_id, board.id),
+    )[0]
+    return int(max(board.first_id + spent, newest or 0))
+
+
 def save(board: Board, card: Card, **changes: object) -> None:
     changes.update(updated_at=board.now, revision=card.revision + 1)
     board.db.update("cards", {"id": card.id}, **changes)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from board_mcp.board import structure, wip
-from board_mcp.board.cards import Body, find_card, load_card, save_body
+from board_mcp.board.cards import Body, find_card, last_card_id, load_card, save_body
 from board_mcp.board.columns import find_column, first_column
 from board_mcp.board.context import Board
 from board_mcp.board.fields import CardFields, changed_lists, row_values
@@ -16,7 +16,7 @@ from board_mcp.board.labels import set_labels
 from board_mcp.board.sprints import sprint_to_join
 from board_mcp.board.transitions import end_of, gate_refusal
 from board_mcp.board.vocabulary import OPEN, PRIORITIES, Title
-from board_mcp.board.words import index_card
+from board_mcp.board.words import index_new_cards
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.jsontext import compact
@@ -93,10 +93,8 @@ def once(board: Board, name: str, request: object, create: Callable[[], list[str
 
 def add_cards(board: Board, cards: Sequence[PlannedCard], list_field: str = "") -> list[str]:
     """Insert all, then link all, so that a `ref` may point forwards. Returns the keys."""
-    newest = board.db.value(
-        "SELECT MAX(id) FROM cards WHERE id BETWEEN ? AND ?", board.first_id, board.last_id
-    )
-    ids = [(newest or board.first_id) + offset for offset in range(1, len(cards) + 1)]
+    newest = last_card_id(board)
+    ids = [newest + offset for offset in range(1, len(cards) + 1)]
     refs: dict[str, int] = {}
     names = {}
     for index, (card_id, card) in enumerate(zip(ids, cards)):
@@ -165,5 +163,5 @@ def _insert(board: Board, card_id: int, card: PlannedCard) -> None:
     save_body(board, card_id, body)
     if card.get("labels"):
         set_labels(board, card_id, card["labels"])
-    index_card(board, card_id, card["title"], body.description, notes=())
+    index_new_cards(board, [(card_id, card["title"], body.description, ())])
     board.record(card_id, "created", None, (None, column.role), column=column.name, points=card.get("points"))

@@ -76,10 +76,14 @@ def log_decision(
         decision=decision,
         rationale=rationale,
         evidence=evidence,
-        folded=" " + " ".join(words_in(f"{decision} {rationale} {evidence}")),
+        folded=searched_decision(decision, rationale, evidence),
     )
     board.record(card_id, "decided", shorten(decision, 200), id=f"D{number}")
     return {"id": f"D{number}"}
+
+
+def searched_decision(*texts: str) -> str:
+    return " " + " ".join(words_in(" ".join(texts)))
 
 
 def _number_to_supersede(board: Board, ref: str) -> int:

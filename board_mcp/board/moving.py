@@ -10,8 +10,9 @@ from board_mcp.board.claims import take_card
 from board_mcp.board.columns import find_column
 from board_mcp.board.context import Board, Column
 from board_mcp.board.holds import NOWHERE, Site
+from board_mcp.board.origins import searched_origin
 from board_mcp.board.vocabulary import DELETED, Agent, CardRef
-from board_mcp.board.words import index_card, unindex_card
+from board_mcp.board.words import index_new_cards, unindex_card
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, step, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -102,5 +103,6 @@ def restore_card(board: Board, card: CardRef) -> Json:
     transitions.set_deleted(board, target, False)
     structure.refresh_epics(board, target)
     notes = board.db.column("SELECT text FROM events WHERE card_id = ? AND kind = 'commented'", target.id)
-    index_card(board, target.id, target.title, load_body(board, target).description, notes)
+    notes = [*searched_origin(board, target.id), *notes]
+    index_new_cards(board, [(target.id, target.title, load_body(board, target).description, notes)])
     return {"key": target.key, "column": board.columns[target.column_id].name}

@@ -11,6 +11,7 @@ from board_mcp.board.cards import Body, Card, load_bodies, load_card, load_cards
 from board_mcp.board.context import Board
 from board_mcp.board.fields import NOTE_LISTS
 from board_mcp.board.labels import labels_of
+from board_mcp.board.origins import origin_of
 from board_mcp.board.sprints import load_sprint
 from board_mcp.board.structure import dependency_ids
 from board_mcp.board.vocabulary import DELETED, PRIORITIES
@@ -171,6 +172,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "earlierAttempts": lambda page, card: _completions(page, card, 100 if page.whole else 2)[
         bool(card.ground) :
     ],
+    "origin": lambda page, card: origin_of(page.board, card.id),
     "createdBy": lambda page, card: page.board.user_name(card.created_by),
     "createdAt": lambda page, card: timestamp(card.created_at),
     "updatedAt": lambda page, card: timestamp(card.updated_at),

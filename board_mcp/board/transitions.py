@@ -1,4 +1,4 @@
-"""Every change of a card's state. `finish` is the only way into done."""
+"""Every change of a card's state. `finish`, or its form for imports, is the only way into done."""
 
 from __future__ import annotations
 
@@ -65,6 +65,21 @@ def finish(board: Board, card: Card, ground: Ground, verified: str, record: Json
     save(board, card, ground=ground, verified=verified, blocked=0, blocked_reason=None)
     facts: Json = {"ground": ground, "verified": verified, "attempt": attempt}
     return _enter(board, card, first_column(board, "done"), "done", None, "completed", "", facts)
+
+
+def finish_imported(board: Board, card: Json, reason: str | None) -> Json:
+    """`finish` for the row of a card that an import is about to insert. Returns the row of its completion."""
+    how = {"ground": "import", "verified": "imported"}
+    card.update(how)
+    record = compact({"reason": reason} if reason else {})
+    return {
+        "card_id": card["id"],
+        "attempt": 1,
+        "at": card["closed_at"],
+        "user_id": board.user_id,
+        "record": record,
+        **how,
+    }
 
 
 def set_deleted(board: Board, card: Card, deleted: bool) -> list[int]:

@@ -36,18 +36,25 @@ def number_word(board: Board, card_id: int) -> str:
     return f"#{card_id - board.first_id}"
 
 
-def index_card(
-    board: Board, card_id: int, title: str, description: str, notes: Iterable[str] | None = None
-) -> None:
-    """Index a new or restored card with its `notes`, or without them the new text of an indexed one."""
+def index_new_cards(board: Board, cards: Iterable[tuple[int, str, str, Iterable[str]]]) -> None:
+    """Index new or restored cards, each given as its id, title, description and notes."""
+    entries, words = [], set[str]()
+    for card_id, title, description, notes in cards:
+        title_words, body_words = words_in(title), words_in(description)
+        note_words = dict.fromkeys(words_in("\n".join(notes)))
+        words.update(title_words, body_words, note_words)
+        title_words.append(number_word(board, card_id))
+        entries.append((card_id, " ".join(title_words), " ".join(body_words), "\n".join(note_words)))
+    board.db.execute_many("INSERT INTO card_text (rowid, title, body, notes) VALUES (?, ?, ?, ?)", entries)
+    _learn(board, words)
+
+
+def index_card(board: Board, card_id: int, title: str, description: str) -> None:
+    """Index the new text of a card that is indexed."""
     title_words, body_words = words_in(title), words_in(description)
     text = {"title": " ".join([*title_words, number_word(board, card_id)]), "body": " ".join(body_words)}
-    note_words = dict.fromkeys(word for note in notes or () for word in words_in(note))
-    if notes is None:
-        board.db.update("card_text", {"rowid": card_id}, **text)
-    else:
-        board.db.insert("card_text", rowid=card_id, notes="\n".join(note_words), **text)
-    _learn(board, {*title_words, *body_words, *note_words})
+    board.db.update("card_text", {"rowid": card_id}, **text)
+    _learn(board, {*title_words, *body_words})
 
 
 def index_note(board: Board, card_id: int, text: str) -> None:

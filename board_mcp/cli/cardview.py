@@ -137,6 +137,11 @@ def card_page(card: Json) -> Iterator[Line]:
     yield from table(
         [[(name, "dim"), ", ".join(v) if isinstance(v, list) else str(v)] for name, v in values], None
     )
+    if origin := card.get("origin"):
+        yield [
+            ("imported from ", "dim"),
+            " ".join(origin[name] for name in ("source", "id", "url") if name in origin),
+        ]
     if "description" in card:
         yield []
         yield from ([line] for line in card["description"].split("\n"))

@@ -43,9 +43,13 @@ class Console:
         return App(self.settings, Catalog(self.settings), resident=False)
 
     def workspace(self, *, writing: bool) -> Workspace:
-        if writing and self.settings.read_only:
-            raise Refusal("TOOL_DISABLED", "This command writes, and --read-only is set.")
+        if writing:
+            self.require_writable()
         return self.app.workspace(writing=writing, board=self.board)
+
+    def require_writable(self) -> None:
+        if self.settings.read_only:
+            raise Refusal("TOOL_DISABLED", "This command writes, and --read-only is set.")
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Json:
         """Run a tool, with no limit on its answer's size. `--board` goes to the tool if it takes one."""

@@ -11,6 +11,7 @@ from importlib import import_module
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import COMMANDS, Command
 from board_mcp.cli.options import read_arguments
+from board_mcp.store import daily
 from board_mcp.toolkit import installation, manifest
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
@@ -39,6 +40,8 @@ def run_command(settings: Settings, arguments: list[str]) -> int:
         with Call(client="cli"):
             status = _dispatch(console, words)
         sys.stdout.flush()
+        if "app" in vars(console) and not settings.read_only:  # the command has used the board
+            daily.start_if_due(settings.store)
     except BrokenPipeError:  # piped into `head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return REFUSED

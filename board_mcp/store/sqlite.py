@@ -7,34 +7,18 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from board_mcp.store import migrations
+from board_mcp.store import daily, faults, migrations
 from board_mcp.store.database import Clause, Database, Row, marks
-from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.files import locked, open_private
 
 BUSY_SECONDS = 45
 IN_MEMORY = ":memory:"
 _ENGINE_WORDS = {"serial": "INTEGER PRIMARY KEY", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
 
-# Python 3.9 gives no error codes, so faults are told by SQLite's fixed messages.
-_FAULTS = (
-    (("locked",), "STORE_BUSY", "is held by a process that does not let go. Try again, or end that process"),
-    (("disk is full",), "DISK_FULL", "cannot grow: the disk is full. Free some space and try again"),
-    (
-        ("malformed", "not a database"),
-        "STORE_DAMAGED",
-        "is damaged, and was left as it is. Put a backup in its place",
-    ),
-    (
-        ("readonly", "unable to open", "disk I/O"),
-        "STORE_UNAVAILABLE",
-        "cannot be used. Check the disk and the folder's permissions, or choose another folder with --home",
-    ),
-    (("no such module: fts5",), "STORE_UNAVAILABLE", "needs a Python whose SQLite has FTS5"),
-)
-
 
 class SqliteDatabase(Database):
+    inode: int | None = None
+
     def __init__(self, path: str) -> None:
         self.connection = sqlite3.connect(
             path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=256
@@ -95,11 +79,11 @@ class SqliteStore:
         self._idle: list[SqliteDatabase] = []
 
     def exists(self) -> bool:
-        return bool(self._idle) or os.path.exists(self.path)
+        return bool(self._idle) or os.path.exists(self.path) or self._has_remains()
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Database]:
-        try:
+        with faults.explained(self.path):
             db = self._borrow()
             try:
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -110,11 +94,6 @@ class SqliteStore:
             finally:
                 db.connection.rollback()
                 self._idle.append(db)
-        except sqlite3.DatabaseError as error:
-            for signs, code, problem in _FAULTS:
-                if any(sign in str(error) for sign in signs):
-                    raise Refusal(code, f"The store {self.path} {problem} ({error}).") from error
-            raise
 
     def close(self) -> None:
         while self._idle:
@@ -122,9 +101,11 @@ class SqliteStore:
 
     def _borrow(self) -> SqliteDatabase:
         try:
-            return self._idle.pop()
+            while (db := self._idle.pop()).inode != self._inode():  # a restore has put another file there
+                db.connection.close()
         except IndexError:
             return self._connect()
+        return db
 
     def _connect(self) -> SqliteDatabase:
         if self.path == IN_MEMORY:
@@ -132,31 +113,49 @@ class SqliteStore:
             self._migrate(db, 0)
             return db
         if not os.path.exists(self.path):
-            with locked(self.path + ".lock"):
-                # Closing any descriptor of an open store would drop SQLite's locks, hence the second look.
+            with locked(self.path + ".lock", BUSY_SECONDS):
                 if not os.path.exists(self.path):
-                    os.close(open_private(self.path + ".new"))
-                    os.rename(self.path + ".new", self.path)
+                    self._create()
+        status = os.stat(self.path)
+        if not status.st_size:
+            raise faults.damaged(self.path, "has been emptied")
         db = SqliteDatabase(self.path)
+        db.inode = status.st_ino
         if db.value("PRAGMA user_version") < migrations.LATEST:
             with locked(self.path + ".lock", BUSY_SECONDS):
                 self._upgrade(db)
         return db
 
+    def _create(self) -> None:
+        """It appears whole, so an empty or missing file beside the store's other files is always a loss."""
+        if self._has_remains():
+            raise faults.damaged(self.path, "is missing")
+        os.close(open_private(self.path + ".new", os.O_WRONLY | os.O_TRUNC))
+        db = SqliteDatabase(self.path + ".new")
+        with closing(db.connection):
+            self._migrate(db, 0)
+            db.execute("PRAGMA journal_mode = WAL")
+        os.rename(self.path + ".new", self.path)
+
+    def _has_remains(self) -> bool:
+        return os.path.exists(self.path + "-wal") or bool(daily.backups(self.path))
+
+    def _inode(self) -> int | None:
+        try:
+            return None if self.path == IN_MEMORY else os.stat(self.path).st_ino
+        except FileNotFoundError:
+            return None
+
     def _upgrade(self, db: SqliteDatabase) -> None:
         version = db.value("PRAGMA user_version")
         if version >= migrations.LATEST:
             return
-        if version:
-            backup = f"{self.path}.format-{version}.backup"
-            os.close(open_private(backup, os.O_WRONLY | os.O_TRUNC))
-            with closing(sqlite3.connect(backup)) as copy:
-                db.connection.backup(copy)
-        elif db.value("SELECT COUNT(*) FROM sqlite_master"):
-            raise Refusal(
-                "STORE_DAMAGED", f"{self.path} is another program's database; it was left as it is."
-            )
-        db.execute("PRAGMA journal_mode = WAL")
+        if not version:
+            raise faults.damaged(self.path, "is another program's database")
+        backup = f"{self.path}.format-{version}.backup"
+        os.close(open_private(backup, os.O_WRONLY | os.O_TRUNC))
+        with closing(sqlite3.connect(backup)) as copy:
+            db.connection.backup(copy)
         self._migrate(db, version)
 
     def _migrate(self, db: SqliteDatabase, version: int) -> None:

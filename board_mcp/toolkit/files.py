@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -65,18 +66,28 @@ def try_lock(descriptor: int, kind: int) -> bool:
 
 
 def replace_file(path: str, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
     """Readers see the old content or the new, also after a crash."""
     draft = f"{path}.{random_id(8)}.tmp"
     try:
         with open(open_private(draft, os.O_WRONLY | os.O_EXCL), "wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, path)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)
-    folder = os.open(os.path.dirname(path), os.O_RDONLY)
+    sync_folder(os.path.dirname(path))
+
+
+def sync_folder(path: str) -> None:
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:

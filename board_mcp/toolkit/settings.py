@@ -35,6 +35,7 @@ class Settings:
     def __init__(self, given: dict[str, str]) -> None:
         self._given = given
         self.home = _folder(self.text("home") or DEFAULT_HOME)
+        self.store = os.path.join(self.home, "boards.db")
         self.workspace = _folder(self.text("workspace")) if self.text("workspace") else None
         self.toolsets = self.names("toolsets") or ["core"]
         self.disabled = self.names("disable")

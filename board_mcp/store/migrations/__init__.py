@@ -15,6 +15,7 @@ STEPS = [
     "planning",
     "code",
     "accounts",
+    "transfer",
 ]
 LATEST = len(STEPS)
 
