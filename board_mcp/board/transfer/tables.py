@@ -268,7 +268,8 @@ DERIVED = ("card_counts", "tallies", "card_text", "words", "cards.waiting")
 LEFT_OUT = {
     "they belong to a process on one machine": ("claims", "baselines", "idempotency_keys"),
     "they belong to the installation": (
-        *("organizations", "members", "users.is_local"),
+        *("organizations", "members", "users.is_local", "logins", "tokens", "invitations", "device_codes"),
+        *("attempts", "heartbeats", "answered_requests", "github_webhooks"),
         *("boards.uid", "boards.org_id", "boards.project", "boards.spent_numbers"),
     ),
 }
