@@ -20,6 +20,7 @@ from board_mcp.toolkit.text import excerpt
 
 # Those that declare routes or jobs.
 MODULES = [
+    "backups",
     "calls",
     "signin",
     "devices",

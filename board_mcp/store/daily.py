@@ -13,7 +13,7 @@ KEPT = 7
 DAY_SECONDS = 24 * 3600
 _RETRY_SECONDS = 3600
 _FIRST_AFTER_SECONDS = 60  # a store that lives for less is a scratch one
-_LOOK_EVERY_SECONDS = 30
+LOOK_EVERY_SECONDS = 30
 
 
 def folder(store_path: str) -> str:
@@ -71,6 +71,6 @@ def watch(store_path: str) -> None:
         time.sleep(1)
         while True:
             start_if_due(store_path)
-            time.sleep(_LOOK_EVERY_SECONDS)
+            time.sleep(LOOK_EVERY_SECONDS)
 
     threading.Thread(target=look, daemon=True).start()
