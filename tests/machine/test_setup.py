@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from board_mcp.workspace.client_files import TomlClientFile
 from tests.support.agents import ServerProcess, run_line
+from tests.support.team import Team
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses the clients' folders on Linux")
 OTHER = {"command": "npx", "args": ["-y", "keyboard-mcp"], "env": {"TOKEN": "sécret"}}
@@ -173,6 +174,18 @@ def test_a_clients_own_command_is_used_and_its_failure_is_reported(cli, home, pr
         done = cli.run("setup", "--yes")
         assert done.returncode == 1 and said in done.stdout
         assert json.loads((home / ".claude.json").read_text()) == {"mcpServers": {}}
+
+
+def test_a_key_goes_to_the_state_folder_and_no_clients_file(cli, home, state, repo, tmp_path):
+    with Team(tmp_path / "team") as team:
+        key, words = team.add_user("ana"), ["setup", "--yes", "--client", "cursor", "--api-url", team.url]
+        cli.refused("AUTH_REQUIRED", *words, "--key", "wrong")
+        assert not (home / CURSOR).exists()
+        assert key not in cli(*words, "--read-only", "--key", key) + (home / CURSOR).read_text()
+        assert (state / "credentials.json").stat().st_mode & 0o777 == 0o600
+        entry = json.loads((home / CURSOR).read_text())["mcpServers"]["board"]
+        with ServerProcess([entry["command"], *entry["args"]], repo) as server:
+            assert server("board_status")["authenticated"] is True
 
 
 def test_codex_toml_is_changed_as_text(cli, program, home):

@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
+from getpass import getpass
 
 from board_mcp.board.names import choose
 from board_mcp.cli.console import Console
@@ -17,10 +18,11 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.installation import command_line
 from board_mcp.toolkit.settings import OPTIONS, Settings
+from board_mcp.workspace.accounts import auth_setup
 from board_mcp.workspace.clients import CLIENTS, DEFAULT_NAME, Change, Client
 
 # The server's options that go into a registration. Some clients hide the environment from their servers.
-_PASSED_ON = ("home", "workspace", "api-url", "toolsets", "disable", "read-only", "structured", "list-ttl-ms")
+_PASSED_ON = "home workspace api-url allow-http toolsets disable read-only structured list-ttl-ms"
 _NAMES = ", ".join(client.name for client in CLIENTS)
 _HEADLINES = {  # planned, and done
     "add": ("will be added", "added"),
@@ -77,13 +79,14 @@ def setup(console: Console, arguments: Json) -> int:
 
 def _options(settings: Settings) -> dict[str, str]:
     Catalog(settings)  # a misspelt toolset is refused here, not at the client's next start
-    exact = {
-        "home": settings.home,
-        "workspace": settings.workspace or "",
-        "read-only": str(settings.read_only).lower(),
+    folders = {"home": settings.home, "workspace": settings.workspace}
+    return {
+        option: folders.get(option) or settings.text(option)
+        if OPTIONS[option][0]
+        else str(settings.switch(option)).lower()
+        for option in _PASSED_ON.split()
+        if settings.text(option)
     }
-    given = (option for option in _PASSED_ON if option in OPTIONS and settings.text(option))
-    return {option: exact.get(option) or settings.text(option) for option in given}
 
 
 def _clients(arguments: Json) -> list[Client]:
@@ -102,7 +105,10 @@ def _clients(arguments: Json) -> list[Client]:
 
 
 def _store_key(console: Console, key: str) -> Json:
-    return console.call("auth_setup", {"apiKey": sys.stdin.readline().strip() if key == "-" else key})
+    """Not as a tool, since --read-only and --disable are meant for the server that is being registered."""
+    if key == "-":
+        key = getpass("API key: ") if sys.stdin.isatty() else sys.stdin.readline()
+    return auth_setup(console.app.workspace(writing=True), key)
 
 
 def _snippet(change: Change) -> str:
