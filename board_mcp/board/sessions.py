@@ -8,12 +8,15 @@ from board_mcp.store.database import Row
 from board_mcp.toolkit import clock
 from board_mcp.toolkit.declare import Effect, Json, PageSize, step
 
+STALL_AFTER = 5 * clock.MINUTE  # without a heartbeat, after which a session is stale
+
 
 @step(effect=Effect.READ)
 def claim_sessions(board: Board, limit: PageSize = 50) -> list[Json]:
-    """One row for each claim, the latest heartbeat first."""
+    """One row for each claim, the latest used first."""
     claims = board.db.rows(
-        "SELECT h.*, c.state, c.blocked FROM claims h JOIN cards c ON c.id = h.card_id"
+        "SELECT h.*, c.state, c.blocked, b.expires_at FROM claims h JOIN cards c ON c.id = h.card_id"
+        " LEFT JOIN heartbeats b ON b.user_id = h.user_id AND b.session = h.session"
         " WHERE h.board_id = ? ORDER BY h.seen_at DESC, h.card_id LIMIT ?",
         *(board.id, limit),
     )
@@ -24,7 +27,7 @@ def claim_sessions(board: Board, limit: PageSize = 50) -> list[Json]:
             "user": board.author(claim),
             "state": _state(board, claim),
             "card": board.key(claim["card_id"]),
-            "heartbeatAt": clock.timestamp(claim["seen_at"]),
+            "heartbeatAt": clock.timestamp(max(claim["seen_at"], (claim["expires_at"] or 0) - STALL_AFTER)),
         }
         for claim in claims
     ]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from board_mcp.board.access import NoBoardYet
 from board_mcp.board.context import Account, Caller, Target
+from board_mcp.board.sessions import STALL_AFTER
 from board_mcp.board.tracker import EmbeddedTracker, perform_in
 from board_mcp.server import credentials
 from board_mcp.server.credentials import Identity
@@ -27,7 +28,6 @@ from board_mcp.toolkit.jsontext import parse, to_bytes
 from board_mcp.toolkit.settings import Settings
 from board_mcp.workspace.presence import Presence
 
-STALL_AFTER = 5 * clock.MINUTE
 ANSWERS_KEPT = clock.HOUR
 ADMINISTRATORS_ONLY = ("create_organization",)
 

@@ -11,6 +11,7 @@ from board_mcp.store import runtime
 from board_mcp.toolkit import clock
 from board_mcp.toolkit.errors import Refusal
 from tests.support.repos import Repo
+from tests.support.team import Team
 
 
 def until(condition):
@@ -139,6 +140,20 @@ def test_commands_show_live_closed_and_stale_sessions(start_server, cli, repo, s
 
     change(state, "UPDATE sessions SET heartbeat_at = heartbeat_at - ?", 6 * clock.MINUTE)
     assert cli.json("sessions", "show", first["id"])["state"] == "stale"
+
+
+def test_a_team_server_tells_sessions_without_their_machines(start_server, cli, repo, tmp_path, monkeypatch):
+    with Team(tmp_path / "team") as team:
+        monkeypatch.setenv("BOARD_MCP_API_KEY", team.add_user("ana"))
+        monkeypatch.setenv("BOARD_MCP_API_URL", team.url)
+        start_server(repo).claimed()
+        team.sql("UPDATE claims SET seen_at = 0")
+        (session,) = cli.json("sessions", "list", "--remote")["sessions"]
+        assert (session["user"], session["state"], session["card"]) == ("ana", "working", "API-1")
+        assert (
+            clock.timestamp(clock.now() - clock.HOUR) < session["heartbeatAt"] <= clock.timestamp(clock.now())
+        )
+        assert not any(str(repo).encode() in file.read_bytes() for file in team.home.glob("*.db*"))
 
 
 def test_follow_prints_calls_as_they_come(agent, program):

@@ -147,7 +147,11 @@ def _store(console: Console) -> Findings:
             "ok", f"{path} is whole, in format {found}" if found else "none yet; the first write makes it"
         )
     if damage := _damage(log):
-        yield Finding("warn", f"{damage} It holds only the history of sessions.", shlex.join(["rm", log]))
+        yield Finding(
+            "warn",
+            f"{damage} It holds only the history of sessions.",
+            shlex.join(["rm", "-f", log, f"{log}-wal", f"{log}-shm"]),
+        )
 
 
 def _link(console: Console) -> Findings:

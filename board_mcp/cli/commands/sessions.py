@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from board_mcp.board.sessions import claim_sessions
+from board_mcp.board.sessions import STALL_AFTER, claim_sessions
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, number, switch, text
 from board_mcp.cli.style import Line, table
@@ -19,7 +19,6 @@ from board_mcp.toolkit.text import excerpt
 from board_mcp.workspace.checkouts import worktrees
 from board_mcp.workspace.sessions import recorded_root
 
-SILENCE = 5 * clock.MINUTE
 _POLL_SECONDS = 0.25
 _COLOURS = {"stale": "red", "blocked": "red", "waiting_approval": "yellow", "closed": "dim", "idle": ""}
 _SESSION = text("only this session; the start of its id is enough")
@@ -95,7 +94,7 @@ def _sessions(console: Console) -> list[Json]:
     rows = _read(console, "SELECT * FROM sessions WHERE heartbeat_at >= ? ORDER BY heartbeat_at DESC")
     is_running = console.app.machine.presence.is_running
     for row in rows:
-        is_silent = clock.now() - row["heartbeat_at"] > SILENCE
+        is_silent = clock.now() - row["heartbeat_at"] > STALL_AFTER
         if row["state"] != "closed" and (is_silent or not is_running(row["id"])):
             row["state"] = "stale"
     return list(map(_shown, rows))
