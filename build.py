@@ -100,8 +100,12 @@ def as_json(content: object) -> str:
 def server_description(bundle: Path | None = None) -> dict[str, Any]:
     """The bundle is listed only in the copy beside it, since its checksum changes with every edit."""
     address = PUBLISHER["release-url"].format(version=VERSION).rstrip("/")
-    packages = [{"registryType": "pypi", "identifier": "board-mcp", "version": VERSION, "runtimeHint": "uvx"}]
-    if bundle:
+    packages = []
+    if name := PUBLISHER["pypi-name"]:
+        packages.append(
+            {"registryType": "pypi", "identifier": name, "version": VERSION, "runtimeHint": "uvx"}
+        )
+    if bundle and address:
         packages.append(
             {"registryType": "mcpb", "identifier": f"{address}/{bundle.name}", "fileSha256": sha256(bundle)}
         )
@@ -112,7 +116,7 @@ def server_description(bundle: Path | None = None) -> dict[str, Any]:
         "version": VERSION,
         **(
             {"packages": [{**package, "transport": {"type": "stdio"}} for package in packages]}
-            if address
+            if packages
             else {}
         ),
     }

@@ -122,13 +122,11 @@ def latest_known(machine: Machine) -> Json:
 
         def renew() -> None:
             with suppress(Refusal, OSError):
-                try:
-                    check(machine, source)
-                except Refusal:
-                    with file.edit() as content:
-                        content["failed"] = {"source": source, "checkedAt": clock.now()}
+                check(machine, source)
 
-        if source and not recent("seen", _CACHED_FOR) and not recent("failed", _RETRIED_AFTER):
+        if source and not recent("seen", _CACHED_FOR) and not recent("tried", _RETRIED_AFTER):
+            with file.edit() as content:
+                content["tried"] = {"source": source, "checkedAt": clock.now()}
             renewal = threading.Thread(target=renew, daemon=True)
             renewal.start()
             renewal.join(_STATUS_WAIT_SECONDS)

@@ -113,8 +113,18 @@ def _no_file() -> Refusal:
         how, words = "runs from a clone; update it with git", ["git", "-C", str(project), "pull"]
     else:
         how = "was installed with pip; update it with pip"
-        words = [sys.executable, "-m", "pip", "install", "--upgrade", "board-mcp"]
+        words = [sys.executable, "-m", "pip", "install", "--upgrade", _installed_from(project)]
     return Refusal("NOT_SELF_UPDATING", f"This board-mcp {how}.", next=shlex.join(words))
+
+
+def _installed_from(site_packages: Path) -> str:
+    """A bare name would fetch whatever an index has under it, so it is given only if that is where it came from."""
+    for record in site_packages.glob("board_mcp-*.dist-info/direct_url.json"):
+        origin = parse(record.read_text(encoding="utf-8"))
+        if "archive_info" in origin:
+            return "NEW_WHEEL_OR_ARCHIVE"
+        return str(f"{origin['vcs_info']['vcs']}+{origin['url']}" if "vcs_info" in origin else origin["url"])
+    return "board-mcp"
 
 
 def _not_configured() -> Refusal:

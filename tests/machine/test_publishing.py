@@ -25,11 +25,13 @@ def test_the_bundle_starts_the_server_in_the_chosen_project(archive, program, re
 
 def test_a_release_address_puts_the_packages_into_server_json(archive, tmp_path, monkeypatch):
     address = "https://github.com/acme/board-mcp/releases/download/v{version}/"
-    monkeypatch.setattr(build, "PUBLISHER", {"namespace": "io.github.acme", "release-url": address})
+    monkeypatch.setattr(
+        build, "PUBLISHER", {"namespace": "io.github.acme", "release-url": address, "pypi-name": "acme-board"}
+    )
     build.make_bundle(archive, bundle := tmp_path / "board-mcp.mcpb")
     description = build.server_description(bundle)
     wheel, bundled = description["packages"]
-    assert (wheel["registryType"], wheel["version"]) == ("pypi", build.VERSION)
+    assert (wheel["identifier"], wheel["version"]) == ("acme-board", build.VERSION)
     assert bundled["identifier"].endswith(f"/v{build.VERSION}/board-mcp.mcpb")
     assert bundled["fileSha256"] == (tmp_path / "board-mcp.mcpb.sha256").read_text().split()[0]
     jsonschema.validate(description, shared_json("reference/mcp-schema/server.schema.json"))

@@ -127,7 +127,7 @@ def test_an_address_serves_and_status_asks_it_once_a_day(cli, stick, state, star
             build.VERSION,
             clock.timestamp(cache["seen"]["checkedAt"]),
         )
-        cache["seen"]["checkedAt"] -= 2 * clock.HOUR
+        cache["tried"]["checkedAt"] = cache["seen"]["checkedAt"] = clock.now() - 25 * clock.HOUR
         (state / "updates.json").write_text(json.dumps(cache))
         assert agent("board_status")["latest"] == NEW and len(host.requests) == 2
         assert cli.json("update")["version"] == NEW
@@ -148,6 +148,9 @@ def test_a_pip_installation_is_told_to_use_pip(agent, monkeypatch, tmp_path):
     assert agent.refused("NOT_SELF_UPDATING", "prepare_update")["next"].endswith(
         "-m pip install --upgrade board-mcp"
     )
+    (record := tmp_path / "site-packages/board_mcp-1.dist-info").mkdir()
+    (record / "direct_url.json").write_text('{"url": "https://example.com/b", "vcs_info": {"vcs": "git"}}')
+    assert agent("check_update")["next"].endswith("--upgrade git+https://example.com/b")
 
 
 def test_versions_are_ordered_as_numbers():

@@ -218,3 +218,6 @@ def test_pip_installs_a_command_from_a_wheel_made_from_a_git_url(clone, repo, tm
     installed = Terminal([tmp_path / "env/bin/board-mcp"], repo)
     assert installed("--version") == f"board-mcp {build.VERSION}\n"
     assert "All checks passed" in installed("demo")
+    assert installed.refused("NOT_SELF_UPDATING", "update")["next"].endswith(
+        "pip install --upgrade NEW_WHEEL_OR_ARCHIVE"
+    )
