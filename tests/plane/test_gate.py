@@ -7,6 +7,7 @@ import pytest
 from board_mcp.connectors.plane import visit
 from tests.plane.routes import FORBIDDEN, key_of
 from tests.support.agents import REPORT
+from tests.support.approving import commit
 from tests.support.repos import Repo
 
 TASK = r"work-items/[0-9a-f-]{36}/$"
@@ -226,6 +227,14 @@ def test_a_completion_that_fails_midway_can_be_repeated(agent, plane, moment):
     assert plane.shows(item)[0] == "Done" and len(plane.comments(item)) == 2
 
 
+def test_a_completion_whose_answer_is_lost_is_still_recorded(agent, plane):
+    plane.task()
+    work_on(agent, "ACME-1")
+    plane.lose_answer("PATCH", TASK, times=2)
+    agent.complete("ACME-1")
+    assert agent("get_card", card="1")["completion"]["ground"] == "receipt"
+
+
 def test_a_release_that_fails_keeps_the_claim(agent, plane):
     plane.task()
     next_key(agent)
@@ -298,3 +307,21 @@ def test_an_old_plane_warns_that_blockers_are_unknown(agent, plane):
     plane.has_relations = False
     plane.task()
     assert "Blockers were not checked" in agent("get_next_task")["warnings"][0]
+
+
+def test_boards_can_be_listed_and_linked_again(agent, plane):
+    agent("create_board", name="ACME")
+    assert [board["name"] for board in agent("list_boards")["boards"]] == ["ACME"]
+    assert agent("link_workspace", board="ACME")["server"] == "embedded"
+    assert agent.add().endswith("-1")
+    assert agent("plane_create_issue", project="ACME", title="x", state="Done")["state"] == "Done"
+
+
+def test_a_completed_task_can_be_committed_but_work_is_not_started_on_a_branch(agent, plane, repo):
+    plane.task("Mend it")
+    agent.refused("NOT_ON_PLANE", "start_work", card="ACME-1")
+    work_on(agent, "ACME-1")
+    agent.complete("ACME-1")
+    commit(agent, "ACME-1")
+    assert "ACME-1" in repo.git("log", "-1", "--format=%B")
+    assert len(agent("get_card", card="ACME-1")["commits"]) == 1

@@ -34,6 +34,7 @@ def _is_gated(machine: Machine, project: Project) -> bool:
     if any((chosen["server"], chosen["boardId"]) == wanted for chosen in machine.selections.values()):
         return True
     links = machine.file("workspaces.json").read().get("links", [])
-    linked = [link["worktree"] for link in links if (link["server"], link["boardId"]) == wanted]
+    newest = {link["worktree"]: (link["server"], link["boardId"]) for link in links}
+    linked = [worktree for worktree, board in newest.items() if board == wanted]
     here = Workspace(machine, writing=False)
     return bool(linked) and (not here.is_project or any(w.startswith(f"{here.clone.id}/") for w in linked))

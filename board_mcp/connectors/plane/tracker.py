@@ -34,7 +34,7 @@ _INSTEAD = {
     "plane_add_comment": "amend_execution_report log_decision",
     "plane_link_issues": "link_cards",
     "plane_get_project": "list_labels list_sprints",
-    "plane_list_projects": "list_boards",
+    "claim_card, complete_card and commit_card": "card_in_git",
 }
 _BLIND = "Blockers were not checked: this Plane is older than 1.3, whose API first shows them."
 _TOO_MANY = f"The best {MOST_EXAMINED} tasks all wait for others. Call again to look further."
@@ -304,11 +304,25 @@ def _finish(visit: Visit) -> Json:
         else f"Closed without the gate: {record['reason']}"
     )
     holding.post(task, "end", hold.round, visit.machine_id, text, visit.arguments.get("claim", ""))
-    with writes.after(f"The report is on {task.key}, but it is not done yet: repeat this call.", task.key):
-        task = writes.update(task, {"state": done})
+    with writes.after(f"The report is on {task.key}, but it may not be done: repeat this call.", task.key):
+        try:
+            writes.update(task, {"state": done})
+        except Refusal:
+            if (
+                items.read_task(visit.project, visit.number).group != "completed"
+            ):  # or only the answer was lost
+                raise
     answer = visit.apply()
     freed = [card for card in answer["unblocked"] if visit.by_key(card["key"]).item["id"] in visit.relations]
     return {**answer, "unblocked": freed, "moreUnblocked": None}
+
+
+def _card_to_commit(visit: Visit) -> Any:
+    """Starting and submitting work are refused here, before they make a branch or push one."""
+    if visit.arguments.get("purpose") != "commit":
+        raise _not_served(visit.operation.name)
+    visit.mirror.copy([items.read_task(visit.project, visit.number)])
+    return visit.apply()
 
 
 _SERVED: dict[str, Callable[[Visit], Any]] = {
@@ -325,4 +339,7 @@ _SERVED: dict[str, Callable[[Visit], Any]] = {
     "record_runs": Visit.apply,
     "record_completion": _finish,
     "override_gate": _finish,
+    "card_in_git": _card_to_commit,
+    "record_commits": Visit.apply,
+    "linked_repositories": Visit.apply,
 }
