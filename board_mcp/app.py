@@ -60,7 +60,9 @@ class App:
     def _perform(self, operation: Operation, arguments: Json, board: str | None) -> Any:
         workspace = self.workspace(writing=operation.effect is not Effect.READ, board=board)
         try:
-            if operation.place in ("Board", "Account"):
+            if operation.place == "Account":
+                return self._connect(workspace.boards_server, workspace.target).perform(operation, arguments)
+            if operation.place == "Board":
                 return workspace.tracker.perform(operation, arguments)
             return operation.invoke(workspace if operation.place == "Workspace" else self.machine, arguments)
         except OSError as error:

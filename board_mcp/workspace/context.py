@@ -13,7 +13,7 @@ from board_mcp.toolkit.declare import Json, Limit
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.workspace.checkouts import Checkout, find_checkout, is_too_broad, worktrees
 from board_mcp.workspace.clones import Clone, identify
-from board_mcp.workspace.machine import EMBEDDED, Machine, server_at
+from board_mcp.workspace.machine import EMBEDDED, PLANE, Machine, server_at
 
 CONFIG_FILE = "board-mcp.config.json"
 CONFIG_KEYS = ("org", "board", "apiUrl", "validate")
@@ -107,7 +107,7 @@ class Workspace:
         """This worktree's newest link or, failing that, the main worktree's."""
         links: list[Json] = self.machine.file("workspaces.json").read().get("links", [])
         if named := self.machine.api_url:
-            links = [link for link in links if link["server"] == named or link["server"].startswith("plane:")]
+            links = [link for link in links if link["server"] == named or link["server"].startswith(PLANE)]
         for worktree_id in (self.worktree_id, f"{self.clone.id}/"):
             for link in reversed(links):
                 if link["worktree"] == worktree_id:
@@ -120,6 +120,13 @@ class Workspace:
         if chosen:
             return str(chosen["server"])
         return self.machine.api_url or server_at(self.config.get("apiUrl") or EMBEDDED)
+
+    @property
+    def boards_server(self) -> str:
+        """Where boards are listed, made and chosen. Plane has none, so a link to it does not count."""
+        if self.server.startswith(PLANE):
+            return self.machine.api_url or server_at(self.config.get("apiUrl") or EMBEDDED)
+        return self.server
 
     @cached_property
     def target(self) -> Target:

@@ -17,11 +17,12 @@ _NO_CURRENT_BOARD += ("AUTH_REQUIRED", "UNREACHABLE", "INSECURE_SERVER", "NOT_A_
 
 
 def choose_board(workspace: Workspace, org: str, board: str, plane: str = "") -> Json:
-    tracker = workspace.machine.connect(PLANE, {}) if plane else workspace.tracker
+    server = PLANE if plane else workspace.boards_server
+    tracker = workspace.machine.connect(server, workspace.target)
     resolved = tracker.run(resolve_board, org=org, board=plane or board)
     found = resolved["board"]
     return {
-        "server": resolved.get("server", workspace.server),
+        "server": resolved.get("server", server),
         "orgId": found["orgId"],
         "org": found["org"],
         "boardId": found["id"],
