@@ -164,7 +164,8 @@ def test_another_machine_must_take_over_and_then_the_first_cannot_complete(agent
     item = plane.task()
     work_on(agent, "ACME-1")
     assert next_key(elsewhere) is None
-    assert elsewhere("my_work")["startedElsewhere"][0]["key"] == "ACME-1"
+    seen = elsewhere("my_work")
+    assert seen["startedElsewhere"][0]["key"] == "ACME-1" and "unowned" not in seen
     assert elsewhere("get_card", card="1")["heldElsewhere"]["user"] == "marta"
     for tool in ("claim_card", "release_card"):
         elsewhere.refused("CARD_TAKEN", tool, card="ACME-1")

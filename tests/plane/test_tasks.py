@@ -214,3 +214,11 @@ def test_a_list_past_the_limit_is_refused_on_its_first_page(agent, plane, monkey
     monkeypatch.setattr(client, "MOST_ROWS", 100)
     plane.fill(101)
     agent.refused("PLANE_LIST_TOO_LONG", "plane_list_issues", project="ACME", open=True)
+
+
+def test_the_clients_of_one_process_share_its_cache(agent, plane, start_agent):
+    plane.fill(6)
+    agent("plane_list_issues", project="ACME")
+    plane.requests.clear()
+    start_agent(agent.folder)("plane_list_issues", project="ACME")
+    assert len(plane.requests) == 1

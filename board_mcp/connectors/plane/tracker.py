@@ -142,7 +142,7 @@ def _my_work(visit: Visit) -> Json:
         for task in visit.tasks.values()
         if visit.me in task.item["assignees"] and task.group == "started"
     )
-    for row in (*answer["active"], *answer["stalled"]):
+    for row in (*answer["active"], *answer["stalled"], *answer["assigned"]):
         task = visit.by_key(row["key"])
         row.update(type=None, priority=task.item["priority"], labels=task.names("label", "labels"))
     return {
@@ -152,6 +152,7 @@ def _my_work(visit: Visit) -> Json:
             for task in ready
             if task.item["id"] in visit.relations
         ],
+        "unowned": None,  # no claim here does not mean that no one works on it
         "startedElsewhere": [task.mention() for task in mine if card_id(task) not in held][:20],
     }
 

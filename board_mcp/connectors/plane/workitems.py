@@ -57,22 +57,22 @@ class Shaping(TypedDict, total=False):
 
 class Search(Shaping, total=False):
     search: Name
-    state_group: Annotated[Group, RARE]
-    state_id: Annotated[Name, RARE]
-    priority: Annotated[Priority, RARE]
-    assignee_id: Annotated[Name, RARE]
-    label_id: Annotated[Name, RARE]
+    state_group: Group
+    state_id: Name
+    priority: Priority
+    assignee_id: Name
+    label_id: Name
     parent_id: Annotated[Name, RARE]
-    cycle_id: Annotated[Name, RARE]
-    module_id: Annotated[Name, RARE]
+    cycle_id: Name
+    module_id: Name
     order_by: Name
-    filters: Annotated[Json, "Any v2 filters: state_id, priority__in, …"]
+    filters: Annotated[Json, "Other v2 filters, such as priority__in"]
 
 
 class Fields(TypedDict, total=False):
     description: Annotated[Text, "Markdown"]
     state: Name
-    priority: Annotated[Priority, RARE]
+    priority: Priority
     assignees: Names
     labels: Names
     type: Name
