@@ -11,7 +11,6 @@ python3 build.py release      check, test, build and tag the version in pyprojec
 
 from __future__ import annotations
 
-import ast
 import hashlib
 import importlib
 import io
@@ -21,12 +20,10 @@ import pkgutil
 import subprocess
 import sys
 import tempfile
-import tokenize
 import venv
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -138,86 +135,11 @@ def generate(arguments: list[str]) -> int:
     return 0
 
 
-Position = tuple[int, int]  # a line, from 1, and a column
-
-
-@cache
-def lean_python(source: str) -> str:
-    """Without what only readers and type checkers need. Every statement stays on its line."""
-    bare = _replaced(source, _unused_at_run_time(source))
-    return _replaced(bare, _comments_and_indentation(bare))
-
-
-def _replaced(source: str, changes: Iterator[tuple[Position, Position, str]]) -> str:
-    lines = source.split("\n")
-    for (first, start), (last, end), text in sorted(changes, reverse=True):
-        lines[first - 1 : last] = [
-            lines[first - 1][:start] + text + lines[last - 1][end:],
-            *[""] * (last - first),
-        ]
-    return "\n".join(lines)
-
-
-def _unused_at_run_time(source: str) -> Iterator[tuple[Position, Position, str]]:
-    """Docstrings, and the annotations of functions but for the first, which says where an operation runs."""
-    lines = source.split("\n")
-
-    def span(node: Any) -> tuple[Position, Position]:
-        ends = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-        start, end = ((line, len(lines[line - 1].encode()[:offset].decode())) for line, offset in ends)
-        return start, end
-
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)) and ast.get_docstring(node):
-            yield *span(node.body[0]), "..." if len(node.body) == 1 else ""
-        if isinstance(node, ast.FunctionDef):
-            for parameter in ast.walk(node.args):
-                if isinstance(parameter, ast.arg) and parameter not in node.args.args[:1]:
-                    start, end = span(parameter)
-                    if start[0] == end[0] or not lines[end[0] - 1][end[1] :].strip(", "):
-                        yield start, end, parameter.arg
-            if node.returns and node.returns.lineno == node.returns.end_lineno:
-                (line, column), end = span(node.returns)
-                if lines[line - 1][:column].endswith(" -> "):
-                    yield (line, column - len(" -> ")), end, ""
-
-
-def _comments_and_indentation(source: str) -> Iterator[tuple[Position, Position, str]]:
-    before, depth, begins_statement = (0, 0), 0, True
-    for token in tokenize.generate_tokens(io.StringIO(source).readline):
-        depth += {tokenize.INDENT: 1, tokenize.DEDENT: -1}.get(token.type, 0)
-        if token.type in (tokenize.INDENT, tokenize.DEDENT):
-            continue
-        line = token.start[0]
-        begins_line = before[0] < line
-        if token.type == tokenize.COMMENT:
-            yield (line, 0) if begins_line else before, token.end, ""
-        elif begins_line and token.start[1]:
-            yield (
-                (line, 0),
-                token.start,
-                "\t" * depth if begins_statement and token.type != tokenize.NL else "",
-            )
-        if token.type not in (tokenize.COMMENT, tokenize.NL):
-            begins_statement = token.type == tokenize.NEWLINE
-        before = token.end
-
-
-def lean_json(text: str) -> str:
-    return json.dumps(json.loads(text), ensure_ascii=False, separators=(",", ":"))
-
-
-LEAN_FORMS: dict[str, Callable[[str], str]] = {".py": lean_python, ".json": lean_json}
-
-
 def package_files() -> dict[str, bytes]:
-    files = {}
-    for file in (ROOT / "board_mcp").rglob("*.*"):
-        name = file.relative_to(ROOT).as_posix()
-        if "/." not in name and "__pycache__" not in name:
-            lean = LEAN_FORMS.get(file.suffix)
-            files[name] = lean(file.read_text(encoding="utf-8")).encode() if lean else file.read_bytes()
-    return files
+    names = (file.relative_to(ROOT).as_posix() for file in (ROOT / "board_mcp").rglob("*.*"))
+    return {
+        name: (ROOT / name).read_bytes() for name in names if "/." not in name and "__pycache__" not in name
+    }
 
 
 def make_archive(target: Path, files: dict[str, bytes] | None = None, version: str = VERSION) -> None:

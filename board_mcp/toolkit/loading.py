@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from zipfile import ZipFile
     from zipimport import zipimporter
 
-# The package is one member of the archive: that compresses a third better, and Python reads the list of all
+# The package is one member of the archive: that compresses far better, and Python reads the list of all
 # members at every start.
 PACKED = "site-packages/board_mcp.zip"
 _UNPACKING_SECONDS = 3600  # a folder that has no origin for longer was abandoned

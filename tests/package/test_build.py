@@ -1,6 +1,4 @@
-import ast
 import hashlib
-import io
 import json
 import os
 import shlex
@@ -132,26 +130,6 @@ def test_a_running_server_outlives_its_unpacked_build(start_server, repo, state)
     server = start_server(repo)
     shutil.rmtree(state / "builds")
     assert server.claimed() == "API-1"
-
-
-def test_the_lean_source_is_the_same_code_on_the_same_lines(archive):
-    def code_of(source):
-        tree = ast.parse(source)
-        for node in ast.walk(tree):
-            node.col_offset = node.end_col_offset = node.end_lineno = 0
-            if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)) and node.body:
-                first = node.body[0]
-                node.body = node.body[isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant) :]
-            if isinstance(node, ast.FunctionDef):
-                node.returns = None
-                for parameter in ast.walk(node.args):
-                    if isinstance(parameter, ast.arg) and parameter not in node.args.args[:1]:
-                        parameter.annotation = None
-        return ast.dump(tree, include_attributes=True)
-
-    members = zipfile.ZipFile(io.BytesIO(zipfile.ZipFile(archive).read("site-packages/board_mcp.zip")))
-    for path in ROOT.glob("board_mcp/**/*.py"):
-        assert code_of(members.read(str(path.relative_to(ROOT)))) == code_of(path.read_bytes())
 
 
 def imports_of(program, repo, *calls):
