@@ -8,7 +8,7 @@ from board_mcp.board import holds, readiness, transitions, wip
 from board_mcp.board.briefing import briefing
 from board_mcp.board.cards import Card, find_card, load_card, save
 from board_mcp.board.columns import first_column
-from board_mcp.board.context import Board
+from board_mcp.board.context import Board, Column
 from board_mcp.board.filters import Selection
 from board_mcp.board.history import comment
 from board_mcp.board.holds import NOWHERE, Site
@@ -102,12 +102,18 @@ def release_card(
 
 
 def take_card(
-    board: Board, card: Card, site: Site, baseline: Json | None, take_over: bool = False, reason: str = ""
+    board: Board,
+    card: Card,
+    site: Site,
+    baseline: Json | None,
+    take_over: bool = False,
+    reason: str = "",
+    into: Column | None = None,
 ) -> Json:
     """Claim a card for `board.agent`. Returns what the briefing should say of how it was come by."""
     refuse_if_closed(card)
     claim = holds.claim_on(board, card)
-    doing = board.columns[card.column_id] if card.state == "doing" else first_column(board, "doing")
+    doing = board.columns[card.column_id] if card.state == "doing" else into or first_column(board, "doing")
     if (
         claim
         and holds.belongs_to(board, claim, site, board.agent)

@@ -14,7 +14,7 @@ from board_mcp.board.labels import find_label
 from board_mcp.board.people import find_person
 from board_mcp.board.readiness import HELD_BACK, READY
 from board_mcp.board.sprints import find_sprint
-from board_mcp.board.vocabulary import CLOSEDNESS, OPEN, PRIORITIES, CardType, Priority, Role
+from board_mcp.board.vocabulary import CLOSED, CLOSEDNESS, OPEN, PRIORITIES, CardType, Priority, Role
 from board_mcp.toolkit.declare import RARE, Name
 from board_mcp.toolkit.text import fold
 
@@ -95,8 +95,8 @@ _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
 
 
 _INDEXED = ("column", "label", "epic", "parent")
-# A filter that is one of these alone, or with `open`, has its total in the table tallies.
-_TALLIED = {_LABEL_FETCHED: "label", "c.assignee_id = ?": "assignee", "c.assignee_id IS NULL": "assignee"}
+# A filter that is one of these alone, or with `open`, has its total in the table tallies, under this kind.
+_TALLIED = {"label": "label", "assignee": "assignee", "mine": "assignee"}
 _FEW = 500
 
 
@@ -111,11 +111,23 @@ class Selection:
         self.is_everything = not filters.get("deleted")
         self._countable = True
         self._has_own_index = False
-        for name, condition_for in _CONDITIONS.items():
-            if filters.get(name, "") != "":
-                self.narrow(
-                    *condition_for(board, filters[name]), countable=name in _COUNTED, indexed=name in _INDEXED
-                )
+        self._tally: tuple[object, ...] = ()
+        given = {
+            name: condition_for(board, filters[name])
+            for name, condition_for in _CONDITIONS.items()
+            if filters.get(name, "") != ""
+        }
+        for name, condition in given.items():
+            self.narrow(*condition, countable=name in _COUNTED, indexed=name in _INDEXED)
+        for name, kind in _TALLIED.items():
+            if (
+                given.keys() - {"open"} == {name}
+                and not filters.get("deleted")
+                and filters[name] is not False
+            ):
+                _, *owner_id = given[name]
+                closed = (int(not filters["open"]),) * 2 if "open" in given else (OPEN, CLOSED)
+                self._tally = (kind, *(owner_id or [0]), *closed)
 
     def narrow(
         self, condition: str, *parameters: object, countable: bool = False, indexed: bool = False
@@ -123,6 +135,7 @@ class Selection:
         self._conditions.append(condition)
         self.parameters += parameters
         self.is_everything = False
+        self._tally = ()
         self._countable &= countable
         self._has_own_index |= indexed
 
@@ -137,17 +150,12 @@ class Selection:
         return f"c.board_id = ? AND {conditions.replace(_LABEL_FETCHED, _LABEL_WALKED)}"
 
     def total(self) -> int:
-        on_closed = [
-            condition for condition in self._conditions if condition[:-2] in ("c.closed =", "c.closed <>")
-        ]
-        others = [condition for condition in self._conditions if condition not in on_closed]
-        if len(others) == 1 and others[0] in _TALLIED:
+        if self._tally:
             query = (
-                "SELECT SUM(c.count) FROM tallies c WHERE c.board_id = ? AND c.kind = ? AND c.owner_id = ?"
-                f" AND {' AND '.join(on_closed)}"
+                "SELECT SUM(count) FROM tallies WHERE board_id = ? AND kind = ? AND owner_id = ?"
+                " AND closed BETWEEN ? AND ?"
             )
-            owner_id = self.parameters[1] if self.parameters[1:] else 0
-            return int(self._board.db.value(query, self._board.id, _TALLIED[others[0]], owner_id) or 0)
+            return int(self._board.db.value(query, self._board.id, *self._tally) or 0)
         return int(self._board.db.value(f"SELECT {self._counting()}", *self.parameters) or 0)
 
     def totals_by(self, column: str) -> dict[Any, int]:

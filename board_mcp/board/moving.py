@@ -43,8 +43,9 @@ def move_card(
     if destination.role == "done" and target.type == "epic" and not target.closed:
         transitions.settle_epic(board, target.id)
         target = load_card(board, target.id)
-    if destination.role == "doing" and not (stays and (position or not column)):
-        take_card(board, target, site, baseline)
+    claims = destination.role == "doing" and not (stays and (position or not column))
+    if claims:
+        take_card(board, target, site, baseline, into=destination)
     elif not stays:
         holds.refuse_if_held_by_another(board, target, agent)
     if destination.id != target.column_id:
@@ -54,7 +55,7 @@ def move_card(
         place = _position_at(board, destination, target, position) if position else None
         freed = transitions.move(board, target, destination, position=place, reason=reason)
     moved: Json = {"key": target.key, "column": destination.name, "unblocked": list(map(board.key, freed))}
-    return {**moved, "claimed": True} if destination.role == "doing" else moved
+    return {**moved, "claimed": True} if claims else moved
 
 
 @step(effect=Effect.READ)

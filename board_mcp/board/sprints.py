@@ -57,15 +57,15 @@ def find_sprint(board: Board, wanted: str, field: str = "sprint") -> Sprint:
         )
     if fold(wanted) == "current" and (active := active_sprint(board)):
         return active
-    planned = [sprint.name for sprint in planned_sprints(board)]
+    planned = planned_sprints(board)
     if fold(wanted) == "next" and planned:
-        return find_sprint(board, planned[0])
+        return planned[0]
     raise Refusal(
         "SPRINT_NOT_FOUND",
         f"No sprint is {'active' if fold(wanted) == 'current' else 'planned'}.",
         field=field,
-        candidates=planned[:30],
-        next=next_call("activate_sprint", sprint=planned[0])
+        candidates=[sprint.name for sprint in planned[:30]],
+        next=next_call("activate_sprint", sprint=planned[0].name)
         if planned
         else next_call("create_sprint", name="…"),
     )

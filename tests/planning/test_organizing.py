@@ -155,6 +155,41 @@ def test_labels_are_renamed_merged_and_deleted_with_their_counts_and_views(agent
     assert agent("view_get")["total"] == 3 and "not applied" in agent("view_get")["warning"]
 
 
+def test_totals_and_pages_agree_with_the_cards_under_each_filter(agent):
+    for number in range(12):
+        fields = {
+            "labels": ["a"] * (number % 2),
+            "assignee": "me" * (number % 3 == 0),
+            "due": f"2027-01-{20 - number}",
+        }
+        agent.add(priority="low" if number % 4 else "high", **fields)
+    (
+        agent.force_done("2"),
+        agent.force_done("4"),
+        agent("delete_card", card="6"),
+        agent("delete_card", card="7"),
+    )
+    for filters, numbers in (
+        ({"label": "a"}, [8, 10, 12, 2, 4]),
+        ({"label": "a", "open": False}, [2, 4]),
+        ({"label": "a", "deleted": True}, [6]),
+        ({"label": "a", "mine": True}, [10, 4]),
+        ({"label": "a", "q": "🙂"}, []),
+        ({"mine": True, "open": True}, [1, 10]),
+        ({"mine": False, "priority": "high"}, [5, 9]),
+        ({"mine": False}, [5, 9, 3, 8, 11, 12, 2]),
+        ({"assignee": "none", "orderBy": "due"}, [12, 11, 9, 8, 5, 3, 2]),
+        ({"priority": "low"}, [3, 8, 10, 11, 12, 2, 4]),
+    ):
+        pages = [agent("search_cards", limit=2, **filters)]
+        while "nextCursor" in pages[-1]:
+            pages.append(agent("search_cards", limit=2, cursor=pages[-1]["nextCursor"], **filters))
+        assert [key for page in pages for key in keys_in(page["cards"])] == [
+            f"API-{number}" for number in numbers
+        ]
+        assert {page["total"] for page in pages} == {len(numbers)}
+
+
 def test_a_view_is_a_named_filter_and_order(agent):
     low, high = (
         agent.add("Fix login", priority="low", type="bug"),

@@ -99,6 +99,15 @@ def test_a_full_column_takes_no_more_cards_by_any_way(agent):
     agent.refused("INVALID_ARGUMENT", "update_column", column="done", wipLimit=3)
 
 
+def test_a_full_column_does_not_bar_the_way_to_another_of_its_role(agent):
+    agent("update_column", column="doing", wipLimit=1)
+    agent("create_column", name="Expedite", role="doing")
+    agent.claimed()
+    card = agent.add()
+    assert agent("move_card", card=card, column="Expedite")["claimed"]
+    assert "claimed" not in agent("move_card", card=card, position=1)
+
+
 def waves_of(plan):
     return [[card["title"] for card in wave["cards"]] for wave in plan["waves"]]
 
