@@ -72,6 +72,12 @@ def test_a_bug_report_is_a_card_and_names_its_likely_duplicates(agent):
         assert "likelyDuplicates" not in agent("report_bug", title=title)
 
 
+def test_an_old_duplicate_is_found_among_many_cards_with_one_of_its_words(agent):
+    titles = ["Export timeout", *(f"{word} part {n}" for word in ("Export", "Timeout") for n in range(45))]
+    agent("create_cards_bulk", cards=[{"title": title} for title in titles])
+    assert keys_in(agent("report_bug", title="Timeouts when exporting")["likelyDuplicates"]) == ["API-1"]
+
+
 def test_links_read_from_both_ends_and_blocks_is_depends_on(agent):
     a, b, c = agent.add(), agent.add(), agent.add()
     for kind in ("blocks", "relates", "duplicates", "discovered-from"):

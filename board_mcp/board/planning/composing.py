@@ -46,7 +46,7 @@ _FILLER = {
     "when",
     "with",
 }
-_ENDINGS = ("", "e", "s", "es", "ed", "ing")
+_ENDING = re.compile(r"(?<=...)(ing|ed|es|e|(?<!s)s)$")
 _WORDS_LOOKED_UP, _CARDS_PER_WORD = 4, 40
 _ALIKE = 0.5
 
@@ -133,34 +133,40 @@ def _stems(title: str) -> dict[str, None]:
     pieces = (
         p for w in words for p in ([w[at : at + 3] for at in range(0, len(w) - 2, 2)] if " " in w else [w])
     )
-    return dict.fromkeys(re.sub(r"(?<=...)(ing|ed|es|e|(?<!s)s)$", "", piece) for piece in pieces)
+    return dict.fromkeys(_ENDING.sub("", piece) for piece in pieces)
+
+
+def _newest_titled(board: Board, stems: Sequence[str]) -> list[int]:
+    clauses = [Clause([Term([stem], prefix=len(stem) > 2)], ["title"]) for stem in stems]
+    condition, expression = board.db.text_match(clauses)
+    return board.db.column(
+        f"SELECT card_text.rowid FROM card_text WHERE {condition} AND card_text.rowid BETWEEN ? AND ?"
+        " ORDER BY card_text.rowid DESC LIMIT ?",
+        *(expression, board.first_id, board.last_id, _CARDS_PER_WORD),
+    )
 
 
 def _likely_duplicates(board: Board, title: str, own_id: int) -> list[Json]:
-    """Cards whose title shares at least half its words with this one. They are found by its longest words."""
+    """Cards whose title shares about half its words with this one. They are found by its longest words."""
     stems = _stems(title)
-    longest = sorted(stems, key=len, reverse=True)[:_WORDS_LOOKED_UP]
     votes: Counter[int] = Counter()
-    terms = [Term([stem + ending for ending in _ENDINGS]) for stem in longest]
-    for clauses in [
-        *([Clause([term], ["title"])] for term in terms),
-        [Clause([term], ["title"]) for term in terms],
-    ]:
-        if clauses:
-            condition, expression = board.db.text_match(clauses)
-            ids = board.db.column(
-                f"SELECT card_text.rowid FROM card_text WHERE {condition} AND card_text.rowid BETWEEN ? AND ?"
-                " ORDER BY card_text.rowid DESC LIMIT ?",
-                *(expression, board.first_id, board.last_id, _CARDS_PER_WORD),
-            )
-            votes.update(dict.fromkeys(ids, len(clauses) * (2 if len(ids) < _CARDS_PER_WORD else 1)))
-    scored = []
-    for card in load_cards(board, [card_id for card_id, _ in votes.most_common(12) if card_id != own_id]):
-        theirs = _stems(card.title)
-        likeness = 2 * len(stems.keys() & theirs) / (len(stems) + len(theirs))
-        if likeness > _ALIKE or (likeness == _ALIKE and len(stems) > 2):
-            scored.append(((-likeness, card.closed, card.id), card))
-    return [mention(board, card) for _, card in sorted(scored, key=lambda pair: pair[0])[:5]]
+    common = []
+    for stem in sorted(stems, key=len, reverse=True)[:_WORDS_LOOKED_UP]:
+        ids = _newest_titled(board, [stem])
+        votes.update(dict.fromkeys(ids, 2 if len(ids) < _CARDS_PER_WORD else 1))
+        common += [stem] * (len(ids) == _CARDS_PER_WORD)
+    if len(common) > 1:  # an old card may lie beyond the newest of each word
+        votes.update(dict.fromkeys(_newest_titled(board, common), 1 + len(common)))
+    del votes[own_id]
+    likeness = {}
+    best = [card_id for card_id, _ in votes.most_common(20)]
+    for card_id, other in board.db.rows_among("SELECT id, title FROM cards WHERE id IN ({among})", best):
+        theirs = _stems(other)
+        share = 2 * len(stems.keys() & theirs) / (len(stems) + len(theirs))
+        if share > _ALIKE or (share == _ALIKE and len(stems) > 2):
+            likeness[card_id] = share
+    cards = sorted(load_cards(board, likeness), key=lambda card: (-likeness[card.id], card.closed, card.id))
+    return [mention(board, card) for card in cards[:5]]
 
 
 class Targeted(TypedDict):

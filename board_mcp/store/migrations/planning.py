@@ -21,6 +21,7 @@ CREATE INDEX epics ON cards (board_id, closed, priority, position, id) WHERE typ
 CREATE INDEX cards_by_due ON cards (board_id, (COALESCE(due, '9999')), id);
 CREATE INDEX cards_by_closing ON cards (board_id, closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX events_of_flow ON events (board_id, at, from_state, to_state, card_id) WHERE to_state IS NOT NULL;
+CREATE INDEX events_of_starting ON events (card_id, to_state, at) WHERE to_state = 'doing';
 CREATE TABLE sprints (
     board_id BIGINT NOT NULL REFERENCES boards,
     -- what cards.sprint and events refer to, so a deleted sprint keeps its row
