@@ -3,6 +3,9 @@ import json
 import jsonschema
 import pytest
 
+from board_mcp.toolkit import manifest
+from board_mcp.toolkit.calls import Call
+from board_mcp.toolkit.jsontext import to_bytes
 from tests.support.agents import MODERN_META
 from tests.support.needs import ROOT
 
@@ -124,3 +127,17 @@ def test_results_fit_the_published_schema(start_server, repo, revision):
             result, {**schema, "$ref": f"#/{'$defs' if '$defs' in schema else 'definitions'}/{name}"}
         )
         assert (result.get("cacheScope") == "private") == (modern and method == "resources/read")
+
+
+def test_every_offer_is_filled_through_the_agents_own_tracker(agent):
+    agent("create_sprint", name="One")
+    agent("activate_sprint", sprint="One")
+    agent.force_done(agent.add("語" * 500, sprint="One"))
+    values = {"board": "current", "key": "API-1", "feature": "Sign-up"}
+    for offer in (offer for offers in manifest.load("offers").values() for offer in offers):
+        if offer["module"].startswith("board_mcp.board.reports."):
+            with Call():
+                filled = agent.app.toolbox.fill(
+                    offer, {name: values[name] for name in offer["input"].get("required", ())}
+                )
+            assert 100 < len(to_bytes(filled)) <= 10_000
