@@ -1,0 +1,1 @@
+"""The steps that only the web page needs. For all else it calls the tools."""

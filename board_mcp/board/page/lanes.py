@@ -1,0 +1,157 @@
+"""The board as a grid of lanes and columns, and dropping a card into it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+
+from board_mcp.board.cards import find_card, load_cards
+from board_mcp.board.columns import find_column
+from board_mcp.board.context import Board, Column
+from board_mcp.board.filters import ORDERS, Filters, OrderName, Selection
+from board_mcp.board.moving import move_card
+from board_mcp.board.rows import LEAN, describe_all
+from board_mcp.board.search import select
+from board_mcp.board.sprints import select_sprints
+from board_mcp.board.vocabulary import CLOSEDNESS, CardRef
+from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
+from board_mcp.toolkit.errors import invalid
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+MOST_IN_A_CELL = 1000
+_MOST_LANES = 20
+_AT_FIRST_IN_A_COLUMN, _AT_FIRST_IN_A_LANE = 25, 4
+_ON_A_TILE = (*LEAN, "role", "criteria", "points", "due", "commentCount", "progress")
+_SPRINT_STATES = ("active", "planned", "completed")
+
+
+class Lane(NamedTuple):
+    value: int | None  # of the cards' column that makes the lanes
+    id: str
+    name: str
+    note: str
+
+
+_REST = Lane(None, "", "", "")
+
+
+def _sprint_lanes(board: Board, used: set[int]) -> list[Lane]:
+    """A sprint that is still to end has a lane even while empty, so that cards can be dropped there."""
+    sprints = [
+        sprint
+        for sprint in select_sprints(board, "state <> 'deleted'")
+        if sprint.state != "completed" or sprint.number in used
+    ]
+    sprints.sort(key=lambda one: (_SPRINT_STATES.index(one.state), -(one.ended_at or 0), one.number))
+    return [Lane(sprint.number, f"S{sprint.number}", sprint.name, sprint.state) for sprint in sprints]
+
+
+def _epic_lanes(board: Board, used: set[int]) -> list[Lane]:
+    epics = sorted(load_cards(board, used), key=lambda epic: (epic.closed, epic.priority, -epic.id))
+    return [Lane(epic.id, epic.key, epic.title, epic.key) for epic in epics]
+
+
+# For each kind of lane: the column of `cards` that it goes by, and its lanes in order.
+_KINDS: dict[str | None, tuple[str, Callable[[Board, set[int]], list[Lane]]]] = {
+    None: ("NULL", lambda board, used: []),
+    "sprint": ("c.sprint", _sprint_lanes),
+    "epic": ("c.epic_id", _epic_lanes),
+}
+
+
+class _Cells:
+    """The ids in each cell. The whole board is read by column, in the same time at any size; a part, in one pass."""
+
+    def __init__(self, board: Board, selection: Selection, lane_column: str, order_by: str) -> None:
+        self._board = board
+        self._by_position = order_by == "position"
+        self._ids: dict[tuple[int | None, int], list[int]] = defaultdict(list)
+        self._is_whole = selection.is_everything and lane_column == "NULL" and self._by_position
+        if self._is_whole:
+            self.counts = {(None, key): count for key, count in selection.totals_by("column_id").items()}
+            return
+        query = f"SELECT {lane_column}, c.column_id, c.id FROM cards c WHERE {selection.sql()}"
+        for lane, column_id, card_id in board.db.rows(
+            f"{query} ORDER BY {ORDERS[order_by].sql()}", *selection.parameters
+        ):
+            self._ids[lane, column_id].append(card_id)
+        self.counts = {cell: len(ids) for cell, ids in self._ids.items()}
+
+    def first(self, lane: Lane, column: Column, limit: int) -> list[int]:
+        newest_first = self._by_position and column.role in CLOSEDNESS
+        if not self._is_whole:
+            return self._ids[lane.value, column.id][:: -1 if newest_first else 1][:limit]
+        order = ORDERS["position"]._replace(descending=newest_first).sql()
+        query = f"SELECT c.id FROM cards c WHERE c.column_id = ? AND c.closed <> 2 ORDER BY {order} LIMIT ?"
+        return self._board.db.column(query, column.id, limit)
+
+
+@step(effect=Effect.READ)
+def board_lanes(
+    board: Board,
+    q: Annotated[str, Limit(1000)] = "",
+    order_by: OrderName = "position",
+    lanes: Literal["sprint", "epic"] | None = None,
+    limits: Json | None = None,
+    **filters: Unpack[Filters],
+) -> Json:
+    """`limits` says how many cards to give of a cell, which is named `lane id/column`."""
+    if not all(type(limit) is int and 0 < limit <= MOST_IN_A_CELL for limit in (limits or {}).values()):
+        raise invalid("limits", f"must be from 1 to {MOST_IN_A_CELL}")
+    selection = select(board, {"q": q, **filters})
+    if lanes == "epic":
+        selection.narrow("c.type <> 'epic'")
+    lane_column, lanes_among = _KINDS[lanes]
+    cells = _Cells(board, selection, lane_column, "position" if order_by == "relevance" else order_by)
+    named = lanes_among(board, {lane for lane, _ in cells.counts if lane})
+
+    def cell(lane: Lane, column: Column) -> Json:
+        at_first = _AT_FIRST_IN_A_LANE if lanes else _AT_FIRST_IN_A_COLUMN
+        limit = (limits or {}).get(f"{lane.id}/{column.name}", at_first)
+        ids = cells.first(lane, column, limit + 1)
+        return {
+            "count": cells.counts.get((lane.value, column.id), 0),
+            "cards": describe_all(board, load_cards(board, ids[:limit]), _ON_A_TILE),
+            "next": board.key(ids[limit]) if ids[limit:] else None,
+        }
+
+    return {
+        "counts": [
+            sum(count for (_, column_id), count in cells.counts.items() if column_id == wanted)
+            for wanted in board.columns
+        ],
+        "lanes": [
+            {
+                "id": lane.id,
+                "name": lane.name,
+                "note": lane.note,
+                "cells": [cell(lane, column) for column in board.columns.values()],
+            }
+            for lane in [*named[:_MOST_LANES], _REST]
+        ],
+        "lanesLeftOut": len(named[_MOST_LANES:]),
+    }
+
+
+@step(effect=Effect.WRITE)
+def place_card(
+    board: Board,
+    card: CardRef,
+    column: Name,
+    before: Name = "",
+    reason: Annotated[str, Limit(2000)] = "",
+) -> Json:
+    """`move_card`, with the place given by a neighbour, since a filtered page does not know its number."""
+    target, destination = find_card(board, card), find_column(board, column)
+    neighbour = find_card(board, before, "before", deleted_too=True) if before else None
+    position = 10**9
+    if neighbour and neighbour.column_id == destination.id and destination.role not in CLOSEDNESS:
+        position = board.db.value(
+            "SELECT COUNT(*) + 1 FROM cards WHERE column_id = ? AND closed <> 2 AND id <> ? AND (position, id) < (?, ?)",
+            *(destination.id, target.id, neighbour.position, neighbour.id),
+        )
+    is_there = target.column_id == destination.id
+    return move_card(board, card, column, None if is_there and target.closed else position, reason)

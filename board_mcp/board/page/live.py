@@ -1,0 +1,88 @@
+"""What the page asks again and again: what has changed, and who is at work."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from board_mcp.board import access, holds, wip
+from board_mcp.board.cards import load_cards, select_cards
+from board_mcp.board.context import Board
+from board_mcp.board.people import people
+from board_mcp.board.planning.metrics import sprint_view
+from board_mcp.board.planning.viewing import view_list
+from board_mcp.board.rows import describe_all
+from board_mcp.board.sprints import select_sprints
+from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Effect, Json, Limit, step
+from board_mcp.toolkit.text import shorten
+
+_MOST_CHANGES = 30
+_MOST_CHOICES = 200
+_MOST_HELD = 200
+
+
+def _claims(board: Board) -> list[Row]:
+    query = "SELECT * FROM claims WHERE board_id = ? ORDER BY claimed_at DESC, card_id LIMIT ?"
+    return list(board.db.rows(query, board.id, _MOST_HELD))
+
+
+@step(effect=Effect.READ)
+def board_pulse(board: Board, since: Annotated[int | None, Limit(2**53)] = None) -> Json:
+    """The newest event, those after `since`, and the claims that have stalled, which is no event."""
+    events = board.db.rows(
+        "SELECT id, card_id, kind, user_id, agent FROM events WHERE board_id = ? AND id > ? ORDER BY id DESC LIMIT ?",
+        *(board.id, since or 0, 1 if since is None else _MOST_CHANGES),
+    )
+    return {
+        "event": events[0]["id"] if events else since or 0,
+        "changes": [
+            {"key": board.key(event["card_id"]), "kind": event["kind"], "by": board.author(event)}
+            for event in events
+            if since is not None and event["card_id"]
+        ],
+        "stalled": [
+            board.key(claim["card_id"]) for claim in _claims(board) if not holds.is_live(board, claim)
+        ],
+    }
+
+
+@step(effect=Effect.READ)
+def board_outline(board: Board) -> Json:
+    """What the page's frame, filters and forms offer."""
+    limits = wip.limits(board)
+    open_epics = "WHERE c.board_id = ? AND c.closed = 0 AND c.type = 'epic' ORDER BY c.id DESC LIMIT ?"
+    labels = "SELECT name FROM labels WHERE board_id = ? ORDER BY folded LIMIT ?"
+    sprints = select_sprints(board, "state <> 'deleted' ORDER BY number DESC LIMIT ?", _MOST_CHOICES)
+    return {
+        "user": board.user_name(board.user_id),
+        "role": access.find_board(board, "", board.uid)["role"],
+        "columns": [
+            {"name": column.name, "role": column.role, "wipLimit": limits.get(column.id)}
+            for column in board.columns.values()
+        ],
+        "people": [person["name"] for person in people(board)],
+        "labels": board.db.column(labels, board.id, _MOST_CHOICES),
+        "epics": [
+            {"key": epic.key, "title": shorten(epic.title, 60)}
+            for epic in select_cards(board, open_epics, board.id, _MOST_CHOICES)
+        ],
+        "sprints": list(map(sprint_view, sprints)),
+        "views": view_list(board)["views"],
+        "holders": [
+            {"key": board.key(claim["card_id"]), **holds.holder(board, claim)} for claim in _claims(board)
+        ],
+    }
+
+
+@step(effect=Effect.READ)
+def held_cards(board: Board) -> Json:
+    cards = load_cards(board, [claim["card_id"] for claim in _claims(board)])
+    return {
+        "cards": describe_all(board, cards, ("key", "title", "column", "claim", "criteria", "validation"))
+    }
+
+
+@step(effect=Effect.WRITE)
+def ensure_board(board: Board) -> str:
+    """A project's own board comes into being with its first write, and this is one."""
+    return board.uid

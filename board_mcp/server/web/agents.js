@@ -1,0 +1,43 @@
+// Who is at work, whether they are alive, and what has just happened.
+
+import { eventLine } from "./activity.js";
+import { h } from "./dom.js";
+import { outcomeBadge } from "./evidence.js";
+import { count } from "./format.js";
+import { pageHeader } from "./shell.js";
+import { call, canWrite, cardLink, write } from "./state.js";
+import { holderLine, meter } from "./tile.js";
+import { box, button, empty, facts, when } from "./widgets.js";
+
+function agent({ key, title, column, claim, criteria, validation }) {
+  const release = () => write("release_card", { card: key });
+  return h(
+    "article.box",
+    { "data-key": key },
+    holderLine(claim),
+    h("h3", cardLink(key, title)),
+    facts({
+      Column: column,
+      For: claim.user,
+      Client: claim.client,
+      Branch: claim.branch && h("code", claim.branch),
+      Criteria: criteria && meter(criteria.filter(({ done }) => done).length, criteria.length, "criteria met"),
+      Checks: validation ? [outcomeBadge(validation.outcome), " ", when(validation.at)] : "Not run yet",
+    }),
+    claim.stalled && h(".row", h("small.muted.grow", "No sign of life. Any agent may take this card."), canWrite() && button("Release", release)),
+  );
+}
+
+export async function load() {
+  const [{ cards }, { events }] = await Promise.all([call("held_cards"), call("get_activity", { limit: 40 })]);
+  const stalled = cards.filter(({ claim }) => claim.stalled).length;
+  const idle = () => empty("agent", "No one holds a card", h("p", "Tell an agent to take the next card, and it appears here."));
+  return () => [
+    pageHeader("Agents", h("span.muted", `${count(cards.length - stalled, "card")} being worked on, ${stalled} stalled`)),
+    h(
+      ".page.split",
+      cards.length ? h(".grid.small", cards.map(agent)) : idle(),
+      box("Activity", null, events.length ? h("ul.events", events.map(eventLine)) : h("p.muted", "Nothing has happened yet.")),
+    ),
+  ];
+}

@@ -1,0 +1,89 @@
+// What is proven about a card: its completions, their checks, and the last run of the gate.
+
+import { h, icon } from "./dom.js";
+import { capital, count } from "./format.js";
+import { inline, markdown } from "./markdown.js";
+import { METHODS, canWrite, write } from "./state.js";
+import { proofBadge, proofOf } from "./tile.js";
+import { ask, badge, button, facts, field, when } from "./widgets.js";
+
+const OUTCOMES = {
+  passed: ["good", "Passed"],
+  failed: ["bad", "Failed"],
+  changed: ["warn", "The checks changed files"],
+};
+
+const part = (title, content) => content && [h("h4", title), content];
+export const bullets = (items) => items?.length > 0 && h("ul.bullets", items.map((item) => h("li", inline(item))));
+const folded = (title, content) => h("details", h("summary", title), content);
+const files = (names, total = names?.length) =>
+  total > 0 &&
+  h("details", { open: total <= 8 }, h("summary", count(total, "changed file")), h("pre", { tabindex: 0 }, names.join("\n"), total > names.length && "\n…"));
+
+const commands = (steps) =>
+  steps?.length > 0 &&
+  h(
+    "ul.commands",
+    steps.map(({ command, exitCode, seconds }) =>
+      h("li.row", h("code.grow", command), h("span.muted", `${seconds} s`), badge(exitCode ? "bad" : "good", `exit ${exitCode}`)),
+    ),
+  );
+
+const amendment = ({ text, method, evidence, by, at }) =>
+  h(".amendment", h(".row", h("b", "Amended"), badge("plain", method), h("span.muted", by), when(at)), markdown(text), evidence && markdown(evidence));
+
+function amend(key) {
+  const fields = [
+    field("Correction", "text", { rows: 4, required: true }),
+    field("How it is known", "method", { choices: METHODS }),
+    field("Evidence", "evidence", { rows: 2 }),
+  ];
+  return ask(`Amend the report of ${key}`, fields, "Append", (values) => write("amend_execution_report", { card: key, ...values }));
+}
+
+function completion(record, key) {
+  const [tone, meaning] = proofOf(record.verified);
+  return h(
+    `.proof.is-${tone}`,
+    h(".row", proofBadge(record.verified), h("span.muted.grow", record.by, " · ", when(record.at)), key && canWrite() && button("Amend", () => amend(key), "quiet")),
+    h("p.muted", meaning),
+    part("Reason", record.reason && markdown(record.reason)),
+    part("Report", record.report && markdown(record.report)),
+    part("Evidence", record.verification?.evidence && markdown(record.verification.evidence)),
+    part("Checks", commands(record.checks)),
+    record.unverifiedClaims?.length > 0 && h(".caution", h("h4.row", icon("warning"), "Believed, but not checked"), bullets(record.unverifiedClaims)),
+    files(record.changedFiles, record.changedFileCount),
+    facts({
+      Ground: capital(record.ground),
+      Branch: record.branch && h("code", record.branch),
+      Commit: record.commit && h("code", record.commit.slice(0, 12)),
+      "Merged as": record.mergeCommit && h("code", record.mergeCommit.slice(0, 12)),
+      "Merge forced": record.forced,
+      "No code changed": record.noCodeChange,
+      "Work before the claim": record.workPrecededClaim,
+    }),
+    record.amendments?.map(amendment),
+  );
+}
+
+export const outcomeBadge = (outcome) => badge(...OUTCOMES[outcome]);
+
+function run({ outcome, at, steps, changed, log }) {
+  return h(
+    `.proof.is-${OUTCOMES[outcome][0]}`,
+    h(".row", outcomeBadge(outcome), h("span.muted", "Last run of the checks · ", when(at))),
+    commands(steps),
+    files(changed),
+    log && h("details", { open: outcome !== "passed" }, h("summary", "Log"), h("pre", { tabindex: 0 }, log)),
+  );
+}
+
+export function evidence(card) {
+  const { completion: latest, validation, earlierAttempts } = card;
+  const parts = [
+    latest && completion(latest, card.key),
+    validation && (latest ? folded("Log of the last run", run(validation)) : run(validation)),
+    ...(earlierAttempts ?? []).map((record) => folded(`Attempt ${record.attempt}, since reopened`, completion(record))),
+  ];
+  return parts.some(Boolean) && parts;
+}

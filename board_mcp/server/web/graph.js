@@ -1,0 +1,91 @@
+// Open cards in waves: each can start once those that lead to it are done.
+
+import { h, icon } from "./dom.js";
+import { pill, scopes } from "./filters.js";
+import { count } from "./format.js";
+import { pageHeader } from "./shell.js";
+import { address, call, given, go, params, state } from "./state.js";
+import { holderName } from "./tile.js";
+import { empty } from "./widgets.js";
+
+const [WIDTH, HEIGHT, ACROSS, DOWN, TOP] = [216, 72, 288, 88, 36];
+const MOST_CARDS = 300;
+
+/** Each card goes in the first free row at or below those it follows, which keeps chains straight. */
+function layOut(waves, critical) {
+  const places = new Map();
+  const hasFollower = new Set(waves.flatMap(({ cards }) => cards.flatMap(({ after }) => after ?? [])));
+  waves.forEach(({ cards }, wave) => {
+    const wanted = ({ key, after }) => {
+      const rows = (after ?? []).flatMap((other) => places.get(other)?.row ?? []);
+      if (critical.includes(key)) return -1;
+      return rows.length ? Math.min(...rows) : hasFollower.has(key) ? 0 : Infinity;
+    };
+    let row = -1;
+    for (const card of cards.toSorted((one, other) => wanted(one) - wanted(other) || 0)) {
+      row = Math.max(row + 1, wanted(card) === Infinity ? 0 : wanted(card));
+      places.set(card.key, { card, row, x: wave * ACROSS, y: TOP + row * DOWN });
+    }
+  });
+  return places;
+}
+
+/** An edge that skips waves runs in the gap between rows, where no card hides it. */
+function route(from, to) {
+  const [left, right, start, end] = [from.x + WIDTH, to.x - 2, from.y + HEIGHT / 2, to.y + HEIGHT / 2];
+  const gap = ACROSS - WIDTH;
+  const bend = (x, y, height) => `C${x + gap / 2} ${y} ${x + gap / 2} ${height} ${x + gap - 2} ${height}`;
+  const between = to.y + (HEIGHT + DOWN) / 2;
+  const way = right - left > ACROSS ? `${bend(left, start, between)}H${to.x - gap}${bend(to.x - gap, between, end)}` : bend(left, start, end);
+  return `M${left} ${start}${way}m-6-4l6 4-6 4`;
+}
+
+function drawing({ waves, criticalPath }) {
+  const critical = criticalPath?.cards?.length > 1 ? criticalPath.cards : [];
+  const places = layOut(waves, critical);
+  const nodes = [...places.values()];
+  const edges = nodes.flatMap((to) =>
+    (to.card.after ?? []).filter((key) => places.has(key)).map((key) => {
+      const isCritical = critical.includes(key) && critical[critical.indexOf(key) + 1] === to.card.key;
+      return h("path", { d: route(places.get(key), to), class: isCritical && "critical" });
+    }),
+  );
+  const at = (x, y) => ({ left: `${x}px`, top: `${y}px` });
+  const node = ({ card, x, y }) => {
+    const holder = state.outline.holders.find(({ key }) => key === card.key);
+    return h(
+      "a.tile",
+      { href: address({ card: card.key }), "data-key": card.key, class: critical.includes(card.key) && "critical", style: at(x, y), draggable: "false" },
+      h(
+        ".top",
+        icon(state.outline.columns.find(({ name }) => name === card.column)?.role ?? "todo", card.column),
+        h("span.key.grow", card.key),
+        card.blocked && h("span.mark.is-bad", icon("lock"), "Blocked"),
+        holder && h("span.mark", h("span.dot", { class: holder.stalled && "stalled" }), holderName(holder)),
+      ),
+      h("p.title", { dir: "auto" }, card.title),
+      card.after?.length > 0 && h("span.unseen", `After ${card.after.join(", ")}`),
+    );
+  };
+  const size = { width: `${waves.length * ACROSS}px`, height: `${Math.max(...nodes.map(({ y }) => y)) + DOWN}px` };
+  const heading = (wave, index) =>
+    h("h2", { style: at(index * ACROSS, 0) }, `Wave ${index + 1}`, h("span.muted", ` · ${count(wave.count, "card")}`));
+  return h(".canvas", h(".graph", { style: size }, h("svg", { "aria-hidden": "true" }, edges), waves.map(heading), nodes.map(node)));
+}
+
+export async function load() {
+  const { sprint, epic, label } = params();
+  const plan = await call("get_plan", given({ sprint, epic, label, limit: MOST_CARDS }));
+  const shown = plan.waves.flatMap(({ cards }) => cards).length;
+  const advice = h("p", "Open cards appear here, each after those it depends on.");
+  return () => [
+    pageHeader("Dependencies", h("span.muted", `${count(plan.total, "open card")} in ${count(plan.waveCount, "wave")}`)),
+    h(
+      ".filters",
+      Object.entries(scopes()).map(([name, choices]) => pill(name, choices, params()[name], (value) => go({ [name]: value }))),
+      h("span.muted.grow", shown < plan.total && `Showing ${shown}; a filter narrows it.`),
+      plan.criticalPath?.cards?.length > 1 && h("span.swatch.is-accent", `Critical path: ${count(plan.criticalPath.length, "card")}`),
+    ),
+    shown ? drawing(plan) : empty("graph", "Nothing is left to plan", advice),
+  ];
+}

@@ -1,0 +1,70 @@
+"""The web board, in Chromium"""
+
+import json
+import statistics
+import subprocess
+import time
+
+from tests.benchmarks.harness import milliseconds
+from tests.benchmarks.seeding import WORDS
+from tests.support.browser import CHROMIUM, DESKTOP, chromium
+
+# Resolves, with the page's own clock, at the first frame that shows the selector.
+SHOWN = """selector => new Promise(function look(resolve) {
+    document.querySelector(selector) ? requestAnimationFrame(() => resolve(performance.now())) : setTimeout(look, 4, resolve);
+})"""
+PAGES = {
+    "board in epic lanes": ("lanes=epic", ".several .tile"),
+    "search for a common word": (f"q={WORDS[0]}", ".tile"),
+    "card panel": ("card=5", "#panel[open] .story"),
+    "dependency graph": ("page=graph", ".graph .tile"),
+    "charts": ("page=charts", ".plot"),
+}
+
+
+def run(bench):
+    if not CHROMIUM:
+        return print("| Chromium is not installed | | | |")
+    with chromium() as browser:
+        for size in bench.sizes:
+            repo, home = bench.board(size)
+            command = [*bench.program, *home, "--json", "web", "--no-open", "--port", "0"]
+            with subprocess.Popen(
+                command, cwd=repo, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            ) as web:
+                try:
+                    measure(
+                        bench,
+                        size,
+                        browser.new_page(viewport=DESKTOP),
+                        json.loads(web.stdout.readline())["url"],
+                    )
+                finally:
+                    web.terminate()
+    return None
+
+
+def measure(bench, size, page, link):
+    def time_to_show(address, selector):
+        page.goto("about:blank")
+        page.goto(address, wait_until="commit")
+        return page.evaluate(SHOWN, selector)
+
+    first = time_to_show(link, ".tile")
+    bench.report(f"{size:,} cards: board usable, first visit", first, "ms", at_most=1000)
+    board = page.url
+    for name, (query, selector) in {"board": ("", ".tile"), **PAGES}.items():
+        times = [time_to_show(f"{board}&{query}", selector) for _ in range(5)]
+        bench.report(f"{size:,} cards: {name}, from a reload", statistics.median(times), "ms", at_most=1000)
+
+    time_to_show(board, ".tile")
+    with bench.server(size) as agent:
+
+        def delay(number):
+            time.sleep(number * 0.037)  # so that changes meet the page's polling at every phase
+            key = agent.add(f"Card {number}", column="backlog")
+            return milliseconds(page.evaluate, SHOWN, f'.tile[data-key="{key}"]')
+
+        delays = [delay(number) for number in range(15)]
+    bench.report(f"{size:,} cards: an agent's change appears, median", statistics.median(delays), "ms")
+    bench.report(f"{size:,} cards: an agent's change appears, slowest of 15", max(delays), "ms", at_most=1000)

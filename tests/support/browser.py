@@ -1,0 +1,36 @@
+"""Real Chromium, and the local web board in this process."""
+
+import os
+import shutil
+import tempfile
+import threading
+from contextlib import closing, contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from board_mcp.server.hosting import local_server
+from board_mcp.toolkit.settings import Settings
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+DESKTOP = {"width": 1440, "height": 900}
+PHONE = {"width": 390, "height": 844}
+
+
+@contextmanager
+def chromium():
+    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
+        environment = {**os.environ, "HOME": home}
+        with closing(
+            playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS, env=environment)
+        ) as browser:
+            yield browser
+
+
+@contextmanager
+def local_board(port=0, **options):
+    """Gives the server and its one-time link."""
+    server, token = local_server(Settings(options), port)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    with closing(server):
+        yield server, f"{server.url}/#token={token}"

@@ -1,0 +1,77 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.web.reading import answer, click, tile
+
+
+def test_the_graph_puts_each_card_after_those_it_waits_for(agent, open_board):
+    first, free = agent.add("First"), agent.add("Free")
+    second = agent.add("Second", dependsOn=[first])
+    third = agent.add("Third", dependsOn=[second, free])
+    page = open_board("page=graph")
+    lefts = [tile(page, key).bounding_box()["x"] for key in (free, first, second, third)]
+    assert lefts[0] == lefts[1] < lefts[2] < lefts[3]
+    assert (page.locator(".graph > svg path").count(), page.locator("path.critical").count()) == (3, 2)
+    tile(page, third).click()
+    expect(page.locator("#panel")).to_contain_text(f"Waits for {free}, {second}")
+
+
+def test_charts_draw_the_reports_figures_and_give_them_as_tables(agent, open_board):
+    agent("create_sprint", name="One")
+    done, _ = agent.add(points=3, sprint="One"), agent.add(points=5, sprint="One")
+    page = open_board("page=charts")
+    expect(page.get_by_text("No burndown yet")).to_be_visible()
+    agent("activate_sprint", sprint="One")
+    agent("claim_card", card=done)
+    agent.force_done(done)
+    burndown = page.get_by_role("figure", name="Burndown of One, in points")
+    burndown.get_by_text("Figures").click()
+    expect(burndown.locator("tbody tr").first.locator("td:nth-child(n+3)")).to_have_text(["8", "5"])
+    flow = page.get_by_role("figure", name="Cumulative flow")
+    plot = flow.locator(".plot")
+    plot.hover(position={"x": plot.bounding_box()["width"] - 1, "y": 50})
+    expect(flow.locator(".tip .swatch")).to_have_text(["Done1", "Review0", "Doing0", "Todo1", "Backlog0"])
+    expect(page.get_by_role("figure", name="Cycle time").locator("path.line").first).to_have_attribute(
+        "d", re.compile("M100")
+    )
+    expect(page.locator(".shares")).to_have_text("Override1")
+
+
+def test_decisions_and_the_context_are_written_and_a_crossed_edit_is_noticed(agent, open_board):
+    agent("log_decision", decision="Use floats", confidence="unverified")
+    page = open_board("page=decisions")
+    click(page, "Supersede")
+    answer(page, "Record", decision="Use cents")
+    expect(page.get_by_text("Superseded by D2")).to_be_visible()
+    assert agent("list_decisions")["decisions"][0]["source"] == "person"
+
+    click(page, "Edit")
+    page.locator("dialog textarea").fill("Mine")
+    agent("set_project_context", text="Theirs")
+    click(page, "Save")
+    expect(page.locator("dialog pre")).to_have_text("Theirs")
+    answer(page, "Replace theirs")
+    expect(page.locator(".box .markdown")).to_have_text("Mine")
+
+
+def test_columns_and_sprints_are_managed(agent, open_board):
+    key = agent.add(column="review")
+    page = open_board("page=settings")
+    click(page, "New column")
+    answer(page, "Save", name="QA", role="review")
+    click(page, "Move QA earlier")
+    expect(page.locator("tbody tr").nth(3)).to_contain_text("QA")
+    click(page, "Change QA")
+    answer(page, "Save", name="Testing", wipLimit="3")
+    click(page, "Delete Review")
+    answer(page, "Delete", moveTo="Testing")
+    column = agent("list_columns")["columns"][3]
+    assert (column["name"], column["wipLimit"], column["cards"][0]["key"]) == ("Testing", 3, key)
+
+    click(page, "New sprint")
+    answer(page, "Save", name="One")
+    click(page, "Start")
+    click(page, "Complete")
+    answer(page, "Complete")
+    assert agent("list_sprints")["sprints"][0]["state"] == "completed"
