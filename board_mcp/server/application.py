@@ -24,6 +24,7 @@ MODULES = [
     "calls",
     "signin",
     "devices",
+    "page",
 ]
 _PACKED_FROM_BYTES = 16_384
 _HOST = re.compile(r"(?:(\[[0-9a-f:.]+\]|[0-9.]+)|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
