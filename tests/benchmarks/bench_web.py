@@ -11,7 +11,8 @@ from tests.support.browser import CHROMIUM, DESKTOP, chromium
 
 # Resolves, with the page's own clock, at the first frame that shows the selector.
 SHOWN = """selector => new Promise(function look(resolve) {
-    document.querySelector(selector) ? requestAnimationFrame(() => resolve(performance.now())) : setTimeout(look, 4, resolve);
+    if (document.querySelector(selector)) requestAnimationFrame(() => resolve(performance.now()));
+    else setTimeout(look, 4, resolve);
 })"""
 PAGES = {
     "board in epic lanes": ("lanes=epic", ".several .tile"),

@@ -101,7 +101,7 @@ def _earlier_sprint(agent):
 
 def _plan(agent):
     names = ("ref", "title", "type", "priority", "labels", "points", "parent", "dependsOn")
-    cards = [dict(zip(names, row)) for row in PLAN]
+    cards = [dict(zip(names, row, strict=True)) for row in PLAN]
     for at, card in enumerate(cards):
         in_backlog = at < 2 or at >= 15
         card.update(

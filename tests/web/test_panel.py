@@ -18,9 +18,18 @@ def test_every_field_can_be_edited(agent, open_board):
     panel = page.locator("#panel")
     panel.get_by_text("Risks and notes").click()
     typed = {
-        "Title": "New", "Description": "Some **text**", "Criteria": "One\n\nTwo", "Labels": "a, b",
-        "Points": "2.5", "Due date": "2030-01-31", "Parent": epic, "Dependencies": other.lower(),
-        "Why it is blocked": "No key", "Area": "cart", "Files": "src/*.py", "Residual risks": "Slow",
+        "Title": "New",
+        "Description": "Some **text**",
+        "Criteria": "One\n\nTwo",
+        "Labels": "a, b",
+        "Points": "2.5",
+        "Due date": "2030-01-31",
+        "Parent": epic,
+        "Dependencies": other.lower(),
+        "Why it is blocked": "No key",
+        "Area": "cart",
+        "Files": "src/*.py",
+        "Residual risks": "Slow",
     }
     for label, text in typed.items():
         edit(panel, label, text)
@@ -36,21 +45,21 @@ def test_every_field_can_be_edited(agent, open_board):
     expect(panel.get_by_label("Two")).to_be_checked()
 
     expected = {
-
-            "title": "New",
-            "description": "Some **text**",
-            "labels": ["a", "b"],
-            "points": 2.5,
-            "due": "2030-01-31"
-        ,
-        "parent": epic, "dependsOn": [other], "blocked": "No key", "area": "cart", "files": ["src/*.py"],
-
-            "residualRisks": ["Slow"],
-            "priority": "high",
-            "type": "bug",
-            "severity": "major",
-            "sprint": "One"
-        ,
+        "title": "New",
+        "description": "Some **text**",
+        "labels": ["a", "b"],
+        "points": 2.5,
+        "due": "2030-01-31",
+        "parent": epic,
+        "dependsOn": [other],
+        "blocked": "No key",
+        "area": "cart",
+        "files": ["src/*.py"],
+        "residualRisks": ["Slow"],
+        "priority": "high",
+        "type": "bug",
+        "severity": "major",
+        "sprint": "One",
         "criteria": [{"text": "One", "done": False}, {"text": "Two", "done": True}],
     }
     card = agent("get_card", card=key)
@@ -171,19 +180,26 @@ RENDERED = {
     "**a *b* c** `<i>*x*` ~~d~~ snake_case_name 2 * 3 * 4 \\*e\\*": (
         "<p><strong>a <em>b</em> c</strong> <code>&lt;i&gt;*x*</code> <del>d</del> snake_case_name 2 * 3 * 4 *e*</p>"
     ),
-    "- a\n  1. b\n  2. c\n- d": '<ul><li><p>a</p><ol start="1"><li><p>b</p></li><li><p>c</p></li></ol></li><li><p>d</p></li></ul>',
+    "- a\n  1. b\n  2. c\n- d": (
+        '<ul><li><p>a</p><ol start="1"><li><p>b</p></li><li><p>c</p></li></ol></li><li><p>d</p></li></ul>'
+    ),
     "> quoted\n\n---": "<blockquote><p>quoted</p></blockquote><hr>",
     "```py\r\n# no heading\r\n\r\n**x**\r\n```": '<pre tabindex="0"># no heading\n\n**x**</pre>',
-    "| a | b |\n|---|:-:|\n| 1 | x \\| y |": "<table><tr><th>a</th><th>b</th></tr><tr><td>1</td><td>x | y</td></tr></table>",
+    "| a | b |\n|---|:-:|\n| 1 | x \\| y |": (
+        "<table><tr><th>a</th><th>b</th></tr><tr><td>1</td><td>x | y</td></tr></table>"
+    ),
     "UTF-8 and __init__.py": "<p>UTF-8 and <strong>init</strong>.py</p>",
 }
-RENDER = "async texts => { const { markdown } = await import('/static/markdown.js'); return texts.map(text => markdown(text).innerHTML) }"
+RENDER = """async texts => {
+    const { markdown } = await import("/static/markdown.js");
+    return texts.map(text => markdown(text).innerHTML);
+}"""
 
 
 def test_markdown_is_rendered_and_no_text_breaks_the_renderer(agent, open_board):
     agent.add()
     page = open_board()
-    assert dict(zip(RENDERED, page.evaluate(RENDER, list(RENDERED)))) == RENDERED
+    assert dict(zip(RENDERED, page.evaluate(RENDER, list(RENDERED)), strict=True)) == RENDERED
     (linked,) = page.evaluate(
         RENDER, ["See API-1, [the *docs*](https://example.invalid/a_(b)) or https://example.invalid/c."]
     )

@@ -69,6 +69,7 @@ class _Cells:
         self._board = board
         self._by_position = order_by == "position"
         self._ids: dict[tuple[int | None, int], list[int]] = defaultdict(list)
+        self.counts: dict[tuple[int | None, int], int]
         self._is_whole = selection.is_everything and lane_column == "NULL" and self._by_position
         if self._is_whole:
             self.counts = {(None, key): count for key, count in selection.totals_by("column_id").items()}
@@ -150,7 +151,8 @@ def place_card(
     position = 10**9
     if neighbour and neighbour.column_id == destination.id and destination.role not in CLOSEDNESS:
         position = board.db.value(
-            "SELECT COUNT(*) + 1 FROM cards WHERE column_id = ? AND closed <> 2 AND id <> ? AND (position, id) < (?, ?)",
+            "SELECT COUNT(*) + 1 FROM cards WHERE column_id = ? AND closed <> 2 AND id <> ?"
+            " AND (position, id) < (?, ?)",
             *(destination.id, target.id, neighbour.position, neighbour.id),
         )
     is_there = target.column_id == destination.id

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { words } from "./format.js";
-import { inline, markdown } from "./markdown.js";
+import { markdown } from "./markdown.js";
 import { cardLink } from "./state.js";
 import { avatar, when } from "./widgets.js";
 
@@ -23,7 +23,7 @@ export function eventLine(event) {
   return h(
     "li.event",
     h("p", h("b", by), ` ${kind.replaceAll("_", " ")} `, card && cardLink(card), detail && `${kind === "moved" ? " to" : " ·"} ${detail}`, " ", when(at)),
-    text && h("p.muted.clamped", { dir: "auto" }, inline(text)),
+    text && h("p.muted.clamped", { dir: "auto" }, text),
     changes && Object.entries(changes).map(change),
   );
 }
