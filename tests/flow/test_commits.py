@@ -1,9 +1,12 @@
 import os
 import shutil
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from board_mcp.toolkit.calls import Call
 from tests.support import needs
 from tests.support.agents import REPORT
 from tests.support.approving import allow_always, allow_once, approved, commit
@@ -155,6 +158,42 @@ def test_hooks_may_refuse_or_rewrite_the_commit(agent, repo):
     add_hook(repo, "commit-msg", 'echo "Hooked: yes" >>"$1"')
     assert commit(agent, card)["changedByHooks"] == ["app.py"]
     assert "Hooked: yes" in repo.git("log", "-1") and repo.git("status", "--short") == ""
+
+
+def test_a_commit_whose_last_hook_was_stopped_is_still_recorded(agent, repo):
+    card = agent.claimed()
+    repo.edit()
+    add_hook(repo, "post-commit", "touch .git/hooked; sleep 120")
+    plan = agent("commit_card", card=card)
+    allow_once(agent, *plan["approvals"])
+    call = Call()
+
+    def execute():
+        with call:
+            agent.app.toolbox.call("commit_card", {"card": card, "plan": plan["plan"]})
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(execute)
+        while not (repo.root / ".git/hooked").exists() and not running.done():
+            time.sleep(0.01)
+        call.cancel()
+    assert agent("get_card", card=card)["commits"][0]["sha"] == repo.git("rev-parse", "HEAD")
+    assert repo.git("status", "--short") == ""
+
+
+def test_a_locked_index_is_waited_for_and_a_stale_lock_stops_the_commit(agent, repo, monkeypatch):
+    card = agent.claimed()
+    repo.edit()
+    add_hook(repo, "post-commit", "touch .git/index.lock; (sleep 0.3; rm .git/index.lock) >/dev/null 2>&1 &")
+    commit(agent, card)
+    assert repo.git("status", "--short") == ""
+
+    monkeypatch.setattr("board_mcp.workspace.flow.index.LOCK_WAIT_SECONDS", 0)
+    repo.edit().write(".git/index.lock", "")
+    plan = agent("commit_card", card=card)
+    allow_once(agent, *plan["approvals"])
+    agent.refused("GIT_BUSY", "commit_card", card=card, plan=plan["plan"])
+    assert repo.git("rev-list", "--count", "HEAD") == "2"
 
 
 def test_commits_are_signed_as_the_user_has_set(agent, repo, tmp_path):

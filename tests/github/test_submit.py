@@ -115,6 +115,14 @@ def test_a_retry_finds_the_pull_request_and_keeps_what_people_added(agent, repo,
     assert webhook(agent, submitted)[0]["outcome"] == "kept"
 
 
+def test_from_a_fork_the_pull_request_goes_to_the_upstream(agent, repo, github, card):
+    repo.git("config", "--add", f"url.{github.remote}.insteadOf", "https://github.com/me/api.git")
+    repo.git("remote", "set-url", "origin", "https://github.com/me/api.git")
+    approved(agent, "submit_work", card=card, repo="acme/api", **REPORT)
+    assert github.sent("POST")[0].json()["head"] == f"me:{BRANCH}"
+    assert agent("get_card", card=card)["pullRequests"][0]["repository"] == "acme/api"
+
+
 def test_a_lost_answer_opens_no_second_pull_request(agent, github, card):
     github.script["POST", "/pulls"] = lambda usual: usual() and None
     assert approved(agent, "submit_work", card=card, **REPORT)["pullRequest"]["number"] == 1

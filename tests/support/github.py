@@ -229,7 +229,7 @@ class StandIn:
     @route("POST", R + "/pulls", 201)
     def create_pull(self, request):
         fields = request.json()
-        head, failed = fields.pop("head"), "Validation Failed"
+        head, failed = fields.pop("head").rpartition(":")[2], "Validation Failed"
         if not self.tip(head):
             raise Failure(422, failed, {"resource": "PullRequest", "field": "head", "code": "invalid"})
         if any((pull["head"], pull["state"]) == (head, "open") for pull in self.pulls.values()):

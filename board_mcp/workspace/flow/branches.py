@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import AbstractContextManager
 
 from board_mcp.toolkit.errors import invalid
+from board_mcp.toolkit.files import locked
 from board_mcp.toolkit.text import excerpt, fold
 from board_mcp.workspace.clones import normal_origin
+from board_mcp.workspace.context import Workspace
 from board_mcp.workspace.git import ask_git, run_git, text_of
 
 SLOW_GIT_SECONDS = 600  # for what runs the user's hooks, or the network
 _LOCAL, _REMOTE = "refs/heads/", "refs/remotes/origin/"
 _LONGEST_SLUG = 40
+
+
+def exclusively(workspace: Workspace, purpose: str) -> AbstractContextManager[None]:
+    """Among this machine's servers, for one clone."""
+    path = os.path.join(workspace.machine.settings.home, "locks", f"{workspace.clone.id}-{purpose}")
+    return locked(path, SLOW_GIT_SECONDS)
 
 
 def answer_of(root: str, *arguments: str) -> str:

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-import os
-import shutil
-import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Annotated
 
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.board.work_in_git import CardInGit, Commit, card_in_git, record_commits
 from board_mcp.toolkit import clock
 from board_mcp.toolkit.audit import audit
-from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.jsontext import to_bytes
@@ -23,10 +19,10 @@ from board_mcp.toolkit.text import count_of, shorten
 from board_mcp.workspace import approvals, profiles
 from board_mcp.workspace.context import Workspace
 from board_mcp.workspace.flow import branches
+from board_mcp.workspace.flow.index import make_commit
 from board_mcp.workspace.flow.mode import RareFolder, require_git_tools
 from board_mcp.workspace.flow.selection import Selection, Step
-from board_mcp.workspace.git import run_git, text_of
-from board_mcp.workspace.snapshot import GITLINK, Snapshot, entry_of
+from board_mcp.workspace.snapshot import Snapshot
 from board_mcp.workspace.tickets import open_ticket
 
 PLANS_FILE = "commit-plans.json"
@@ -198,13 +194,15 @@ def _carry_out(
         facts = {"folder": step.code.root, "branch": step.code.branch, "diffHash": step.diff_hash()}
         audit(here.machine.settings.home, "git_commit", card=key, **facts)
         try:
-            sha, by_hooks = _commit(step, message)
+            with branches.exclusively(here, here.checkout.worktree + "-commit"):
+                sha, by_hooks = make_commit(step, message)
         except Refusal as refusal:
             refusal.details["committed"] = made
             raise
         subject = shorten(message.partition("\n")[0], 200)
         made.append({"sha": sha, "repository": step.prefix[:-1] or own, "subject": subject})
-        caller.tracker.run(record_commits, card=key, commits=made[-1:], agent=agent)
+        with Call(current_call().client):  # the commit exists, so a cancel must not keep it off the card
+            caller.tracker.run(record_commits, card=key, commits=made[-1:], agent=agent)
         altered += by_hooks
     return {
         "commit": made[-1]["sha"],
@@ -218,43 +216,3 @@ def _carry_out(
         "changedByHooks": altered[:_MOST_SHOWN],
         "warnings": ["The commit differs from the plan, so its code is not validated."] if altered else [],
     }
-
-
-def _commit(step: Step, message: str) -> tuple[str, list[str]]:
-    """The new commit, and the files in which it differs from the plan.
-
-    It is made from an index of its own. So it holds nothing else that is staged, and a hook that refuses
-    or a call that is cancelled leaves the user's index as it was.
-    """
-    root, parent = step.code.root, step.code.commit
-    planned = {path: after for path, (_, after) in step.files.items()}
-    for path in planned.keys() & step.code.nested.keys():
-        planned[path] = entry_of(GITLINK, branches.commit_of(step.code.nested[path].root, "HEAD").encode())
-    zero = b"0" * len(parent or next(iter(planned.values()))[7:])  # as long as this repository's ids
-    with tempfile.TemporaryDirectory() as scratch:
-        index = os.path.join(scratch, "index")
-        if parent:
-            with suppress(FileNotFoundError):  # the copy saves git from reading every file again
-                shutil.copy2(os.path.join(branches.git_folder(root), "index"), index)
-            run_git(root, "read-tree", "--reset", "-i", parent, index=index)
-        _set_entries(root, planned, zero, index)
-        present = (path + b"\0" for path, entry in planned.items() if entry and not entry.startswith(GITLINK))
-        slowly = branches.SLOW_GIT_SECONDS
-        run_git(root, "update-index", "-z", "--stdin", feed=b"".join(present), index=index, seconds=slowly)
-        run_git(root, "commit", "--quiet", "--file=-", feed=message.encode(), index=index, seconds=slowly)
-    sha = branches.commit_of(root, "HEAD")
-    report = run_git(root, "diff-tree", "-r", "-z", "--no-renames", "--no-commit-id", parent or "--root", sha)
-    records = report.split(b"\0")
-    committed = {
-        path: entry_of(*description.split(b" ")[1:4:2])
-        for description, path in zip(records[0::2], records[1::2])
-    }
-    _set_entries(root, committed, zero, "")
-    return sha, sorted({step.prefix + text_of(path) for path, _ in planned.items() ^ committed.items()})
-
-
-def _set_entries(root: str, entries: Mapping[bytes, bytes], zero: bytes, index: str) -> None:
-    # Removals come first, since a file may take the place of a folder.
-    ordered = sorted(entries.items(), key=lambda pair: bool(pair[1]))
-    lines = (b"%s\t%s\0" % (entry or b"0 " + zero, path) for path, entry in ordered)
-    run_git(root, "update-index", "-z", "--index-info", feed=b"".join(lines), index=index)

@@ -13,7 +13,6 @@ from board_mcp.board.work_in_git import CardInGit, card_in_git, record_branch, r
 from board_mcp.toolkit.audit import audit
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.files import locked
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.text import excerpt
 from board_mcp.workspace import approvals, profiles
@@ -158,7 +157,7 @@ class Start:
         home = self.here.machine.settings.home
         audit(home, "git_branch", card=self.key, branch=self.name, folder=self.folder)
         # git reads every worktree's files while it adds one, and fails on those that are half written.
-        with locked(os.path.join(home, "locks", self.here.clone.id), branches.SLOW_GIT_SECONDS):
+        with branches.exclusively(self.here, "branch"):
             if self.fetch and self.base and not self.exists:
                 self._git(
                     "fetch", "--quiet", "origin", f"+refs/heads/{self.base}:refs/remotes/origin/{self.base}"

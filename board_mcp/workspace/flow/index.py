@@ -1,0 +1,91 @@
+"""Making one planned commit, from an index of its own.
+
+So it holds nothing else that is staged, and a hook that refuses leaves the user's index as it was.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from board_mcp.toolkit.calls import Call
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.flow.branches import SLOW_GIT_SECONDS, commit_of, current_branch, git_folder
+from board_mcp.workspace.flow.selection import Step
+from board_mcp.workspace.git import run_git, text_of
+from board_mcp.workspace.snapshot import GITLINK, entry_of
+
+LOCK_WAIT_SECONDS = 5  # editors run `git status`, which locks the index for a moment
+
+
+def make_commit(step: Step, message: str) -> tuple[str, list[str]]:
+    """The new commit, and the files in which it differs from the plan."""
+    root, parent = step.code.root, step.code.commit
+    planned = {path: after for path, (_, after) in step.files.items()}
+    for path in planned.keys() & step.code.nested.keys():
+        planned[path] = entry_of(GITLINK, commit_of(step.code.nested[path].root, "HEAD").encode())
+    zero = b"0" * len(parent or next(iter(planned.values()))[7:])  # as long as this repository's ids
+    users_index = os.path.join(git_folder(root), "index")
+    _wait_for_lock(users_index, "Nothing was committed.")
+    with tempfile.TemporaryDirectory() as scratch:
+        index = os.path.join(scratch, "index")
+        if parent:
+            with suppress(FileNotFoundError):  # the copy saves git from reading every file again
+                shutil.copy2(users_index, index)
+            run_git(root, "read-tree", "--reset", "-i", parent, index=index)
+        _set_entries(root, planned, zero, index)
+        present = b"".join(path + b"\0" for path, entry in planned.items() if entry and entry[:6] != GITLINK)
+        run_git(root, "update-index", "-z", "--stdin", feed=present, index=index, seconds=SLOW_GIT_SECONDS)
+        _commit(step, message, index)
+    with Call():  # the commit exists, so a cancel must not leave the user's index behind it
+        sha = commit_of(root, "HEAD")
+        committed = _entries_changed(root, parent, sha)
+        _wait_for_lock(users_index, f"{sha} was committed; run `git reset` afterwards, to update the index.")
+        _set_entries(root, committed, zero, users_index)
+    return sha, sorted({step.prefix + text_of(path) for path, _ in planned.items() ^ committed.items()})
+
+
+def _commit(step: Step, message: str, index: str) -> None:
+    root, parent = step.code.root, step.code.commit
+    # On top of another commit, this index would undo that commit's changes.
+    if (commit_of(root, "HEAD"), current_branch(root)) != (parent, step.code.branch):
+        raise Refusal("PLAN_CHANGED", "The branch has just moved, so nothing was committed. Plan again.")
+    try:
+        run_git(
+            root,
+            "commit",
+            "--quiet",
+            "--file=-",
+            feed=message.encode(),
+            index=index,
+            seconds=SLOW_GIT_SECONDS,
+        )
+    except Refusal as refusal:
+        with Call():  # what was stopped may have been a post-commit hook
+            if refusal.code == "GIT_FAILED" or commit_of(root, "HEAD") == parent:
+                raise
+
+
+def _entries_changed(root: str, parent: str, sha: str) -> dict[bytes, bytes]:
+    report = run_git(root, "diff-tree", "-r", "-z", "--no-renames", "--no-commit-id", parent or "--root", sha)
+    records = report.split(b"\0")
+    return {path: entry_of(*modes.split(b" ")[1:4:2]) for modes, path in zip(records[0::2], records[1::2])}
+
+
+def _set_entries(root: str, entries: Mapping[bytes, bytes], zero: bytes, index: str) -> None:
+    # Removals come first, since a file may take the place of a folder.
+    ordered = sorted(entries.items(), key=lambda pair: bool(pair[1]))
+    lines = (b"%s\t%s\0" % (entry or b"0 " + zero, path) for path, entry in ordered)
+    run_git(root, "update-index", "-z", "--index-info", feed=b"".join(lines), index=index)
+
+
+def _wait_for_lock(index: str, consequence: str) -> None:
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while os.path.exists(f"{index}.lock"):
+        if time.monotonic() >= deadline:
+            raise Refusal("GIT_BUSY", f"Another git holds {index}.lock, or died and left it. {consequence}")
+        time.sleep(0.02)
