@@ -1,0 +1,1 @@
+"""Production errors and performance, as applications report them."""

@@ -1,0 +1,177 @@
+"""Alert rules, and what they have fired."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
+
+from board_mcp.board.columns import first_column
+from board_mcp.board.context import Board
+from board_mcp.board.monitor.errors import error_key
+from board_mcp.board.monitor.firing import THRESHOLD_KINDS
+from board_mcp.board.monitor.reports import UNTRUSTED
+from board_mcp.board.monitor.rollups import EXACT_MINUTES
+from board_mcp.board.monitor.settings import ensure_monitor, webhook_origin
+from board_mcp.board.names import choose, refuse_if_taken
+from board_mcp.store.database import Row
+from board_mcp.toolkit.clock import timestamp
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.manifest import next_call
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+MOST_ALERTS = 30
+_FIRINGS_SHOWN = 15
+AlertName = Annotated[str, Limit(100, 1)]
+Kind = Literal["new_error", "regression", "rate", "p95"]
+
+
+class Rule(TypedDict, total=False):
+    action: Literal["inbox", "card", "webhook"]
+    threshold: Annotated[float, Limit(10**9), "Errors, or ms"]
+    windowMinutes: Annotated[int, Limit(EXACT_MINUTES, 1), "Default 5", RARE]
+    environment: Annotated[Name, RARE]
+    route: Annotated[Name, "For p95", RARE]
+
+
+_COLUMNS = {
+    **{name: name for name in ("name", "kind", "action", "threshold", "environment", "route")},
+    "windowMinutes": "window_minutes",
+}
+
+
+def _alerts(board: Board) -> Sequence[Row]:
+    return board.db.rows("SELECT * FROM monitor_alerts WHERE board_id = ? ORDER BY number", board.id)
+
+
+def _find_alert(board: Board, wanted: str) -> Row:
+    return choose("alert", "alert", wanted, _alerts(board), lambda alert: (alert["name"], alert["number"]))
+
+
+def _checked(board: Board, rule: Mapping[str, Any], number: int) -> Json:
+    """The columns of a whole rule that can fire."""
+    refuse_if_taken(
+        "alert", rule["name"], [alert["name"] for alert in _alerts(board) if alert["number"] != number]
+    )
+    if (rule["kind"] in THRESHOLD_KINDS) != (rule["threshold"] is not None):
+        raise invalid(
+            "threshold", "is required for rate (errors in the window) and p95 (ms), and for no other kind"
+        )
+    if rule["route"] and rule["kind"] != "p95":
+        raise invalid("route", "is only for p95")
+    if rule["action"] == "card":
+        first_column(board, "backlog")
+    if rule["action"] == "webhook" and not ensure_monitor(board)["webhook_url"]:
+        message = "No webhook is configured. An owner of the organization sets it."
+        raise Refusal(
+            "WEBHOOK_REQUIRED", message, field="action", next=next_call("monitor_configure", webhookUrl="…")
+        )
+    return {column: rule[name] for name, column in _COLUMNS.items()}
+
+
+@tool(toolset="monitor", effect=Effect.WRITE)
+def monitor_create_alert(board: Board, name: AlertName, kind: Kind, **rule: Unpack[Rule]) -> Json:
+    """Add an alert, by default into the inbox.
+
+    `rate` and `p95` fire when the window holds more errors, or a higher p95, than the threshold, and again only
+    after a whole window below it.
+    """
+    number = ensure_monitor(board)["last_alert"] + 1
+    if len(_alerts(board)) >= MOST_ALERTS:
+        raise Refusal("LIMIT_REACHED", f"A board has at most {MOST_ALERTS} alerts.")
+    defaults = {"action": "inbox", "threshold": None, "windowMinutes": 5, "environment": "", "route": ""}
+    columns = _checked(board, {**defaults, **rule, "name": name, "kind": kind}, number)
+    board.db.update("monitors", {"board_id": board.id}, last_alert=number)
+    board.db.insert("monitor_alerts", board_id=board.id, number=number, enabled=1, **columns)
+    board.record(None, "alert_created", name)
+    return {"alert": number}
+
+
+@tool(toolset="monitor", effect=Effect.WRITE)
+def monitor_update_alert(
+    board: Board,
+    alert: AlertName,
+    name: Annotated[AlertName, RARE] = "",
+    enabled: bool | None = None,
+    acknowledge: Annotated[bool, "Take what it has fired out of the inbox", RARE] = False,
+    **rule: Unpack[Rule],
+) -> Json:
+    """Change, pause or acknowledge an alert."""
+    found = _find_alert(board, alert)
+    where = {"board_id": board.id, "number": found["number"]}
+    if rule or name:
+        present = {field: found[column] for field, column in _COLUMNS.items()}
+        columns = _checked(board, {**present, **rule, "name": name or found["name"]}, found["number"])
+        board.db.update(
+            "monitor_alerts", where, **columns, breached_at=None if rule else found["breached_at"]
+        )
+    if enabled is not None:
+        board.db.update("monitor_alerts", where, enabled=int(enabled))
+    if acknowledge:
+        board.db.update("monitor_firings", {"board_id": board.id, "alert": found["number"]}, in_inbox=0)
+    board.record(None, "alert_updated", name or found["name"])
+    return {"alert": found["number"]}
+
+
+@tool(toolset="monitor", effect=Effect.GUARDED)
+def monitor_delete_alert(board: Board, alert: AlertName) -> Json:
+    """Delete an alert and its history."""
+    found = _find_alert(board, alert)
+    for table, column in (("monitor_firings", "alert"), ("monitor_alerts", "number")):
+        board.db.execute(
+            f"DELETE FROM {table} WHERE board_id = ? AND {column} = ?", board.id, found["number"]
+        )
+    board.record(None, "alert_deleted", found["name"])
+    return {"alert": found["number"], "deleted": True}
+
+
+@tool(toolset="monitor", effect=Effect.READ, keep=("alerts",))
+def monitor_list_alerts(board: Board) -> Json:
+    """Alerts, and what they fired lately."""
+    monitor = board.db.row("SELECT * FROM monitors WHERE board_id = ?", board.id)
+    fired = [firing_view(board, firing) for firing in firings(board)[:_FIRINGS_SHOWN]]
+    unsent = "SELECT COUNT(*) FROM monitor_firings WHERE board_id = ? AND due_at IS NOT NULL"
+    return {
+        "untrusted": fired and UNTRUSTED,
+        "alerts": list(map(_alert_view, _alerts(board))),
+        "fired": fired,
+        "webhook": monitor
+        and {
+            "origin": webhook_origin(monitor),
+            "waiting": board.db.value(unsent, board.id) or None,
+            "lastFailure": monitor["webhook_failure"],
+        },
+    }
+
+
+def _alert_view(alert: Row) -> Json:
+    return {
+        "alert": alert["number"],
+        **{name: alert[column] for name, column in _COLUMNS.items()},
+        "windowMinutes": alert["window_minutes"] if alert["kind"] in THRESHOLD_KINDS else None,
+        "enabled": bool(alert["enabled"]),
+        "lastFiredAt": alert["fired_at"] and timestamp(alert["fired_at"]),
+    }
+
+
+def firings(board: Board) -> Sequence[Row]:
+    """Newest first. One is dealt with once its error is resolved or ignored."""
+    return board.db.rows(
+        "SELECT f.*, a.name, CASE WHEN f.error IS NULL OR e.status = 'unresolved' THEN f.in_inbox ELSE 0 END AS is_open"
+        " FROM monitor_firings f JOIN monitor_alerts a ON a.board_id = f.board_id AND a.number = f.alert"
+        " LEFT JOIN monitor_errors e ON e.board_id = f.board_id AND e.number = f.error"
+        " WHERE f.board_id = ? ORDER BY f.at DESC, f.error DESC",
+        board.id,
+    )
+
+
+def firing_view(board: Board, firing: Row) -> Json:
+    return {
+        **{name: firing[name] for name in ("alert", "name", "text")},
+        "at": timestamp(firing["at"]),
+        "error": firing["error"] and error_key(firing["error"]),
+        "card": firing["card_id"] and board.key(firing["card_id"]),
+        "acknowledged": not firing["is_open"],
+    }

@@ -1,0 +1,174 @@
+"""Reports on requests and page loads, and the overview."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from board_mcp.board.context import Board
+from board_mcp.board.monitor.errors import error_view, errors_in
+from board_mcp.board.monitor.reports import REFUSALS, VITALS
+from board_mcp.board.monitor.scope import Filters, Scope, paged
+from board_mcp.board.monitor.tally import Tally, rounded
+from board_mcp.store.database import Row
+from board_mcp.toolkit.answers import rows_that_fit
+from board_mcp.toolkit.clock import MINUTE, timestamp
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, Verbosity, tool
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.text import shorten
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_TOP_ERRORS = 5
+_CONCISE_SPANS = 10
+_RATINGS = ("good", "needs-improvement", "poor")
+_ORDERS: dict[str, Callable[[Tally], float | None]] = {
+    "p95": lambda tally: tally.percentile(95),
+    "count": lambda tally: tally.count,
+    "failureRate": lambda tally: tally.failure_rate,
+    "totalTime": lambda tally: tally.total,
+}
+
+
+@tool(toolset="monitor", effect=Effect.READ)
+def monitor_overview(
+    board: Board, verbosity: Annotated[Verbosity, RARE] = "concise", **filters: Unpack[Filters]
+) -> Json:
+    """Production errors, requests and p95, against the period before.
+
+    `refused` tells of events that were not accepted. `detailed` adds the figures over time.
+    """
+    scope = Scope(board, filters)
+    before, unresolved = scope.before(), errors_in(scope, "unresolved", "count")
+    requests, earlier = scope.requests(), before.requests()
+    is_configured = bool(board.db.value("SELECT 1 FROM monitors WHERE board_id = ?", board.id))
+    query = "SELECT reason, count, at FROM monitor_refusals WHERE board_id = ? AND at >= ? ORDER BY at DESC"
+    answer = {
+        **scope.heading(),
+        "configured": is_configured,
+        "errors": {"count": scope.count("errors"), "before": before.count("errors")},
+        "requests": {"count": requests.count, "before": earlier.count},
+        "p95": {"ms": requests.percentile(95), "before": earlier.percentile(95)},
+        "failureRate": {"rate": requests.failure_rate, "before": earlier.failure_rate},
+        "unresolved": len(unresolved),
+        "topErrors": [error_view(board, *pair) for pair in unresolved[:_TOP_ERRORS]],
+        "refused": [
+            {"reason": reason, "count": count, "lastAt": timestamp(at), "fix": REFUSALS[reason]}
+            for reason, count, at in board.db.rows(query, board.id, scope.start * MINUTE)
+        ],
+        "next": None if is_configured else next_call("monitor_setup"),
+    }
+    if verbosity == "concise":
+        return answer
+    errors, timings = scope.counts("errors", "step"), scope.tallies("requests", "step")
+    series = [
+        {
+            "at": at,
+            "errors": errors[step],
+            "requests": timings[step].count,
+            "p95": timings[step].percentile(95),
+        }
+        for step, at in scope.steps().items()
+    ]
+    choices = {f"{name}s": scope.known(name)[:30] for name in ("environment", "release", "platform")}
+    return {**answer, "stepMinutes": scope.step, "series": series, **choices}
+
+
+@tool(toolset="monitor", effect=Effect.READ)
+def monitor_performance(board: Board, route: Name = "", **filters: Unpack[Filters]) -> Json:
+    """p50, p95, p99 in ms and failure rate, over time."""
+    scope = Scope(board, filters)
+    timings = scope.tallies("route" if route else "requests", "step", route)
+    series = [{"at": at, **timings[step].figures()} for step, at in scope.steps().items()]
+    overall = scope.requests(route)
+    return {
+        **scope.heading(),
+        **overall.figures(),
+        "stepMinutes": scope.step,
+        "series": series,
+        "next": next_call("monitor_endpoints", **filters) if route and not overall.count else None,
+    }
+
+
+@tool(toolset="monitor", effect=Effect.READ, keep=("endpoints",))
+def monitor_endpoints(
+    board: Board,
+    order: Annotated[Literal["p95", "count", "failureRate", "totalTime"], RARE] = "p95",
+    limit: Annotated[PageSize, RARE] = 20,
+    cursor: Annotated[Cursor, RARE] = "",
+    **filters: Unpack[Filters],
+) -> Json:
+    """Percentiles and failure rate per route, the slowest first."""
+    scope = Scope(board, filters)
+    tallies = scope.tallies("route", "name")
+    routes = sorted(tallies, key=lambda route: (-(_ORDERS[order](tallies[route]) or 0), route))
+    page = paged(
+        "endpoints", routes, limit, cursor, lambda route: {"route": route, **tallies[route].figures()}
+    )
+    return {**scope.heading(), **page}
+
+
+@tool(toolset="monitor", effect=Effect.READ, keep=("transactions",))
+def monitor_transactions(
+    board: Board,
+    route: Name = "",
+    limit: Annotated[int, Limit(100, 1), RARE] = 5,
+    verbosity: Annotated[Verbosity, RARE] = "concise",
+    **filters: Unpack[Filters],
+) -> Json:
+    """The slowest requests, with their spans.
+
+    A concise one has its ten longest spans.
+    """
+    scope = Scope(board, filters)
+    where, values = scope.conditions(timed=True, route=route)
+    query = f"SELECT * FROM monitor_samples WHERE {where} AND at >= ? ORDER BY ms DESC LIMIT ?"
+    rows = board.db.rows(query, *values, scope.start * MINUTE, limit)
+    samples = [_sample(row, whole=verbosity == "detailed") for row in rows]
+    fitting = rows_that_fit(samples)
+    more = "More did not fit: name a route, or a shorter period." if fitting < len(samples) else None
+    return {**scope.heading(), "transactions": samples[:fitting], "more": more}
+
+
+def _sample(row: Row, *, whole: bool) -> Json:
+    data = json.loads(row["data"])
+    start, longest = data.pop("start"), data.pop("spans")
+    spans = [
+        {
+            "op": span["op"],
+            "name": span["name"] if whole else shorten(span["name"], 120),
+            "startMs": rounded(span["start"] - start),
+            "ms": rounded(span["ms"]),
+        }
+        for span in sorted(longest[: None if whole else _CONCISE_SPANS], key=lambda span: span["start"])
+    ]
+    facts = {name: row[name] for name in ("route", "environment", "release", "platform")}
+    return {**facts, "at": timestamp(row["at"]), "ms": rounded(row["ms"]), **data, "spans": spans}
+
+
+@tool(toolset="monitor", effect=Effect.READ, keep=("pages",))
+def monitor_web_vitals(
+    board: Board,
+    limit: Annotated[PageSize, RARE] = 20,
+    cursor: Annotated[Cursor, RARE] = "",
+    **filters: Unpack[Filters],
+) -> Json:
+    """Web vitals: p75 per page.
+
+    LCP, INP, FCP and TTFB are in ms; CLS has no unit. The most visited pages come first.
+    """
+    scope = Scope(board, filters)
+    pages: defaultdict[str, Json] = defaultdict(dict)
+    for metric, bounds in VITALS.items():
+        for page, tally in scope.tallies(metric, "name").items():
+            p75 = tally.percentile(75) or 0
+            rating = _RATINGS[sum(p75 > bound for bound in bounds)]
+            pages[page][metric] = {"p75": p75, "count": tally.count, "rating": rating}
+    names = sorted(pages, key=lambda page: (-max(vital["count"] for vital in pages[page].values()), page))
+    return {
+        **scope.heading(),
+        **paged("pages", names, limit, cursor, lambda page: {"page": page, **pages[page]}),
+    }

@@ -1,0 +1,65 @@
+"""A distribution that can be added to others: its percentiles are within 2.5% of the true ones."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import defaultdict
+
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.jsontext import compact
+
+_GROWTH = 1.05  # from one bucket to the next; stored tallies depend on it
+_SMALLEST = 0.0001
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.count = self.failed = 0
+        self.total, self.least, self.most = 0.0, math.inf, 0.0
+        self._buckets: defaultdict[int, int] = defaultdict(int)
+
+    def add(self, value: float, failed: bool = False) -> None:
+        self.count += 1
+        self.failed += failed
+        self.total, self.least, self.most = self.total + value, min(self.least, value), max(self.most, value)
+        self._buckets[round(math.log(max(value, _SMALLEST), _GROWTH))] += 1
+
+    def merge(self, stored: str) -> Tally:
+        failed, total, least, most, places, counts = json.loads(stored)
+        self.count += sum(counts)
+        self.failed += failed
+        self.total, self.least, self.most = self.total + total, min(self.least, least), max(self.most, most)
+        buckets = self._buckets
+        for place, count in zip(places, counts):
+            buckets[place] += count
+        return self
+
+    def stored(self) -> str:
+        buckets = self._buckets
+        return compact(
+            [self.failed, round(self.total, 3), self.least, self.most, [*buckets], [*buckets.values()]]
+        )
+
+    def percentile(self, percent: int) -> float | None:
+        """By nearest rank."""
+        rank = math.ceil(self.count * percent / 100)
+        if rank == self.count:
+            return rounded(self.most) if self.count else None
+        for place in sorted(self._buckets):
+            rank -= self._buckets[place]
+            if rank <= 0:
+                break
+        return rounded(min(max(_GROWTH**place, self.least), self.most))
+
+    @property
+    def failure_rate(self) -> float | None:
+        return float(f"{self.failed / self.count:.3g}") if self.count else None
+
+    def figures(self) -> Json:
+        percentiles = {f"p{percent}": self.percentile(percent) for percent in (50, 95, 99)}
+        return {"count": self.count, **percentiles, "failureRate": self.failure_rate}
+
+
+def rounded(value: float) -> float:
+    return round(value) if abs(value) >= 100 else round(value, 1 if abs(value) >= 10 else 3)

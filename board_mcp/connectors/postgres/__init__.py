@@ -1,0 +1,1 @@
+"""A guarded console for other people's PostgreSQL databases."""

@@ -1,0 +1,167 @@
+"""Reads an error event: what is kept of it, and which error it belongs to."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from functools import lru_cache
+
+from board_mcp.board.monitor.reports import Event
+from board_mcp.server.ingest.common import SendersClock, moment, source_of, without_ids
+from board_mcp.server.ingest.scrubbing import Scrubber, items, label, record, records, text
+from board_mcp.toolkit.clock import timestamp
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.files import random_id
+from board_mcp.toolkit.jsontext import compact, to_bytes
+from board_mcp.toolkit.text import shorten
+
+MOST_EVENT_BYTES = 32_000
+MOST_CAUSES, MOST_FRAMES, MOST_BREADCRUMBS = 5, 50, 30
+_LEVELS = ("fatal", "error", "warning", "info", "debug")
+_DEFAULT_FINGERPRINT = re.compile(r"\{\{ *default *}}")
+_BUILD_HASH = re.compile(r"[.-](?=[a-z]*[\dA-Z])[\w-]{6,}(?=(?:\.\w+)+$)|^(?=[a-f]*\d)[0-9a-f]{8,}")
+
+
+def read_event(payload: Json, clock: SendersClock) -> Event:
+    scrubber, entry = Scrubber(), record(payload.get("logentry") or payload.get("message"))
+    message = text(entry.get("formatted") or entry.get("message") or payload.get("message"), 2000)
+    # The raised one comes last, and a message's stack comes as a thread.
+    raised = records(payload.get("exception"))[::-1][:MOST_CAUSES]
+    threads = [
+        thread for thread in records(payload.get("threads")) if thread.get("crashed") or thread.get("current")
+    ]
+    level = payload["level"] if payload.get("level") in _LEVELS else "error"
+    request = record(payload.get("request"))
+    data: Json = {
+        "level": level,
+        "transaction": label(payload.get("transaction")),
+        "message": message,
+        "tags": scrubber.mapping(payload.get("tags")),
+        "request": {
+            "method": label(request.get("method"), 10),
+            "url": label(request.get("url"), 500),
+            "query": scrubber.tree(_query(request.get("query_string"))),
+            "headers": scrubber.mapping(request.get("headers")),
+            "data": scrubber.tree(request.get("data")),
+        },
+        "exceptions": [_exception(exception, scrubber) for exception in raised or threads[:1]],
+        **{name: scrubber.mapping(payload.get(name)) for name in ("user", "extra", "contexts")},
+        "breadcrumbs": [
+            _breadcrumb(c, scrubber) for c in records(payload.get("breadcrumbs"))[-MOST_BREADCRUMBS:]
+        ],
+        "server": label(payload.get("server_name")),
+    }
+    exception: Json = next(iter(data["exceptions"]), {"type": "", "value": "", "frames": []})
+    headline = (exception["value"] if exception["type"] else message or exception["value"]).strip()
+    title = ": ".join(filter(None, (exception["type"], headline.partition("\n")[0]))) or "(no message)"
+    own_frames = [frame for frame in exception["frames"] if frame.get("inApp")] or exception["frames"]
+    template = text(entry.get("message"), 2000) or headline
+    return Event(
+        label(payload.get("event_id"), 40) or random_id(32),
+        clock.at(moment(payload.get("timestamp"))),
+        source_of(payload.get("platform"), payload.get("environment"), payload.get("release")),
+        _fingerprint(items(payload.get("fingerprint")), exception["type"], own_frames, template),
+        shorten(title, 200),
+        _place(own_frames[0]) if own_frames else data["transaction"],
+        level,
+        _fitted(data),
+    )
+
+
+def _query(query: object) -> object:
+    return f"?{query}" if isinstance(query, str) and query else query
+
+
+def _exception(exception: Json, scrubber: Scrubber) -> Json:
+    mechanism, frames = (
+        record(exception.get("mechanism")),
+        records(record(exception.get("stacktrace")).get("frames")),
+    )
+    # Innermost first. Of a long stack, libraries' frames give way to the application's.
+    ranked = sorted(enumerate(frames[::-1]), key=lambda pair: pair[0] >= 10 and not pair[1].get("in_app"))
+    kept = sorted(ranked[:MOST_FRAMES], key=lambda pair: pair[0])
+    return {
+        "type": label(exception.get("type"), 100),
+        "value": text(exception.get("value"), 2000),
+        "handled": mechanism["handled"] if isinstance(mechanism.get("handled"), bool) else None,
+        "frames": [_frame(frame, scrubber) for _, frame in kept],
+        "framesOmitted": len(frames) - len(kept),
+    }
+
+
+def _frame(frame: Json, scrubber: Scrubber) -> Json:
+    line, is_own = frame.get("lineno"), frame.get("in_app") is True
+    read = {
+        "file": text(frame.get("filename") or frame.get("abs_path"), 200),
+        "module": text(frame.get("module"), 120),
+        "function": text(frame.get("function"), 120),
+        "line": line if isinstance(line, int) and 0 < line < 10**9 else None,
+        "inApp": is_own,
+        "code": text(frame.get("context_line"), 200, is_code=True).strip(),
+        "vars": frame.get("in_app") is not False and scrubber.mapping(frame.get("vars")),
+    }
+    return {name: value for name, value in read.items() if value}
+
+
+def _breadcrumb(crumb: Json, scrubber: Scrubber) -> Json:
+    at = moment(crumb.get("timestamp"))
+    return {
+        "at": timestamp(int(at)) if at and at < 1e14 else None,
+        **{name: text(crumb[name], 300) for name in ("category", "level", "message") if name in crumb},
+        "data": scrubber.mapping(crumb.get("data")),
+    }
+
+
+@lru_cache(4096)
+def _file_name(path: str) -> str:
+    """Without the folder, the query and a bundler's hash, which change from one deployment to the next."""
+    return _BUILD_HASH.sub("", re.split(r"[/\\]", path.partition("?")[0])[-1])
+
+
+def _place(frame: Json) -> str:
+    module = frame.get("module") or _file_name(frame.get("file", ""))
+    function = frame.get("function", "?")
+    return module if function == "?" else " in ".join(filter(None, (function, module)))
+
+
+def _fingerprint(given: list[object], kind: str, frames: list[Json], template: str) -> str:
+    """No line number goes into it, nor how deep a recursion went."""
+    if kind and frames:
+        places = (
+            f"{frame.get('function', '?')} {_file_name(frame.get('file', '')) or frame.get('module', '')}"
+            for frame in frames
+        )
+        computed = [kind, *dict.fromkeys(places)]
+        if frames[0].get("function", "?") in ("?", "<module>", "Object.<anonymous>"):
+            computed.append(without_ids(template))  # a whole file's nameless code is no one place
+    else:
+        computed = [kind, without_ids(template)]
+    parts = [computed if _DEFAULT_FINGERPRINT.fullmatch(str(part)) else str(part) for part in given[:20]]
+    return hashlib.sha256(to_bytes(parts or [computed])).hexdigest()[:32]
+
+
+def _fitted(data: Json) -> str:
+    """The least useful parts go first, and `cut` names them."""
+    exceptions, request = data["exceptions"], data["request"]
+    frames = [frame for exception in exceptions for frame in exception["frames"]]
+    holders = {
+        **{name: [data] for name in ("breadcrumbs", "extra", "contexts")},
+        "data": [request],
+        "vars": frames,
+        "headers": [request],
+        "query": [request],
+        "user": [data],
+        "tags": [data],
+        "code": frames[10:],
+    }
+    parts = iter(holders.items())
+    while len((stored := compact(data)).encode()) > MOST_EVENT_BYTES:
+        name, within = next(parts, ("frames", []))
+        data["cut"] = sorted({*data.get("cut", ()), name})
+        for holder in within:
+            holder.pop(name, None)
+        for exception in exceptions if name == "frames" else ():
+            kept = len(exception["frames"]) // 2
+            exception["framesOmitted"] += len(exception["frames"]) - kept
+            exception.update(frames=exception["frames"][:kept], value=shorten(exception["value"], 500))
+    return stored
