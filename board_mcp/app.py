@@ -31,6 +31,10 @@ class App:
         self._session = Session(self.machine)
         if resident:
             self.toolbox.watchers.append(self._session.watch)
+        if settings.text("monitor-dsn"):
+            from board_mcp.connectors.telemetry import watchers  # opt-in, so otherwise not even imported
+
+            self.toolbox.watchers += watchers(self.machine)
 
     def workspace(self, *, writing: bool, board: str | None = None) -> Workspace:
         return Workspace(self.machine, writing=writing, board=board)

@@ -10,6 +10,7 @@ from board_mcp.toolkit.answers import rows_that_fit
 from board_mcp.toolkit.catalog import shown_schema
 from board_mcp.toolkit.declare import Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.jsontext import compact
 from board_mcp.toolkit.text import fold
 from board_mcp.toolkit.toolbox import Toolbox
 
@@ -97,6 +98,10 @@ def _call_within(effect: Effect, toolbox: Toolbox, name: str, arguments: Json | 
     if name in manifest.CALLERS.values():
         raise Refusal("WRONG_TOOL_CLASS", f"Call {name} directly.", field="tool")
     if caller != manifest.CALLERS[effect.value]:
+        from board_mcp.toolkit.secrets import without_secrets  # only a mistake needs it
+
+        if without_secrets(sent := compact(arguments)) != sent:
+            arguments = {"…": "the same"}
         retry = manifest.next_call(caller, tool=name, arguments=arguments, board=board or None)
         raise Refusal("WRONG_TOOL_CLASS", f"{name} runs through {caller}.", field="tool", next=retry)
     return toolbox.call(name, arguments, board or None)

@@ -27,7 +27,9 @@ def shorten(text: str, most: int) -> str:
 
 def excerpt(value: object) -> str:
     """A caller's value, quoted for a message."""
-    return shorten(compact(value), 80)
+    from board_mcp.toolkit.secrets import without_secrets  # only a mistake needs it
+
+    return shorten(without_secrets(compact(value)[:1000]), 80)
 
 
 def count_of(number: int, noun: str) -> str:

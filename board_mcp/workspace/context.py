@@ -11,6 +11,7 @@ from board_mcp.board.holds import Site
 from board_mcp.board.tracker import Tracker
 from board_mcp.toolkit.declare import Json, Limit
 from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.workspace.active_context import active_context
 from board_mcp.workspace.checkouts import Checkout, find_checkout, is_too_broad, worktrees
 from board_mcp.workspace.clones import Clone, identify
 from board_mcp.workspace.machine import EMBEDDED, PLANE, Machine, server_at
@@ -144,6 +145,8 @@ class Workspace:
                 "org": self.config.get("org") or "",
                 "board": self.config.get("board") or "",
             }
+        if self.checkout.common_dir is None and (board := (active_context(self.machine) or {}).get("board")):
+            return {"source": "context", "board": board}
         if self.is_project:
             return {"source": "repository", "project": self.clone.project, "name": self.clone.name}
         return {"source": "none"}

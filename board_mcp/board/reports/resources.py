@@ -7,7 +7,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.toolbox import Toolbox
 
 # What health:// holds beside the project's own health: a key, and the tool that answers for it.
-HEALTH = {"verification": "get_verification_report"}
+HEALTH = {"verification": "get_verification_report", "production": "monitor_overview"}
 
 
 def on_board(board: str) -> str | None:

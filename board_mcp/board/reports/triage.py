@@ -7,6 +7,7 @@ from typing import Annotated
 
 from board_mcp.board.cards import Card
 from board_mcp.board.context import Board
+from board_mcp.board.monitor.inbox import errors_without_card, fired_alerts
 from board_mcp.board.picking import unowned
 from board_mcp.board.readiness import is_ready
 from board_mcp.board.reports.groups import brief, group, listing, stalled_claims
@@ -73,10 +74,12 @@ SECTIONS: dict[str, Callable[[Board, int], Json]] = {
     "unowned": _unowned,
     "stalled": _stalled,
     "closedUnverified": _unverified,
+    "errors": errors_without_card,
+    "alerts": fired_alerts,
 }
 
 
 @tool(toolset="reports", effect=Effect.READ)
 def triage_inbox(board: Board, limit: Annotated[int, Limit(100, 1), "In each section", RARE] = 8) -> Json:
-    """Unowned cards, stalled claims and cards closed unverified, each with its `next` call."""
+    """Unowned cards, stalled claims, unverified closings, production errors and alerts, each with a `next` call."""
     return {name: section(board, limit) for name, section in SECTIONS.items()}

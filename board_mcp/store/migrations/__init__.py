@@ -16,6 +16,7 @@ STEPS = [
     "code",
     "accounts",
     "transfer",
+    "monitor",
 ]
 LATEST = len(STEPS)
 
