@@ -25,6 +25,8 @@ MODULES = [
     "signin",
     "devices",
     "page",
+    "ingest.routes",
+    "ingest.jobs",
 ]
 _PACKED_FROM_BYTES = 16_384
 _HOST = re.compile(r"(?:(\[[0-9a-f:.]+\]|[0-9.]+)|([a-z0-9_.-]+))(?::[0-9]{1,5})?")

@@ -15,7 +15,8 @@ _SECRET_NAME = (
 )
 _NAMED_SECRET = re.compile(_SECRET_NAME)
 _QUOTED = r"""\\?"(?:\\[^"]|(?<![\\])\\"(?![,}\]])|[^"\\])*(?:\\?")?|'(?:\\.|[^'\\])*'?"""
-_NAME_THEN = rf"""(?i)((?:{_SECRET_NAME})[\w.-]{{0,40}}\\?["']?\]? {{0,4}}(?:=>|[:=]{{1,3}}|%3D) {{0,4}}b?)"""
+_IS = r"""\\?["']?\]? {0,4}(?:=>|[:=]{1,3}|%3D) {0,4}(?:b(?=["']))?"""
+_NAME_THEN = rf"(?i)((?:{_SECRET_NAME})[\w.-]{{0,40}}{_IS})"
 _ASSIGNED = re.compile(rf"{_NAME_THEN}(?:{_QUOTED}|\[scrubbed]|(?:(?:bearer|basic|token|digest) )?[^\s&,)]+)")
 _ASSIGNED_IN_CODE = re.compile(rf"{_NAME_THEN}(?:{_QUOTED})")  # `token = load()` gives nothing away
 # A cheap sign that a pattern may be there, the pattern, and what takes its place
@@ -26,7 +27,8 @@ _SHAPES = [
         ("private key", r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*", MASK),
         ("bearer |basic ", r"(?i)\b(bearer |basic )(?=[a-z]{0,200}[\d=._+/-])[\w.~+/=-]{8,}", rf"\1{MASK}"),
         ("cookie", r"(?i)(\bcookie: ).*", rf"\1{MASK}"),
-        ("password", r"(?i)(password )(?:'[^']*'?)|(--password )\S+", rf"\1\2{MASK}"),
+        ("password", r"(?i)(password )e?'(?:[^']|'')*'?", rf"\1{MASK}"),
+        ("--[a-z]", rf"(--[a-z-]{{0,20}}(?:{_SECRET_NAME}) )[^\s-]\S*", rf"\1{MASK}"),
         (
             "mysql|sshpass|curl",
             r"((?:\bmysql\w* [^|;&\n]{0,200}?(?<= )-p|sshpass -p ?|(?: -u ?| --user )[^\s:]{1,100}:))\S+",

@@ -73,7 +73,7 @@ def take(db: Database, board_id: int, reports: Sequence[Report]) -> list[set[str
             allowance.used["spans"] += report.span_cost
         elif report.span_cost:
             dropped[-1].add("spans")
-    if allowance.exhausted() - was_exhausted:
+    if allowance.exhausted() and not was_exhausted:
         taken.refusals.append("rate_limit")
     used = {f"{kind}_used": count for kind, count in allowance.used.items()}
     db.update("monitors", {"board_id": board.id}, minute=allowance.minute, **used)

@@ -272,6 +272,14 @@ LEFT_OUT = {
         *("attempts", "heartbeats", "answered_requests", "github_webhooks"),
         *("boards.uid", "boards.org_id", "boards.project", "boards.spent_numbers"),
     ),
+    "they belong to the server that applications report to": (
+        *("monitors", "monitor_refusals", "monitor_errors", "monitor_events", "monitor_rollups"),
+        *("monitor_samples", "monitor_pending", "monitor_alerts", "monitor_firings"),
+    ),
 }
 # An export says so when the board has rows in these.
-MENTIONED_WHEN_LEFT_OUT = {"claims": "live claims"}
+MENTIONED_WHEN_LEFT_OUT = {
+    "claims": "live claims",
+    "monitor_errors": "production errors",
+    "monitor_alerts": "monitor alerts",
+}

@@ -190,7 +190,7 @@ def _failure(host: Json, said: str) -> Refusal:
 def forget_key(home: str, host: Json) -> None:
     configured, ours = _configuration(host), os.path.join(home, KNOWN_HOSTS)
     name, port = configured.get("hostname", host["host"]), configured.get("port", "22")
-    known_as = configured.get("hostkeyalias", name if port == "22" else f"[{name}]:{port}")
+    known_as = configured.get("hostkeyalias", f"[{name}]:{port}" if port != "22" else str(name))
     os.close(open_private(ours))
     with Child(["ssh-keygen", "-R", known_as, "-f", ours]) as child:
         child.finish()

@@ -6,6 +6,7 @@ import ctypes
 from contextlib import suppress
 from functools import cache
 
+from board_mcp.board.monitor.reports import REFUSALS
 from board_mcp.toolkit.errors import Refusal
 
 LIBRARIES = (
@@ -31,7 +32,7 @@ def _decoder() -> ctypes.CDLL | None:
 def decompress(compressed: bytes, most: int) -> bytes:
     library = _decoder()
     if library is None:
-        raise Refusal("BROTLI_MISSING", "This server has no libbrotlidec. Send gzip.")
+        raise Refusal("UNSUPPORTED_ENCODING", REFUSALS["brotli"], reason="brotli")
     state = ctypes.c_void_p(library.BrotliDecoderCreateInstance(None, None, None))
     unread, source = ctypes.c_size_t(len(compressed)), ctypes.c_char_p(compressed)
     chunk, output, outcome = ctypes.create_string_buffer(_CHUNK), bytearray(), _NEEDS_ROOM
