@@ -71,7 +71,8 @@ def test_the_raised_exception_names_the_error():
 
 
 SECRETS = r"""
-password=S3CRET ¦ DB_PASSWORD: S3CRET ¦ {'api_key': 'a S3CRET'} ¦ {"accessToken":"a\"S3CRET"} ¦ "{\"secret\":\"S3CRET\"}"
+password=S3CRET ¦ DB_PASSWORD: S3CRET ¦ {'api_key': 'a S3CRET'} ¦ {"accessToken":"a\"S3CRET"}
+"{\"secret\":\"S3CRET\"}"
 postgres://app:S3CRET@db/x ¦ redis://:p@S3CRET@cache ¦ Authorization: Bearer S3CRET ¦ sent bearer abc.S3CRET.def
 /cb?code=S3CRET&a=1 ¦ /x?a=1&sig=S3CRET ¦ Cookie: a=1; b=S3CRET ¦ ghp_S3CRET0123456789abcdef
 sk_live_S3CRET0123456789

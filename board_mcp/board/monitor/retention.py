@@ -5,7 +5,7 @@ from __future__ import annotations
 from board_mcp.board.context import Board
 from board_mcp.board.monitor.rollups import DAY_GRAIN, GRAINS, METRICS, MINUTES_KEPT
 from board_mcp.store.database import Row
-from board_mcp.toolkit.clock import DAY, MINUTE
+from board_mcp.toolkit.clock import DAY, HOUR, MINUTE
 
 MOST_ERRORS = 5000
 MOST_EVENTS = MOST_SAMPLES = 10_000
@@ -45,7 +45,9 @@ def prune(board: Board, monitor: Row) -> None:
     if cap("errors", MOST_ERRORS, "number", f"({untouched}) DESC, count, last_seen"):
         delete("events", "error NOT IN (SELECT number FROM monitor_errors WHERE board_id = ?)", board.id)
     cap("events", MOST_EVENTS, "error, number", f"({_IS_LATEST}), at")
-    cap("samples", MOST_SAMPLES, "uid", f"at > {board.now - DAY}, ms")
+    # The last hour's stay longest, and then each route's slowest of each day.
+    rank = f"ROW_NUMBER() OVER (PARTITION BY route, at / {DAY} ORDER BY ms DESC)"
+    cap("samples", MOST_SAMPLES, "uid", f"at > {board.now - HOUR}, {rank} DESC, ms")
     cap("pending", MOST_PENDING, "kind, uid", "at")
     cap("firings", MOST_FIRINGS, "uid", "at")
     board.db.update("monitors", {"board_id": board.id}, pruned_at=board.now)
