@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from board_mcp.board.monitor import intake
 from board_mcp.board.monitor.reports import Request, Source
+from board_mcp.board.monitor.rollups import Additions
 from board_mcp.server.ingest.envelope import read_envelope
 from board_mcp.store.sqlite import SqliteStore
 from board_mcp.toolkit import clock
@@ -19,7 +20,7 @@ from tests.monitor.events import batch, envelope, error, frame, span
 from tests.support.postgres import free_port
 from tests.support.team import Browser, Team
 
-SPANS, SEEDED_ERRORS, EVENTS, CLIENTS = 1_000_000, 20_000, 8000, 32
+SPANS, DAYS, SEEDED_ERRORS, EVENTS, CLIENTS = 1_000_000, 30, 20_000, 8000, 32
 ROUTES = [f"GET /api/thing{number}/:id" for number in range(50)]
 SOURCES = [
     Source(platform, place, "1.0") for platform in ("python", "node") for place in ("production", "staging")
@@ -54,22 +55,27 @@ def an_error(chance, ago=0):
 
 
 def seed(home, chance):
-    """A million requests and some errors, evenly over 30 days, through the code that stores reports."""
-    now, hours = clock.now(), 30 * 24
+    """A million requests and some errors, evenly over 30 days. Every fiftieth request is offered as a sample."""
+    now = clock.now()
     with closing(SqliteStore(str(home / "server.db"))) as store:
-        for hour in range(hours):
-            report = read_envelope(
-                envelope(*(an_error(chance, hour * 3600) for _ in range(SEEDED_ERRORS // hours)))
-            )
-            for number in range(-(-SPANS // hours)):
-                at = now - int((hour + chance.random()) * clock.HOUR)
-                facts = {"failed": chance.random() < 0.02, "start": at}
-                route, ms = chance.choice(ROUTES), round(chance.lognormvariate(4, 1), 3)
-                report.requests.append(
-                    Request(f"{hour}.{number}", at, chance.choice(SOURCES), route, ms, facts)
-                )
+        for day in range(DAYS):
+            reports = [
+                read_envelope(envelope(an_error(chance, (day + chance.random()) * 86400)))
+                for _ in range(SEEDED_ERRORS // DAYS)
+            ]
             with store.transaction(write=True) as db:
-                intake.take(db, 1, [report])
+                additions = Additions(intake.open_for_writing(db, 1)[0])
+                for number in range(-(-SPANS // DAYS)):
+                    at, source = now - int((day + chance.random()) * clock.DAY), chance.choice(SOURCES)
+                    route, ms = chance.choice(ROUTES), round(chance.lognormvariate(4, 1), 3)
+                    facts = {"failed": chance.random() < 0.02, "start": at}
+                    if number % 50 == 0:
+                        reports[0].requests.append(Request(f"{day}.{number}", at, source, route, ms, facts))
+                        continue
+                    for metric, name in (("requests", ""), ("route", route)):
+                        additions.measure(metric, at, source, name, ms, facts["failed"])
+                additions.save()
+                intake.take(db, 1, reports)
 
 
 def post_all(dsn, bodies, clients):

@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
-from functools import cache
-from typing import Any
 
 from board_mcp.board.monitor import intake
 from board_mcp.board.monitor.reports import Report
@@ -35,34 +33,37 @@ class _Writer:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._turn = threading.Lock()
-        self._waiting: list[tuple[int, Report, Future[set[str]]]] = []
+        self._changed, self._is_writing = threading.Condition(), False
+        self._waiting: defaultdict[int, dict[Report, Future[set[str]]]] = defaultdict(dict)
 
     def store(self, board_id: int, report: Report) -> set[str]:
         outcome: Future[set[str]] = Future()
-        self._waiting.append((board_id, report, outcome))
-        with self._turn:
-            if not outcome.done():
-                by_board = defaultdict(list)
-                for board, *item in [self._waiting.pop(0) for _ in range(len(self._waiting))]:
-                    by_board[board].append(item)
-                for board, items in by_board.items():
-                    self._commit(board, *zip(*items))
+        with self._changed:
+            self._waiting[board_id][report] = outcome
+            self._changed.wait_for(lambda: outcome.done() or not self._is_writing)
+            if outcome.done():
+                return outcome.result()
+            self._is_writing, batches, self._waiting = True, self._waiting, defaultdict(dict)
+        for board, batch in batches.items():
+            self._commit(board, batch)
+        with self._changed:
+            self._is_writing = False
+            self._changed.notify_all()
         return outcome.result()
 
-    def _commit(self, board_id: int, reports: Sequence[Any], outcomes: Sequence[Any]) -> None:
+    def _commit(self, board_id: int, batch: dict[Report, Future[set[str]]]) -> None:
         try:
             with self._store.transaction(write=True) as db:
-                dropped = intake.take(db, board_id, reports)
+                dropped = intake.take(db, board_id, list(batch))
         except Exception as failure:
-            for outcome in outcomes:
+            for outcome in batch.values():
                 outcome.set_exception(failure)
         else:
-            for outcome, kinds in zip(outcomes, dropped):
+            for outcome, kinds in zip(batch.values(), dropped):
                 outcome.set_result(kinds)
 
 
-_writer_of: Callable[[Store], _Writer] = cache(_Writer)
+_WRITERS: dict[Store, _Writer] = {}
 
 
 @route("OPTIONS", _ENVELOPE, _BARE_EVENT, foreign=True)
@@ -106,7 +107,8 @@ def _receive(request: Request, read: Callable[[bytes], Report]) -> Response:
         report, answer = Report(), refusal_response(refusal)
         report.refusals.append(refusal.details.get("reason") or _REASONS.get(refusal.code, "malformed"))
     kinds = {kind for kind, cost in (("errors", report.error_cost), ("spans", report.span_cost)) if cost}
-    dropped = _writer_of(service.store).store(monitor["board_id"], report) if kinds - exhausted else kinds
+    writer = _WRITERS.get(service.store) or _WRITERS.setdefault(service.store, _Writer(service.store))
+    dropped = writer.store(monitor["board_id"], report) if kinds - exhausted else kinds
     return _limited(dropped) if dropped else answer
 
 
