@@ -36,9 +36,8 @@ class Build:
         self.archive = os.path.abspath(zipped.archive)
         self.checksums: dict[str, int] = json.loads(zipped.get_data("checksums.json"))
         self.folder, self.root = folder, f"{self.archive}/{PACKED}"
-        self._descriptor = os.open(
-            self.archive, os.O_RDONLY
-        )  # stays this build when an update swaps the file
+        # Stays this build when an update swaps the file.
+        self._descriptor = os.open(self.archive, os.O_RDONLY)
         self._packed: ZipFile | None = None
         self._lock: int | None = None
         if folder:
@@ -110,10 +109,7 @@ class Build:
             package = self._packed or zipfile.ZipFile(io.BytesIO(self._archive().read(PACKED)))
         except (zipfile.BadZipFile, zlib.error, KeyError) as error:
             raise OSError(f"{self.archive} is damaged ({error}). Copy it again.") from None
-        if (
-            not self._packed
-            and {member.filename: member.CRC for member in package.filelist} != self.checksums
-        ):
+        if not self._packed and {file.filename: file.CRC for file in package.filelist} != self.checksums:
             raise OSError(f"{self.archive} was overwritten while it ran. Start it again.")
         self._packed = package
         return package

@@ -92,6 +92,8 @@ class Session:
             card = self._key((briefed if isinstance(briefed, dict) else outcome).get("key")) or card
             if holds is False:
                 leaves, holds = "blocked" if outcome.get("blocked") else None, "claimed" in outcome
+            if entry["name"] == "commit_card" and outcome.get("approvals"):  # a plan is no refusal
+                leaves = "waiting_approval"
             if entry["effect"] != "read":
                 self._left = None
         if leaves:

@@ -9,7 +9,6 @@ import pytest
 
 from board_mcp.store import runtime
 from board_mcp.toolkit import clock
-from board_mcp.toolkit.errors import Refusal
 from tests.support.repos import Repo
 from tests.support.team import Team
 
@@ -84,15 +83,16 @@ def test_blocked_lasts_until_a_write_succeeds_and_moving_claims_or_lets_go(agent
     ]
 
 
-def test_a_commit_that_needs_approval_waits(agent, state):
-    watch = agent.app.toolbox.watchers[0]
-    watch({"name": "commit_card", "effect": "guarded"}, {"card": "API-7"}, None)(
-        Refusal("APPROVAL_REQUIRED", "")
-    )
-    assert [event[1:] for event in history(agent, state)[:2]] == [
-        ("committing", "API-7"),
-        ("waiting_approval", "API-7"),
-    ]
+def test_a_session_waits_for_approvals(agent, repo, state):
+    card = agent.claimed()
+    repo.edit()
+    agent.refused("APPROVAL_REQUIRED", "validate", card=card, run=True)
+    agent.pass_checks(card)
+    agent.complete(card)
+    agent("commit_card", card=card)
+    events = history(agent, state)
+    assert ("validate", "waiting_approval", card) in events
+    assert events[-3:-1] == [("commit_card", "committing", card), ("commit_card", "waiting_approval", card)]
 
 
 def test_commands_show_live_closed_and_stale_sessions(start_server, cli, repo, state, tmp_path):
