@@ -229,7 +229,7 @@ def _refuse_to_loosen(what: str, command: str) -> None:
 def context_setup(
     machine: Machine,
     name: Label,
-    board: Annotated[Name | None, "Used outside any project", RARE] = None,
+    board: Annotated[Name | None, "Used outside a repository", RARE] = None,
     databases: Annotated[list[Database] | None, Limit(30)] = None,
     ssh: Annotated[list[Host] | None, Limit(30)] = None,
 ) -> Json:

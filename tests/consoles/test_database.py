@@ -3,6 +3,7 @@ from itertools import count
 
 import pytest
 
+from board_mcp.connectors.postgres import connection
 from board_mcp.connectors.postgres.statements import destructive_parts, read_statements
 from board_mcp.toolkit import clock
 from tests.support.postgres import PASSWORD
@@ -29,8 +30,8 @@ class Shop:
         self.run(SHOP.format(role=self.role, password=PASSWORD))
 
     def run(self, sql):
-        with self._postgres.connect(self.admin_url) as connection:
-            return connection.script(sql).rows
+        with self._postgres.connect(self.admin_url) as admin:
+            return admin.script(sql).rows
 
     def orders(self):
         return int(self.run("SELECT count(*) FROM orders")[0][0])
@@ -167,6 +168,13 @@ def test_rows_and_bytes_are_capped_by_the_server(agent, shop):
 
 def test_a_slow_statement_is_stopped(agent, shop):
     agent.refused("TIMED_OUT", "db_query", sql="SELECT pg_sleep(100)", timeoutSeconds=1)
+
+
+def test_a_server_that_ignores_the_time_limit_is_left(agent, shop, monkeypatch):
+    stubborn = "BEGIN PERFORM pg_sleep(9); EXCEPTION WHEN query_canceled THEN PERFORM pg_sleep(30); END"
+    shop.run(f"CREATE FUNCTION stubborn() RETURNS void LANGUAGE plpgsql AS '{stubborn}'")
+    monkeypatch.setattr(connection, "GRACE_SECONDS", 0.3)
+    agent.refused("TIMED_OUT", "db_query", sql="SELECT stubborn()", timeoutSeconds=1)
 
 
 def test_the_schema_is_compact_and_paged(agent, shop):

@@ -36,7 +36,7 @@ def _machine(console: Console) -> Machine:
     without=("board",),
 )
 def setup(console: Console, arguments: Json) -> None:
-    """Save a named set of databases and hosts. With --board, that board is used outside any project."""
+    """Save a named set of databases and hosts. With --board, that board is used outside a repository."""
     read = _read(arguments.pop("file")) if arguments.get("file") else {}
     given = {**read, **arguments, **({"board": console.board} if console.board else {})}
     wanted = check_arguments(console.app.toolbox.entry("context_setup")["input"], given)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -14,8 +16,8 @@ from board_mcp.toolkit.secrets import without_secrets
 from board_mcp.toolkit.text import shorten
 
 SECONDS = 15
+GRACE_SECONDS = 5
 LOCK_SECONDS = 5  # a statement that waits for a lock holds up everything behind it
-_NOTICE_A_DEAD_SERVER = {"keepalives_idle": "10", "keepalives_interval": "5", "keepalives_count": "3"}
 _CODES = {
     "25006": "READ_ONLY",
     "57014": "TIMED_OUT",
@@ -48,21 +50,28 @@ def set_limits(connection: Connection, seconds: float) -> None:
 @contextmanager
 def connected(database: Json, seconds: float = SECONDS, *, writing: bool = False) -> Iterator[Connection]:
     """Closing it rolls back whatever was not committed."""
-    call = current_call()
+    call, end = current_call(), time.monotonic() + seconds + GRACE_SECONDS
     try:
-        with closing(
-            Connection({**_NOTICE_A_DEAD_SERVER, **parse_conninfo(database["connectionString"])})
-        ) as opened:
+        with closing(Connection(parse_conninfo(database["connectionString"]))) as opened:
             call.on_cancel.append(opened.cancel)
+            # The server's own limit does nothing when it has frozen, or when a function swallows the cancel.
+            watchdog = threading.Timer(end - time.monotonic(), opened.cut_off)
+            watchdog.daemon = True
+            watchdog.start()
             try:
                 opened.script("BEGIN" if writing else "BEGIN READ ONLY")
                 set_limits(opened, seconds)
                 call.stop_if_cancelled()
                 yield opened
             finally:
+                watchdog.cancel()
                 call.on_cancel.remove(opened.cancel)
     except PostgresError as error:
         call.stop_if_cancelled()
+        if time.monotonic() >= end and error.sqlstate == CONNECTION_FAILURE:
+            raise Refusal(
+                "TIMED_OUT", f"{database['name']} did not answer within {seconds:g} seconds."
+            ) from None
         raise refusal_for(error) from None
 
 

@@ -131,7 +131,7 @@ def db_execute_confirm(
             "TOKEN_MISMATCH", "The token was for other SQL or another database, and is now void.", next=again
         )
     require_writable(target)
-    with vetted(target, writing=True) as connection:
+    with vetted(target, timeout_seconds, writing=True) as connection:
         facts = {"context": target["context"], "target": target["name"], "database": masked(target)}
         audit(machine.settings.home, "db_execute", **facts, sql=without_secrets(grant["sql"], is_code=True))
         results = _run(connection, read_statements(grant["sql"]), time.monotonic() + timeout_seconds)
