@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import select
+import socket
 import sys
 import threading
 from collections.abc import Generator, Mapping, Sequence
+from contextlib import suppress
 from ctypes import POINTER, c_char_p, c_int, c_uint, c_void_p
 from functools import cache
 from types import SimpleNamespace
@@ -214,6 +217,15 @@ class Connection:
         with self._closing:
             if self._canceller:
                 self._pq.cancel(self._canceller, ctypes.create_string_buffer(256), 256)
+
+    def cut_off(self) -> None:
+        """From any thread: fail what is waiting for the server, without the server's help."""
+        with (
+            self._closing,
+            suppress(OSError, ValueError),
+            socket.socket(fileno=os.dup(self._pq.socket(self._handle))) as copy,
+        ):
+            copy.shutdown(socket.SHUT_RDWR)
 
     @property
     def in_transaction(self) -> bool:

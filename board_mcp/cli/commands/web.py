@@ -20,8 +20,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.files import random_id, replace_file
 from board_mcp.workspace.context import Workspace
 from board_mcp.workspace.machine import EMBEDDED
-
-WEB_PORT = 8766
+from board_mcp.workspace.monitor import WEB_PORT
 
 
 @command(
