@@ -20,9 +20,11 @@ KEPT_FOR = 30 * clock.DAY
 MOST_EVENTS = 10_000
 HEARTBEAT_SECONDS = 30.0
 _PRUNED_EVERY = 100  # events
+_CHECKPOINT_EVERY = 500
 _FIRST_RETRY_SECONDS = 0.005
 _SCHEMA = """
 PRAGMA synchronous = NORMAL;
+PRAGMA wal_autocheckpoint = 0;
 PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE IF NOT EXISTS sessions (
@@ -52,8 +54,8 @@ _SAVE_SESSION = f"REPLACE INTO sessions VALUES ({marks(SessionRow._fields)})"
 class RuntimeLog:
     """One session's writer.
 
-    An event is written at once if the file is open and free. A thread does all else: opening, trying again
-    and the heartbeat.
+    An event is written at once if the file is open and free. A thread does all else: opening, trying again,
+    the heartbeat, and the checkpoints, which wait for the disk.
     """
 
     def __init__(self, home: str) -> None:
@@ -63,7 +65,7 @@ class RuntimeLog:
         self._unwritten: deque[tuple[object, ...]] = deque(maxlen=MOST_EVENTS // 10)
         self._writing = threading.Lock()
         self._wanted = threading.Event()
-        self._closed = False
+        self._closed = self._checkpoint_is_due = False
         threading.Thread(target=self._keep_up, daemon=True).start()
 
     def add(self, session: SessionRow, card: str | None) -> None:
@@ -85,8 +87,9 @@ class RuntimeLog:
     def _keep_up(self) -> None:
         pause = HEARTBEAT_SECONDS
         while not self._closed:
-            self._wanted.wait(pause)
+            is_wanted = self._wanted.wait(pause) or pause < HEARTBEAT_SECONDS
             self._wanted.clear()
+            self._checkpoint_is_due |= not is_wanted  # heartbeats fill the journal too
             is_current = self._write() and not self._unwritten
             retry = _FIRST_RETRY_SECONDS if pause == HEARTBEAT_SECONDS else min(pause * 2, 10)
             pause = HEARTBEAT_SECONDS if is_current else retry
@@ -99,13 +102,14 @@ class RuntimeLog:
                 db = self._connection = self._connection or self._connect(patience_ms)
                 if patience_ms:
                     db.execute(f"PRAGMA busy_timeout = {patience_ms}")
+                if blocking and self._checkpoint_is_due:
+                    self._checkpoint_is_due = False
+                    db.execute("PRAGMA wal_checkpoint").fetchall()
                 events = list(self._unwritten)
                 with db:
                     db.execute(_SAVE_SESSION, self._session._replace(heartbeat_at=clock.now()))
                     for event in events:
-                        added = db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", event)
-                        if (added.lastrowid or 0) % _PRUNED_EVERY == 0:
-                            _prune(db)
+                        self._insert(db, event)
                 for _ in events:
                     self._unwritten.popleft()
         except (OSError, sqlite3.Error):
@@ -113,6 +117,14 @@ class RuntimeLog:
         finally:
             self._writing.release()
         return True
+
+    def _insert(self, db: sqlite3.Connection, event: tuple[object, ...]) -> None:
+        number = db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", event).lastrowid or 0
+        if number % _PRUNED_EVERY == 0:
+            _prune(db)
+        if number % _CHECKPOINT_EVERY == 0:
+            self._checkpoint_is_due = True
+            self._wanted.set()
 
     def _connect(self, patience_ms: int) -> sqlite3.Connection:
         with suppress(FileExistsError):

@@ -17,9 +17,11 @@ from board_mcp.toolkit.watching import Ending
 from board_mcp.workspace.checkouts import find_checkout
 from board_mcp.workspace.machine import Machine
 
-# A tool or a refusal's code: (the state while it runs, the state that it leaves, whether the card is then held).
+# The state while a call runs, the state that it leaves, and whether its card is then held.
+Effects = tuple["str | None", "str | None", "bool | None"]
+# By tool or by a refusal's code.
 # A state that a call leaves lasts until a write succeeds. Otherwise a session is working or, with no card, idle.
-STATES: dict[str, tuple[str | None, str | None, bool | None]] = {
+STATES: dict[str, Effects] = {
     "get_next_task": ("claiming", None, True),
     "claim_card": ("claiming", None, True),
     "start_work": ("claiming", None, True),
@@ -58,7 +60,9 @@ class Session:
 
     def watch(self, entry: Json, arguments: Json, board: str | None) -> Ending:
         tool, named = entry["name"], self._key(arguments.get("card"))
-        while_running = STATES.get(tool, _ORDINARY)[0]
+        only_reorders = tool == "move_card" and not arguments.get("column")
+        on_success = _ORDINARY if only_reorders else STATES.get(tool, _ORDINARY)
+        while_running = on_success[0]
         self._client = current_call().client
         if while_running:
             with self._changing:
@@ -69,7 +73,7 @@ class Session:
             with self._changing:
                 if while_running:
                     self._running.remove(while_running)
-                self._record(tool, self._follow(entry, named, outcome))
+                self._record(tool, self._follow(entry, on_success, named, outcome))
 
         return end
 
@@ -80,14 +84,16 @@ class Session:
                 self._log.add(self._row("closed", None, next(reversed(self._held), None)), None)
                 self._log.close()
 
-    def _follow(self, entry: Json, card: str | None, outcome: Json | BaseException) -> str | None:
+    def _follow(
+        self, entry: Json, on_success: Effects, card: str | None, outcome: Json | BaseException
+    ) -> str | None:
         """Returns the card that the call was about."""
         if isinstance(outcome, BaseException):
             _, leaves, holds = (
                 STATES.get(outcome.code, _ORDINARY) if isinstance(outcome, Refusal) else _ORDINARY
             )
         else:
-            _, leaves, holds = STATES.get(entry["name"], _ORDINARY)
+            _, leaves, holds = on_success
             briefed = outcome.get("card")
             card = self._key((briefed if isinstance(briefed, dict) else outcome).get("key")) or card
             if holds is False:

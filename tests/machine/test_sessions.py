@@ -182,6 +182,7 @@ def test_history_is_bounded_in_number_and_age(start_agent, repo, state):
             watch({"name": "my_work", "effect": "read"}, {}, None)({})
         until(lambda: stored(state, "SELECT MAX(id) % 500 AS rest FROM events") == [{"rest": 0}])
         assert len(stored(state, "SELECT id FROM events")) <= 10_000
+    assert (state / "runtime.db-wal").stat().st_size < 20_000_000
     assert 9900 <= len(history(first, state)) <= 10_000
     change(state, "UPDATE events SET at = at - ?", 31 * clock.DAY)
     change(state, "UPDATE sessions SET heartbeat_at = heartbeat_at - ?", 31 * clock.DAY)
