@@ -27,6 +27,8 @@ MODULES = [
     "page",
     "ingest.routes",
     "ingest.jobs",
+    "agents",
+    "webhook",
 ]
 _PACKED_FROM_BYTES = 16_384
 _HOST = re.compile(r"(?:(\[[0-9a-f:.]+\]|[0-9.]+)|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
@@ -53,7 +55,7 @@ class Application:
         try:
             response = self._respond(request)
         except Refusal as refusal:
-            response = refusal_response(_without_internals(refusal, self._service))
+            response = refusal_response(self._service.for_callers(refusal))
         except Exception:  # a fault in one request must not end the server
             traceback.print_exc()
             response = refusal_response(Refusal("SERVER_FAULT", "Internal fault. The server's log has more."))
@@ -110,11 +112,3 @@ class Application:
             raise Refusal("WRONG_ORIGIN", message)
         if origin not in ("", self._service.public_url, f"http://{host}", f"https://{host}"):
             raise Refusal("WRONG_ORIGIN", f"A page from {excerpt(origin)} may not call this server.")
-
-
-def _without_internals(refusal: Refusal, service: Service) -> Refusal:
-    """A store's faults name its file or its address, which is for the operator."""
-    if service.local or not refusal.code.startswith(("STORE_", "DISK_")):
-        return refusal
-    print(refusal.message, file=sys.stderr)
-    return Refusal(refusal.code, "The server cannot use its database now. Its log says why.")

@@ -85,7 +85,8 @@ def call(request: Request) -> Response:
         raise
     in_browser = identity.kind == "browser"
     client = "web" if in_browser else "".join(filter(str.isprintable, given["client"]))
-    session = None if in_browser else given["session"] or None
+    # A browser has no process, and its answers, which may hold a new key, are not kept for a retry.
+    session, request_id = (None, "") if in_browser else (given["session"] or None, given["requestId"])
     if operation.name == "override_gate" and not in_browser and client != "cli":
         raise Refusal("FORBIDDEN", "Only a person can override the gate, on the web page or at a terminal.")
     target = cast(
@@ -93,9 +94,7 @@ def call(request: Request) -> Response:
     )
     with Call(client) as serving:
         serving.budget = given.get("budget")
-        answer = request.service.perform(
-            identity, Order(operation, arguments, target, session, given["requestId"])
-        )
+        answer = request.service.perform(identity, Order(operation, arguments, target, session, request_id))
     return json_response({"ok": True, "answer": answer})
 
 

@@ -8,16 +8,21 @@ import sys
 import threading
 from contextlib import suppress
 
-from board_mcp.server import members
+from board_mcp.app import App
+from board_mcp.entry import INSTRUCTIONS
+from board_mcp.mcp.server import Server
+from board_mcp.server import agents, credentials, members
 from board_mcp.server.application import Application
 from board_mcp.server.listener import MOST_CONNECTIONS, HttpServer
 from board_mcp.server.service import LocalService, Service, TeamService
+from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.settings import Settings
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8765
+DEFAULT_MCP_PORT = 8766
 
 
 def _listening(service: Service, host: str, port: int, tls: ssl.SSLContext | None = None) -> HttpServer:
@@ -31,6 +36,20 @@ def local_server(settings: Settings, port: int = 0) -> tuple[HttpServer, str]:
     """The embedded boards on loopback, and the one-time token that lets a browser in."""
     service = LocalService(settings)
     return _listening(service, LOOPBACK, port), service.new_token()
+
+
+def workspace_server(settings: Settings, port: int) -> tuple[HttpServer, str]:
+    """This machine's tools over HTTP on loopback, and the token for them, which outlasts a restart."""
+    catalog = Catalog(settings, lambda entry: None if entry["name"] in agents.NOT_OVER_HTTP else entry)
+    server, app = HttpServer(LOOPBACK, port), App(settings, catalog, resident=True)
+    app.machine.presence.holds_claims = False  # this process says nothing of whether a client still runs
+    token = settings.text("http-token")
+    if not token:
+        with app.machine.file("credentials.json").edit() as content:
+            token = content.setdefault("http", {}).setdefault("token", credentials.new_secret())
+    route = agents.workspace_route(Server(catalog, lambda: app.toolbox, INSTRUCTIONS))
+    server.application = Application(agents.WorkspaceService(settings, token), server.closed, [route])
+    return server, token
 
 
 def team_server(service: TeamService, options: Json) -> HttpServer:

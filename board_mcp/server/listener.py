@@ -47,7 +47,7 @@ class HttpServer:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             self._socket = socket.create_server((host, port), family=family, backlog=1024)
-        except (OSError, TypeError) as error:
+        except (OSError, OverflowError, TypeError) as error:
             message = f"Cannot listen on {host}, port {port}: {error}. Choose another address or port."
             raise Refusal("ADDRESS_UNAVAILABLE", message) from None
         self._socket.settimeout(_TICK_SECONDS)
@@ -245,9 +245,11 @@ class _Body:
             self._awaits_consent = False
             connection.socket.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
         while len(content) < size and (self._left or (self._more_chunks and self._next_chunk())):
-            piece = connection.incoming.read(min(self._left, size - len(content), _PIECE))
+            wanted = min(self._left, size - len(content), _PIECE)
+            piece = connection.incoming.read(wanted)
             self._left -= len(piece)
-            if not piece or (self._more_chunks and not self._left and connection.incoming.read(2) != b"\r\n"):
+            ends_chunk = self._more_chunks and not self._left
+            if len(piece) < wanted or (ends_chunk and connection.incoming.read(2) != b"\r\n"):
                 raise connection.broken("ends before its body does")
             content += piece
             earned = connection.deadline + len(piece) / SLOWEST_BYTES_A_SECOND

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from board_mcp.board.access import find_organization
 from board_mcp.board.context import Account
-from board_mcp.board.names import choose
+from board_mcp.board.names import choose, matching
 from board_mcp.server.credentials import digest, issue_token, new_secret
 from board_mcp.store.database import Database, Row
 from board_mcp.toolkit import clock
@@ -40,9 +40,17 @@ def _checked_email(email: str) -> str | None:
 
 
 def add_login(
-    db: Database, name: str, email: str, password: str | None, org_id: int | None, *, admin: bool = False
+    db: Database,
+    name: str,
+    email: str,
+    password: str | None,
+    org_id: int | None,
+    *,
+    admin: bool = False,
+    known_as: Sequence[str | None] = (),
 ) -> int:
-    """Make an account. Someone of that name who came into the organization with a board gets it."""
+    """Make an account. With it goes the history of a person who came into the organization with a board, if
+    an owner or the operator has said by `known_as` that it is theirs."""
     name, address = " ".join(name.split()), _checked_email(email)
     is_reserved = fold(name) in ("", "me", "none") or name.isdecimal()
     if is_reserved or len(name) > 100 or "@" in name or not name.isprintable():
@@ -50,16 +58,25 @@ def add_login(
     for field, text in (("name", name), ("email", address)):
         if text and find_login(db, text):
             raise Refusal("NAME_TAKEN", f"Another account has the {field} {excerpt(text)}.", field=field)
-    known = (
-        row["id"]
-        for row in (members_of(db, org_id) if org_id else ())
-        if not row["login"] and (fold(row["name"]) == fold(name) or fold(row["email"] or "?") == fold(email))
-    )
-    user_id: int = next(known, None) or db.insert("users", name=name)
-    db.execute("UPDATE users SET name = ?, email = COALESCE(?, email) WHERE id = ?", name, address, user_id)
+    people = [row for row in (members_of(db, org_id) if org_id else ()) if not row["login"]]
+    former = [row["id"] for text in known_as if text for row in matching(text, people, _names)][:1]
+    if any(row["id"] not in former for row in matching(name, people, _names)):
+        message = (
+            f"{excerpt(name)} is on this team's cards already. If that is you, ask an owner to invite you"
+        )
+        raise Refusal(
+            "NAME_TAKEN", f"{message} by that person's e-mail, or choose another name.", field="name"
+        )
+    user_id: int = former[0] if former else db.insert("users", name=name)
+    query = "UPDATE users SET name = ?, email = COALESCE(?, email), is_local = 0 WHERE id = ?"
+    db.execute(query, name, address, user_id)
     folded = {"name": fold(name), "email": address and fold(address)}
     db.insert("logins", user_id=user_id, password=password, is_admin=int(admin), **folded)
     return user_id
+
+
+def _names(person: Row) -> tuple[str, str]:
+    return person["name"], person["email"]
 
 
 def members_of(db: Database, org_id: int) -> Sequence[Row]:
@@ -70,10 +87,22 @@ def members_of(db: Database, org_id: int) -> Sequence[Row]:
     )
 
 
+def owners_of(db: Database, org_id: int) -> list[int]:
+    """Those who can sign in."""
+    return [row["id"] for row in members_of(db, org_id) if row["role"] == "owner" and row["login"]]
+
+
+def first_owner(db: Database, org_id: int) -> int:
+    """Whom the operator's commands and GitHub's webhook act as."""
+    owners = owners_of(db, org_id)
+    if not owners:
+        raise Refusal("NO_OWNER", "The organization has no owner who can sign in. Use `admin set-role`.")
+    return owners[0]
+
+
 def set_role(db: Database, org_id: int, user_id: int, role: str | None) -> None:
     """None removes the member."""
-    owners = [row["id"] for row in members_of(db, org_id) if row["role"] == "owner" and row["login"]]
-    if owners == [user_id] and role != "owner":
+    if owners_of(db, org_id) == [user_id] and role != "owner":
         raise Refusal("LAST_OWNER", "An organization needs an owner. Make someone else one first.")
     db.execute("DELETE FROM members WHERE org_id = ? AND user_id = ?", org_id, user_id)
     if role:

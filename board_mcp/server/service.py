@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -68,6 +69,13 @@ class Service(ABC):
         if identity is None:
             raise Refusal("AUTH_REQUIRED", "Sign in, or send a valid key as `Authorization: Bearer KEY`.")
         return identity
+
+    def for_callers(self, refusal: Refusal) -> Refusal:
+        """A store's faults name its file or its address, which is for the operator."""
+        if self.local or not refusal.code.startswith(("STORE_", "DISK_")):
+            return refusal
+        print(refusal.message, file=sys.stderr)
+        return Refusal(refusal.code, "The server cannot use its database now. Its log says why.")
 
     def has_data(self) -> bool:
         return True

@@ -187,7 +187,7 @@ def accept_invitation(request: Request) -> Response:
         if joiner in [row["id"] for row in members.members_of(db, found["org_id"])]:
             raise Refusal("ALREADY_MEMBER", f"You are in {found['org']} already. The link is still unused.")
         user_id = joiner or members.add_login(
-            db, name, email or found["email"] or "", hashed, found["org_id"]
+            db, name, email or found["email"] or "", hashed, found["org_id"], known_as=[found["email"]]
         )
         members.set_role(db, found["org_id"], user_id, found["role"])
         if joiner:

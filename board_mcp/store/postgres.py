@@ -150,6 +150,10 @@ class PostgresDatabase(Database):
     def execute(self, sql: str, *parameters: object) -> int:
         return self._run(sql, parameters).changed
 
+    def execute_once(self, sql: str, parameters: Sequence[object]) -> int:
+        """Without keeping the statement prepared. Each parameter takes the type of its place."""
+        return self.connection.query(_numbered(sql), [_bound(value)[1] for value in parameters]).changed
+
     def execute_many(self, sql: str, parameter_rows: Iterable[Sequence[object]]) -> None:
         for parameters in parameter_rows:
             self._run(sql, parameters)

@@ -10,16 +10,21 @@ import pytest
 EMBEDDED_ONLY = ("test_silence_never_stalls_a_living_process",)
 
 
-@cache
-def _template(postgres):
-    from board_mcp.store.postgres import PostgresStore
+# Far quicker than a new database for each test.
+_EMPTY_ALL_TABLES = """
+SET session_replication_role = replica;
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid();
+SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S';
+DO $$ DECLARE name text; BEGIN
+    FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'board_mcp_format'
+    LOOP EXECUTE 'DELETE FROM ' || name; END LOOP;
+END $$
+"""
 
-    url = postgres.new_database()
-    store = PostgresStore(url)
-    with store.transaction(write=False):
-        pass
-    store.close()
-    return url.rpartition("/")[2]
+
+@cache
+def _shared_database(postgres):
+    return postgres.new_database()
 
 
 def database_for(engine, request):
@@ -27,7 +32,9 @@ def database_for(engine, request):
     if engine == "sqlite":
         return ""
     postgres = request.getfixturevalue("postgres")
-    return postgres.new_database(_template(postgres))
+    with postgres.connect(_shared_database(postgres)) as connection:
+        connection.script(_EMPTY_ALL_TABLES)
+    return _shared_database(postgres)
 
 
 @contextmanager
@@ -49,3 +56,6 @@ def chosen_tracker(request):
         )
         team.sql("UPDATE users SET is_local = 1")  # so that tests can add people as they do locally
         yield
+
+
+on_both_engines = pytest.mark.parametrize("engine", ["sqlite", "postgres"])

@@ -51,10 +51,10 @@ class Postgres:
     def connect(self, url=None):
         return closing(Connection(parse_conninfo(url or self.url())))
 
-    def new_database(self, template="template1"):
+    def new_database(self):
         name = f"test{next(self._numbers)}"
         with self.connect() as connection:
-            connection.query(f"CREATE DATABASE {name} TEMPLATE {template}")
+            connection.query(f"CREATE DATABASE {name}")
         return self.url(name)
 
     def start(self):

@@ -2,7 +2,9 @@
 
 import http.client
 import json
+import subprocess
 import threading
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -64,6 +66,11 @@ class Browser:
         return self.send("GET", "/api/session")[2]["user"]
 
 
+def running(server):
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return closing(server)
+
+
 class Team:
     def __init__(self, folder, **options):
         """`options` are those of `serve`."""
@@ -73,7 +80,7 @@ class Team:
         self.setup_token = (hosting.setup_path(self.service) or "").partition("#")[2]
         self.server = hosting.team_server(self.service, {"port": 0, **options})
         self.url = self.server.url
-        threading.Thread(target=self.server.serve_forever, daemon=True).start()
+        running(self.server)
 
     def add_user(self, name, role="member", org="Team", password=None):
         """Returns a key. The first user is the administrator, and an organization's first its owner."""
@@ -107,3 +114,21 @@ class Team:
     def __exit__(self, *exception):
         self.server.close()
         self.store.close()
+
+
+class Serving:
+    """A command of the built file that serves until it is ended: `serve`, or `--http`."""
+
+    def __init__(self, program, *words, **options):
+        self.process = subprocess.Popen(
+            [*program, *map(str, words), "--json"], stdout=subprocess.PIPE, **options
+        )
+        self.said = json.loads(self.process.stdout.readline())
+        self.url = self.said["url"]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.__exit__(None, None, None)

@@ -61,12 +61,7 @@ def _organization(account: Account, wanted: str) -> Row:
 def _as_owner(account: Account, arguments: Json) -> str:
     """Returns the organization's id."""
     org = _organization(account, arguments.get("org", ""))
-    owners = (
-        row for row in members.members_of(account.db, org["id"]) if row["role"] == "owner" and row["login"]
-    )
-    account.user_id = next((row["id"] for row in owners), 0)
-    if not account.user_id:
-        raise Refusal("NO_OWNER", f"{org['name']} has no owner who can sign in. Use `admin set-role`.")
+    account.user_id = members.first_owner(account.db, org["id"])
     return str(org["uid"])
 
 
@@ -108,9 +103,10 @@ def create_user(console: Console, arguments: Json) -> None:
         is_admin = bool(arguments.get("admin")) or members.needs_setup(db)
         name, email = arguments["name"], arguments.get("email", "")
         account.user_id = members.add_login(
-            db, name, email, password, org["id"] if org else None, admin=is_admin
+            db, name, email, password, org["id"] if org else None, admin=is_admin, known_as=[email, name]
         )
-        role = arguments.get("role", "member") if org else "owner"
+        has_owner = org and set(members.owners_of(db, org["id"])) - {account.user_id}
+        role = arguments.get("role", "member") if has_owner else "owner"
         if org:
             members.set_role(db, org["id"], account.user_id, role)
         else:

@@ -1,0 +1,118 @@
+"""MCP at `/mcp`: a team server's boards for callers with a key, or this machine's workspace for local clients."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import Any
+
+from board_mcp.board.boards import summarize_board
+from board_mcp.board.context import Target
+from board_mcp.mcp.http import reply_to_post
+from board_mcp.mcp.messages import MAX_MESSAGE_BYTES
+from board_mcp.mcp.server import Server
+from board_mcp.server import credentials
+from board_mcp.server.credentials import Identity
+from board_mcp.server.routing import Request, Response, Route, json_response, route
+from board_mcp.server.service import LocalService, Order
+from board_mcp.toolkit import manifest
+from board_mcp.toolkit.catalog import Catalog
+from board_mcp.toolkit.declare import OPERATIONS, Json, Operation
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.settings import Settings
+from board_mcp.toolkit.toolbox import Toolbox
+
+TO_COMPLETE = (
+    "Completing a card runs the project's checks, so it needs board-mcp on the machine that has the code, linked"
+    " to this server. From here, move the card to review, or release it with a note."
+)
+INSTRUCTIONS = (
+    "A team's task board. Plan with create_cards_bulk. get_next_task claims a card and briefs you."
+    f" {TO_COMPLETE} Follow a refusal's `next`. find_tools shows all other tools."
+)
+# These change what one process is, which several clients share.
+NOT_OVER_HTTP = ("login", "logout", "auth_setup", "select_board")
+_GATE_TOOLS = ("validate", "complete_card", "setup_validation", "submit_work")
+
+
+def _board_form(entry: Json) -> Json | None:
+    if entry["name"] == "board_status":
+        description = "Who you are, which board this is, and its counts."
+        return {**entry, "description": description, "input": {"type": "object", "properties": {}}}
+    offered = {**entry, **entry.get("boardHalf", {})}
+    return (
+        offered
+        if offered["runs"] in ("Board", "Account", "Toolbox") or entry["name"] in _GATE_TOOLS
+        else None
+    )
+
+
+class _BoardCatalog(Catalog):
+    """The gate's tools are in no list, but whoever calls one is told where it runs."""
+
+    def entries(self, toolset: str) -> list[Json]:
+        return [entry for entry in super().entries(toolset) if entry["name"] not in _GATE_TOOLS]
+
+
+def _perform(
+    request: Request, identity: Identity, operation: Operation, arguments: Json, board: str | None
+) -> Any:
+    if operation.name in _GATE_TOOLS:
+        raise Refusal("WORKSPACE_REQUIRED", TO_COMPLETE)
+    is_status = operation.name == "board_status"
+    target: Target = {"source": "argument", "board": board or request.query.get("board", "")[:200]}
+    try:
+        answer = request.service.perform(
+            identity, Order(OPERATIONS[summarize_board] if is_status else operation, arguments, target)
+        )
+    except Refusal as refusal:
+        if refusal.code == "GATE_REQUIRED":
+            raise Refusal(refusal.code, TO_COMPLETE, field="column") from None
+        if refusal.code in ("BOARD_REQUIRED", "ORGANIZATION_REQUIRED") and operation.place != "Account":
+            refusal.message += " It goes on a call_* tool, or in this server's URL as /mcp?board=NAME."
+        raise request.service.for_callers(refusal) from None
+    if is_status:
+        return {"version": manifest.version(), "authenticated": True, **answer}
+    if "prerequisites" in answer:  # a briefing
+        answer["toComplete"] = TO_COMPLETE
+        for prerequisite in answer["prerequisites"]:
+            prerequisite.pop("trace", None)
+    return answer
+
+
+def _key_holder(request: Request) -> Identity:
+    identity = request.service.require_identity(request)
+    if identity.kind == "browser":
+        raise Refusal("AUTH_REQUIRED", "Send a key as `Authorization: Bearer KEY`.")
+    return identity
+
+
+def _respond(server: Server, request: Request) -> Response:
+    status, reply = reply_to_post(server, request.header, request.body(MAX_MESSAGE_BYTES))
+    return Response(status) if reply is None else json_response(reply, status)
+
+
+@route("POST", "/mcp", team_only=True)
+def team_mcp(request: Request) -> Response:
+    catalog = _BoardCatalog(request.service.settings, _board_form)
+    toolbox = Toolbox(catalog, partial(_perform, request, _key_holder(request)))
+    return _respond(Server(catalog, lambda: toolbox, INSTRUCTIONS), request)
+
+
+class WorkspaceService(LocalService):
+    """Lets in whoever has this machine's token."""
+
+    def __init__(self, settings: Settings, token: str) -> None:
+        super().__init__(settings)
+        self._token = token
+
+    def _identity_of(self, token: str) -> Identity | None:
+        return Identity(0, "key") if credentials.same(token, self._token) else None
+
+
+def workspace_route(server: Server) -> Route:
+    def workspace_mcp(request: Request) -> Response:
+        _key_holder(request)
+        return _respond(server, request)
+
+    return Route("POST", re.compile("/mcp"), workspace_mcp, foreign=False, team_only=False)

@@ -1,0 +1,68 @@
+"""GitHub's signed news of a pull request, which closes a card on the same ground as `github_sync_repo`."""
+
+from __future__ import annotations
+
+import hmac
+from urllib.parse import parse_qsl
+
+from board_mcp.board.access import open_board
+from board_mcp.board.context import Account
+from board_mcp.board.submissions import settle_pull_request
+from board_mcp.mcp.messages import object_at
+from board_mcp.server import credentials, members
+from board_mcp.server.routing import Request, Response, json_object, json_response, route
+from board_mcp.toolkit import manifest
+from board_mcp.toolkit.arguments import check_arguments
+from board_mcp.toolkit.declare import OPERATIONS, Json
+from board_mcp.toolkit.errors import Refusal
+
+MOST_BYTES = 2 * 1024 * 1024
+
+
+def signature(secret: str, body: bytes) -> str:
+    return "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
+
+
+@route("POST", "/webhooks/github/{org}", foreign=True, team_only=True)
+def github_webhook(request: Request) -> Response:
+    service, body = request.service, request.body(MOST_BYTES)
+    with service.store.transaction(write=False) as db:
+        query = "SELECT w.org_id, w.secret FROM github_webhooks w JOIN organizations o ON o.id = w.org_id"
+        hook = db.row(f"{query} WHERE o.uid = ?", request.params["org"])
+    if not hook or not credentials.same(
+        signature(hook["secret"], body), request.header("X-Hub-Signature-256")
+    ):
+        raise Refusal("BAD_SIGNATURE", "The signature does not fit this webhook's secret.")
+    if request.header("Content-Type").startswith("application/x-www-form-urlencoded"):  # GitHub's default
+        body = dict(parse_qsl(body.decode(errors="replace"))).get("payload", "").encode()
+    event, cards = json_object(body), []
+    if request.header("X-GitHub-Event") == "pull_request" and event.get("action") in ("closed", "reopened"):
+        news = _news(event)
+        with service.store.transaction(write=True) as db:
+            boards = db.column(
+                "SELECT uid FROM boards WHERE org_id = ? AND id IN"
+                " (SELECT board_id FROM pull_requests WHERE repository = ? AND number = ?) ORDER BY id",
+                *(hook["org_id"], news["repository"].lower(), news["number"]),
+            )
+            for uid in boards:
+                owner = service.caller(db, members.first_owner(db, hook["org_id"]), client="github")
+                board = open_board(Account(db, owner, {}, writing=True), {"board": uid})
+                board.agent = "GitHub webhook"
+                cards += OPERATIONS[settle_pull_request].invoke(board, news)["cards"]
+    # GitHub shows this answer to the repository's administrators, who need not be members.
+    return json_response(
+        {"ok": True, "cards": [{name: card[name] for name in ("key", "outcome")} for card in cards]}
+    )
+
+
+def _news(event: Json) -> Json:
+    pull = object_at(event, "pull_request")
+    news = {
+        "repository": object_at(event, "repository").get("full_name"),
+        "number": event.get("number"),
+        "state": "merged" if pull.get("merged") is True else pull.get("state"),
+        "head": object_at(pull, "head").get("sha"),
+        "mergeCommit": pull.get("merge_commit_sha"),
+    }
+    given = {name: value for name, value in news.items() if value is not None}
+    return check_arguments(manifest.load("steps")["settle_pull_request"]["input"], given)
