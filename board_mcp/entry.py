@@ -32,6 +32,10 @@ def main(archive: str | None = None) -> int:
         given, words = take_options(sys.argv[1:], OPTIONS)
         settings = Settings(given)
         installation.locate(archive, settings.home)
+        if words and words[0].partition("=")[0] == "--http":
+            words = ["http", *words[0].split("=")[1:], *words[1:]]
+        elif not words and settings.text("http-port"):
+            words = ["http"]
         if words:
             from board_mcp.cli.main import run_command
 

@@ -24,6 +24,7 @@ class Presence:
 
     def __init__(self, home: str, *, resident: bool) -> None:
         self.session_id = random_id() if resident else None  # a command ends too soon to hold a claim
+        self.holds_claims = True
         self._folder = os.path.join(home, "sessions")
         self._announcing = threading.Lock()
         self._descriptor: int | None = None
@@ -36,7 +37,7 @@ class Presence:
     def session(self, *, writing: bool) -> str | None:
         if writing and self.session_id:
             self._announce(self.session_id)
-        return self.session_id
+        return self.session_id if self.holds_claims else None
 
     def is_alive(self, claim: Row) -> bool:
         return self.is_running(claim["session"])
