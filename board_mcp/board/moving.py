@@ -55,7 +55,7 @@ def move_card(
         place = _position_at(board, destination, target, position) if position else None
         freed = transitions.move(board, target, destination, position=place, reason=reason)
     moved: Json = {"key": target.key, "column": destination.name, "unblocked": list(map(board.key, freed))}
-    return {**moved, "claimed": True} if claims else moved
+    return {**moved, "claimed": claims or None, "sameColumn": (stays and not claims) or None}
 
 
 @step(effect=Effect.READ)

@@ -96,7 +96,9 @@ class Session:
             _, leaves, holds = on_success
             briefed = outcome.get("card")
             card = self._key((briefed if isinstance(briefed, dict) else outcome).get("key")) or card
-            if holds is False:
+            if outcome.get("sameColumn"):
+                holds = None
+            elif holds is False:
                 leaves, holds = "blocked" if outcome.get("blocked") else None, "claimed" in outcome
             if entry["name"] == "commit_card" and outcome.get("approvals"):  # a plan is no refusal
                 leaves = "waiting_approval"
