@@ -177,10 +177,10 @@ def test_a_quiet_session_keeps_its_heartbeat(agent, state, monkeypatch):
 def test_history_is_bounded_in_number_and_age(start_agent, repo, state):
     first = start_agent(repo)
     watch = first.app.toolbox.watchers[0]
-    for _ in range(21):
+    for total in range(500, 11_000, 500):
         for _ in range(500):
             watch({"name": "my_work", "effect": "read"}, {}, None)({})
-        until(lambda: stored(state, "SELECT MAX(id) % 500 AS rest FROM events") == [{"rest": 0}])
+        until(lambda total=total: stored(state, f"SELECT 1 FROM events WHERE id = {total}"))
         assert len(stored(state, "SELECT id FROM events")) <= 10_000
     assert (state / "runtime.db-wal").stat().st_size < 20_000_000
     assert 9900 <= len(history(first, state)) <= 10_000
