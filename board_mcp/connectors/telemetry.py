@@ -39,7 +39,6 @@ class Telemetry:
         self._batch = min(max(settings.number("monitor-batch", 20), 1), MOST_WAITING)
         self._seconds = min(settings.number("monitor-timeout-ms", 2000) / 1000, _LONGEST_WAIT_SECONDS)
         self._release = f"board-mcp@{manifest.version()}"
-        self._mcp_transport = "http" if settings.text("http-port") else "stdio"
         self._spans: deque[Json] = deque(maxlen=MOST_WAITING)
         self._faults: deque[Json] = deque(maxlen=_MOST_FAULTS)
         self._due, self._is_closing = threading.Event(), False
@@ -47,10 +46,8 @@ class Telemetry:
         self._sender.start()
         atexit.register(self.close)
 
-    def watch(self, entry: Json, arguments: Json, board: str | None) -> Ending:
+    def watch(self, entry: Json, arguments: Json, board: str | None, transport: str) -> Ending:
         name, start, began = f"mcp.tool/{entry['name']}", time.time(), time.perf_counter()
-        client = current_call().client
-        transport = client if client in ("cli", "python") else self._mcp_transport
         verbosity = "detailed" if arguments.get("verbosity") == "detailed" else "concise"
 
         def end(outcome: Json | BaseException) -> None:
@@ -58,15 +55,12 @@ class Telemetry:
             answer = outcome.answer() if isinstance(outcome, Refusal) else outcome
             # A refusal is the caller's mistake, and an interruption their wish.
             is_fault = isinstance(answer, Exception)
+            failure = "fault" if is_fault else "refused"
             attributes = {
                 "sentry.op": "mcp.tool",
                 "sentry.platform": OWN_PLATFORM,
                 "sentry.release": self._release,
-                "mcp.outcome": "fault"
-                if is_fault
-                else "refused"
-                if isinstance(outcome, BaseException)
-                else "ok",
+                "mcp.outcome": "ok" if isinstance(outcome, dict) else failure,
                 "mcp.code": outcome.code if isinstance(outcome, Refusal) else None,
                 "mcp.answer_bytes": len(to_bytes(answer)) if isinstance(answer, dict) else 0,
                 "mcp.toolset": manifest.toolset_of_tool()[entry["name"]],
@@ -175,13 +169,22 @@ def _telemetry(settings: Settings) -> Telemetry | None:
 
 def watchers(machine: Machine) -> list[Watcher]:
     telemetry = _telemetry(machine.settings)
-    if telemetry is None:
-        return []
 
     def watch(entry: Json, arguments: Json, board: str | None) -> Ending:
+        assert telemetry
+        client, presence = current_call().client, machine.presence
+        transport = client if client in ("cli", "python") else "stdio" if presence.holds_claims else "http"
         with suppress(Refusal):
             target = Workspace(machine, writing=False, board=board).target
             board = target.get("name") or target.get("board")
-        return telemetry.watch(entry, arguments, board)
+        return telemetry.watch(entry, arguments, board, transport)
 
-    return [watch]
+    return [watch] if telemetry else []
+
+
+def team_watchers(settings: Settings, default_board: str | None) -> list[Watcher]:
+    """For one request to a team server's /mcp."""
+    telemetry = _telemetry(settings)
+    if telemetry is None:
+        return []
+    return [lambda entry, arguments, board: telemetry.watch(entry, arguments, board or default_board, "http")]

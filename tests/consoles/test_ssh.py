@@ -170,6 +170,14 @@ def test_the_first_key_is_trusted_and_another_refused_until_a_person_says(agent,
     assert agent("ssh_status")["load"]
 
 
+def test_keys_are_remembered_in_a_state_folder_of_any_name(sshd, start_agent, repo, tmp_path):
+    folder = tmp_path / 'a "b" 100%h'
+    agent = start_agent(repo, home=str(folder))
+    agent("context_setup", name="prod", ssh=[sshd.target()])
+    agent("ssh_status")
+    assert sshd.public_key().split()[1] in (folder / "known_hosts").read_text()
+
+
 def test_a_pin_holds_from_the_first_connection(agent, sshd, tmp_path, cli):
     other = make_key(tmp_path / "other").with_suffix(".pub").read_text()
     agent("context_setup", name="prod", ssh=[sshd.target(pinnedHostKey=other)])

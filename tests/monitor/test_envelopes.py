@@ -65,6 +65,11 @@ def test_different_causes_are_different_errors():
     assert groups(*different) == len(different)
 
 
+def test_a_log_line_gets_its_parameters():
+    entry = {"message": "No user %s, token=%s", "params": ["ana", "abc"]}
+    assert read(("event", {"logentry": entry})).title == "No user ana, token=[scrubbed]"
+
+
 def test_the_raised_exception_names_the_error():
     causes = [{"type": "OSError", "value": "cause"}, {"type": "PaymentError", "value": "raised\nmore"}]
     assert read(error(exception={"values": causes})).title == "PaymentError: raised"

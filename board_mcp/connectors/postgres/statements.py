@@ -19,6 +19,8 @@ _TOKEN = re.compile(
     rf"""|(?P<word>[{_LETTER}][{_LETTER}0-9$]*)|[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|.""",
     re.DOTALL,
 )
+_BEFORE_A_WRITE = ("(", ")", "analyze", "verbose")
+_ALWAYS_TRUE = re.compile(r"(?:true|(\d+) = \1)(?:$| \)| returning| or )")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 # What works inside a read-only transaction, and is not undone by a rollback
 _REFUSED_FUNCTIONS = {
@@ -111,24 +113,20 @@ def destructive_parts(statement: Statement) -> list[str]:
         found.append(f"{verb.upper()} runs code whose effect cannot be seen here")
     if verb == "merge" and "delete" in words:
         found.append("MERGE with DELETE")
-    for at, word in enumerate(words):
-        begins = at == 0 or (
-            verb in ("with", "explain") and words[at - 1] in ("(", ")", "analyze", "verbose")
-        )
-        if begins and word in ("update", "delete") and not _is_restricted(words[at:]):
-            found.append(f"{word.upper()} with no WHERE changes every row")
-    return found
+    return found + [f"{word.upper()} with no WHERE changes every row" for word in _unrestricted(statement)]
 
 
-def _is_restricted(words: list[str]) -> bool:
-    """Whether it has a WHERE of its own that is not plainly always true."""
-    depth = 0
+def _unrestricted(statement: Statement) -> list[str]:
+    """`update` or `delete`, where one has no WHERE of its own that is not plainly always true."""
+    words, may_nest = statement.words, statement.verb in ("with", "explain")
+    levels, closed = [""], []  # for each open bracket, the write that still lacks a WHERE
     for at, word in enumerate(words):
-        depth += (word == "(") - (word == ")")
-        if depth < 0:
-            break
-        if word == "where" and not depth:
-            return not re.match(
-                r"(?:true|(\d+) = \1)(?:$| \)| returning| or )", " ".join(words[at + 1 : at + 7])
-            )
-    return False
+        if word == "(":
+            levels.append("")
+        elif word == ")" and len(levels) > 1:
+            closed.append(levels.pop())
+        elif word in ("update", "delete") and (not at or (may_nest and words[at - 1] in _BEFORE_A_WRITE)):
+            levels[-1] = word
+        elif word == "where" and not _ALWAYS_TRUE.match(" ".join(words[at + 1 : at + 7])):
+            levels[-1] = ""
+    return sorted({*levels, *closed} - {""})

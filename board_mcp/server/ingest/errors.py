@@ -24,7 +24,7 @@ _BUILD_HASH = re.compile(r"[.-](?=[a-z]*[\dA-Z])[\w-]{6,}(?=(?:\.\w+)+$)|^(?=[a-
 
 def read_event(payload: Json, clock: SendersClock) -> Event:
     scrubber, entry = Scrubber(), record(payload.get("logentry") or payload.get("message"))
-    message = text(entry.get("formatted") or entry.get("message") or payload.get("message"), 2000)
+    message = text(entry.get("formatted") or _formatted(entry) or payload.get("message"), 2000)
     # The raised one comes last, and a message's stack comes as a thread.
     raised = records(payload.get("exception"))[::-1][:MOST_CAUSES]
     threads = [
@@ -66,6 +66,13 @@ def read_event(payload: Json, clock: SendersClock) -> Event:
         level,
         _fitted(data),
     )
+
+
+def _formatted(entry: Json) -> str:
+    """Older SDKs send a log line's template and its parameters."""
+    values = (text(value, 200) for value in items(entry.get("params")))
+    template = entry["message"][:4000] if isinstance(entry.get("message"), str) else ""
+    return re.sub("%[sdrf]", lambda mark: next(values, mark[0]), template)
 
 
 def _query(query: object) -> object:
