@@ -6,6 +6,7 @@ from contextlib import closing
 from tests.monitor.events import batch, span
 from tests.support.loopback import Loopback
 from tests.support.postgres import free_port
+from tests.support.team import Browser, Team
 
 
 def dsn_of(url):
@@ -74,6 +75,24 @@ def test_a_hanging_dead_or_mistyped_receiver_fails_no_call(start_server, repo):
             assert len({server.add() for _ in range(5)}) == 5
             leave(server)
         released.set()
+
+
+def test_a_team_servers_mcp_gives_its_own_dsn_and_reports_its_calls(tmp_path, monkeypatch):
+    arrived = threading.Event()
+    with (
+        Loopback(lambda request: (arrived.set(), (200, {}))[1]) as receiver,
+        Team(tmp_path / "server") as team,
+    ):
+        for name, value in {**dsn_of(receiver.url), "BOARD_MCP_MONITOR_BATCH": "1"}.items():
+            monkeypatch.setenv(name, value)
+        client = Browser(team.url, team.add_user("Ana", "owner"))
+        client("create_board", name="Shop")
+        call = {"name": "call_write", "arguments": {"tool": "monitor_setup"}}
+        reply = client.post("/mcp?board=Shop", jsonrpc="2.0", id=1, method="tools/call", params=call)
+        assert json.loads(reply["result"]["content"][0]["text"])["dsn"].endswith(f"@{team.url[7:]}/1")
+        arrived.wait()
+    attributes = json.loads(receiver.requests[0].body.splitlines()[2])["items"][0]["attributes"]
+    assert (attributes["mcp.transport"]["value"], attributes["mcp.board"]["value"]) == ("http", "Shop")
 
 
 def test_without_the_variable_none_of_it_is_imported(cli):
