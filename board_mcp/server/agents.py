@@ -20,7 +20,7 @@ from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import OPERATIONS, Json, Operation
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.settings import Settings
-from board_mcp.toolkit.toolbox import Toolbox
+from board_mcp.toolkit.watching import WatchedToolbox
 
 TO_COMPLETE = (
     "Completing a card runs the project's checks, so it needs board-mcp on the machine that has the code, linked"
@@ -59,6 +59,8 @@ def _perform(
 ) -> Any:
     if operation.name in _GATE_TOOLS:
         raise Refusal("WORKSPACE_REQUIRED", TO_COMPLETE)
+    if operation.name == "monitor_setup":
+        arguments = {"url": arguments.get("url") or request.base_url}
     is_status = operation.name == "board_status"
     target: Target = {"source": "argument", "board": board or request.query.get("board", "")[:200]}
     try:
@@ -95,7 +97,11 @@ def _respond(server: Server, request: Request) -> Response:
 @route("POST", "/mcp", team_only=True)
 def team_mcp(request: Request) -> Response:
     catalog = _BoardCatalog(request.service.settings, _board_form)
-    toolbox = Toolbox(catalog, partial(_perform, request, _key_holder(request)))
+    toolbox = WatchedToolbox(catalog, partial(_perform, request, _key_holder(request)))
+    if catalog.settings.text("monitor-dsn"):
+        from board_mcp.connectors.telemetry import team_watchers  # opt-in, so otherwise not even imported
+
+        toolbox.watchers += team_watchers(catalog.settings, request.query.get("board"))
     return _respond(Server(catalog, lambda: toolbox, INSTRUCTIONS), request)
 
 
