@@ -21,6 +21,7 @@ MOST_EVENTS = 10_000
 HEARTBEAT_SECONDS = 30.0
 _PRUNED_EVERY = 100  # events
 _CHECKPOINT_EVERY = 500
+_PATIENCE_SECONDS = 1
 _FIRST_RETRY_SECONDS = 0.005
 _SCHEMA = """
 PRAGMA synchronous = NORMAL;
@@ -65,6 +66,7 @@ class RuntimeLog:
         self._unwritten: deque[tuple[object, ...]] = deque(maxlen=MOST_EVENTS // 10)
         self._writing = threading.Lock()
         self._wanted = threading.Event()
+        self._is_patient = True
         self._closed = self._checkpoint_is_due = False
         threading.Thread(target=self._keep_up, daemon=True).start()
 
@@ -73,11 +75,11 @@ class RuntimeLog:
         self._session = session
         self._unwritten.append((session.heartbeat_at, session.id, session.state, session.tool, card))
         # Behind earlier events, it is the thread's to write.
-        if len(self._unwritten) == 1 and not (self._connection and self._write(blocking=False)):
+        if len(self._unwritten) == 1 and not (self._connection and self._write(patient=False)):
             self._wanted.set()
 
     def close(self) -> None:
-        self._write(patience_ms=1000)
+        self._write()
         with self._writing:
             self._closed = True
             self._wanted.set()
@@ -94,17 +96,18 @@ class RuntimeLog:
             retry = _FIRST_RETRY_SECONDS if pause == HEARTBEAT_SECONDS else min(pause * 2, 10)
             pause = HEARTBEAT_SECONDS if is_current else retry
 
-    def _write(self, *, blocking: bool = True, patience_ms: int = 0) -> bool:
-        if not self._writing.acquire(blocking):
+    def _write(self, *, patient: bool = True) -> bool:
+        if not self._writing.acquire(patient):
             return False
         try:
             if self._session and not self._closed:
-                db = self._connection = self._connection or self._connect(patience_ms)
-                if patience_ms:
-                    db.execute(f"PRAGMA busy_timeout = {patience_ms}")
-                if blocking and self._checkpoint_is_due:
+                db = self._connection = self._connection or self._connect()
+                if patient != self._is_patient:
+                    db.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE_SECONDS if patient else 0}")
+                    self._is_patient = patient
+                if patient and self._checkpoint_is_due:
                     self._checkpoint_is_due = False
-                    db.execute("PRAGMA wal_checkpoint").fetchall()
+                    db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
                 events = list(self._unwritten)
                 with db:
                     db.execute(_SAVE_SESSION, self._session._replace(heartbeat_at=clock.now()))
@@ -126,10 +129,10 @@ class RuntimeLog:
             self._checkpoint_is_due = True
             self._wanted.set()
 
-    def _connect(self, patience_ms: int) -> sqlite3.Connection:
+    def _connect(self) -> sqlite3.Connection:
         with suppress(FileExistsError):
             os.close(open_private(self._path, os.O_EXCL))
-        db = sqlite3.connect(self._path, timeout=patience_ms / 1000, check_same_thread=False)
+        db = sqlite3.connect(self._path, timeout=_PATIENCE_SECONDS, check_same_thread=False)
         try:
             db.executescript(_SCHEMA)
             with db:
