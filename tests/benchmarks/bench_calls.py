@@ -1,21 +1,41 @@
 """Everyday calls over stdio, medians"""
 
 import random
+from contextlib import ExitStack
+from functools import partial
+from itertools import count
 
-from tests.benchmarks.harness import median_of, resident_megabytes
+from tests.benchmarks.harness import interleaved, milliseconds, resident_megabytes
 from tests.benchmarks.seeding import LABELS, WORDS, new_card, text
 
 
 def run(bench):
-    for cards in bench.sizes:
-        with bench.server(cards) as server:
-            for name, target, action in _calls(server, cards, random.Random(2)):
-                goal = target if cards <= 10_000 else None
-                bench.report(f"{name}, {cards:,} cards", median_of(100, action), "ms", at_most=goal)
-            limit = 30 if cards <= 10_000 else 40
-            bench.report(
-                f"resident memory, {cards:,} cards", resident_megabytes(server.process), "MB", at_most=limit
+    with ExitStack() as stack:
+        servers = {cards: stack.enter_context(bench.server(cards)) for cards in bench.sizes}
+        for calls in zip(*(_calls(server, cards, random.Random(2)) for cards, server in servers.items())):
+            name, goal, _ = calls[0]
+            turns = {
+                str(cards): partial(_next_round, call[2], count()) for cards, call in zip(servers, calls)
+            }
+            _report(
+                bench, name, goal, {int(cards): took for cards, took in interleaved(100, **turns).items()}
             )
+        for cards, server in servers.items():
+            megabytes, goal = resident_megabytes(server.process), 30 if cards <= 10_000 else 40
+            bench.report(f"resident memory, {cards:,} cards", megabytes, "MB", at_most=goal)
+
+
+def _next_round(action, rounds):
+    return milliseconds(action, next(rounds))
+
+
+def _report(bench, name, goal, times):
+    usual = 10_000 if 10_000 in times else min(times)
+    others = "; ".join(f"{cards:,}: {took:.2f}" for cards, took in times.items() if cards != usual)
+    bench.report(f"{name}, {usual:,} cards", times[usual], "ms", at_most=goal, note=others and f"({others})")
+    if 10 * usual in times:
+        growth = times[10 * usual] / times[usual]
+        bench.report(f"{name}, ten times the cards", growth, "×", at_most=10 if "search" in name else 2)
 
 
 def _calls(server, cards, chance):
