@@ -11,6 +11,7 @@ from board_mcp.board.holds import Site
 from board_mcp.board.tracker import Tracker
 from board_mcp.toolkit.declare import Json, Limit
 from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace.active_context import active_context
 from board_mcp.workspace.checkouts import Checkout, find_checkout, is_too_broad, worktrees
 from board_mcp.workspace.clones import Clone, identify
@@ -42,6 +43,9 @@ class Workspace:
 
     @cached_property
     def checkout(self) -> Checkout:
+        if self.machine.presence.session_id and not self.folder_was_given and not os.path.isdir(self.folder):
+            message = f"This server's folder {self.folder} is gone. Name the checkout to go on in."
+            raise Refusal("FOLDER_NOT_FOUND", message, next=next_call("link_workspace", cwd="…"))
         return find_checkout(self.folder)
 
     @cached_property
@@ -50,8 +54,10 @@ class Workspace:
 
     @property
     def is_project(self) -> bool:
-        """False where a client started the server in `/` or HOME for want of a project."""
-        return self.machine.folder_was_chosen or not is_too_broad(self.checkout.root)
+        """False where a client started the server in `/` or HOME for want of a project, or its folder is gone."""
+        return os.path.isdir(self.folder) and (
+            self.machine.folder_was_chosen or not is_too_broad(self.checkout.root)
+        )
 
     @property
     def worktree_id(self) -> str:

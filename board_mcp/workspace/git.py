@@ -11,14 +11,16 @@ from board_mcp.toolkit.processes import DEFAULT_SECONDS, Child
 _REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
+def git_environment(index: str = "") -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
+    environment.update(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
+    return {**environment, "GIT_INDEX_FILE": index} if index else environment
+
+
 def start_git(
     root: str, *arguments: str, feed: bytes | None = None, index: str = "", seconds: float = DEFAULT_SECONDS
 ) -> Child:
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
-    environment.update(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
-    if index:
-        environment["GIT_INDEX_FILE"] = index
-    return Child(["git", *arguments], cwd=root, env=environment, feed=feed, seconds=seconds)
+    return Child(["git", *arguments], cwd=root, env=git_environment(index), feed=feed, seconds=seconds)
 
 
 def output_of(git: Child) -> bytes:

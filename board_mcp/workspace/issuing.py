@@ -17,12 +17,12 @@ _KEPT_AFTER_EXPIRY = 7 * clock.DAY  # a receipt waits in its ticket until the ca
 
 
 def issue_ticket(terms: Json) -> Ticket:
+    _sweep(tempfile.gettempdir())
     ticket = Ticket(tempfile.mkdtemp(prefix=PREFIX))
     run = [*installation.program(), "validation", "run", ticket.folder, "--"]
     lines = [shlex.join([*run, *words]) for words in terms["steps"]]
     with ticket.terms_file.edit() as content:
         content.update(terms, lines=lines, expiresAt=clock.now() + LIFETIME)
-    _sweep(os.path.dirname(ticket.folder))
     return ticket
 
 

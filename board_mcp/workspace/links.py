@@ -46,7 +46,7 @@ def link_workspace(
     """Use a board, or with `plane` a Plane project, in this worktree from now on.
 
     Worktrees without a link of their own follow the main one's. A server that was started outside any
-    project takes `cwd` as its project.
+    project, or whose folder is gone, takes `cwd` as its project.
     """
     here = workspace.at(cwd)
     adopts_folder = bool(cwd) and not workspace.is_project

@@ -96,9 +96,10 @@ def prepare_update(machine: Machine) -> Json:
 def roll_back(machine: Machine) -> Json:
     archive = own_file()
     with _updating(machine):
-        if not _kept_copy(machine, archive).exists():
+        kept = _kept_copy(machine, archive, archive.read_bytes())
+        if not kept.exists():
             raise Refusal("NO_PREVIOUS_VERSION", f"No earlier version of {archive} is kept.")
-        return _swap(machine, archive, _kept_copy(machine, archive).read_bytes(), going_back=True)
+        return _swap(machine, archive, kept.read_bytes(), going_back=True)
 
 
 def own_file() -> Path:
@@ -151,8 +152,10 @@ def _updating(machine: Machine) -> Iterator[None]:
         raise Refusal("UPDATE_FAILED", f"The file was not replaced: {error.strerror}{where}.") from None
 
 
-def _kept_copy(machine: Machine, archive: Path) -> Path:
-    return Path(machine.settings.home, "previous", f"{hashlib.sha256(bytes(archive)).hexdigest()[:16]}.pyz")
+def _kept_copy(machine: Machine, archive: Path, successor: bytes) -> Path:
+    """Named after what replaced it, so the one rename also decides what a rollback finds."""
+    place, content = (hashlib.sha256(part).hexdigest()[:16] for part in (bytes(archive), successor))
+    return Path(machine.settings.home, "previous", place, f"{content}.pyz")
 
 
 def _swap(machine: Machine, archive: Path, release: bytes, *, going_back: bool = False) -> Json:
@@ -168,17 +171,17 @@ def _swap(machine: Machine, archive: Path, release: bytes, *, going_back: bool =
             raise Refusal("RELEASE_INVALID", f"The file is marked {version}, but starts as {started}.")
         if going_back:
             _refuse_if_store_is_too_new([sys.executable, str(staged), *home])
-        kept = _kept_copy(machine, archive)
-        replace_file(f"{kept}.new", old)
+        kept = _kept_copy(machine, archive, release)
+        replace_file(str(kept), old)
         staged.replace(archive)
     except Refusal as refusal:
         raise Refusal(refusal.code, f"{version} was not installed. {refusal.message}") from None
     finally:
         staged.unlink(missing_ok=True)
-    os.replace(f"{kept}.new", kept)
-    with suppress(
-        Refusal, OSError
-    ):  # so that the unpacked build learns its file's new place, and is not pruned
+    with suppress(Refusal, OSError):
+        for older in set(kept.parent.iterdir()) - {kept}:
+            older.unlink()
+        # So that the unpacked build learns its file's new place, and is not pruned.
         handshake([sys.executable, str(archive), *home])
     return {
         "version": version,

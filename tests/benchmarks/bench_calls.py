@@ -12,10 +12,13 @@ from tests.benchmarks.seeding import LABELS, WORDS, new_card, text
 def run(bench):
     with ExitStack() as stack:
         servers = {cards: stack.enter_context(bench.server(cards)) for cards in bench.sizes}
-        for calls in zip(*(_calls(server, cards, random.Random(2)) for cards, server in servers.items())):
+        for calls in zip(
+            *(_calls(server, cards, random.Random(2)) for cards, server in servers.items()), strict=True
+        ):
             name, goal, _ = calls[0]
             turns = {
-                str(cards): partial(_next_round, call[2], count()) for cards, call in zip(servers, calls)
+                str(cards): partial(_next_round, call[2], count())
+                for cards, call in zip(servers, calls, strict=True)
             }
             _report(
                 bench, name, goal, {int(cards): took for cards, took in interleaved(100, **turns).items()}

@@ -47,7 +47,7 @@ def _steps(bench, repo, file):
         return result
 
     with ServerProcess([*bench.program, "--home", str(repo.root.parent / "state")], repo) as server:
-        server("setup_validation", commands=[{"argv": ["git", "--version"]}])
+        server("setup_validation", commands=[{"executable": "git", "args": ["--version"]}])
         for _ in range(9):
             card = server.add()
             timed("claim_card", server, "claim_card", card=card)

@@ -72,6 +72,6 @@ def _everything(call, last, number):
     call("update_card opening it", card="1", dependsOn=[])
     call("create_card", title="One more", dependsOn=[last])
     handed_out = [call(f"get_next_task {turn}", agent=turn).get("card") for turn in ("first", "second")]
-    for card, turn in zip(handed_out, ("first", "second")):
+    for card, turn in zip(handed_out, ("first", "second"), strict=True):
         if card:
             call("release_card", card=card["key"], agent=turn)

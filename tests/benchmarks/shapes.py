@@ -44,7 +44,7 @@ def mostly_finished(board: Board, chance, cards):
 
 
 def mostly_blocked(board: Board, chance, cards):
-    _add(board, chance, cards, lambda number: {"blocked": text(chance, 8)} if 1 != number % 50 else {})
+    _add(board, chance, cards, lambda number: {"blocked": text(chance, 8)} if number % 50 != 1 else {})
 
 
 def all_in_one_area(board: Board, chance, cards):

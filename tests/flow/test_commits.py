@@ -181,6 +181,21 @@ def test_a_commit_whose_last_hook_was_stopped_is_still_recorded(agent, repo):
     assert repo.git("status", "--short") == ""
 
 
+def test_a_commit_that_outlives_its_server_leaves_no_index_that_would_undo_it(agent, start_server, repo):
+    server = start_server(repo, "--toolsets", "full")
+    card = server.claimed()
+    repo.edit().edit('new "é\t.py')
+    add_hook(repo, "pre-commit", f"kill -9 {server.process.pid}")
+    plan = server("commit_card", card=card)
+    allow_once(agent, *plan["approvals"])
+    with pytest.raises(EOFError):
+        server("commit_card", card=card, plan=plan["plan"])
+    deadline = time.monotonic() + 30
+    while repo.git("--no-optional-locks", "status", "--short") and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert repo.git("status", "--short") == "" and card in repo.git("log", "-1")
+
+
 def test_a_locked_index_is_waited_for_and_a_stale_lock_stops_the_commit(agent, repo, monkeypatch):
     card = agent.claimed()
     repo.edit()

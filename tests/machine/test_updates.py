@@ -13,18 +13,8 @@ from board_mcp.toolkit import clock
 from board_mcp.workspace.releases import is_newer
 from tests.support.agents import ServerProcess
 from tests.support.loopback import Loopback
+from tests.support.releases import NEW, publish
 from tests.support.terminal import Terminal
-
-NEW = "99.0.0"
-
-
-def publish(folder, **replaced):
-    """This program under a newer version, as a release folder holds it."""
-    files, index = build.package_files(), "board_mcp/manifest/index.json"
-    files[index] = files[index].replace(build.VERSION.encode(), NEW.encode())
-    files.update({f"board_mcp/{name}.py": source for name, source in replaced.items()})
-    build.make_archive(folder / "board-mcp.pyz", files, NEW)
-    return folder
 
 
 @pytest.fixture(scope="module")

@@ -82,7 +82,8 @@ def get_card_trends(
         "days": [day.isoformat() for day in options[size]],
         **{name: [happened[name] for happened, _ in buckets] for name in _EVENTS},
         "totals": {name: sum(happened[name] for happened, _ in buckets) for name in _EVENTS},
-        "flow": {role: [counts[role] for _, counts in buckets] for role in ROLES},
+        # After a clock was set back, a card can seem to leave a role before it came.
+        "flow": {role: [max(counts[role], 0) for _, counts in buckets] for role in ROLES},
         "leadTimeHours": _percentiles([row[1] for row in durations]),
         "cycleTimeHours": _percentiles([cycle for some in cycles for cycle in some]),
         "cycleTimeByBucket": {name: [figures.get(name) for figures in by_bucket] for name in ("p50", "p85")},

@@ -14,12 +14,19 @@ from contextlib import suppress
 
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.processes import Child
 from board_mcp.workspace.flow.branches import SLOW_GIT_SECONDS, commit_of, current_branch, git_folder
 from board_mcp.workspace.flow.selection import Step
-from board_mcp.workspace.git import run_git, text_of
+from board_mcp.workspace.git import git_environment, output_of, run_git, text_of
 from board_mcp.workspace.snapshot import GITLINK, entry_of
 
 LOCK_WAIT_SECONDS = 5  # editors run `git status`, which locks the index for a moment
+
+# Puts what HEAD changed since $1 into the user's index, removals first. Left behind, that index would undo the commit.
+_CATCH_UP = r"""git -c core.quotePath=true diff-tree -r --no-renames --no-commit-id "$1" HEAD |
+sed 's/^:[0-7]* \([0-7]*\) [0-9a-f]* \([0-9a-f]*\) ./\1 \2/' | LC_ALL=C sort | git update-index --index-info"""
+# One child does both, since it goes on even if this process is killed.
+_COMMIT = f'GIT_INDEX_FILE="$2" git commit --quiet --file=- || exit\n{_CATCH_UP} && echo caught up\nexit 0'
 
 
 def make_commit(step: Step, message: str) -> tuple[str, list[str]]:
@@ -40,34 +47,37 @@ def make_commit(step: Step, message: str) -> tuple[str, list[str]]:
         _set_entries(root, planned, zero, index)
         present = b"".join(path + b"\0" for path, entry in planned.items() if entry and entry[:6] != GITLINK)
         run_git(root, "update-index", "-z", "--stdin", feed=present, index=index, seconds=SLOW_GIT_SECONDS)
-        _commit(step, message, index)
+        has_caught_up = _commit(step, message, index)
     with Call():  # the commit exists, so a cancel must not leave the user's index behind it
         sha = commit_of(root, "HEAD")
         committed = _entries_changed(root, parent, sha)
-        _wait_for_lock(users_index, f"{sha} was committed; run `git reset` afterwards, to update the index.")
-        _set_entries(root, committed, zero, users_index)
+        if not has_caught_up:
+            _wait_for_lock(
+                users_index, f"{sha} was committed; run `git reset` afterwards, to update the index."
+            )
+            _run_script(root, _CATCH_UP, parent)
     return sha, sorted({step.prefix + text_of(path) for path, _ in planned.items() ^ committed.items()})
 
 
-def _commit(step: Step, message: str, index: str) -> None:
+def _commit(step: Step, message: str, index: str) -> bool:
+    """Whether the user's index has caught up, too."""
     root, parent = step.code.root, step.code.commit
     # On top of another commit, this index would undo that commit's changes.
     if (commit_of(root, "HEAD"), current_branch(root)) != (parent, step.code.branch):
         raise Refusal("PLAN_CHANGED", "The branch has just moved, so nothing was committed. Plan again.")
     try:
-        run_git(
-            root,
-            "commit",
-            "--quiet",
-            "--file=-",
-            feed=message.encode(),
-            index=index,
-            seconds=SLOW_GIT_SECONDS,
-        )
+        return bool(_run_script(root, _COMMIT, parent, index, message.encode()))
     except Refusal as refusal:
         with Call():  # what was stopped may have been a post-commit hook
             if refusal.code == "GIT_FAILED" or commit_of(root, "HEAD") == parent:
                 raise
+    return False
+
+
+def _run_script(root: str, script: str, parent: str, index: str = "", feed: bytes | None = None) -> bytes:
+    command = ["sh", "-c", script, "git", parent or "--root", index]
+    with Child(command, cwd=root, env=git_environment(), feed=feed, seconds=SLOW_GIT_SECONDS) as shell:
+        return output_of(shell)
 
 
 def _entries_changed(root: str, parent: str, sha: str) -> dict[bytes, bytes]:
