@@ -88,6 +88,12 @@ class Database(ABC):
             found += self.rows(sql.replace("{among}", marks(some)), *some, *parameters)
         return found
 
+    def insert_many(self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        """A row whose key is taken is passed over."""
+        self.execute_many(
+            f"INSERT INTO {table} ({', '.join(names)}) VALUES ({marks(names)}) ON CONFLICT DO NOTHING", rows
+        )
+
     def update(self, table: str, where: Mapping[str, object], **values: object) -> int:
         changes = ", ".join(f"{name} = ?" for name in values)
         conditions = " AND ".join(f"{name} = ?" for name in where)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from board_mcp.store import daily, faults, migrations
-from board_mcp.store.database import Clause, Database, Row, marks
+from board_mcp.store.database import Clause, Database, Row, in_batches, marks
 from board_mcp.toolkit.files import locked, open_private
 
 BUSY_SECONDS = 45
@@ -39,6 +39,13 @@ class SqliteDatabase(Database):
     def insert(self, table: str, **values: object) -> int:
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks(values)})"
         return self.connection.execute(sql, tuple(values.values())).lastrowid or 0
+
+    def insert_many(self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        # Each statement first journals every page that it touches, so long ones do far less.
+        for some in in_batches(rows, 250):
+            values = ", ".join([f"({marks(names)})"] * len(some))
+            sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES {values} ON CONFLICT DO NOTHING"
+            self.connection.execute(sql, [value for row in some for value in row])
 
     def lock_board(self, board_id: int) -> None:
         """A write transaction already holds the whole file."""

@@ -22,7 +22,7 @@ LinkKind = Literal[
 
 
 class Criterion(TypedDict):
-    text: Text
+    text: Annotated[str, Limit(MOST_BYTES, 1)]
     done: bool
 
 

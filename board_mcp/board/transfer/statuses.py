@@ -69,7 +69,7 @@ class Statuses:
             if fold(target) not in ROLES:
                 return find_column(board, target, "map")
             role = fold(target)
-        elif stated and role != _FINER.get(stated):
+        elif stated and role != _FINER.get(stated, stated):
             role = stated
         if namesake and namesake.role == role:
             return namesake

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from board_mcp.board import access, readiness, transitions
 from board_mcp.board.boards import BoardIdentity, identity
@@ -16,7 +16,7 @@ from board_mcp.board.transfer.losses import Losses
 from board_mcp.board.transfer.tables import TABLES, Table
 from board_mcp.board.vocabulary import CLOSEDNESS, Role
 from board_mcp.board.words import index_new_cards, index_note
-from board_mcp.store.database import in_batches, marks
+from board_mcp.store.database import in_batches
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -112,17 +112,14 @@ class Writer:
         }
 
     def _insert(self, table: Table, rows: list[Json]) -> None:
-        names = [*table.columns, *table.derived, *(["board_id"] if table.of_board else [])]
-        statement = (
-            f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({marks(names)}) ON CONFLICT DO NOTHING"
-        )
         for number, batch in enumerate(in_batches(rows, _BATCH)):
             _progress(f"Writing {table.name.replace('_', ' ')}", number, len(rows))
-            values: list[Any] = [[row.get(column) for row in batch] for column in table.columns]
-            values += [list(map(derive, batch)) for derive in table.derived.values()]
+            columns: Json = {column: [row.get(column) for row in batch] for column in table.columns}
+            columns.update({column: list(map(derive, batch)) for column, derive in table.derived.items()})
             if table.of_board:
-                values.append([self.board.id] * len(batch))
-            self.board.db.execute_many(statement, list(zip(*values)))
+                columns["board_id"] = [self.board.id] * len(batch)
+            filled = {name: values for name, values in columns.items() if values.count(None) < len(batch)}
+            self.board.db.insert_many(table.name, list(filled), list(zip(*filled.values())))
 
     def _link(self, needs: list[graph.Pair]) -> Iterator[graph.Pair]:
         """Store the dependencies that close no loop, and give those that are new."""

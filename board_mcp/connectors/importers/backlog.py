@@ -48,7 +48,7 @@ def read(reading: Reading, root: Path, files: Sequence[Path], text_of: Callable[
         _add(reading, cards[fields], refs, milestones)
     used = {card.get("sprint") for card in reading.cards}
     for folder, fields, body in pages:
-        title = fields.text("title")
+        title = _title(fields)
         name = f"{folder}: {fields.text('id')} {title}"
         if folder == "decisions" and title and fold(fields.text("status")) in ("", "accepted"):
             note = reading.note(title, at=fields.text("date"))

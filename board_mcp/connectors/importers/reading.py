@@ -10,6 +10,7 @@ from typing import Any, cast
 from board_mcp.board.transfer.losses import Losses
 from board_mcp.board.transfer.records import MOST_CARDS, Decision, Link, LinkKind, Note, Record, Sprint
 from board_mcp.connectors.importers.moments import AmbiguousDay, Calendar
+from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.text import excerpt, fold, shorten
 
@@ -94,6 +95,8 @@ class Reading:
         """Take a card, with the record's fields. Words, dates and numbers are given as they were written."""
         if len(self.cards) >= MOST_CARDS:
             raise self.fault(f"an import takes at most {MOST_CARDS:,} cards", "TOO_LARGE")
+        if len(self.cards) % 5000 == 0:
+            current_call().report_step(f"Reading: {len(self.cards):,} cards")
         card = {name: value for name, value in given.items() if value}
         self._entitle(card)
         self._identify(card)

@@ -16,7 +16,8 @@ from board_mcp.toolkit.text import excerpt
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS, _HEAD_ROWS = 500_000, 50  # in which the header must stand
 _DATES = ("created", "started", "updated", "closed", "due")
-_FORMULA_GUARD = re.compile(r"'(?='*[=+\-@\t\r])")
+# Exports put an apostrophe before what a spreadsheet could take for a formula.
+_FORMULA_GUARD = re.compile(r"'(?=['\s]*[=+\-@＝＋－＠]|'*[\t\n])")
 
 
 def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
@@ -105,8 +106,11 @@ class Sheet:
         rows: list[list[str]] = []
         try:
             # Strictly, or one open quote would swallow the rows below it.
-            for row in _rows(text, separator, strict=True):
-                rows.append([_unguarded(cell.strip()) for cell in row])
+            for row in _rows(_tidied(text, separator), separator, strict=True):
+                cells = map(str.strip, row)
+                rows.append(
+                    [cell[1:] if cell[:1] == "'" and _FORMULA_GUARD.match(cell) else cell for cell in cells]
+                )
         except csv.Error as error:
             self._reading.place = f"row {len(rows) + 1}"
             problem = (
@@ -116,9 +120,17 @@ class Sheet:
         return rows
 
 
-def _unguarded(cell: str) -> str:
-    """Exports put an apostrophe before what a spreadsheet could take for a formula."""
-    return cell[1:] if cell[:1] == "'" and _FORMULA_GUARD.match(cell) else cell
+def _tidied(text: str, separator: str) -> str:
+    """Typed by hand, a quoted cell may be followed by spaces, and a plain one may begin with a quoted word."""
+
+    def tidy(cell: re.Match[str]) -> str:
+        quoted, rest = cell.groups()
+        if not rest.strip():
+            return quoted
+        is_plain = not re.search(rf"[{separator}\r\n]", quoted)
+        return '"' + (quoted + rest).replace('"', '""') + '"' if is_plain else cell[0]
+
+    return re.sub(rf'(?<![^{separator}\r\n]) *("[^"]*(?:""[^"]*)*")([^{separator}\r\n]*)', tidy, text)
 
 
 def filled(row: Sequence[str], columns: Sequence[int]) -> list[str]:

@@ -36,6 +36,7 @@ def _criteria(checklists: Sequence[Item]) -> list[Criterion]:
         }
         for checklist in checklists
         for entry in by_position(checklist.items("checkItems"), "pos")
+        if entry.text("name")
     ]
 
 
