@@ -49,7 +49,7 @@ def is_due(store_path: str) -> bool:
 
 def start_if_due(store_path: str) -> None:
     if (
-        os.path.exists(store_path)
+        os.access(store_path, os.W_OK)
         and not _is_younger(store_path + ".lock", _FIRST_AFTER_SECONDS)  # made with the store
         and is_due(store_path)
         and not _is_younger(attempt_file(store_path), _RETRY_SECONDS)

@@ -183,4 +183,11 @@ Old style.
 ## Notes
 
 Kept.
+
+## Comments
+
+author: @bo
+---\x20
+Why?
+---
 """

@@ -255,6 +255,13 @@ def test_two_copies_that_went_on_apart_exchange_what_is_new(new_desk):
         assert (desk.card(1)["commentCount"], desk.agent("list_decisions")["total"]) == (2, 2)
 
 
+def test_cards_from_two_sheets_with_the_same_ids_are_not_taken_for_one(new_desk):
+    first, second = new_desk(), new_desk()
+    first.bring("ID,Title,Created\n1,Mine,2026-01-01\n")
+    second.bring("ID,Title,Created\n1,Theirs,2026-01-02\n")
+    assert carry(first, second)["added"] == {"cards": 1}
+
+
 def test_a_copy_beside_the_original_gets_keys_of_its_own(desk):
     desk.agent.add("One")
     report = carry(desk, desk, "--board", "copy")

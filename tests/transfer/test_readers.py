@@ -228,6 +228,7 @@ def test_backlog_as_older_versions_and_people_write_it(desk):
     assert (card["title"], card["assignee"], card["labels"]) == ("It's: #1", "ana", ["a, b", "c"])
     assert (card["description"], card["dependsOn"]) == ("Old style.\n\n## Notes\n\nKept.", ["API-1"])
     assert [item["done"] for item in card["criteria"]] == [True, False]
+    assert [(note["by"], note["text"]) for note in card["comments"]] == [("bo", "Why?")]
     assert (desk.card(1)["title"], lost(report)("files without")) == ("[WIP]", ["tasks/readme.md"])
 
 

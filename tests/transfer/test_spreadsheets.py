@@ -42,6 +42,10 @@ FORMS = {
     "padded": SHEET.replace(",High,", ", High , ")
     .replace('Checkout,"', 'Checkout , "')
     .replace('money",', 'money" ,'),
+    "units and totals": saved(
+        [ROWS[0], ["", "", "", "", "", "", "", "day", "pts"], *ROWS[1:], ["", "Total", *[""] * 6, "5.5"]]
+    ),
+    "exponents": SHEET.replace("2.5", "2.5E+00"),
     "joined": saved([*ROWS[:2], ROWS[0], *ROWS[2:]]),
     "portuguese": headed(
         "ID,Título,Descrição,Situação,Prioridade,Etiquetas,Responsável,Prazo,Pontos,Depende de,Pai"
@@ -58,7 +62,7 @@ FORMS = {
     "month first": dated("3/1/27 0:00", "1/31/27 0:00"),
     "dots": dated("1.3.2027", "31.1.2027"),
     "words": dated("Monday, March 1, 2027", "31 de janeiro de 2027"),
-    "numbers": dated("46447", "20270131"),
+    "numbers": dated("46447.5", "20270131"),
 }
 
 

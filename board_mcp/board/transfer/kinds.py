@@ -56,10 +56,18 @@ def _is_day(value: object) -> bool:
         return False
 
 
+def _is_criterion(item: Any) -> object:
+    return (
+        type(item) is dict
+        and type(item.get("text")) is str
+        and item["text"]
+        and type(item.get("done")) is bool
+    )
+
+
 def _is_lists(lists: object) -> bool:
     return isinstance(lists, dict) and all(
-        isinstance(items, list)
-        and all(map(_CRITERION.accepts if name == "criteria" else TEXT.accepts, items))
+        isinstance(items, list) and all(map(_is_criterion if name == "criteria" else TEXT.accepts, items))
         for name, items in lists.items()
     )
 
@@ -80,7 +88,6 @@ BYTES = Kind(
     b64decode,
 )
 OBJECT = holding()
-_CRITERION = holding(text=str, done=bool)
 LISTS = json_of("an object of criteria and lists of text", _is_lists)
 
 CARD = NUMBER._replace(refers_to="cards")

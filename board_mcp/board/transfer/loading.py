@@ -98,32 +98,31 @@ class _Loader:
         self.db.update("boards", {"id": board.id}, **adopted)
 
     def _place_cards(self) -> None:
-        """A card is known for good by its origin or, without one, by the key and time that it was born with."""
+        """A card is known for good by when it was made, and by its origin or else the key that it was born with."""
         board, rows, prefix = self.board, self.rows, self.header["prefix"]
-        origins = {
-            row[0]: tuple(row)[1:] for row in TABLES["card_origins"].select(board, "card_id, source, ref")
-        }
+        stored = TABLES["card_origins"].select(board, "card_id, source, ref")
+        origins = {card_id: (source, ref) for card_id, source, ref in stored}
         present = {
-            origins.get(card_id) or (FORMAT, f"{board.key(card_id)} {at}"): card_id
+            (at, origins.get(card_id) or (FORMAT, board.key(card_id))): card_id
             for card_id, at in TABLES["cards"].select(board, "id, created_at")
         }
         origins = {row["card_id"]: (row["source"], row["ref"]) for row in rows["card_origins"]}
-        born = {card["id"]: (FORMAT, f"{prefix}-{card['id']} {card['created_at']}") for card in rows["cards"]}
-        found = {number: present.get(origins.get(number, birth)) for number, birth in born.items()}
+        found = {
+            card["id"]: present.get(
+                (card["created_at"], origins.get(card["id"]) or (FORMAT, f"{prefix}-{card['id']}"))
+            )
+            for card in rows["cards"]
+        }
         here = self.here["cards"] = {number: card_id for number, card_id in found.items() if card_id}
         self.writer.already_here = len(here)
         self.new_cards = found.keys() - here.keys()
         for number, new in _numbered(self.new_cards, last_card_id(board) - board.first_id).items():
             here[number] = board.first_id + new
-            if (prefix, number) != (board.prefix, new):
-                self.writer.losses.add("keys that changed", f"{prefix}-{number} is {board.key(here[number])}")
+            former, key = f"{prefix}-{number}", board.key(here[number])
+            if key != former:
+                self.writer.losses.add("keys that changed", f"{former} is {key}")
                 if number not in origins:
-                    origin = {
-                        "source": FORMAT,
-                        "ref": born[number][1],
-                        "name": f"{prefix}-{number}",
-                        "facts": "{}",
-                    }
+                    origin = {"source": FORMAT, "ref": former, "name": former, "facts": "{}"}
                     rows["card_origins"].append({"card_id": number, **origin})
 
     def _sift_events(self) -> bool:
@@ -161,7 +160,9 @@ class _Loader:
     def _place_sprints(self, has_news: bool) -> None:
         used = self._used("sprints")
         self._place_numbered(
-            "sprints", lambda row: fold(row["name"]), lambda number: has_news or number in used
+            "sprints",
+            lambda row: (fold(row["name"]), row["state"] == "deleted"),
+            lambda number: has_news or number in used,
         )
         self.writer.count("sprints", len(self.rows["sprints"]))
         is_running = bool(TABLES["sprints"].select(self.board, "1", "AND state = 'active'"))

@@ -16,8 +16,8 @@ from board_mcp.toolkit.text import fold
 
 _CARDS = ("tasks", "completed")
 _SET_ASIDE = ("drafts", "archive/tasks", "archive/drafts")
-_MARKER = re.compile(r"^<!-- [A-Z_:]+:(?:BEGIN|END) --> *\n?", re.MULTILINE)
-_COMMENT = re.compile(r"(?:\A|\n---\n\s*)((?:(?:author|created):.*\n){1,2})---\n")
+_MARKER = re.compile(r"^<!-- [A-Z_:]+:(?:BEGIN|END) -->[ \t]*\n?", re.MULTILINE)
+_COMMENT = re.compile(r"(?:\A|\n---[ \t]*\n\s*)((?:(?:author|created):.*\n){1,2})---[ \t]*\n")
 
 
 class Page(NamedTuple):
@@ -141,7 +141,7 @@ def _title(task: Item) -> str:
 
 def _cut(body: str, heading: str, marker: str) -> tuple[str, str]:
     """The body without a section, and that section. Older files have the heading alone."""
-    title = rf"(?im)^## {heading}(?: \(optional\))? *$"
+    title = rf"(?im)^## {heading}(?: \(optional\))?[ \t]*$"
     before, begin, rest = body.partition(f"<!-- {marker}:BEGIN -->")
     if begin:
         section, _, after = rest.partition(f"<!-- {marker}:END -->")

@@ -29,9 +29,9 @@ _BOOKKEEPING = (
 )
 
 
-def recognises(first: Json) -> bool:
-    has_marks = bool({"issue_type", "priority", "created_at", "dependencies"} & first.keys())
-    return "_type" in first or ({"id", "title", "status"} <= first.keys() and has_marks)
+def recognises(entry: Json) -> bool:
+    has_marks = bool({"issue_type", "priority", "created_at", "dependencies"} & entry.keys())
+    return "_type" in entry or ({"id", "title", "status"} <= entry.keys() and has_marks)
 
 
 def read(reading: Reading, values: Sequence[object]) -> None:

@@ -23,7 +23,7 @@ _FILES = (
     "tasks/tasks.json",
     ".taskmaster/tasks/tasks.json",
 )
-_OUR_OWN = re.compile(rb'\s*(?:\xef\xbb\xbf)?\s*\{[^\n]{0,1000}"format": ?"board-mcp"')
+_OUR_OWN = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{[^\n]{0,1000}"format": ?"board-mcp"')
 _SPACE = re.compile(r"\s*")
 
 
@@ -49,7 +49,7 @@ def read(reading: Reading) -> str | None:
         kind(reading, sheet).read()
         return None
     for reading.source, reader in _JSON_READERS.items():
-        if values and isinstance(values[0], dict) and reader.recognises(values[0]):
+        if any(isinstance(value, dict) and reader.recognises(value) for value in values[:20]):
             reader.read(reading, values)
             return None
     problem = "it is JSON, but no export of board-mcp, beads, Task Master, GitHub or Trello"

@@ -26,9 +26,9 @@ _BOOKKEEPING = (
 )
 
 
-def recognises(first: Json) -> bool:
-    is_linked = any("/issues/" in str(first.get(name)) for name in ("url", "html_url"))
-    return "title" in first and ("number" in first or is_linked)
+def recognises(entry: Json) -> bool:
+    is_linked = any("/issues/" in str(entry.get(name)) for name in ("url", "html_url"))
+    return "title" in entry and ("number" in entry or is_linked)
 
 
 def _page(url: str) -> str:
@@ -57,8 +57,8 @@ def _add(reading: Reading, issue: Item, url: str) -> None:
     reading.describe_sprint(
         milestone.text("title"), goal=milestone.text("description"), end=milestone.text("due_on", "dueOn")
     )
-    is_counted = isinstance(issue.value("comments"), int)
-    if is_counted and issue.value("comments"):
+    is_counted = not isinstance(issue.value("comments"), (list, dict))
+    if is_counted and issue.text("comments") not in ("", "0"):
         reading.lose("comments that the file only counts", issue.value("comments"))
     reading.add(
         ref=url,

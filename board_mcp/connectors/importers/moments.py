@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from board_mcp.toolkit import clock
 from board_mcp.toolkit.dates import parse_day
@@ -12,7 +12,8 @@ from board_mcp.toolkit.text import fold
 
 _LONGEST = 100
 _EPOCH = date(1970, 1, 1)
-_SPREADSHEET_EPOCH = date(1899, 12, 30)
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_SERIAL = re.compile(r"[3-6][0-9]{4}([.,][0-9]+)?")  # a date cell that was saved as its number of days
 _TIME = re.compile(
     r"(?:t|,? (?:at |as |a las )?)(\d\d?)[:h](\d\d)(?::(\d\d)(?:[.,](\d{1,3})\d*)?)? ?(?:([ap])\.? ?m\.?)?"
     r" ?(?:z|gmt|utc)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: \(.*\))?$"
@@ -23,7 +24,10 @@ _SHORT_YEAR = re.compile(r"(.*[a-z].*[-/. ])(\d\d)")
 
 
 def _plain(text: str) -> str:
-    return " ".join(fold(text[:_LONGEST]).split())
+    plain = " ".join(fold(text[:_LONGEST]).split())
+    if _SERIAL.fullmatch(plain):
+        return str(_SPREADSHEET_EPOCH + timedelta(seconds=round(float(plain.replace(",", ".")) * 86_400)))
+    return plain
 
 
 def _year(digits: str) -> int:
@@ -87,8 +91,6 @@ class Calendar:
                     (first, second) if (self._stated or min(self._seen)) == "mdy" else (second, first)
                 )
             return date(_year(match[3]), month, day)
-        if re.fullmatch(r"[3-6]\d{4}", plain):  # a date cell that was saved as its number
-            return _SPREADSHEET_EPOCH + timedelta(int(plain))
         if re.fullmatch(r"\d{8}", plain):
             plain = f"{plain[:4]}-{plain[4:6]}-{plain[6:]}"
         elif match := _SHORT_YEAR.fullmatch(plain):

@@ -166,6 +166,7 @@ class Reading:
         number = re.fullmatch(
             r"(\d{0,4}(?:[.,]\d\d?)?)(?: ?(?:pts?|points?|pontos?|puntos?|sp))?", fold(text)
         )
+        number = number or re.fullmatch(r"(\d(?:[.,]\d+)?e[+-]0?[0-3])", fold(text))
         if number and number[1]:
             return float(number[1].replace(",", "."))
         self.lose("estimates that are no number of points", text)

@@ -19,6 +19,7 @@ _AS_WRITTEN = tuple(field for field in FIELDS if field not in _SEVERAL)
 _YES = ("x", "yes", "y", "true", "1", "sim", "si", "verdadeiro", "verdadero", "done", "✓", "✔", "✅")
 _NO = ("no", "n", "false", "0", "nao", "falso")
 _NOTHING = ("-", "–", "—", "n/a", "#n/a", "null", "none", "unassigned")
+_NO_TITLE = re.compile(r"(?i)(grand |sub)?totals?( geral| general)?:?|[-=`]{3,}")
 _LIST = re.compile(r"[,;\n]")
 
 
@@ -36,8 +37,11 @@ class Spreadsheet:
         self.reading.source = self.source
         rows = []
         for row in self.sheet.rows():
-            self.reading.add(**self.card(row))
-            rows.append(row)
+            if self._is_card(row):
+                self.reading.add(**self.card(row))
+                rows.append(row)
+            else:
+                self.reading.lose("rows without a title, and totals", " ".join(filter(None, row)))
         self._resolve_links(self.other_names(rows))
 
     def card(self, row: Sequence[str]) -> Json:
@@ -78,6 +82,12 @@ class Spreadsheet:
     def other_names(self, rows: Sequence[Sequence[str]]) -> list[str]:
         """By which a link may name each row's card, besides its id."""
         return [card["title"] for card in self.reading.cards]
+
+    def _is_card(self, row: Sequence[str]) -> bool:
+        title = row[self.columns["title"][0]]
+        if title and not _NO_TITLE.fullmatch(title):
+            return True
+        return bool(self.cells(row, "description") or self.cells(row, "status"))
 
     def _read_tick(self, card: Json) -> None:
         """A column such as Done or Completed holds ticks or dates."""

@@ -15,8 +15,8 @@ def _tags(content: Json) -> Json:
     return {_MAIN_TAG: content} if isinstance(content.get("tasks"), list) else content
 
 
-def recognises(first: Json) -> bool:
-    return any(isinstance(tag, dict) and isinstance(tag.get("tasks"), list) for tag in _tags(first).values())
+def recognises(entry: Json) -> bool:
+    return any(isinstance(tag, dict) and isinstance(tag.get("tasks"), list) for tag in _tags(entry).values())
 
 
 def read(reading: Reading, values: Sequence[object]) -> None:

@@ -15,8 +15,8 @@ _PERSON = ("fullName", "username")
 _UNCARRIED = ("customFieldItems", "start", "idMembersVoted", "address")  # the many others are bookkeeping
 
 
-def recognises(first: Json) -> bool:
-    return isinstance(first.get("lists"), list) and isinstance(first.get("cards"), list)
+def recognises(entry: Json) -> bool:
+    return isinstance(entry.get("lists"), list) and isinstance(entry.get("cards"), list)
 
 
 def read(reading: Reading, values: Sequence[object]) -> None:
