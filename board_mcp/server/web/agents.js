@@ -15,7 +15,7 @@ function agent({ key, title, column, claim, criteria, validation }) {
     "article.box",
     { "data-key": key },
     holderLine(claim),
-    h("h3", cardLink(key, title)),
+    h("h2", cardLink(key, title)),
     facts({
       Column: column,
       For: claim.user,

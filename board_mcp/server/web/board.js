@@ -7,7 +7,7 @@ import { carried, moveCard, movingHandlers } from "./moving.js";
 import { pageHeader } from "./shell.js";
 import { address, call, canWrite, cardLink, given, params, redraw, refresh, state, write } from "./state.js";
 import { meter, tile } from "./tile.js";
-import { announce, button, empty, form, iconButton } from "./widgets.js";
+import { announce, button, empty, form, iconButton, toast } from "./widgets.js";
 
 // For each kind of lane: the card's field that puts it there, and the lane of cards without one.
 const LANES = { sprint: ["sprint", "No sprint"], epic: ["parent", "No epic"] };
@@ -34,12 +34,12 @@ function startAdding(name) {
   input?.focus();
 }
 
-function adder(fields) {
+function adder(fields, isCut) {
   async function add({ title }, element) {
     // Cleared at once, so that the next title can be typed while this one is on its way.
     element.reset();
     write("create_card", { ...fields, title }).then(
-      ({ key }) => announce(`Added ${key}.`),
+      ({ key }) => (isCut ? toast(h("span", "Added ", cardLink(key), " at the end of the column.")) : announce(`Added ${key}.`)),
       (error) => {
         element.elements.title.value ||= title;
         throw error;
@@ -66,6 +66,10 @@ export async function load() {
 
   async function land(key, { lane, column }, before) {
     const card = cards.find((known) => known.key === key);
+    const target = lanes.find(({ id }) => id === lane);
+    const { cards: shown, next } = target.cells[columns.findIndex(({ name }) => name === column)];
+    // A cell that is cut short makes room, so that the card stays in sight.
+    if (next) unfolded.limits[cellName(target, column)] = Math.min(shown.length + 1, MOST_IN_A_CELL);
     if (!(await moveCard(card, column, before))) return;
     moved = key;
     const formerLane = lanes.find(({ cells }) => cells.some((cell) => cell.cards.includes(card)));
@@ -84,7 +88,7 @@ export async function load() {
     return h(
       "section.cell",
       { "data-key": name, "data-lane": lane.id, "data-column": name, "data-next": next, "aria-label": by ? `${name}, ${laneName(lane)}` : name },
-      adding === id && adder({ ...inherited(filters), ...given(laneFields(lane.id)), column: name }),
+      adding === id && adder({ ...inherited(filters), ...given(laneFields(lane.id)), column: name }, next),
       shown.map((card) => tile(card, attributes(card))),
       next && (shown.length < MOST_IN_A_CELL ? button(`${number(size - shown.length)} more`, showMore, "quiet") : "Search to find the rest."),
       by && canWrite() && TAKES_NEW_CARDS.includes(role) && button([icon("plus"), "Add"], () => startAdding(id), "quiet add"),
@@ -98,7 +102,7 @@ export async function load() {
     if (!by) return cells;
     const sum = (counted) => lane.cells.reduce((all, one, at) => all + (counted(columns[at].role) ? one.count : 0), 0);
     const size = sum((role) => role !== "cancelled");
-    const title = h("span", h("b", laneName(lane)), by === "epic" && lane.id ? cardLink(lane.id) : h("span.muted", lane.note), size > 0 && meter(sum((role) => role === "done"), size, "cards done"));
+    const title = h("span", h("b", laneName(lane)), h("span.muted", lane.note), size > 0 && meter(sum((role) => role === "done"), size, "cards done"));
     return h("details", { open: true, "data-key": lane.id }, h("summary", title), cells);
   }
 

@@ -6,6 +6,7 @@ import { table } from "./widgets.js";
 
 const STEPS = 4;
 const FEW = 6;
+const WIDEST_BAR = 7;
 const DOTTED = 31;
 
 function ceilingFor(highest, least) {
@@ -37,8 +38,8 @@ export function chart(title, labels, series, format = number, leastStep = 1) {
   function outline(one) {
     if (one.shape === "area") return `M${[...points(one.tops), ...points(one.bottoms).reverse()].join("L")}z`;
     if (one.shape !== "bar") return `M${points(one.tops).join("L")}h0`;
-    const width = (slot * 0.76) / bars.length;
-    const left = width * bars.indexOf(one) - slot * 0.38;
+    const width = Math.min((slot * 0.76) / bars.length, WIDEST_BAR);
+    const left = width * (bars.indexOf(one) - bars.length / 2);
     return one.tops.map((top, at) => `M${x(at) + left} 100V${y(top ?? 0)}h${width}V100z`).join("");
   }
 
@@ -57,7 +58,7 @@ export function chart(title, labels, series, format = number, leastStep = 1) {
   const marks = namesEach ? [...labels.keys()] : [...new Set([0, 1, 2].map((half) => Math.round(((labels.length - 1) * half) / 2)))];
   return h(
     "figure.chart.box",
-    h("figcaption", h("h3", title), h(".legend", series.map((one) => swatch(one)))),
+    h("figcaption", h("h2", title), h(".legend", series.map((one) => swatch(one)))),
     h(".scale", { "aria-hidden": "true" }, Array.from({ length: STEPS + 1 }, (_, at) => h("span", format(ceiling * (1 - at / STEPS))))),
     h(
       ".plot",
@@ -89,7 +90,7 @@ export function shares(title, rows) {
     h("dt", label),
     h(`dd.is-${tone}`, h("i", { style: { width: `${(amount / most) * 85}%` } }), number(amount)),
   ];
-  return h("section.box", h("h3", title), rows.length ? h("dl.shares", rows.map(bar)) : h("p.muted", "Nothing yet."));
+  return h("section.box", h("h2", title), rows.length ? h("dl.shares", rows.map(bar)) : h("p.muted", "Nothing yet."));
 }
 
 export const figure = (label, value, note, tone) =>

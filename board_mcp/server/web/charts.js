@@ -56,7 +56,7 @@ export async function load() {
         figure("Done", number(trends.totals.done), `${number(trends.totals.created)} created`),
         figure("Cycle time", hours(cycle?.p50), "median, from first claim to done"),
         figure("Lead time", hours(lead?.p50), "median, from creation to done"),
-        figure("Passed at the first try", proofs.firstTry.validated ? `${proofs.firstTry.percent}%` : null, `of ${count(proofs.firstTry.validated, "validated card")}`),
+        figure("First-try passes", proofs.firstTry.validated ? `${proofs.firstTry.percent}%` : null, `of ${count(proofs.firstTry.validated, "validated card")}`),
         figure(measured?.name ?? "Sprint", forecast?.verdict && words(forecast.verdict), forecast?.daysLeft >= 0 && `${count(forecast.daysLeft, "day")} left`),
       ),
       h(

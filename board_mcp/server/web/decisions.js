@@ -48,7 +48,7 @@ const decision = (one) =>
       h("span.muted.grow", one.supersedes && `replaces ${one.supersedes}`),
       one.supersededBy ? badge("plain", `Superseded by ${one.supersededBy}`) : canWrite() && button("Supersede", () => decide(one.id), "quiet"),
     ),
-    h("h3", { dir: "auto" }, inline(one.decision)),
+    h("h2", { dir: "auto" }, inline(one.decision)),
     one.rationale && markdown(one.rationale),
     one.evidence && h("details", h("summary", "Evidence"), markdown(one.evidence)),
   );

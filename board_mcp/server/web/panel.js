@@ -150,15 +150,13 @@ function conversation(card, page) {
 }
 
 function properties(card) {
-  const { columns, people, sprints } = state.outline;
+  const { people, sprints } = state.outline;
   const named = (values) => values.map((value) => [value, capital(value)]);
   const text = (name, label, kind = LINE, shown = card[name]) => editable(card, name, label, kind, shown);
   const keys = (list) => list?.map((key) => [cardLink(key), " "]);
   const paths = (list) => list?.map((path) => h("p", h("code", path)));
-  const move = (column) => moveCard(card, column);
   const checks = paths(card.validationCommands);
   return facts({
-    Column: chooser("Column", columns.map(({ name }) => name), card.column, move, { disabled: !canWrite() }),
     Priority: choice(card, "priority", "Priority", named(PRIORITIES)),
     Type: choice(card, "type", "Type", named(TYPES)),
     Severity: card.type === "bug" && choice(card, "severity", "Severity", [["", "None"], ...named(SEVERITIES)]),
@@ -191,6 +189,7 @@ function claim({ claim: held, key }) {
 }
 
 function panel(card, comments, history, { attachments: files }, relations) {
+  const columns = state.outline.columns.map(({ name }) => name);
   return h(
     "article",
     { "data-key": card.key },
@@ -198,7 +197,7 @@ function panel(card, comments, history, { attachments: files }, relations) {
       "header.row",
       icon(card.type, card.type),
       h("span.key", card.key),
-      h("span.row.grow", icon(card.role), card.column),
+      h("span.row.grow", icon(card.role), chooser("Column", columns, card.column, (column) => moveCard(card, column), { disabled: !canWrite() })),
       closer(),
     ),
     h(

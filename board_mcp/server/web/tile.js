@@ -60,7 +60,7 @@ export function obstacle(card) {
   if (card.blocked) return h("p.obstacle.is-bad", icon("lock"), h("span.clamped", `Blocked: ${card.blocked}`));
   if (!card.waitsFor?.length || card.type === "epic") return null;
   const keys = new Set(card.waitsFor.map((reason) => reason.split(" ")[0]));
-  return h("p.obstacle.is-warn", icon("lock"), h("span.clamped", `Waits for ${[...keys].join(", ")}`));
+  return h("p.obstacle.is-warn", icon("lock"), h("span.clamped", "Waits for", [...keys].map((key, at) => [at ? ", " : " ", h("span.whole", key)])));
 }
 
 export const tile = (card, attributes) =>

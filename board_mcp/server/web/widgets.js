@@ -111,7 +111,7 @@ export const table = (headings, rows) =>
   h(
     ".scrolls",
     { tabindex: 0 },
-    h("table", h("thead", h("tr", headings.map((text) => h("th", text)))), h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))))),
+    h("table", h("thead", h("tr", headings.map((text) => h("th", text || h("span.unseen", "Actions"))))), h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))))),
   );
 
 export const box = (title, action, ...content) => h("section.box", h("header.row", h("h2.grow", title), action), content);
