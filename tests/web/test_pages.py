@@ -2,6 +2,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.monitor.conftest import Reporter
+from tests.monitor.events import batch, error, frame, span, transaction
 from tests.web.reading import answer, click, tile
 
 
@@ -75,3 +77,38 @@ def test_columns_and_sprints_are_managed(agent, open_board):
     click(page, "Complete")
     answer(page, "Complete")
     assert agent("list_sprints")["sprints"][0]["state"] == "completed"
+
+
+def test_the_monitor_leads_from_a_dsn_to_a_card_and_shows_events_as_text(agent, open_board):
+    hostile = "<img src=x onerror=alert(1)> [a](https://example.invalid)"
+    agent.add()
+    page = open_board("page=monitor")
+    click(page, "Get a DSN")
+    application = Reporter(page.get_by_role("textbox", name="DSN").input_value())
+    answer(page, "Done")
+    click(page, "New alert")
+    answer(page, "Create", name="Watch")
+    application.send(
+        error(value=hostile, frames=[frame(hostile)]),
+        batch(span(hostile, ms=200), span(hostile, ms=200, status="error")),
+    )
+    application.send(
+        transaction("/cart", measurements={"lcp": {"value": 5000}}), ("event", {"message": "Bare"})
+    )
+    page.reload()
+    expect(page.locator(".figure b")).to_have_text(["2", "3", "200 ms", "33.3%"])
+    expect(page.get_by_role("row", name="/cart 5 s").locator(".is-bad")).to_be_visible()
+    expect(page.locator(".plot")).to_have_count(4)
+    page.get_by_role("button", name="Seen").first.click()
+    expect(page.locator(".banner")).to_have_count(0)
+
+    page.get_by_role("link", name="Bare").click()
+    click(page, "Resolve")
+    expect(page.locator(".facts")).to_contain_text("Resolved")
+    page.go_back()
+    page.get_by_role("link", name="KeyError").click()
+    expect(page.get_by_role("listitem")).to_contain_text(hostile)
+    click(page, "Make a card")
+    page.get_by_role("link", name="API-2").click()
+    expect(page.locator("#panel")).to_contain_text("onerror")
+    assert page.locator("[onerror], a[href*='example.invalid']").count() == 0

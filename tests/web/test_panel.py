@@ -76,6 +76,17 @@ def test_every_field_can_be_edited(agent, open_board):
     expect(panel).to_be_hidden()
 
 
+def test_adding_to_a_list_leaves_its_odd_items_whole(agent, open_board):
+    key = agent.add(criteria=["Two\nlines"], labels=["red, dark"])
+    agent("update_card", card=key, tick=[1])
+    panel = open_board(f"card={key}").locator("#panel")
+    edit(panel, "Criteria", "Two lines\nNew")
+    edit(panel, "Labels", "red, dark\nnew")
+    card = agent("get_card", card=key)
+    assert card["criteria"] == [{"text": "Two\nlines", "done": True}, {"text": "New", "done": False}]
+    assert card["labels"] == ["red, dark", "new"]
+
+
 def test_a_crossed_edit_is_merged_or_shown_and_never_lost(agent, open_board):
     key = agent.add("Title", description="First")
     page = open_board(f"card={key}")

@@ -6,7 +6,12 @@ import { explain, facts, field, form, problem, when } from "./widgets.js";
 
 const note = (...text) => h("p.muted", text);
 const newPassword = () =>
-  field("Password (10 characters or more)", "password", { type: "password", required: true, minlength: 10, autocomplete: "new-password" });
+  field("Password (10 characters or more)", "password", {
+    type: "password",
+    required: true,
+    minlength: 10,
+    autocomplete: "new-password",
+  });
 const newAccount = (email) => [
   field("Your name", "name", { required: true, autocomplete: "username" }),
   field("E-mail (optional)", "email", { type: "email", value: email, autocomplete: "email" }),
@@ -44,31 +49,49 @@ const credentials = () => [
 ];
 
 async function signIn() {
-  if (state.session.needsSetup) await end("No one has an account yet", note("Open the link that the server printed when it started. It makes the first administrator."));
+  if (state.session.needsSetup)
+    await end(
+      "No one has an account yet",
+      note("Open the link that the server printed when it started. It makes the first administrator."),
+    );
   if (!state.session.user) await step("Sign in", credentials(), "Sign in", (values) => startSession("sign-in", values));
 }
 
 async function useLocalLink(token) {
   const refusal = token && (await startSession("enter", { token }).catch((error) => error));
   if (state.session.user) return;
-  const cause = refusal ? "This link has been used already." : "Other users and web pages can reach this port, so it opens only by a link that works once.";
-  await end("Open the board from your terminal", note(cause), note("Run the ", h("code", "web"), " command again for a new link."));
+  const cause = refusal
+    ? "This link has been used already."
+    : "Other users and web pages can reach this port, so it opens only by a link that works once.";
+  await end(
+    "Open the board from your terminal",
+    note(cause),
+    note("Run the ", h("code", "web"), " command again for a new link."),
+  );
 }
 
 function setUp(token) {
   if (!state.session.needsSetup) return signIn();
   const fields = [note("This account administers the server."), newAccount(), field("Organization (optional)", "org")];
-  return step("Set up this server", fields, "Create the account", (values) => startSession("setup", { token, ...given(values) }));
+  return step("Set up this server", fields, "Create the account", (values) =>
+    startSession("setup", { token, ...given(values) }),
+  );
 }
 
 async function acceptInvitation(token) {
-  const invitation = await request("invitation", { token }).catch((error) => end("This link does not work", note(explain(error)), toBoards()));
+  const invitation = await request("invitation", { token }).catch((error) =>
+    end("This link does not work", note(explain(error)), toBoards()),
+  );
   const accept = (values) => startSession("invitation/accept", { token, ...given(values) });
   const { org, role, email, name } = invitation;
   if (name) return step(`Choose a password for ${name}`, newPassword(), "Set the password", accept);
   const offer = note(`You are invited as ${role === "owner" ? "an" : "a"} ${role}.`);
   if (state.session.user) return step(`Join ${org}`, offer, `Join as ${state.session.user.name}`, accept);
-  const hasAccount = h("button.quiet", { name: "hasAccount", value: "yes", formnovalidate: true }, "I already have an account");
+  const hasAccount = h(
+    "button.quiet",
+    { name: "hasAccount", value: "yes", formnovalidate: true },
+    "I already have an account",
+  );
   const register = (values) => (values.hasAccount ? "known" : accept(values));
   if (await step(`Join ${org}`, [offer, newAccount(email)], "Create the account", register, hasAccount)) {
     await signIn();
@@ -78,15 +101,31 @@ async function acceptInvitation(token) {
 
 async function approveDevice() {
   await signIn();
-  const typed = field("The code that your agent or terminal shows", "code", { required: true, value: params().code, class: "code" });
-  const { code, client, requestedAt } = await step("Connect a device", typed, "Continue", (values) => request("device", values));
+  const typed = field("The code that your agent or terminal shows", "code", {
+    required: true,
+    value: params().code,
+    class: "code",
+  });
+  const { code, client, requestedAt } = await step("Connect a device", typed, "Continue", (values) =>
+    request("device", values),
+  );
   const details = [
     facts({ Code: h("code", code), Client: client, Asked: when(requestedAt) }),
     note(`It will act as ${state.session.user.name}. Approve only a code that you asked for yourself, just now.`),
   ];
   const decide = async ({ deny }) => (await request("device/decide", { code, approve: !deny }), !deny);
-  const approved = await step("Approve this device?", details, "Approve", decide, h("button", { name: "deny", value: "yes" }, "Deny"));
-  await end(approved ? "Approved" : "Denied", note(approved ? "You can go back to your agent." : "The device was given nothing."), toBoards());
+  const approved = await step(
+    "Approve this device?",
+    details,
+    "Approve",
+    decide,
+    h("button", { name: "deny", value: "yes" }, "Deny"),
+  );
+  await end(
+    approved ? "Approved" : "Denied",
+    note(approved ? "You can go back to your agent." : "The device was given nothing."),
+    toBoards(),
+  );
 }
 
 const DOORS = { "/setup": setUp, "/invite": acceptInvitation, "/device": approveDevice };

@@ -24,20 +24,33 @@ function agent({ key, title, column, claim, criteria, validation }) {
       Criteria: criteria && meter(criteria.filter(({ done }) => done).length, criteria.length, "criteria met"),
       Checks: validation ? [outcomeBadge(validation.outcome), " ", when(validation.at)] : "Not run yet",
     }),
-    claim.stalled && h(".row", h("small.muted.grow", "No sign of life. Any agent may take this card."), canWrite() && button("Release", release)),
+    claim.stalled &&
+      h(
+        ".row",
+        h("small.muted.grow", "No sign of life. Any agent may take this card."),
+        canWrite() && button("Release", release),
+      ),
   );
 }
 
 export async function load() {
   const [{ cards }, { events }] = await Promise.all([call("held_cards"), call("get_activity", { limit: 40 })]);
   const stalled = cards.filter(({ claim }) => claim.stalled).length;
-  const idle = () => empty("agent", "No one holds a card", h("p", "Tell an agent to take the next card, and it appears here."));
+  const idle = () =>
+    empty("agent", "No one holds a card", h("p", "Tell an agent to take the next card, and it appears here."));
   return () => [
-    pageHeader("Agents", h("span.muted", `${count(cards.length - stalled, "card")} being worked on, ${stalled} stalled`)),
+    pageHeader(
+      "Agents",
+      h("span.muted", `${count(cards.length - stalled, "card")} being worked on, ${stalled} stalled`),
+    ),
     h(
       ".page.split",
       cards.length ? h(".grid.small", cards.map(agent)) : idle(),
-      box("Activity", null, events.length ? h("ul.events", events.map(eventLine)) : h("p.muted", "Nothing has happened yet.")),
+      box(
+        "Activity",
+        null,
+        events.length ? h("ul.events", events.map(eventLine)) : h("p.muted", "Nothing has happened yet."),
+      ),
     ),
   ];
 }

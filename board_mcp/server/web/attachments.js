@@ -34,7 +34,9 @@ function addLink(card) {
 
 export function attachments(card, listed) {
   const remove = ({ id, name }) =>
-    ask(`Delete ${name}?`, h("p.muted", "This cannot be undone."), "Delete", () => write("delete_attachment", { card, attachment: `${id}` }));
+    ask(`Delete ${name}?`, h("p.muted", "This cannot be undone."), "Delete", () =>
+      write("delete_attachment", { card, attachment: `${id}` }),
+    );
   const line = (one) =>
     h(
       "li.row",
@@ -47,6 +49,11 @@ export function attachments(card, listed) {
   const picker = h("input.unseen", { type: "file", multiple: true, onchange: (event) => upload(card, event.target) });
   return [
     h("ul", listed.map(line)),
-    canWrite() && h(".row", h("label.button", picker, "Attach a file"), button("Attach a link", () => addLink(card))),
+    canWrite() &&
+      h(
+        ".row",
+        h("label.button", picker, "Attach a file"),
+        button("Attach a link", () => addLink(card)),
+      ),
   ];
 }

@@ -23,7 +23,17 @@ const cellName = (lane, column) => `${lane.id}/${column}`;
 
 /** The fields that keep a new card within the filters, so that it does not vanish. */
 function inherited({ label, epic, parent, sprint, assignee, type, priority, area, platform, repository }) {
-  return given({ labels: label && [label], parent: parent ?? epic, sprint, assignee, type, priority, area, platform, repository });
+  return given({
+    labels: label && [label],
+    parent: parent ?? epic,
+    sprint,
+    assignee,
+    type,
+    priority,
+    area,
+    platform,
+    repository,
+  });
 }
 
 function startAdding(name) {
@@ -39,7 +49,8 @@ function adder(fields, isCut) {
     // Cleared at once, so that the next title can be typed while this one is on its way.
     element.reset();
     write("create_card", { ...fields, title }).then(
-      ({ key }) => (isCut ? toast(h("span", "Added ", cardLink(key), " at the end of the column.")) : announce(`Added ${key}.`)),
+      ({ key }) =>
+        isCut ? toast(h("span", "Added ", cardLink(key), " at the end of the column.")) : announce(`Added ${key}.`),
       (error) => {
         element.elements.title.value ||= title;
         throw error;
@@ -48,7 +59,11 @@ function adder(fields, isCut) {
   }
   const attributes = { name: "title", required: true, maxlength: 500, autocomplete: "off", dir: "auto" };
   const onkeydown = (event) => event.key === "Escape" && startAdding(null);
-  return form("form.adder", add, h("input", { ...attributes, placeholder: "Title, then Enter", "aria-label": "Title of the new card", onkeydown }));
+  return form(
+    "form.adder",
+    add,
+    h("input", { ...attributes, placeholder: "Title, then Enter", "aria-label": "Title of the new card", onkeydown }),
+  );
 }
 
 export async function load() {
@@ -56,7 +71,10 @@ export async function load() {
   const by = Object.hasOwn(LANES, params().lanes) ? params().lanes : "";
   const search = JSON.stringify([state.board.id, filters, by]);
   if (unfolded.search !== search) unfolded = { search, limits: {} };
-  const { lanes, counts, lanesLeftOut } = await call("board_lanes", given({ ...filters, lanes: by, limits: unfolded.limits }));
+  const { lanes, counts, lanesLeftOut } = await call(
+    "board_lanes",
+    given({ ...filters, lanes: by, limits: unfolded.limits }),
+  );
   const { columns } = state.outline;
   const isFiltered = Object.keys(filters).length > 0;
   const cards = lanes.flatMap((lane) => lane.cells.flatMap((cell) => cell.cards));
@@ -87,22 +105,47 @@ export async function load() {
     const attributes = (card) => ({ class: fresh.has(card.key) && "fresh", "aria-describedby": "moving-help" });
     return h(
       "section.cell",
-      { "data-key": name, "data-lane": lane.id, "data-column": name, "data-next": next, "aria-label": by ? `${name}, ${laneName(lane)}` : name },
+      {
+        "data-key": name,
+        "data-lane": lane.id,
+        "data-column": name,
+        "data-next": next,
+        "aria-label": by ? `${name}, ${laneName(lane)}` : name,
+      },
       adding === id && adder({ ...inherited(filters), ...given(laneFields(lane.id)), column: name }, next),
       shown.map((card) => tile(card, attributes(card))),
-      next && (shown.length < MOST_IN_A_CELL ? button(`${number(size - shown.length)} more`, showMore, "quiet") : "Search to find the rest."),
-      by && canWrite() && TAKES_NEW_CARDS.includes(role) && button([icon("plus"), "Add"], () => startAdding(id), "quiet add"),
+      next &&
+        (shown.length < MOST_IN_A_CELL
+          ? button(`${number(size - shown.length)} more`, showMore, "quiet")
+          : "Search to find the rest."),
+      by &&
+        canWrite() &&
+        TAKES_NEW_CARDS.includes(role) &&
+        button([icon("plus"), "Add"], () => startAdding(id), "quiet add"),
     );
   }
 
   const laneName = (lane) => lane.name || LANES[by][1];
 
   function row(lane) {
-    const cells = h(".cells", lane.cells.map((one, at) => cell(lane, one, columns[at])));
+    const cells = h(
+      ".cells",
+      lane.cells.map((one, at) => cell(lane, one, columns[at])),
+    );
     if (!by) return cells;
     const sum = (counted) => lane.cells.reduce((all, one, at) => all + (counted(columns[at].role) ? one.count : 0), 0);
     const size = sum((role) => role !== "cancelled");
-    const title = h("span", h("b", laneName(lane)), h("span.muted", lane.note), size > 0 && meter(sum((role) => role === "done"), size, "cards done"));
+    const title = h(
+      "span",
+      h("b", laneName(lane)),
+      h("span.muted", lane.note),
+      size > 0 &&
+        meter(
+          sum((role) => role === "done"),
+          size,
+          "cards done",
+        ),
+    );
     return h("details", { open: true, "data-key": lane.id }, h("summary", title), cells);
   }
 
@@ -112,15 +155,29 @@ export async function load() {
       ".head",
       icon(role),
       h("h2", { dir: "auto" }, name),
-      h("span.muted.grow", { class: wipLimit && counts[at] >= wipLimit && "is-warn" }, number(counts[at]), wipLimit && !isFiltered && ` / ${wipLimit}`),
-      !by && canWrite() && TAKES_NEW_CARDS.includes(role) && iconButton("plus", `Add a card to ${name}`, () => startAdding(cellName(lanes[0], name))),
+      h(
+        "span.muted.grow",
+        { class: wipLimit && counts[at] >= wipLimit && "is-warn" },
+        number(counts[at]),
+        wipLimit && !isFiltered && ` / ${wipLimit}`,
+      ),
+      !by &&
+        canWrite() &&
+        TAKES_NEW_CARDS.includes(role) &&
+        iconButton("plus", `Add a card to ${name}`, () => startAdding(cellName(lanes[0], name))),
     );
 
   const addFirst = () => startAdding(cellName(lanes.at(-1), columns.find(({ role }) => role === "todo").name));
-  const laneLink = ([kind, label]) => h("a", { href: address({ lanes: kind }), "aria-current": kind === by && "true" }, label);
+  const laneLink = ([kind, label]) =>
+    h("a", { href: address({ lanes: kind }), "aria-current": kind === by && "true" }, label);
   const nothing = () =>
     isFiltered
-      ? empty("search", "No card matches", h("p", "Every word and every filter has to fit."), button("Clear the filters", clearFilters))
+      ? empty(
+          "search",
+          "No card matches",
+          h("p", "Every word and every filter has to fit."),
+          button("Clear the filters", clearFilters),
+        )
       : empty(
           "board",
           "No cards yet",
@@ -140,11 +197,29 @@ export async function load() {
         searchBox(),
         canWrite() && h("button.primary", { onclick: addFirst, "aria-keyshortcuts": "n" }, icon("plus"), "New card"),
       ),
-      filterBar(h(".segments", { role: "group", "aria-label": "Lanes" }, [["", "No lanes"], ["sprint", "Sprints"], ["epic", "Epics"]].map(laneLink))),
-      h("p", { id: "moving-help", hidden: true }, "Enter opens it. Arrows go to other cards. Space picks it up to move it."),
+      filterBar(
+        h(
+          ".segments",
+          { role: "group", "aria-label": "Lanes" },
+          [
+            ["", "No lanes"],
+            ["sprint", "Sprints"],
+            ["epic", "Epics"],
+          ].map(laneLink),
+        ),
+      ),
+      h(
+        "p",
+        { id: "moving-help", hidden: true },
+        "Enter opens it. Arrows go to other cards. Space picks it up to move it.",
+      ),
       h(
         ".lanes",
-        { class: by ? "several" : !total && !adding && "bare", style: { "--columns": widths.join(" ") }, ...movingHandlers(land, canWrite()) },
+        {
+          class: by ? "several" : !total && !adding && "bare",
+          style: { "--columns": widths.join(" ") },
+          ...movingHandlers(land, canWrite()),
+        },
         h(".heads", columns.map(head)),
         total > 0 || adding ? lanes.map(row) : nothing(),
         lanesLeftOut > 0 && h("p.muted", `${count(lanesLeftOut, "more lane")} can be reached with a filter.`),
@@ -156,5 +231,6 @@ export async function load() {
 /** A card that changes its column is a new element, which has to be given the focus again. */
 function keepFocus(key) {
   moved = null;
-  if (key && document.activeElement === document.body) document.querySelector(`.tile[data-key="${key}"]`)?.focus({ preventScroll: true });
+  if (key && document.activeElement === document.body)
+    document.querySelector(`.tile[data-key="${key}"]`)?.focus({ preventScroll: true });
 }

@@ -12,7 +12,13 @@ const DOTTED = 31;
 function ceilingFor(highest, least) {
   const step = Math.max(highest / STEPS, least);
   const power = 10 ** Math.floor(Math.log10(step));
-  return STEPS * power * [1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10].find((factor) => factor * power >= step && (power !== least || factor % 1 === 0));
+  return (
+    STEPS *
+    power *
+    [1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10].find(
+      (factor) => factor * power >= step && (power !== least || factor % 1 === 0),
+    )
+  );
 }
 
 /**
@@ -50,35 +56,70 @@ export function chart(title, labels, series, format = number, leastStep = 1) {
     const box = plot.getBoundingClientRect();
     const place = (((clientX - box.left) / box.width) * 100 - x(0)) / slot;
     const at = Math.max(0, Math.min(labels.length - 1, Math.round(place)));
-    const tip = h(".tip", { class: x(at) > 50 && "left" }, h("b", labels[at]), series.map((one) => swatch(one, shown(one.values[at]))));
+    const tip = h(
+      ".tip",
+      { class: x(at) > 50 && "left" },
+      h("b", labels[at]),
+      series.map((one) => swatch(one, shown(one.values[at]))),
+    );
     patch(plot.lastChild, h(".cursor", { style: { left: `${x(at)}%` } }, tip));
   }
 
   const namesEach = bars.length > 0 && labels.length <= FEW;
-  const marks = namesEach ? [...labels.keys()] : [...new Set([0, 1, 2].map((half) => Math.round(((labels.length - 1) * half) / 2)))];
+  const marks = namesEach
+    ? [...labels.keys()]
+    : [...new Set([0, 1, 2].map((half) => Math.round(((labels.length - 1) * half) / 2)))];
   return h(
     "figure.chart.box",
-    h("figcaption", h("h2", title), h(".legend", series.map((one) => swatch(one)))),
-    h(".scale", { "aria-hidden": "true" }, Array.from({ length: STEPS + 1 }, (_, at) => h("span", format(ceiling * (1 - at / STEPS))))),
+    h(
+      "figcaption",
+      h("h2", title),
+      series.length > 1 &&
+        h(
+          ".legend",
+          series.map((one) => swatch(one)),
+        ),
+    ),
+    h(
+      ".scale",
+      { "aria-hidden": "true" },
+      Array.from({ length: STEPS + 1 }, (_, at) => h("span", format(ceiling * (1 - at / STEPS)))),
+    ),
     h(
       ".plot",
       { onpointermove: point },
       h(
         "svg",
-        { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `${title}; its figures follow` },
+        {
+          viewBox: "0 0 100 100",
+          preserveAspectRatio: "none",
+          role: "img",
+          "aria-label": `${title}; its figures follow`,
+        },
         h("path.grid", { d: "M0 0h100M0 25h100M0 50h100M0 75h100M0 100h100" }),
-        drawn.filter(({ tops }) => points(tops).length).map((one) => [
-          h(`path.${one.shape}.is-${one.tone}`, { d: outline(one) }),
-          one.shape === "line" && labels.length <= DOTTED && h(`path.dots.is-${one.tone}`, { d: `M${points(one.tops).join("h0M")}h0` }),
-        ]),
+        drawn
+          .filter(({ tops }) => points(tops).length)
+          .map((one) => [
+            h(`path.${one.shape}.is-${one.tone}`, { d: outline(one) }),
+            one.shape === "line" &&
+              labels.length <= DOTTED &&
+              h(`path.dots.is-${one.tone}`, { d: `M${points(one.tops).join("h0M")}h0` }),
+          ]),
       ),
       h("div", { "aria-hidden": "true" }),
     ),
-    h(".axis", { "aria-hidden": "true", class: namesEach && "centred" }, marks.map((at) => h("span", labels[at]))),
+    h(
+      ".axis",
+      { "aria-hidden": "true", class: namesEach && "centred" },
+      marks.map((at) => h("span", labels[at])),
+    ),
     h(
       "details",
       h("summary", "Figures"),
-      table(["When", ...series.map(({ name }) => name)], labels.map((label, at) => [label, ...series.map(({ values }) => shown(values[at]))])),
+      table(
+        ["When", ...series.map(({ name }) => name)],
+        labels.map((label, at) => [label, ...series.map(({ values }) => shown(values[at]))]),
+      ),
     ),
   );
 }
@@ -94,4 +135,9 @@ export function shares(title, rows) {
 }
 
 export const figure = (label, value, note, tone) =>
-  h(".figure.box", h("span.muted", label), h("b", value ?? "–"), h("small", { class: tone ? `is-${tone}` : "muted" }, note));
+  h(
+    ".figure.box",
+    h("span.muted", label),
+    h("b", value ?? "–"),
+    h("small", { class: tone ? `is-${tone}` : "muted" }, note),
+  );

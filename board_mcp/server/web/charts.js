@@ -9,7 +9,12 @@ import { call, go, pageAddress, params, state } from "./state.js";
 import { proofOf } from "./tile.js";
 import { chooser, empty } from "./widgets.js";
 
-const PERIODS = [["14d", "Last 14 days"], ["30d", "Last 30 days"], ["90d", "Last 90 days"], ["365d", "Last year"]];
+const PERIODS = [
+  ["14d", "Last 14 days"],
+  ["30d", "Last 30 days"],
+  ["90d", "Last 90 days"],
+  ["365d", "Last year"],
+];
 const FLOW = ["done", "review", "doing", "todo", "backlog"];
 const HOUR = 3600e3;
 
@@ -40,14 +45,24 @@ export async function load() {
   const { cycleTimeHours: cycle, leadTimeHours: lead } = trends;
   const times = (name, share, tone) => ({ name, tone, shape: "line", values: trends.cycleTimeByBucket?.[share] ?? [] });
   const velocity = metrics?.velocity?.sprints ?? [];
-  const perSprint = (name, tone) => ({ name: capital(name), tone, shape: "bar", values: velocity.map((one) => one[name]?.[metrics.unit]) });
+  const perSprint = (name, tone) => ({
+    name: capital(name),
+    tone,
+    shape: "bar",
+    values: velocity.map((one) => one[name]?.[metrics.unit]),
+  });
   const { forecast, sprint: measured } = metrics || {};
   return () => [
     pageHeader("Charts"),
     h(
       ".filters",
       chooser("Period", PERIODS, since, (value) => go({ since: value }), { class: "pill" }),
-      pill("sprint", sprints.map(({ name }) => name), sprint, (value) => go({ sprint: value })),
+      pill(
+        "sprint",
+        sprints.map(({ name }) => name),
+        sprint,
+        (value) => go({ sprint: value }),
+      ),
     ),
     h(
       ".page",
@@ -56,20 +71,46 @@ export async function load() {
         figure("Done", number(trends.totals.done), `${number(trends.totals.created)} created`),
         figure("Cycle time", hours(cycle?.p50), "median, from first claim to done"),
         figure("Lead time", hours(lead?.p50), "median, from creation to done"),
-        figure("First-try passes", proofs.firstTry.validated ? `${proofs.firstTry.percent}%` : null, `of ${count(proofs.firstTry.validated, "validated card")}`),
-        figure(measured?.name ?? "Sprint", forecast?.verdict && words(forecast.verdict), forecast?.daysLeft >= 0 && `${count(forecast.daysLeft, "day")} left`),
+        figure(
+          "First-try passes",
+          proofs.firstTry.validated ? `${proofs.firstTry.percent}%` : null,
+          `of ${count(proofs.firstTry.validated, "validated card")}`,
+        ),
+        figure(
+          measured?.name ?? "Sprint",
+          forecast?.verdict && words(forecast.verdict),
+          forecast?.daysLeft >= 0 && `${count(forecast.daysLeft, "day")} left`,
+        ),
       ),
       h(
         ".grid",
         burndown(metrics),
-        chart("Cumulative flow", labels, FLOW.map((role) => ({ name: capital(role), values: trends.flow[role] ?? [], tone: role, shape: "area" }))),
-        chart("Cycle time", labels, [times("85% within", "p85", "doing"), times("Median", "p50", "accent")], hours, 0.001),
+        chart(
+          "Cumulative flow",
+          labels,
+          FLOW.map((role) => ({ name: capital(role), values: trends.flow[role] ?? [], tone: role, shape: "area" })),
+        ),
+        chart(
+          "Cycle time",
+          labels,
+          [times("85% within", "p85", "doing"), times("Median", "p50", "accent")],
+          hours,
+          0.001,
+        ),
         chart("Created and done", labels, [
           { name: "Created", values: trends.created, tone: "backlog", shape: "bar" },
           { name: "Done", values: trends.done, tone: "done", shape: "bar" },
         ]),
-        shares("How done cards were verified", proofs.byMethod.map(({ method, cards }) => [capital(method), cards, proofOf(method)[0]])),
-        velocity.length > 0 && chart(`Velocity, in ${metrics.unit}`, velocity.map(({ name }) => name), [perSprint("committed", "backlog"), perSprint("completed", "done")]),
+        shares(
+          "How done cards were verified",
+          proofs.byMethod.map(({ method, cards }) => [capital(method), cards, proofOf(method)[0]]),
+        ),
+        velocity.length > 0 &&
+          chart(
+            `Velocity, in ${metrics.unit}`,
+            velocity.map(({ name }) => name),
+            [perSprint("committed", "backlog"), perSprint("completed", "done")],
+          ),
       ),
     ),
   ];

@@ -31,7 +31,12 @@ function editContext(base) {
     }
     await write("set_project_context", { text });
   }
-  return ask("Project context", field("Architecture, conventions and commands, in Markdown", "text", { rows: 16, value: base }), "Save", save);
+  return ask(
+    "Project context",
+    field("Architecture, conventions and commands, in Markdown", "text", { rows: 16, value: base }),
+    "Save",
+    save,
+  );
 }
 
 const decision = (one) =>
@@ -46,7 +51,9 @@ const decision = (one) =>
       when(one.at),
       one.card && cardLink(one.card),
       h("span.muted.grow", one.supersedes && `replaces ${one.supersedes}`),
-      one.supersededBy ? badge("plain", `Superseded by ${one.supersededBy}`) : canWrite() && button("Supersede", () => decide(one.id), "quiet"),
+      one.supersededBy
+        ? badge("plain", `Superseded by ${one.supersededBy}`)
+        : canWrite() && button("Supersede", () => decide(one.id), "quiet"),
     ),
     h("h2", { dir: "auto" }, inline(one.decision)),
     one.rationale && markdown(one.rationale),
@@ -55,12 +62,22 @@ const decision = (one) =>
 
 export async function load() {
   const { q } = params();
-  const [{ decisions, nextCursor }, { text }] = await Promise.all([call("list_decisions", given({ q, limit })), call("get_project_context")]);
+  const [{ decisions, nextCursor }, { text }] = await Promise.all([
+    call("list_decisions", given({ q, limit })),
+    call("get_project_context"),
+  ]);
   const more = () => {
     limit = Math.min(limit * 3, MOST_SHOWN);
     refresh();
   };
-  const search = () => h("input", { type: "search", name: "q", value: q, placeholder: "Search decisions", "aria-label": "Search decisions" });
+  const search = () =>
+    h("input", {
+      type: "search",
+      name: "q",
+      value: q,
+      placeholder: "Search decisions",
+      "aria-label": "Search decisions",
+    });
   const advice = h("p", "Agents record what they settle, and later agents are told of it.");
   return () => [
     pageHeader(
@@ -73,7 +90,9 @@ export async function load() {
       ".page.split",
       h(
         ".stack",
-        decisions.length ? decisions.map(decision) : empty("decisions", q ? "No decision matches" : "No decisions yet", advice),
+        decisions.length
+          ? decisions.map(decision)
+          : empty("decisions", q ? "No decision matches" : "No decisions yet", advice),
         nextCursor && limit < MOST_SHOWN && button("Show older decisions", more),
       ),
       box(

@@ -14,23 +14,43 @@ const OUTCOMES = {
 };
 
 const part = (title, content) => content && [h("h4", title), content];
-export const bullets = (items) => items?.length > 0 && h("ul.bullets", items.map((item) => h("li", inline(item))));
+export const bullets = (items) =>
+  items?.length > 0 &&
+  h(
+    "ul.bullets",
+    items.map((item) => h("li", inline(item))),
+  );
 const folded = (title, content) => h("details", h("summary", title), content);
 const files = (names, total = names?.length) =>
   total > 0 &&
-  h("details", { open: total <= 8 }, h("summary", count(total, "changed file")), h("pre", { tabindex: 0 }, names.join("\n"), total > names.length && "\n…"));
+  h(
+    "details",
+    { open: total <= 8 },
+    h("summary", count(total, "changed file")),
+    h("pre", { tabindex: 0 }, names.join("\n"), total > names.length && "\n…"),
+  );
 
 const commands = (steps) =>
   steps?.length > 0 &&
   h(
     "ul.commands",
     steps.map(({ command, exitCode, seconds }) =>
-      h("li.row", h("code.grow", command), h("span.muted", `${seconds} s`), badge(exitCode ? "bad" : "good", `exit ${exitCode}`)),
+      h(
+        "li.row",
+        h("code.grow", command),
+        h("span.muted", `${seconds} s`),
+        badge(exitCode ? "bad" : "good", `exit ${exitCode}`),
+      ),
     ),
   );
 
 const amendment = ({ text, method, evidence, by, at }) =>
-  h(".amendment", h(".row", h("b", "Amended"), badge("plain", method), h("span.muted", by), when(at)), markdown(text), evidence && markdown(evidence));
+  h(
+    ".amendment",
+    h(".row", h("b", "Amended"), badge("plain", method), h("span.muted", by), when(at)),
+    markdown(text),
+    evidence && markdown(evidence),
+  );
 
 function amend(key) {
   const fields = [
@@ -38,20 +58,28 @@ function amend(key) {
     field("How it is known", "method", { choices: METHODS }),
     field("Evidence", "evidence", { rows: 2 }),
   ];
-  return ask(`Amend the report of ${key}`, fields, "Append", (values) => write("amend_execution_report", { card: key, ...values }));
+  return ask(`Amend the report of ${key}`, fields, "Append", (values) =>
+    write("amend_execution_report", { card: key, ...values }),
+  );
 }
 
 function completion(record, key) {
   const [tone, meaning] = proofOf(record.verified);
   return h(
     `.proof.is-${tone}`,
-    h(".row", proofBadge(record.verified), h("span.muted.grow", record.by, " · ", when(record.at)), key && canWrite() && button("Amend", () => amend(key), "quiet")),
+    h(
+      ".row",
+      proofBadge(record.verified),
+      h("span.muted.grow", record.by, " · ", when(record.at)),
+      key && canWrite() && button("Amend", () => amend(key), "quiet"),
+    ),
     h("p.muted", meaning),
     part("Reason", record.reason && markdown(record.reason)),
     part("Report", record.report && markdown(record.report)),
     part("Evidence", record.verification?.evidence && markdown(record.verification.evidence)),
     part("Checks", commands(record.checks)),
-    record.unverifiedClaims?.length > 0 && h(".caution", h("h4.row", icon("warning"), "Believed, but not checked"), bullets(record.unverifiedClaims)),
+    record.unverifiedClaims?.length > 0 &&
+      h(".caution", h("h4.row", icon("warning"), "Believed, but not checked"), bullets(record.unverifiedClaims)),
     files(record.changedFiles, record.changedFileCount),
     facts({
       Ground: capital(record.ground),

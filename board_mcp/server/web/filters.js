@@ -44,15 +44,27 @@ export function searchBox() {
       change({ q: target.value }, true);
     }, TYPING_PAUSE);
   }
-  const attributes = { type: "search", placeholder: "Search cards", "aria-label": "Search cards", "aria-keyshortcuts": "/" };
-  return h("label.search", icon("search"), h("input", { ...attributes, value: q, maxlength: 1000, oninput }), h("kbd", "/"));
+  const attributes = {
+    type: "search",
+    placeholder: "Search cards",
+    "aria-label": "Search cards",
+    "aria-keyshortcuts": "/",
+  };
+  return h(
+    "label.search",
+    icon("search"),
+    h("input", { ...attributes, value: q, maxlength: 1000, oninput }),
+    h("kbd", "/"),
+  );
 }
 
 /** The filters that the board and the graph share. */
 export function scopes() {
   const { sprints, epics, labels } = state.outline;
   return {
-    sprint: sprints.length ? [["current", "Current sprint"], ...sprints.map(({ name }) => name), ["none", "No sprint"]] : [],
+    sprint: sprints.length
+      ? [["current", "Current sprint"], ...sprints.map(({ name }) => name), ["none", "No sprint"]]
+      : [],
     epic: epics.map(({ key, title }) => [key, title]),
     label: labels,
   };
@@ -60,12 +72,19 @@ export function scopes() {
 
 export const pill = (name, choices, chosen, act) =>
   (choices.length > 0 || chosen) &&
-  chooser(capital(name), [["", capital(name)], ...choices], chosen, act, { class: `pill ${chosen ? "set" : ""}`, "data-key": name });
+  chooser(capital(name), [["", capital(name)], ...choices], chosen, act, {
+    class: `pill ${chosen ? "set" : ""}`,
+    "data-key": name,
+  });
 
 async function saveView(filter, view) {
   const fields = [
     field("Name", "name", { required: true, maxlength: 100, value: view?.name }),
-    h("label.row", h("input", { type: "checkbox", name: "opens", checked: view?.default }), "Open the board with this view"),
+    h(
+      "label.row",
+      h("input", { type: "checkbox", name: "opens", checked: view?.default }),
+      "Open the board with this view",
+    ),
   ];
   const saved = await ask(view ? "Change the view" : "Save as a view", fields, "Save", async ({ name, opens }) => {
     const existing = view ?? state.outline.views.find((known) => known.name === name);
@@ -78,7 +97,12 @@ async function saveView(filter, view) {
 }
 
 async function deleteView({ name }) {
-  if (await ask(`Delete the view ${name}?`, h("p.muted", "Its cards stay."), "Delete", () => call("view_delete", { view: name }))) go({ view: "" });
+  if (
+    await ask(`Delete the view ${name}?`, h("p.muted", "Its cards stay."), "Delete", () =>
+      call("view_delete", { view: name }),
+    )
+  )
+    go({ view: "" });
 }
 
 export function filterBar(...more) {
@@ -93,16 +117,23 @@ export function filterBar(...more) {
   };
   const status = STATUSES.find((name) => `${filters[name]}` === "true");
   const setStatus = (chosen) => change(Object.fromEntries(STATUSES.map((name) => [name, name === chosen || ""])));
-  const chip = (name) => button([`${words(name)}: ${filters[name]}`, icon("close", "Remove")], () => change({ [name]: "" }), "pill set");
+  const chip = (name) =>
+    button([`${words(name)}: ${filters[name]}`, icon("close", "Remove")], () => change({ [name]: "" }), "pill set");
   const isFiltered = Object.keys(filters).length > 0;
   return h(
     ".filters",
     { role: "group", "aria-label": "Filters" },
-    Object.entries(choices).map(([name, known]) => pill(name, known, filters[name], (value) => change({ [name]: value }))),
+    Object.entries(choices).map(([name, known]) =>
+      pill(name, known, filters[name], (value) => change({ [name]: value })),
+    ),
     pill("status", named(STATUSES), status, setStatus),
-    Object.keys(filters).filter((name) => WITHOUT_CONTROL.includes(name) || (STATUSES.includes(name) && name !== status)).map(chip),
+    Object.keys(filters)
+      .filter((name) => WITHOUT_CONTROL.includes(name) || (STATUSES.includes(name) && name !== status))
+      .map(chip),
     isFiltered && button("Clear", clearFilters, "quiet"),
-    canWrite() && (view || isFiltered) && button(view ? `Change “${view.name}”` : "Save view", () => saveView(filters, view), "quiet"),
+    canWrite() &&
+      (view || isFiltered) &&
+      button(view ? `Change “${view.name}”` : "Save view", () => saveView(filters, view), "quiet"),
     canWrite() && view && button("Delete view", () => deleteView(view), "quiet"),
     h("span.grow"),
     more,

@@ -25,7 +25,15 @@ export const day = (date) =>
   new Date(date).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
 
 export const moment = (at) =>
-  new Date(at).toLocaleString("en", { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+  new Date(at).toLocaleString("en", {
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+    hourCycle: "h23",
+  });
 
 /** A colour that stays with a name. */
-export const hueOf = (name) => ({ "--hue": [...name].reduce((hue, sign) => (hue * 47 + sign.codePointAt(0)) % 360, 7) });
+export const hueOf = (name) => ({
+  "--hue": [...name].reduce((hue, sign) => (hue * 47 + sign.codePointAt(0)) % 360, 7),
+});

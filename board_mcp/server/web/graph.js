@@ -11,22 +11,47 @@ import { empty } from "./widgets.js";
 const [WIDTH, HEIGHT, ACROSS, DOWN, TOP] = [216, 72, 288, 88, 36];
 const MOST_CARDS = 300;
 
-/** Each card goes in the first free row at or below those it follows, which keeps chains straight. */
+/** The sets of cards that edges join, each in the order of the waves. */
+function joined(cards) {
+  const leaders = new Map(cards.map(({ key }) => [key, key]));
+  const leaderOf = (key) => (leaders.get(key) === key ? key : leaderOf(leaders.get(key)));
+  for (const { key, after } of cards) {
+    for (const other of after.filter((one) => leaders.has(one))) leaders.set(leaderOf(other), leaderOf(key));
+  }
+  return [...Map.groupBy(cards, ({ key }) => leaderOf(key)).values()];
+}
+
+/** Each set gets rows of its own, where a card goes level with those it follows if it can. Lone cards fill the gaps. */
 function layOut(waves, critical) {
   const places = new Map();
-  const hasFollower = new Set(waves.flatMap(({ cards }) => cards.flatMap(({ after }) => after ?? [])));
-  waves.forEach(({ cards }, wave) => {
-    const wanted = ({ key, after }) => {
-      const rows = (after ?? []).flatMap((other) => places.get(other)?.row ?? []);
-      if (critical.includes(key)) return -1;
-      return rows.length ? Math.min(...rows) : hasFollower.has(key) ? 0 : Infinity;
-    };
-    let row = -1;
-    for (const card of cards.toSorted((one, other) => wanted(one) - wanted(other) || 0)) {
-      row = Math.max(row + 1, wanted(card) === Infinity ? 0 : wanted(card));
-      places.set(card.key, { card, row, x: wave * ACROSS, y: TOP + row * DOWN });
+  const free = waves.map(() => 0);
+  const all = waves.flatMap(({ cards }, wave) => cards.map((card) => ({ after: [], ...card, wave })));
+  const weight = (set) => set.length + (set[1] && set.some(({ key }) => critical.includes(key)) ? all.length : 0);
+  const taken = new Set();
+  const put = (card, row) => {
+    taken.add(`${card.wave} ${row}`);
+    places.set(card.key, { card, row, x: card.wave * ACROSS, y: TOP + row * DOWN });
+  };
+  for (const set of joined(all).sort((one, other) => weight(other) - weight(one))) {
+    if (set.length === 1) {
+      let row = 0;
+      while (taken.has(`${set[0].wave} ${row}`)) row += 1;
+      put(set[0], row);
+      continue;
     }
-  });
+    const top = Math.max(...free.slice(set[0].wave, set.at(-1).wave + 1));
+    const wanted = ({ key, after }) => {
+      const rows = after.flatMap((other) => places.get(other)?.row ?? []);
+      return critical.includes(key) ? -1 : rows.length ? Math.min(...rows) : top;
+    };
+    for (const [wave, cards] of Map.groupBy(set, (card) => card.wave)) {
+      for (const card of cards.sort((one, other) => wanted(one) - wanted(other))) {
+        const row = Math.max(top, free[wave], wanted(card));
+        free[wave] = row + 1;
+        put(card, row);
+      }
+    }
+  }
   return places;
 }
 
@@ -36,7 +61,10 @@ function route(from, to) {
   const gap = ACROSS - WIDTH;
   const bend = (x, y, height) => `C${x + gap / 2} ${y} ${x + gap / 2} ${height} ${x + gap - 2} ${height}`;
   const between = to.y + (HEIGHT + DOWN) / 2;
-  const way = right - left > ACROSS ? `${bend(left, start, between)}H${to.x - gap}${bend(to.x - gap, between, end)}` : bend(left, start, end);
+  const way =
+    right - left > ACROSS
+      ? `${bend(left, start, between)}H${to.x - gap}${bend(to.x - gap, between, end)}`
+      : bend(left, start, end);
   return `M${left} ${start}${way}m-6-4l6 4-6 4`;
 }
 
@@ -45,32 +73,45 @@ function drawing({ waves, criticalPath }) {
   const places = layOut(waves, critical);
   const nodes = [...places.values()];
   const edges = nodes.flatMap((to) =>
-    (to.card.after ?? []).filter((key) => places.has(key)).map((key) => {
-      const isCritical = critical.includes(key) && critical[critical.indexOf(key) + 1] === to.card.key;
-      return h("path", { d: route(places.get(key), to), class: isCritical && "critical" });
-    }),
+    to.card.after
+      .filter((key) => places.has(key))
+      .map((key) => {
+        const isCritical = critical.includes(key) && critical[critical.indexOf(key) + 1] === to.card.key;
+        return h("path", { d: route(places.get(key), to), class: isCritical && "critical" });
+      }),
   );
   const at = (x, y) => ({ left: `${x}px`, top: `${y}px` });
   const node = ({ card, x, y }) => {
+    const undrawn = card.after.find((key) => !places.has(key));
     const holder = state.outline.holders.find(({ key }) => key === card.key);
     return h(
       "a.tile",
-      { href: address({ card: card.key }), "data-key": card.key, class: critical.includes(card.key) && "critical", style: at(x, y), draggable: "false" },
+      {
+        href: address({ card: card.key }),
+        "data-key": card.key,
+        class: critical.includes(card.key) && "critical",
+        style: at(x, y),
+        draggable: "false",
+      },
       h(
         ".top",
         icon(state.outline.columns.find(({ name }) => name === card.column)?.role ?? "todo", card.column),
         h("span.key.grow", card.key),
         card.blocked && h("span.mark.is-bad", icon("lock"), "Blocked"),
+        !card.blocked && !holder && undrawn && h("span.mark", `after ${undrawn}`),
         holder && h("span.mark", h("span.dot", { class: holder.stalled && "stalled" }), holderName(holder)),
       ),
       h("p.title", { dir: "auto" }, card.title),
-      card.after?.length > 0 && h("span.unseen", `After ${card.after.join(", ")}`),
+      card.after.length > 0 && h("span.unseen", `After ${card.after.join(", ")}`),
     );
   };
   const size = { width: `${waves.length * ACROSS}px`, height: `${Math.max(...nodes.map(({ y }) => y)) + DOWN}px` };
   const heading = (wave, index) =>
     h("h2", { style: at(index * ACROSS, 0) }, `Wave ${index + 1}`, h("span.muted", ` · ${count(wave.count, "card")}`));
-  return h(".canvas", h(".graph", { style: size }, h("svg", { "aria-hidden": "true" }, edges), waves.map(heading), nodes.map(node)));
+  return h(
+    ".canvas",
+    h(".graph", { style: size }, h("svg", { "aria-hidden": "true" }, edges), waves.map(heading), nodes.map(node)),
+  );
 }
 
 export async function load() {
@@ -79,12 +120,18 @@ export async function load() {
   const shown = plan.waves.flatMap(({ cards }) => cards).length;
   const advice = h("p", "Open cards appear here, each after those it depends on.");
   return () => [
-    pageHeader("Dependencies", h("span.muted", `${count(plan.total, "open card")} in ${count(plan.waveCount, "wave")}`)),
+    pageHeader(
+      "Dependencies",
+      h("span.muted", `${count(plan.total, "open card")} in ${count(plan.waveCount, "wave")}`),
+    ),
     h(
       ".filters",
-      Object.entries(scopes()).map(([name, choices]) => pill(name, choices, params()[name], (value) => go({ [name]: value }))),
+      Object.entries(scopes()).map(([name, choices]) =>
+        pill(name, choices, params()[name], (value) => go({ [name]: value })),
+      ),
       h("span.muted.grow", shown < plan.total && `Showing ${shown}; a filter narrows it.`),
-      plan.criticalPath?.cards?.length > 1 && h("span.swatch.is-accent", `Critical path: ${count(plan.criticalPath.length, "card")}`),
+      plan.criticalPath?.cards?.length > 1 &&
+        h("span.swatch.is-accent", `Critical path: ${count(plan.criticalPath.length, "card")}`),
     ),
     shown ? drawing(plan) : empty("graph", "Nothing is left to plan", advice),
   ];

@@ -73,7 +73,9 @@ async function load() {
       }
     }
     shown.at = Date.now();
-    document.title = [params().card, PAGES[shown.name]?.title, state.board?.name ?? "board-mcp"].filter(Boolean).join(" · ");
+    document.title = [params().card, PAGES[shown.name]?.title, state.board?.name ?? "board-mcp"]
+      .filter(Boolean)
+      .join(" · ");
     try {
       draw();
     } catch (error) {
@@ -93,7 +95,8 @@ async function takePulse() {
   if (shown.trouble || age > REFRESH_EVERY || (hasChanged && age >= (PAGES[shown.name].rests ?? 0))) {
     state.pulse = pulse;
     const [newest] = pulse.changes;
-    if (newest && newest.by !== state.outline.user) announce(`${newest.key} ${newest.kind.replace("_", " ")} by ${newest.by}`);
+    if (newest && newest.by !== state.outline.user)
+      announce(`${newest.key} ${newest.kind.replace("_", " ")} by ${newest.by}`);
     await load();
   }
 }
@@ -139,4 +142,12 @@ async function start() {
   watch();
 }
 
-start().catch((error) => patch(app, failure(error, button("Try again", () => location.reload()))));
+start().catch((error) =>
+  patch(
+    app,
+    failure(
+      error,
+      button("Try again", () => location.reload()),
+    ),
+  ),
+);

@@ -73,7 +73,7 @@ function list(lines, depth) {
   const [, { length: indent }, first] = ITEM.exec(lines[0]);
   const isNumbered = (marker) => /\d/.test(marker);
   const items = [];
-  for (let item; (item = ITEM.exec(lines[0] ?? "")) && isNumbered(item[2]) === isNumbered(first); ) {
+  for (let item; (item = ITEM.exec(lines[0] ?? "")) && isNumbered(item[2]) === isNumbered(first);) {
     lines.shift();
     const margin = new RegExp(`^ {0,${item[0].length - item[3].length}}`);
     const rest = take(lines, (line) => !line.trim() || line.search(/\S/) > indent);
@@ -87,9 +87,17 @@ function list(lines, depth) {
 
 function table(lines) {
   const cells = (line, tag) =>
-    line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/).map((cell) => h(tag, inline(cell.trim())));
+    line
+      .trim()
+      .replace(/^\||\|$/g, "")
+      .split(/(?<!\\)\|/)
+      .map((cell) => h(tag, inline(cell.trim())));
   const [header, , ...rows] = take(lines, (line) => line.includes("|"));
-  return h("table", h("tr", cells(header, "th")), rows.map((row) => h("tr", cells(row, "td"))));
+  return h(
+    "table",
+    h("tr", cells(header, "th")),
+    rows.map((row) => h("tr", cells(row, "td"))),
+  );
 }
 
 function quote(lines, depth) {

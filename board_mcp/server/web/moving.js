@@ -6,12 +6,19 @@ import { holderName } from "./tile.js";
 import { announce, ask, field } from "./widgets.js";
 
 const askReason = (title, advice, confirm, act) =>
-  ask(title, [h("p.muted", advice), field("Reason", "reason", { rows: 3, required: true, maxlength: 2000 })], confirm, ({ reason }) => act(reason));
+  ask(
+    title,
+    [h("p.muted", advice), field("Reason", "reason", { rows: 3, required: true, maxlength: 2000 })],
+    confirm,
+    ({ reason }) => act(reason),
+  );
 
 const REOPENING = "Its evidence stays, as an earlier attempt. It needs the gate again to be done.";
-const OVERRIDING = "Agents finish a card by passing the project's checks. This skips them, and the card will say so for good.";
+const OVERRIDING =
+  "Agents finish a card by passing the project's checks. This skips them, and the card will say so for good.";
 
-const isHeldByAnother = ({ claim }) => claim && !claim.stalled && (claim.client !== "web" || claim.user !== state.outline.user);
+const isHeldByAnother = ({ claim }) =>
+  claim && !claim.stalled && (claim.client !== "web" || claim.user !== state.outline.user);
 
 /** Resolves to the answer, or to undefined if the person backs out. */
 export async function moveCard(card, column, before) {
@@ -19,13 +26,19 @@ export async function moveCard(card, column, before) {
   const { role } = state.outline.columns.find(({ name }) => name === column);
   const place = (reason) => call("place_card", { card: key, column, before, reason });
   try {
-    if (card.role === "done" && role !== "done" && !(await ask(`Reopen ${key}?`, h("p.muted", REOPENING), "Reopen"))) return;
+    if (card.role === "done" && role !== "done" && !(await ask(`Reopen ${key}?`, h("p.muted", REOPENING), "Reopen")))
+      return;
     if (role === "done" && card.role !== "done") {
       const warning = isHeldByAnother(card) ? ` ${holderName(card.claim)} is still working on it.` : "";
-      return await askReason(`Mark ${key} done without the gate?`, OVERRIDING + warning, "Override the gate", async (reason) => {
-        await call("override_gate", { card: key, reason });
-        return place();
-      });
+      return await askReason(
+        `Mark ${key} done without the gate?`,
+        OVERRIDING + warning,
+        "Override the gate",
+        async (reason) => {
+          await call("override_gate", { card: key, reason });
+          return place();
+        },
+      );
     }
     if (role === "cancelled" && card.role !== "cancelled") {
       if (isHeldByAnother(card)) return await takeOver(key, card.claim, place);
@@ -96,7 +109,7 @@ function step(cell, index, size, [across, down]) {
 function moveFocus(tile, arrow) {
   let cell = tile.closest(".cell");
   let index = tilesOf(cell).indexOf(tile);
-  for (let former; cell !== former && !(former && tilesOf(cell).length); ) {
+  for (let former; cell !== former && !(former && tilesOf(cell).length);) {
     former = cell;
     [cell, index] = step(cell, index, tilesOf(cell).length, arrow);
   }

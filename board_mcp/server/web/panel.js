@@ -10,7 +10,20 @@ import { inline, markdown, outsideLink } from "./markdown.js";
 import { moveCard } from "./moving.js";
 import { PRIORITIES, TYPES, call, canWrite, cardLink, go, isPassing, params, refresh, state, write } from "./state.js";
 import { holderLine, labelChip, meter, obstacle } from "./tile.js";
-import { ask, badge, button, chooser, facts, failure, field, form, iconButton, problem, toast, when } from "./widgets.js";
+import {
+  ask,
+  badge,
+  button,
+  chooser,
+  facts,
+  failure,
+  field,
+  form,
+  iconButton,
+  problem,
+  toast,
+  when,
+} from "./widgets.js";
 
 const SEVERITIES = ["critical", "major", "minor", "trivial"];
 const NOTES = ["unverifiedClaims", "residualRisks", "knownLimitations", "securityNotes"];
@@ -30,7 +43,8 @@ const MOST_SHOWN = 1000;
 const dialog = document.getElementById("panel");
 let open = { key: null };
 
-const mayLeave = async () => !hasUnsavedText() || ask("Discard what you typed?", null, "Discard", undefined, "Keep editing");
+const mayLeave = async () =>
+  !hasUnsavedText() || ask("Discard what you typed?", null, "Discard", undefined, "Keep editing");
 
 function close() {
   for (const typed of dialog.querySelectorAll("form")) typed.reset();
@@ -72,28 +86,41 @@ export async function load() {
   };
 }
 
-const closer = () => h("button.quiet.square", { onclick: dismiss, "aria-label": "Close", autofocus: true }, icon("close"));
+const closer = () =>
+  h("button.quiet.square", { onclick: dismiss, "aria-label": "Close", autofocus: true }, icon("close"));
 
 function missing(key, error) {
-  const restore = error.code === "CARD_DELETED" && canWrite() && button("Restore it", () => write("restore_card", { card: key }), "primary");
+  const restore =
+    error.code === "CARD_DELETED" &&
+    canWrite() &&
+    button("Restore it", () => write("restore_card", { card: key }), "primary");
   return [h("header.row", h("b.grow", { id: "card-title" }, key), closer()), failure(error, restore)];
 }
 
 async function remove({ key }) {
   await call("delete_card", { card: key });
   close();
-  dialog.addEventListener("close", () => toast(`Deleted ${key}.`, { undo: () => write("restore_card", { card: key }) }), { once: true });
+  dialog.addEventListener(
+    "close",
+    () => toast(`Deleted ${key}.`, { undo: () => write("restore_card", { card: key }) }),
+    { once: true },
+  );
 }
 
-const section = (title, content, note) => content && h("section", { "data-key": title }, h("h3.row", title, note), content);
-const mention = ({ key, title, column }, action) => h("li.row", h("span.grow", cardLink(key, title)), h("span.muted", column), action);
+const section = (title, content, note) =>
+  content && h("section", { "data-key": title }, h("h3.row", title, note), content);
+const mention = ({ key, title, column }, action) =>
+  h("li.row", h("span.grow", cardLink(key, title)), h("span.muted", column), action);
 
 function criteria(card) {
   const items = card.criteria ?? [];
   const isFixed = card.role === "done";
   const item = ({ text, done }, at) => {
     const onchange = () => save(card, "criteria", { [done ? "untick" : "tick"]: [at + 1] }, LINES.show);
-    const mark = isFixed || !canWrite() ? icon(done ? "done" : "backlog", done ? "Met" : "Not met") : h("input", { type: "checkbox", checked: done, onchange });
+    const mark =
+      isFixed || !canWrite()
+        ? icon(done ? "done" : "backlog", done ? "Met" : "Not met")
+        : h("input", { type: "checkbox", checked: done, onchange });
     return h("li", h("label.check", mark, h("span", inline(text))));
   };
   const list = items.length > 0 && h("ul", items.map(item));
@@ -103,18 +130,33 @@ function criteria(card) {
 
 function links(card, relations) {
   const group = ([name, [type, isFarEnd]]) => {
-    const unlink = ({ key }) => write("unlink_cards", isFarEnd ? { card: key, type, to: card.key } : { card: card.key, type, to: key });
-    const line = (other) => mention(other, canWrite() && iconButton("close", `Unlink ${other.key}`, () => unlink(other)));
+    const unlink = ({ key }) =>
+      write("unlink_cards", isFarEnd ? { card: key, type, to: card.key } : { card: card.key, type, to: key });
+    const line = (other) =>
+      mention(other, canWrite() && iconButton("close", `Unlink ${other.key}`, () => unlink(other)));
     return relations[name]?.length > 0 && [h("h4", words(name)), h("ul", relations[name].map(line))];
   };
   const fields = () => [
     field("This card", "type", { choices: [["blocks", "Blocks"], ...Object.entries(RELATIONS)] }),
     field("The other card's key", "to", { required: true }),
   ];
-  const add = () => ask("Link a card", fields(), "Link", (values) => write("link_cards", { card: card.key, ...values }));
+  const add = () =>
+    ask("Link a card", fields(), "Link", (values) => write("link_cards", { card: card.key, ...values }));
   return [
-    card.children?.length > 0 && [h("h4", `Children (${card.childCount})`), h("ul", card.children.map((child) => mention(child)))],
-    relations.blockedBy?.length > 0 && [h("h4", "Depends on"), h("ul", relations.blockedBy.map((other) => mention(other)))],
+    card.children?.length > 0 && [
+      h("h4", `Children (${card.childCount})`),
+      h(
+        "ul",
+        card.children.map((child) => mention(child)),
+      ),
+    ],
+    relations.blockedBy?.length > 0 && [
+      h("h4", "Depends on"),
+      h(
+        "ul",
+        relations.blockedBy.map((other) => mention(other)),
+      ),
+    ],
     Object.entries(RELATED).map(group),
     canWrite() && h(".row", button("Link a card", add)),
   ];
@@ -122,7 +164,13 @@ function links(card, relations) {
 
 function code({ branch, commits, pullRequests }) {
   const request = ({ url, repository, number, state, problem: note }) =>
-    h("li", outsideLink(url, `${repository}#${number}`), " ", badge(state === "merged" ? "good" : "plain", capital(state)), note && h("p.is-warn", note));
+    h(
+      "li",
+      outsideLink(url, `${repository}#${number}`),
+      " ",
+      badge(state === "merged" ? "good" : "plain", capital(state)),
+      note && h("p.is-warn", note),
+    );
   const commit = ({ sha, subject }) => h("li", h("code", sha.slice(0, 8)), " ", h("bdi", subject));
   const lines = [branch && h("li", "Branch ", h("code", branch)), ...pullRequests.map(request), ...commits.map(commit)];
   return lines.some(Boolean) && h("ul", lines);
@@ -141,7 +189,14 @@ function conversation(card, page) {
     await write("add_comment", { card: card.key, text });
     element.reset();
   };
-  const box = h("textarea", { name: "text", rows: 2, required: true, dir: "auto", placeholder: "Write a comment, in Markdown", "aria-label": "Comment" });
+  const box = h("textarea", {
+    name: "text",
+    rows: 2,
+    required: true,
+    dir: "auto",
+    placeholder: "Write a comment, in Markdown",
+    "aria-label": "Comment",
+  });
   return [
     older("comments", page, "Show older comments"),
     h("ul.stack", page.comments.toReversed().map(comment)),
@@ -161,8 +216,16 @@ function properties(card) {
     Type: choice(card, "type", "Type", named(TYPES)),
     Severity: card.type === "bug" && choice(card, "severity", "Severity", [["", "None"], ...named(SEVERITIES)]),
     Assignee: choice(card, "assignee", "Assignee", [["", "No one"], ...people]),
-    Sprint: choice(card, "sprint", "Sprint", [["", "None"], ...sprints.filter(({ state }) => state !== "completed").map(({ name }) => name)]),
-    Labels: text("labels", "Labels", KEYS, card.labels && h(".marks", card.labels.map(labelChip))),
+    Sprint: choice(card, "sprint", "Sprint", [
+      ["", "None"],
+      ...sprints.filter(({ state }) => state !== "completed").map(({ name }) => name),
+    ]),
+    Labels: text(
+      "labels",
+      "Labels",
+      card.labels?.some((name) => name.includes(",")) ? LINES : KEYS,
+      card.labels && h(".marks", card.labels.map(labelChip)),
+    ),
     Points: text("points", "Points"),
     Due: text("due", "Due date", DATE, card.due && day(card.due)),
     Parent: text("parent", "Parent", LINE, card.parent && cardLink(card.parent)),
@@ -179,7 +242,12 @@ function notes(card) {
   const names = NOTES.filter((name) => card.role !== "done" || name !== "unverifiedClaims");
   const note = (name) => [h("h4", words(name)), editable(card, name, words(name), LINES, bullets(card[name]))];
   const amount = names.flatMap((name) => card[name] ?? []).length;
-  return h("details", { open: amount > 0, "data-key": "notes" }, h("summary", `Risks and notes (${amount})`), names.map(note));
+  return h(
+    "details",
+    { open: amount > 0, "data-key": "notes" },
+    h("summary", `Risks and notes (${amount})`),
+    names.map(note),
+  );
 }
 
 function claim({ claim: held, key }) {
@@ -197,7 +265,11 @@ function panel(card, comments, history, { attachments: files }, relations) {
       "header.row",
       icon(card.type, card.type),
       h("span.key", card.key),
-      h("span.row.grow", icon(card.role), chooser("Column", columns, card.column, (column) => moveCard(card, column), { disabled: !canWrite() })),
+      h(
+        "span.row.grow",
+        icon(card.role),
+        chooser("Column", columns, card.column, (column) => moveCard(card, column), { disabled: !canWrite() }),
+      ),
       closer(),
     ),
     h(
@@ -208,7 +280,10 @@ function panel(card, comments, history, { attachments: files }, relations) {
     ),
     h(
       ".story",
-      section("Description", editable(card, "description", "Description", TEXT, card.description && markdown(card.description))),
+      section(
+        "Description",
+        editable(card, "description", "Description", TEXT, card.description && markdown(card.description)),
+      ),
       criteria(card),
       section("Evidence", evidence(card)),
       section("Code", code(card)),
@@ -224,6 +299,11 @@ function panel(card, comments, history, { attachments: files }, relations) {
         older("events", history, "Show older events"),
       ),
     ),
-    h("aside.stack", { "aria-label": "Properties" }, properties(card), canWrite() && button("Delete this card", () => remove(card), "quiet is-bad")),
+    h(
+      "aside.stack",
+      { "aria-label": "Properties" },
+      properties(card),
+      canWrite() && button("Delete this card", () => remove(card), "quiet is-bad"),
+    ),
   );
 }

@@ -49,7 +49,9 @@ export const isTeam = () => state.session.mode === "team";
 
 function switchTheme() {
   const root = document.documentElement;
-  const isDark = root.style.colorScheme ? root.style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = root.style.colorScheme
+    ? root.style.colorScheme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   root.style.colorScheme = localStorage.theme = isDark ? "light" : "dark";
 }
 
@@ -57,7 +59,11 @@ function switcher() {
   const several = new Set(state.boards.map(({ orgId }) => orgId)).size > 1;
   const choices = state.boards.map(({ id, name, org }) => [id, several ? `${org} / ${name}` : name]);
   const open = (id) => (id ? visit(`?board=${id}`) : newBoard());
-  return h(".brand", h("img", { src: "/static/icon.svg", alt: "" }), chooser("Board", [...choices, ["", "New board…"]], state.board.id, open));
+  return h(
+    ".brand",
+    h("img", { src: "/static/icon.svg", alt: "" }),
+    chooser("Board", [...choices, ["", "New board…"]], state.board.id, open),
+  );
 }
 
 const link = (href, isCurrent, ...content) => h("a", { href, "aria-current": isCurrent && "page" }, content);
@@ -66,13 +72,24 @@ function sidebar(current) {
   const { views, holders } = state.outline;
   const alive = holders.filter(({ stalled }) => !stalled).length;
   const page = ([name, { title, picture }]) =>
-    link(pageAddress(name), name === current, icon(picture ?? name), title, name === "agents" && alive > 0 && h("span.tally", alive));
-  const view = ({ name }) => link(pageAddress("", { view: name }), params().view === name, icon("filter"), h("bdi", name));
+    link(
+      pageAddress(name),
+      name === current,
+      icon(picture ?? name),
+      title,
+      name === "agents" && alive > 0 && h("span.tally", alive),
+    );
+  const view = ({ name }) =>
+    link(pageAddress("", { view: name }), params().view === name, icon("filter"), h("bdi", name));
   const holder = (claim) =>
     link(
       address({ card: claim.key }),
       false,
-      h("span.dot", { class: claim.stalled && "stalled", role: "img", "aria-label": claim.stalled ? "stalled" : "alive" }),
+      h("span.dot", {
+        class: claim.stalled && "stalled",
+        role: "img",
+        "aria-label": claim.stalled ? "stalled" : "alive",
+      }),
       h("bdi", holderName(claim)),
       h("span.key", claim.key),
     );
@@ -110,7 +127,13 @@ export function shell(current, content, trouble) {
     h(
       "main",
       { tabindex: -1, "data-key": current },
-      trouble && h("p.banner", { role: "alert" }, icon("warning"), `${trouble.message} This may be out of date; trying again.${advice}`),
+      trouble &&
+        h(
+          "p.banner",
+          { role: "alert" },
+          icon("warning"),
+          `${trouble.message} This may be out of date; trying again.${advice}`,
+        ),
       content,
     ),
   );

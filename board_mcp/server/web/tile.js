@@ -23,7 +23,8 @@ export function proofBadge(verified) {
   return badge(tone, icon(tone === "warn" ? "unproven" : "proven"), capital(verified));
 }
 
-export const holderName = (claim) => claim.agent || (["", "web"].includes(claim.client ?? "") ? claim.user : claim.client);
+export const holderName = (claim) =>
+  claim.agent || (["", "web"].includes(claim.client ?? "") ? claim.user : claim.client);
 
 export const holderLine = (claim, isBrief) =>
   h(
@@ -60,7 +61,15 @@ export function obstacle(card) {
   if (card.blocked) return h("p.obstacle.is-bad", icon("lock"), h("span.clamped", `Blocked: ${card.blocked}`));
   if (!card.waitsFor?.length || card.type === "epic") return null;
   const keys = new Set(card.waitsFor.map((reason) => reason.split(" ")[0]));
-  return h("p.obstacle.is-warn", icon("lock"), h("span.clamped", "Waits for", [...keys].map((key, at) => [at ? ", " : " ", h("span.whole", key)])));
+  return h(
+    "p.obstacle.is-warn",
+    icon("lock"),
+    h(
+      "span.clamped",
+      "Waits for",
+      [...keys].map((key, at) => [at ? ", " : " ", h("span.whole", key)]),
+    ),
+  );
 }
 
 export const tile = (card, attributes) =>

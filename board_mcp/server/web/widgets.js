@@ -32,7 +32,11 @@ export const iconButton = (name, label, onclick, disabled) =>
 export function select(attributes, choices, chosen) {
   const pairs = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));
   if (chosen && !pairs.some(([value]) => value === chosen)) pairs.push([chosen, chosen]);
-  return h("select", attributes, pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  return h(
+    "select",
+    attributes,
+    pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 }
 
 /** A select that acts at once. */
@@ -98,23 +102,54 @@ export function copyable(label, text) {
     await navigator.clipboard.writeText(text);
     toast("Copied.");
   };
-  const input = h("input.code", { readonly: true, value: text, "aria-label": label, onfocus: (event) => event.target.select() });
+  const input = h("input.code", {
+    readonly: true,
+    value: text,
+    "aria-label": label,
+    onfocus: (event) => event.target.select(),
+  });
   return h(".row", input, navigator.clipboard && button("Copy", copy));
 }
 
 export const empty = (picture, title, ...advice) => h(".empty", icon(picture), h("h2", title), advice);
 
 export const failure = (error, ...actions) =>
-  h(".empty", { role: "alert" }, icon("warning"), h("h2", "This could not be shown"), h("p", explain(error)), h(".row", actions));
+  h(
+    ".empty",
+    { role: "alert" },
+    icon("warning"),
+    h("h2", "This could not be shown"),
+    h("p", explain(error)),
+    h(".row", actions),
+  );
 
 export const table = (headings, rows) =>
   h(
     ".scrolls",
     { tabindex: 0 },
-    h("table", h("thead", h("tr", headings.map((text) => h("th", text || h("span.unseen", "Actions"))))), h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))))),
+    h(
+      "table",
+      h(
+        "thead",
+        h(
+          "tr",
+          headings.map((text) => h("th", text || h("span.unseen", "Actions"))),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            row.map((cell) => h("td", cell)),
+          ),
+        ),
+      ),
+    ),
   );
 
-export const box = (title, action, ...content) => h("section.box", h("header.row", h("h2.grow", title), action), content);
+export const box = (title, action, ...content) =>
+  h("section.box", h("header.row", h("h2.grow", title), action), content);
 export const badge = (tone, ...content) => h(`span.badge.is-${tone}`, content);
 export const when = (at) => h("time.muted", { datetime: at, title: new Date(at).toLocaleString() }, ago(at));
 export const avatar = (name) =>
@@ -122,4 +157,7 @@ export const avatar = (name) =>
 
 /** Terms and their values; those without a value are left out. */
 export const facts = (values) =>
-  h("dl.facts", Object.entries(values).map(([term, value]) => (value ? [h("dt", term), h("dd", value)] : null)));
+  h(
+    "dl.facts",
+    Object.entries(values).map(([term, value]) => (value ? [h("dt", term), h("dd", value)] : null)),
+  );
