@@ -103,6 +103,7 @@ def test_the_monitor_leads_from_a_dsn_to_a_card_and_shows_events_as_text(agent, 
     expect(page.locator(".banner")).to_have_count(0)
 
     page.get_by_role("link", name="Bare").click()
+    expect(page.locator(".facts")).to_contain_text("Unresolved")
     click(page, "Resolve")
     expect(page.locator(".facts")).to_contain_text("Resolved")
     page.go_back()

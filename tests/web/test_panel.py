@@ -161,7 +161,7 @@ def test_hostile_text_stays_text_on_every_page(agent, open_board):
     agent("set_project_context", text=text)
     page = open_board()
     page.on("request", lambda request: asked.append(request.url))
-    asked = []
+    asked, board = [], agent("list_boards")["boards"][0]["id"]
     for query in [
         "lanes=sprint",
         f"card={key}",
@@ -169,7 +169,7 @@ def test_hostile_text_stays_text_on_every_page(agent, open_board):
     ]:
         page.evaluate(
             "query => { history.pushState(null, '', query); dispatchEvent(new Event('popstate')) }",
-            f"?{query}",
+            f"?board={board}&{query}",
         )
         name = query.removeprefix("page=") if query.startswith("page=") else "board"
         expect(page.locator("#panel" if "card" in query else f'main[data-key="{name}"]')).to_contain_text(

@@ -10,6 +10,7 @@ from board_mcp.board.page.lanes import board_lanes, place_card
 from board_mcp.board.page.live import board_pulse
 from board_mcp.toolkit.errors import Refusal
 from tests.support.needs import ROOT
+from tests.support.team import Browser, Team
 
 FILES = sorted((ROOT / "board_mcp/server/web").iterdir())
 
@@ -60,6 +61,14 @@ def test_the_command_serves_the_page_from_the_zip_and_keeps_the_token_off_comman
         finally:
             process.terminate()
     assert process.returncode == 0 and not private.exists()
+
+
+def test_a_folder_on_a_team_server_opens_its_board_there(cli, tmp_path, monkeypatch):
+    with Team(tmp_path / "server") as team:
+        monkeypatch.setenv("BOARD_MCP_API_URL", team.url)
+        monkeypatch.setenv("BOARD_MCP_API_KEY", key := team.add_user("dev"))
+        board = Browser(team.url, key)("create_board", name="Site")["id"]
+        assert cli("--board", "site", "web", "--no-open") == f"{team.url}/?board={board}\n"
 
 
 def test_the_pulse_gives_only_what_is_new(agent):

@@ -33,6 +33,8 @@ from board_mcp.workspace.monitor import WEB_PORT
 def web(console: Console, arguments: Json) -> None:
     """Open the board in a browser: this machine's until Ctrl-C, or the linked one on its team server."""
     workspace = console.workspace(writing=not console.settings.read_only)
+    if workspace.server != workspace.boards_server:
+        raise Refusal("NOT_SUPPORTED", "This folder is linked to Plane, whose own page shows its tasks.")
     board_id = _board_to_show(workspace)
     path = f"/?board={board_id}" if board_id else "/"
     should_open = not arguments.get("noOpen")
@@ -61,12 +63,8 @@ def _board_to_show(workspace: Workspace) -> str:
     source = workspace.target["source"]
     if source == "none":
         return ""
-    if (
-        source == "repository"
-        and workspace.writing
-        and workspace.checkout.common_dir
-        and workspace.server == EMBEDDED
-    ):
+    is_local_repository = workspace.server == EMBEDDED and workspace.checkout.common_dir
+    if source == "repository" and is_local_repository and workspace.writing:
         return workspace.tracker.run(ensure_board)
     return workspace.tracker.run(summarize_board)["board"]["id"]
 

@@ -70,7 +70,10 @@ export async function load() {
   const filters = currentFilters();
   const by = Object.hasOwn(LANES, params().lanes) ? params().lanes : "";
   const search = JSON.stringify([state.board.id, filters, by]);
-  if (unfolded.search !== search) unfolded = { search, limits: {} };
+  if (unfolded.search !== search) {
+    unfolded = { search, limits: {} };
+    adding = null;
+  }
   const { lanes, counts, lanesLeftOut } = await call(
     "board_lanes",
     given({ ...filters, lanes: by, limits: unfolded.limits }),
