@@ -178,7 +178,7 @@ if __name__ == "__main__":
         os.environ["HOME"] = scratch
         Path(scratch, ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
         with showcase(scratch), local_board() as (_, link):
-            page = browser.new_page(viewport={"width": 1440, "height": 720})
+            page = browser.new_page(viewport={"width": 1440, "height": 676})
             page.goto(link)
             page.wait_for_selector(".tile")
             page.screenshot(path=ROOT / "docs" / "board.png")

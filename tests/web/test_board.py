@@ -164,6 +164,15 @@ def test_the_link_works_once_and_a_lost_server_is_reported(agent, open_board, ne
     expect_keys(page, key)
 
 
+def test_the_theme_follows_the_system_until_one_is_chosen(agent, open_board):
+    agent.add()
+    page = open_board(color_scheme="dark")
+    expect(page.locator("html")).to_have_css("background-color", "rgb(16, 17, 20)")
+    click(page, "Light or dark")
+    page.reload()
+    expect(page.locator("html")).to_have_css("background-color", "rgb(251, 251, 252)")
+
+
 def test_the_first_board_is_made_on_the_page(new_page):
     with local_board() as (_, link):
         page = new_page()
