@@ -114,6 +114,17 @@ def test_search_filters_and_views_live_in_the_address(agent, open_board):
     expect(page.get_by_role("alert")).to_contain_text("auth")
 
 
+def test_a_default_view_that_cannot_run_can_be_deleted(agent, open_board):
+    key = agent.add()
+    agent("view_create", name="This sprint", filter={"sprint": "current"})
+    agent("view_set_default", view="This sprint")
+    page = open_board()
+    expect(page.get_by_role("alert")).to_contain_text("No sprint is active")
+    click(page, "Delete view")
+    answer(page, "Delete")
+    expect_keys(page, key)
+
+
 def test_a_drop_in_another_lane_changes_the_sprint_or_the_epic(agent, open_board):
     agent("create_sprint", name="One")
     epic = agent.add("Payments", type="epic")

@@ -7,7 +7,7 @@ import { carried, moveCard, movingHandlers } from "./moving.js";
 import { pageHeader } from "./shell.js";
 import { address, call, canWrite, cardLink, given, params, redraw, refresh, state, write } from "./state.js";
 import { meter, tile } from "./tile.js";
-import { announce, button, empty, form, iconButton, toast } from "./widgets.js";
+import { announce, button, empty, failure, form, iconButton, toast } from "./widgets.js";
 
 // For each kind of lane: the card's field that puts it there, and the lane of cards without one.
 const LANES = { sprint: ["sprint", "No sprint"], epic: ["parent", "No epic"] };
@@ -66,7 +66,14 @@ function adder(fields, isCut) {
   );
 }
 
-export async function load() {
+/** A filter or a view that cannot run leaves the means to change it. */
+export const load = () =>
+  loadLanes().catch((error) => {
+    if (!Object.hasOwn(currentFilters(), error.field)) throw error;
+    return () => [pageHeader("Board"), filterBar(), failure(error, button("Clear the filters", clearFilters))];
+  });
+
+async function loadLanes() {
   const filters = currentFilters();
   const by = Object.hasOwn(LANES, params().lanes) ? params().lanes : "";
   const search = JSON.stringify([state.board.id, filters, by]);
