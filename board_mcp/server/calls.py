@@ -70,7 +70,7 @@ def perform(request: Request, name: str, arguments: object, target: Target) -> A
 
 @route("POST", "/api/call")
 def call(request: Request) -> Response:
-    identity = request.service.require_identity(request)
+    identity = request.service.require_identity(request, to_perform=True)
     sent = request.json(BULK_BYTES if request.query.get("bulk") else MOST_BYTES)
     # A newer client may add fields, which an older server can do without.
     given = check_arguments({"properties": _ENVELOPE}, {name: sent.get(name) for name in _ENVELOPE})

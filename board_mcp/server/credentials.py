@@ -89,6 +89,11 @@ def identity_of(db: Database, token: str) -> Identity | None:
     return Identity(row[0], row[1], row[2], bool(row[3])) if row else None
 
 
+def is_in_force(db: Database, identity: Identity) -> bool:
+    query = "SELECT 1 FROM tokens WHERE uid = ? AND (expires_at IS NULL OR expires_at > ?)"
+    return bool(db.value(query, identity.token_id, clock.now()))
+
+
 def count_attempt(store: Store, limits: Mapping[str, int]) -> None:
     """Counted in the store, so that replicas share it, and before the attempt, so that parallel ones count."""
     now = clock.now()

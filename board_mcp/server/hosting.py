@@ -22,7 +22,7 @@ from board_mcp.toolkit.settings import Settings
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8765
-DEFAULT_MCP_PORT = 8766
+DEFAULT_MCP_PORT = 8767
 
 
 def _listening(service: Service, host: str, port: int, tls: ssl.SSLContext | None = None) -> HttpServer:

@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 import socket
 import sys
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from board_mcp.board.access import NoBoardYet
+from board_mcp.board.access import NoBoardYet, find_organization, organizations
 from board_mcp.board.context import Account, Caller, Target
 from board_mcp.board.sessions import STALL_AFTER
 from board_mcp.board.tracker import EmbeddedTracker, perform_in
@@ -19,6 +16,7 @@ from board_mcp.server import credentials
 from board_mcp.server.credentials import Identity
 from board_mcp.server.routing import Request
 from board_mcp.store.database import Database, Row, Store
+from board_mcp.store.queued import QueuedSqliteStore
 from board_mcp.store.sqlite import IN_MEMORY, SqliteStore
 from board_mcp.toolkit import clock
 from board_mcp.toolkit.calls import current_call
@@ -52,22 +50,29 @@ class Service(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.host_names = {"localhost"}
+        self._seen: dict[str, Identity] = {}
 
-    def identify(self, request: Request) -> Identity | None:
-        """A key comes in a header. A browser's token comes as a cookie, and counts only with its CSRF token."""
+    def identify(self, request: Request, *, to_perform: bool = False) -> Identity | None:
+        """A key comes in a header. A browser's token comes as a cookie, and counts only with its CSRF token.
+
+        `perform` checks the token itself, so on the way there an earlier finding saves a transaction.
+        """
         scheme, _, bearer = request.header("Authorization").partition(" ")
         key = bearer.strip() if scheme.lower() == "bearer" else request.header("X-API-Key")
         cookies = (cookie.strip().partition("=") for cookie in request.header("Cookie").split(";"))
         token = key or next((value for name, _, value in cookies if name == cookie_name(request)), "")
         if not key and not credentials.same(credentials.csrf_token(token), request.header("X-CSRF-Token")):
             return None
-        identity = self._identity_of(token)
+        known_as = credentials.digest(token)
+        identity = (self._seen.get(known_as) if to_perform else None) or self._identity_of(token)
+        if identity and to_perform:
+            self._seen[known_as] = identity
         return identity if identity and (identity.kind == "browser") != bool(key) else None
 
-    def require_identity(self, request: Request) -> Identity:
-        identity = self.identify(request)
+    def require_identity(self, request: Request, *, to_perform: bool = False) -> Identity:
+        identity = self.identify(request, to_perform=to_perform)
         if identity is None:
-            raise Refusal("AUTH_REQUIRED", "Sign in, or send a valid key as `Authorization: Bearer KEY`.")
+            raise _unknown_caller()
         return identity
 
     def for_callers(self, refusal: Refusal) -> Refusal:
@@ -90,23 +95,14 @@ class Service(ABC):
     def perform(self, identity: Identity, order: Order) -> Any: ...
 
 
+def _unknown_caller() -> Refusal:
+    return Refusal("AUTH_REQUIRED", "Sign in, or send a valid key as `Authorization: Bearer KEY`.")
+
+
 def cookie_name(request: Request) -> str:
     """Browsers share cookies between a host's ports, so each server names its own."""
     port = request.base_url.rpartition(":")[2]
     return "board_mcp" + (f"_{port}" if port.isdecimal() else "")
-
-
-class QueuedSqliteStore(SqliteStore):
-    """Writers wait their turn in this process. SQLite's own waiting is by sleeping and trying again."""
-
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
-        self._turns: Mapping[bool, Any] = {True: threading.Lock(), False: threading.Semaphore(4)}
-
-    @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[Database]:
-        with self._turns[write], super().transaction(write=write) as db:
-            yield db
 
 
 def is_postgres(database: str) -> bool:
@@ -172,6 +168,9 @@ class TeamService(Service):
         user_id, writing = identity.user_id, order.operation.effect is not Effect.READ
         once = {"user_id": user_id, "uid": order.request_id} if writing and order.request_id else None
         with self.store.transaction(write=writing) as db:
+            if not credentials.is_in_force(db, identity):
+                self._seen.clear()
+                raise _unknown_caller()
             # Another replica that is still at work on this request makes the insert wait for its outcome.
             if once and not db.execute(
                 "INSERT INTO answered_requests (user_id, uid, expires_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
@@ -185,28 +184,27 @@ class TeamService(Service):
             try:
                 answer = perform_in(db, caller, order.target, order.operation, order.arguments)
             except NoBoardYet:
-                newcomer = _Newcomer(db.value("SELECT name FROM users WHERE id = ?", user_id))
-                scratch = EmbeddedTracker(SqliteStore(IN_MEMORY), newcomer, order.target)
-                return scratch.perform(order.operation, order.arguments)
+                return _UnmadeBoard(self.account(db, user_id), order.target).perform(
+                    order.operation, order.arguments
+                )
             if once:
                 db.update("answered_requests", once, answer=to_bytes(answer).decode())
             return answer
 
 
-class _Newcomer:
-    """Reads a project's board before its first write, which an empty board in memory answers."""
+class _UnmadeBoard(EmbeddedTracker):
+    """A project's board before its first write, which an empty one in memory stands in for."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, account: Account, target: Target) -> None:
+        super().__init__(SqliteStore(IN_MEMORY), Presence("", resident=False), target)
+        self._account = account
 
-    def name(self) -> str:
-        return self._name
-
-    def session(self, *, writing: bool) -> None:
-        return None
-
-    def is_alive(self, claim: Row) -> bool:
-        return False
+    def _caller(self, db: Database, session: str | None, *, may_enrol: bool) -> Caller:
+        account, caller = self._account, super()._caller(db, session, may_enrol=may_enrol)
+        org = next(iter(organizations(account)), None) or find_organization(account, "")
+        db.execute("UPDATE users SET name = ?", account.user_name(account.user_id))
+        db.execute("UPDATE organizations SET name = ?", org["name"])
+        return caller
 
 
 class LocalService(Service):

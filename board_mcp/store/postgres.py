@@ -26,10 +26,11 @@ _ENGINE_WORDS = {
     "clustered": "",
 }
 _SQLITE_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "TEXT": 'TEXT COLLATE "C"'}
-# A replica that dies unheard must not keep a board's lock, nor a dead database a replica's thread.
+# A dead database must not keep a replica's thread, nor a replica that dies unheard a board's lock.
 _CONNECTION_DEFAULTS = {"keepalives_idle": "20", "keepalives_interval": "5", "keepalives_count": "3"}
 _SESSION = (
-    f"SET lock_timeout = '{BUSY_SECONDS}s'; SET idle_in_transaction_session_timeout = '60s';"
+    f"SET lock_timeout = '{BUSY_SECONDS}s'; SET idle_in_transaction_session_timeout = '10min';"
+    " SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;"
     " SET standard_conforming_strings = on; SET bytea_output = hex; SET extra_float_digits = 3; SET jit = off;"
     " SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 )

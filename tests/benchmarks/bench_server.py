@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from tests.benchmarks.harness import interleaved, milliseconds
 from tests.benchmarks.seeding import WORDS, new_card, text
 from tests.support.agents import ServerProcess
-from tests.support.team import Serving
+from tests.support.team import Browser, Serving
 from tests.support.terminal import Terminal
 
 CARDS = 10_000
@@ -75,6 +75,7 @@ def _requests(url, key):
     """As the remote tracker sends them."""
     chance = random.Random(4)
     calls = _calls(chance)
+    target = {"source": "link", "board": Browser(url, key)("list_boards")["boards"][0]["id"]}
     head = f"POST /api/call HTTP/1.1\r\nHost: {urlsplit(url).netloc}\r\nAuthorization: Bearer {key}\r\n"
     while True:
         (name,) = chance.choices(list(calls), [share for share, _ in calls.values()])
@@ -83,7 +84,6 @@ def _requests(url, key):
             "requestId": os.urandom(12).hex(),
             "budget": 10_000,
         }
-        target = {"board": "api"}
         body = json.dumps({"name": name, "arguments": calls[name][1](), "target": target, **sender})
         yield f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
 

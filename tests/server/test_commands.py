@@ -92,4 +92,5 @@ def test_a_local_board_moves_to_a_server_and_the_folder_follows(team, start_agen
     ] == before
     assert agent("get_card", card="1")["assignee"] == "ada" and agent.add() == "API-4"
     agent("unlink_workspace")
-    assert agent("search_cards", q="Second")["total"] == 1
+    assert agent("search_cards")["total"] == 3
+    cli.refused("TERMINAL_REQUIRED", "migrate", "--to", team.url)

@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from wsgiref.simple_server import make_server
 
@@ -100,6 +101,15 @@ def test_slow_clients_are_cut_off_and_hold_up_no_one(team, monkeypatch):
             head.sendall(b"x")
         assert reply_on(head) == reply_on(body) == (408, "TOO_SLOW")
         assert silent.recv(1) == b""
+
+
+def test_a_long_write_holds_up_no_reader_and_other_writers_wait_for_it(team):
+    program = Browser(team.url, team.add_user("ada"))
+    with ThreadPoolExecutor(1) as pool:
+        with team.store.transaction(write=True):
+            waiting = pool.submit(program, "create_board", name="Shop")
+            assert [program("list_boards")["boards"] for _ in range(3)] == [[]] * 3
+        assert waiting.result()["name"] == "Shop"
 
 
 def test_idle_connections_make_room_for_new_ones(team, monkeypatch):

@@ -40,6 +40,8 @@ def test_the_whole_loop_works_and_no_path_reaches_the_server(team, member, repo,
     ).commit()
     with Loopback(lambda request: relay(team, request)) as wire:
         agent = member(url=wire.url)
+        status = agent("board_status")
+        assert (status["user"], status["board"]["org"]) == ("ada", "Team")
         assert agent("search_cards")["total"] == 0 and not team.sql("SELECT * FROM boards")
         card = agent.claimed(description="NUL \0, \1\2 and 🙂 stay", criteria=["It works"])
         repo.edit()
@@ -125,6 +127,13 @@ def test_no_credential_goes_to_a_server_that_only_a_repository_names(team, start
         agent.add()
         agent.close()
     assert {request.headers["Authorization"] for request in other.requests} == {f"Bearer {own}"}
+
+
+def test_a_bad_address_is_named(member):
+    assert (
+        "boards.example.com"
+        in member(url="boards.example.com").refused("INVALID_URL", "search_cards")["message"]
+    )
 
 
 def test_a_redirect_is_not_followed(team, member):

@@ -7,6 +7,7 @@ from contextlib import closing
 
 from board_mcp.board.boards import summarize_board
 from board_mcp.board.context import Target
+from board_mcp.board.tracker import Tracker
 from board_mcp.board.transfer.exporting import export_archive
 from board_mcp.board.transfer.loading import import_archive
 from board_mcp.cli.commands.transfer import long_run, report_lines
@@ -18,6 +19,7 @@ from board_mcp.store.postgres import PostgresStore
 from board_mcp.store.sqlite import SqliteStore
 from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.text import count_of
 from board_mcp.workspace import links
 from board_mcp.workspace.machine import EMBEDDED, server_at
 
@@ -55,13 +57,22 @@ def _store_to_postgres(console: Console, path: str, conninfo: str) -> None:
         long_run(console),
     ):
         copied = copy_store(source, destination)
-    counts = ", ".join(f"{copied[table]:,} {table}" for table in ("users", "boards", "cards", "events"))
+    counts = ", ".join(count_of(copied[noun + "s"], noun) for noun in ("user", "board", "card", "event"))
     console.show(
         {"database": destination.name, "rows": copied},
         lambda _: [
             [f"Copied {counts} and all else to {destination.name}. Give it to `serve` as --database."]
         ],
     )
+
+
+def _has_cards(tracker: Tracker) -> bool:
+    try:
+        return bool(tracker.run(summarize_board)["counts"])
+    except Refusal as refusal:
+        if refusal.code != "BOARD_NOT_FOUND":
+            raise
+        return False
 
 
 def _board_to_server(console: Console, url: str, arguments: Json) -> None:
@@ -78,6 +89,8 @@ def _board_to_server(console: Console, url: str, arguments: Json) -> None:
     machine.api_url = url
     name = arguments.get("name") or local["board"]["name"]
     target: Target = {"source": "argument", "board": name, "org": arguments.get("org", "")}
+    if not is_dry and _has_cards(machine.connect(url, target)):
+        console.confirm(f"{url} already has a board {name} with cards (--name makes another). Add to it?")
     with long_run(console):
         order = {"parts": here.tracker.run(export_archive)["parts"], "me": local["user"], "dryRun": is_dry}
         report = machine.connect(url, target).perform(OPERATIONS[import_archive], order)
