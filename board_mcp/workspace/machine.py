@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 
 from board_mcp.board.context import Target
 from board_mcp.board.tracker import Tracker
@@ -34,7 +35,6 @@ class Machine:
         self.presence = presence
         self.connect = connect  # (server, target)
         self.selections: dict[str, Json] = {}  # by worktree root, for the life of the process
-        self.api_url = server_at(settings.text("api-url"))
         self.folder = settings.workspace or "/"
         self.folder_was_chosen = settings.workspace is not None
         if not self.folder_was_chosen:
@@ -46,6 +46,10 @@ class Machine:
         """A shared file, by its name in the state folder or by its absolute path."""
         path = os.path.join(self.settings.home, name)
         return self._files.get(path) or self._files.setdefault(path, JsonFile(path))
+
+    @cached_property
+    def api_url(self) -> str:
+        return server_at(self.settings.text("api-url"))
 
     def user_has_named(self, server: str) -> bool:
         """Now, or when a link was made; as opposed to a repository's file, which anyone may have written."""
