@@ -48,6 +48,7 @@ _FAULTS = (
 )
 _UNKNOWN, _BOOL, _BYTEA, _INT8, _INT2, _INT4, _TEXT, _FLOAT8, _NUMERIC = 0, 16, 17, 20, 21, 23, 25, 701, 1700
 _FIELDS = ("title", "body", "notes")
+_WORD_QUERY = "word_query(?)"
 _AGAIN = "?again"  # stands for the parameter before it
 _PLACEHOLDER = re.compile(r"'[^']*'|--.*|\?(?:again)?")
 
@@ -128,6 +129,9 @@ class PostgresDatabase(Database):
 
     def _run(self, sql: str, parameters: Sequence[object]) -> Result:
         types, values = zip(*map(_bound, parameters)) if parameters else ((), ())
+        if _WORD_QUERY in sql:  # its plan depends on how common the words are, so none is kept
+            self.connection.prepare("", _numbered(sql), types)
+            return self.connection.run_prepared("", values)
         name = self._prepared.pop((sql, types), None)
         if name is None:
             if len(self._prepared) >= _MOST_PREPARED:
@@ -192,12 +196,15 @@ class PostgresDatabase(Database):
         self.connection.script(
             "CREATE TABLE card_text (rowid BIGINT PRIMARY KEY, title TEXT, body TEXT, notes TEXT,"
             f" words tsvector GENERATED ALWAYS AS (array_to_tsvector({words})) STORED);"
-            " CREATE INDEX card_words ON card_text USING gin (words) WITH (fastupdate = off)"
+            " CREATE INDEX card_words ON card_text USING gin (words) WITH (fastupdate = off);"
+            # A bare cast would be made again for every row.
+            " CREATE FUNCTION word_query(text) RETURNS tsquery LANGUAGE sql IMMUTABLE"
+            " AS 'SELECT CAST(split_part($1, chr(9), 1) AS tsquery)'"
         )
 
     def text_match(self, clauses: Sequence[Clause]) -> tuple[str, str]:
         """The index finds the words, and a pattern checks the order of a phrase's."""
-        conditions = ["card_text.words @@ CAST(split_part(?, chr(9), 1) AS tsquery)"]
+        conditions = [f"card_text.words @@ {_WORD_QUERY}"]
         parts = [" & ".join(map(_word_query, clauses))]
         for clause in clauses:
             if any(" " in spelling for term in clause.terms for spelling in term.spellings):
