@@ -30,9 +30,13 @@ WITH RECURSIVE line(card_id, member_id, parent_id) AS (
 SELECT line.card_id, d.needs_id, line.member_id FROM line CROSS JOIN dependencies d CROSS JOIN cards needed
 WHERE d.card_id = line.member_id AND needed.id = d.needs_id AND needed.closed = 0
 """
+# The outer LIMIT cuts nothing. It makes both engines find each parent's eleventh child only once.
 _OPEN_CHILDREN = """
-SELECT p.id, c.id, NULL FROM cards p CROSS JOIN cards c WHERE p.id IN ({among})
-AND c.id IN (SELECT id FROM cards WHERE parent_id = p.id AND closed = 0 ORDER BY id LIMIT 11)
+SELECT p.id, c.id, NULL FROM (
+    SELECT e.id, (SELECT id FROM cards WHERE parent_id = e.id AND closed = 0 ORDER BY id LIMIT 1 OFFSET 10) AS cut
+    FROM cards e WHERE e.id IN ({among}) LIMIT 1000000
+) p CROSS JOIN cards c
+WHERE c.parent_id = p.id AND c.closed = 0 AND c.id <= COALESCE(p.cut, 9000000000000000000) ORDER BY c.id
 """
 
 
