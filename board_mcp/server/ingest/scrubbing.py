@@ -23,19 +23,21 @@ _UNSAFE = re.compile(
 
 def text(value: object, most: int, *, is_code: bool = False) -> str:
     """Empty for anything but a text or a number."""
-    if not isinstance(value, str):
-        return shorten(str(value), most) if isinstance(value, (int, float)) else ""
-    # Frames, tags and names repeat from one event to the next.
-    scrub = _scrubbed_cached if len(value) <= 200 else _scrubbed
-    return shorten(scrub(value[: most + _OVERLAP], is_code), most)
+    if isinstance(value, str):
+        # Frames, tags and names repeat from one event to the next.
+        return (_scrubbed_cached if len(value) <= 200 else _scrubbed)(value, most, is_code)
+    return shorten(str(value), most) if isinstance(value, (int, float)) else ""
 
 
 def label(value: object, most: int = 200) -> str:
     return " ".join(text(value, most).split())
 
 
-def _scrubbed(value: str, is_code: bool) -> str:
-    return without_secrets(value if value.isprintable() else _UNSAFE.sub("", value), is_code=is_code)
+def _scrubbed(value: str, most: int, is_code: bool) -> str:
+    value = value[: most + _OVERLAP]
+    return shorten(
+        without_secrets(value if value.isprintable() else _UNSAFE.sub("", value), is_code=is_code), most
+    )
 
 
 _scrubbed_cached = lru_cache(4096)(_scrubbed)
@@ -49,6 +51,8 @@ class Scrubber:
 
     def mapping(self, value: object) -> Json:
         """From an object, or from the list of pairs that stands for one."""
+        if not value:
+            return {}
         pairs = (
             value.items() if isinstance(value, dict) else (pair for pair in items(value) if _is_pair(pair))
         )
