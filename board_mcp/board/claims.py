@@ -73,7 +73,7 @@ def claim_card(
     return briefing(board, target, site, take_card(board, target, site, baseline, take_over, reason))
 
 
-@tool(toolset="core", effect=Effect.WRITE)
+@tool(toolset="core", effect=Effect.WRITE, sought_as="unclaim abandon hand over")
 def release_card(
     board: Board,
     card: CardRef,

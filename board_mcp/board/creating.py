@@ -44,7 +44,7 @@ class Created(TypedDict):
     key: str
 
 
-@tool(toolset="core", effect=Effect.WRITE)
+@tool(toolset="core", effect=Effect.WRITE, sought_as="add new subtask child")
 def create_card(board: Board, idempotency_key: IdempotencyKey = "", **card: Unpack[NewCard]) -> Created:
     """Create a card. Read the code first, and give the cause, a reproduction and acceptance criteria,
     so that a new agent can start from the card alone.

@@ -38,7 +38,7 @@ def get_project_context(
     return {"hasContext": bool(text), "text": text}
 
 
-@tool(toolset="cards", effect=Effect.WRITE)
+@tool(toolset="cards", effect=Effect.WRITE, sought_as="conventions notes")
 def set_project_context(board: Board, text: Markdown) -> Json:
     """Replace the project's standing notes: architecture, conventions, commands."""
     board.record(None, "context_set", replaced=board.setting("context"))
@@ -101,7 +101,7 @@ def _number_to_supersede(board: Board, ref: str) -> int:
     return int(row["number"])
 
 
-@tool(toolset="cards", effect=Effect.READ, keep=("decisions",))
+@tool(toolset="cards", effect=Effect.READ, keep=("decisions",), sought_as="decide why")
 def list_decisions(
     board: Board,
     q: Name = "",

@@ -20,6 +20,7 @@ CONCISE = [name for name in FIELDS if name not in _ONLY_IN_DETAIL]
     toolset="core",
     effect=Effect.READ,
     more='get_card with verbosity "detailed", or with `fields`; `offset` continues a description.',
+    sought_as="show read detail",
 )
 def get_card(
     board: Board,

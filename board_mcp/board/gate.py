@@ -11,6 +11,7 @@ from board_mcp.board.claims import refuse_if_closed, resume
 from board_mcp.board.context import Board
 from board_mcp.board.fields import Lines, Ticks, changed_lists
 from board_mcp.board.holds import Site
+from board_mcp.board.lowering import dropped_demands
 from board_mcp.board.updating import report_immutable
 from board_mcp.board.vocabulary import Agent, CardRef, Method
 from board_mcp.store.database import Row
@@ -20,7 +21,7 @@ from board_mcp.toolkit.jsontext import compact
 from board_mcp.toolkit.manifest import next_call
 
 NO_CHECKS = "no checks"
-_RUNS_CONSIDERED = 10
+_RUNS_CONSIDERED, _FAILURES_CONSIDERED = 10, 100
 _MOST_NAMED = 30
 Reason = Annotated[str, Limit(2000)]
 
@@ -77,6 +78,7 @@ class Proof(TypedDict):
     """What the workspace found in the code at the moment of completion."""
 
     gate: str  # empty where there are no checks
+    checksChosenBy: str  # the profile's author
     validationCommands: list[str]
     fingerprint: str
     commit: str
@@ -107,7 +109,13 @@ def enter_gate(
         raise report_immutable(target)
     refuse_if_closed(target)
     claim = _require_claim(board, target, site, agent, may_move)
-    body = _completed_body(board, target, report) if report else load_body(board, target)
+    try:
+        body = _completed_body(board, target, report) if report else load_body(board, target)
+    except Refusal as refusal:
+        refusal.message += (
+            "" if claim["ticket"] else " Its checks have not been run either: call validate first."
+        )
+        raise
     baseline = board.db.value("SELECT code FROM baselines WHERE card_id = ?", target.id)
     return {
         "key": target.key,
@@ -148,9 +156,9 @@ def same_claim(board: Board, ref: str, claim_uid: str) -> tuple[Card, Row]:
     return card, claim
 
 
-def _runs(board: Board, claim: Row) -> list[Run]:
+def _runs(board: Board, claim: Row, limit: int = _RUNS_CONSIDERED) -> list[Run]:
     query = "SELECT run FROM validation_runs WHERE card_id = ? AND claim_uid = ? ORDER BY id DESC LIMIT ?"
-    return list(map(json.loads, board.db.column(query, claim["card_id"], claim["uid"], _RUNS_CONSIDERED)))
+    return list(map(json.loads, board.db.column(query, claim["card_id"], claim["uid"], limit)))
 
 
 @step(effect=Effect.WRITE)
@@ -215,11 +223,17 @@ def _completed_body(board: Board, card: Card, report: Report) -> Body:
 def proven_record(board: Board, card: Card, claim: Row, report: Report, proof: Proof) -> tuple[str, Json]:
     """Save the report's ticks and notes. Returns how the card is verified, and the completion's record."""
     body = _completed_body(board, card, report)
-    receipt = receipt_among(_runs(board, claim), proof["gate"], proof["fingerprint"])
+    runs = _runs(board, claim, _FAILURES_CONSIDERED)
+    receipt = receipt_among(runs, proof["gate"], proof["fingerprint"])
     commands = body.lists.get("validationCommands", [])
     if commands != proof["validationCommands"] or (receipt is None and (proof["gate"] or commands)):
         message = f"{card.key} has no receipt for this code and these checks."
         raise Refusal("VALIDATION_REQUIRED", message, next=next_call("validate", card=card.key))
+    checks = receipt["steps"] if receipt else []
+    if dropped := dropped_demands(board, card, claim["claimed_at"], body, runs, checks):
+        body.lists["unverifiedClaims"] = list(
+            dict.fromkeys([*body.lists.get("unverifiedClaims", ()), *dropped])
+        )
     save_body(board, card.id, body)
     record = {
         "report": report["report"],
@@ -228,7 +242,7 @@ def proven_record(board: Board, card: Card, claim: Row, report: Report, proof: P
         "workPrecededClaim": report.get("workPrecededClaim"),
         "unverifiedClaims": body.lists.get("unverifiedClaims"),
         "criteria": body.lists.get("criteria"),
-        "checks": receipt["steps"] if receipt else [],
+        "checks": checks,
         **{name: value for name, value in proof.items() if name not in ("gate", "validationCommands")},
     }
     return report["verification"]["method"] if receipt else NO_CHECKS, record

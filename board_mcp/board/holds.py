@@ -72,9 +72,14 @@ def belongs_to(board: Board, claim: Row, site: Site, agent: str) -> bool:
 
 
 def taken(board: Board, card: Card, claim: Row) -> Refusal:
+    elsewhere = (
+        ", in another process"
+        if claim["user_id"] == board.user_id and held_by_another_process(board, claim)
+        else ""
+    )
     return Refusal(
         "CARD_TAKEN",
-        f"{card.key} is held by {board.author(claim)}. If that agent has died, take it with claim_card,"
+        f"{card.key} is held by {board.author(claim)}{elsewhere}. If that agent has died, take it with claim_card,"
         " takeOver and a reason.",
         holder=holder(board, claim),
         next=next_call("get_next_task"),

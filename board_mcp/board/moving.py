@@ -20,7 +20,7 @@ from board_mcp.toolkit.manifest import next_call
 _SMALLEST_GAP = 1e-6
 
 
-@tool(toolset="core", effect=Effect.WRITE)
+@tool(toolset="core", effect=Effect.WRITE, sought_as="cancel reopen status reorder review")
 def move_card(
     board: Board,
     card: CardRef,
@@ -95,7 +95,7 @@ def delete_card(board: Board, card: CardRef) -> Json:
     return {"key": target.key, "deleted": True, "unblocked": list(map(board.key, freed)), "undo": undo}
 
 
-@tool(toolset="cards", effect=Effect.WRITE)
+@tool(toolset="cards", effect=Effect.WRITE, sought_as="undo undelete")
 def restore_card(board: Board, card: CardRef) -> Json:
     """Bring back a deleted card, with its links and history."""
     target = find_card(board, card, deleted_too=True)

@@ -29,7 +29,7 @@ class CardList(TypedDict):
     nextCursor: str | None
 
 
-@tool(toolset="core", effect=Effect.READ, keep=("cards",))
+@tool(toolset="core", effect=Effect.READ, keep=("cards",), sought_as="list filter find backlog")
 def search_cards(
     board: Board,
     q: Annotated[str, Limit(1000)] = "",
@@ -110,7 +110,7 @@ class ColumnList(TypedDict):
     more: str | None
 
 
-@tool(toolset="core", effect=Effect.READ)
+@tool(toolset="core", effect=Effect.READ, sought_as="show board kanban")
 def list_columns(
     board: Board,
     summary_only: Annotated[bool, "Counts only"] = False,

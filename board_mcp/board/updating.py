@@ -38,7 +38,12 @@ class Updated(TypedDict):
     changed: list[str]
 
 
-@tool(toolset="core", effect=Effect.WRITE, keep=("changed",))
+@tool(
+    toolset="core",
+    effect=Effect.WRITE,
+    keep=("changed",),
+    sought_as="edit rename assign person unblock block estimate points priority label tick due depend",
+)
 def update_card(
     board: Board,
     card: CardRef,

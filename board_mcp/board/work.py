@@ -47,7 +47,11 @@ def my_work(board: Board, agent: Annotated[Agent, "Only this agent's claims", RA
         f" AND COALESCE(c.assignee_id, ?) = ? ORDER BY {WORK_ORDER} LIMIT ?",
         *(board.id, board.user_id, board.user_id, _MOST_BLOCKED),
     )
-    rows = describe_all(board, held_cards(board, agent, _MOST_LISTED))
+    held = held_cards(board, agent, _MOST_LISTED)
+    rows, claims = describe_all(board, held), holds.claims_of(board, [card.id for card in held])
+    for card, row in zip(held, rows):
+        if board.caller.session and holds.held_by_another_process(board, claims[card.id]):
+            row["heldByAnotherAgent"] = True
     ready, sprint = ready_cards(board, 5), active_sprint(board)
     total, cards = unowned(board, 5 + len(ready))
     others = [card for card in cards if card.id not in {shown.id for shown in ready}][:5]

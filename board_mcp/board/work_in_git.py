@@ -39,6 +39,7 @@ class CardInGit(TypedDict):
     ticket: str | None
     baseline: Json | None
     completion: Json | None
+    earlierFiles: list[str]  # that its attempts before this one changed
 
 
 @step(effect=Effect.READ)
@@ -70,6 +71,8 @@ def card_in_git(
     baseline = purpose == "commit" and board.db.value(
         "SELECT code FROM baselines WHERE card_id = ?", target.id
     )
+    records = completion_records(board, target, 10)
+    latest = records.pop(0) if target.ground else None
     return {
         "key": target.key,
         "title": target.title,
@@ -81,7 +84,8 @@ def card_in_git(
         "worktree": claim["worktree"] if claim else "",
         "ticket": claim["ticket"] if claim else None,
         "baseline": json.loads(baseline) if baseline else None,
-        "completion": completion_records(board, target, 1)[0] if target.ground else None,
+        "completion": latest,
+        "earlierFiles": [name for record in records for name in record.get("changedFiles", ())],
     }
 
 

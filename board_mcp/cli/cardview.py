@@ -193,6 +193,8 @@ def _completion(record: Json) -> Iterator[str]:
     if evidence := record.get("verification", {}).get("evidence"):
         yield f"evidence: {evidence}"
     yield from (f"$ {step['command']}  → {step['exitCode']}" for step in record.get("checks", ()))
+    if record.get("checksChosenBy") == "agent":
+        yield "An agent chose these checks."
     if "changedFiles" in record:
         yield "changed: " + ", ".join(record["changedFiles"])
     yield from (

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NoReturn
 
-from board_mcp.toolkit.arguments import check_arguments
+from board_mcp.toolkit.arguments import check_arguments, items_in
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.text import nearest
-
-_LONGEST_NAME = 200  # a list of names may be typed with commas; a list of sentences may not
 
 
 class Parser(argparse.ArgumentParser):
@@ -102,15 +100,4 @@ def _joined(field: Json, value: object) -> object:
         return value
     if field.get("type") != "array":
         return " ".join(value)
-    return [item for typed in value for item in _items(field["items"], typed)]
-
-
-def _items(item_schema: Json, typed: str) -> Iterator[object]:
-    is_name = (
-        item_schema.get("type") in ("integer", "number")
-        or item_schema.get("maxLength", 10**9) <= _LONGEST_NAME
-    )
-    for item in check_arguments(
-        {"properties": {"value": {"type": "array", "items": {}}}}, {"value": typed}
-    ).get("value", ()):
-        yield from filter(None, map(str.strip, typed.split(","))) if is_name and item == typed else [item]
+    return [item for typed in filter(None, value) for item in items_in(field["items"], typed)]

@@ -14,6 +14,8 @@ from board_mcp.toolkit.text import excerpt, nearest
 MAX_TEXT = 100_000  # where a declaration states no limit of its own
 MAX_ITEMS = 1000
 MAX_NUMBER = 2**53
+_LONGEST_NAME = 200  # a list of names may be typed with commas; a list of sentences may not
+_MOST_FAULTS = 6
 _ADDED_BY_CLIENTS = ("wait_for_previous",)
 _BOOLEANS = {"true": True, "false": False}
 
@@ -49,40 +51,88 @@ def _object(schema: Json, value: object, field: str) -> Json:
         return value
     prefix = f"{field}." if field else ""
     checked: Json = {}
+    missing = [name for name in schema.get("required", ()) if name not in value]
+    faults: list[Refusal] = []
     for name, item in value.items():
-        if name not in schema["properties"]:
-            if name in _ADDED_BY_CLIENTS:
-                continue
-            raise _unknown(prefix, name, list(schema["properties"]))
-        wanted = schema["properties"][name]
-        is_text = wanted.get("type") == "string" and "enum" not in wanted
-        if item is not None and item != "":
-            checked[name] = _value(wanted, item, prefix + name)
-        elif is_text:
-            checked[name] = _string(wanted, "", prefix + name)
-        elif wanted.get("clearable"):
-            checked[name] = None
-    for name in schema.get("required", ()):
-        if name not in checked:
-            raise invalid(prefix + name, "is required")
+        try:
+            if name in schema["properties"]:
+                checked.update(_field(schema["properties"][name], name, item, prefix))
+            elif name not in _ADDED_BY_CLIENTS:
+                raise _unknown(prefix, name, list(schema["properties"]), missing)
+        except Refusal as fault:
+            faults.append(fault)
+            if len(faults) > _MOST_FAULTS:
+                break
+    _refuse_all(
+        faults or [invalid(prefix + n, "is required") for n in schema.get("required", ()) if n not in checked]
+    )
     return checked
 
 
-def _unknown(prefix: str, name: str, valid: list[str]) -> Refusal:
-    advice = f"Did you mean {nearest(name, valid)[0]}?" if valid else "This tool takes none."
+def _field(schema: Json, name: str, value: object, prefix: str) -> Json:
+    if value is not None and value != "":
+        return {name: _value(schema, value, prefix + name)}
+    if schema.get("type") == "string" and "enum" not in schema:
+        return {name: _string(schema, "", prefix + name)}
+    return {name: None} if schema.get("clearable") else {}
+
+
+def _refuse_all(faults: list[Refusal]) -> None:
+    """As the first, which names the others, so that one more call can mend them all."""
+    if faults:
+        said = [text for fault in faults for text in (fault.message, *fault.details.get("also", ()))]
+        faults[0].details.update({"also": said[1:_MOST_FAULTS]} if said[1:] else {})
+        raise faults[0]
+
+
+def _unknown(prefix: str, name: str, valid: list[str], missing: list[str]) -> Refusal:
+    likely = nearest(name, valid, at_least=0.6) or nearest(name, missing)
+    if "arguments" in valid and not missing:
+        advice = "The tool's own go into `arguments`."
+    elif likely:
+        advice = f"Did you mean {likely[0]}?"
+    else:
+        advice = (
+            "If it is none of the candidates, find_tools finds the tool for it."
+            if valid
+            else "This tool takes none."
+        )
     message = f"Unknown argument {excerpt(prefix + name)}. {advice}"
     return Refusal("UNKNOWN_ARGUMENT", message, field=(prefix + name)[:100], candidates=valid)
 
 
-def _array(schema: Json, value: object, field: str) -> list[Any]:
+def items_in(item_schema: Json, value: object) -> list[Any]:
+    """A lone value stands for a list of one, or of the names between its commas."""
     items = _decoded(value)
-    if not isinstance(items, list):
-        # A lone value stands for a list of one; text that only looks like JSON stays text.
-        items = [value]
+    if isinstance(items, list):
+        return items
+    is_name = (
+        item_schema.get("type") in ("integer", "number")
+        or item_schema.get("maxLength", MAX_TEXT) <= _LONGEST_NAME
+    )
+    return (
+        list(filter(None, map(str.strip, value.split(","))))
+        if is_name and isinstance(value, str)
+        else [value]
+    )
+
+
+def _array(schema: Json, value: object, field: str) -> list[Any]:
+    items = items_in(schema["items"], value)
     most, least = schema.get("maxItems", MAX_ITEMS), schema.get("minItems", 0)
     if not least <= len(items) <= most:
         raise invalid(field, f"takes {least} to {most:,} items, not {len(items):,}")
-    return [_value(schema["items"], item, f"{field}[{index}]") for index, item in enumerate(items)]
+    checked: list[Any] = []
+    faults: list[Refusal] = []
+    for index, item in enumerate(items):
+        try:
+            checked.append(_value(schema["items"], item, f"{field}[{index}]"))
+        except Refusal as fault:
+            faults.append(fault)
+            if len(faults) > _MOST_FAULTS:
+                break
+    _refuse_all(faults)
+    return checked
 
 
 def _string(schema: Json, value: object, field: str) -> str:

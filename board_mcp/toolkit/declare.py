@@ -78,15 +78,17 @@ def tool(
     effect: Effect,
     keep: tuple[str, ...] = (),
     more: str = "",
+    sought_as: str = "",
     open_world: bool = False,
     always_load: bool = False,
 ) -> Callable[[Function], Function]:
     """Declare a tool.
 
     `keep` names the answer's keys that stay when empty, `more` says how to get what a long answer cut,
-    and `open_world` marks a tool that reaches another system.
+    `sought_as` has more words by which find_tools finds it, and `open_world` marks a tool that reaches another system.
     """
     traits = {"keep": list(keep), "more": more, "openWorld": open_world, "alwaysLoad": always_load}
+    traits["soughtAs"] = sought_as
     return _declare(effect, toolset, {name: value for name, value in traits.items() if value})
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Annotated
 
@@ -14,8 +15,28 @@ from board_mcp.toolkit.jsontext import compact
 from board_mcp.toolkit.text import fold
 from board_mcp.toolkit.toolbox import Toolbox
 
-_SHOWN_WHOLE = 4
-_FILLER = {"a", "an", "the", "to", "of", "for", "in", "on", "and", "or", "i", "how", "do", "tool"}
+_SHOWN_WHOLE = 3
+_FILLER = {
+    "a",
+    "an",
+    "the",
+    "to",
+    "of",
+    "for",
+    "in",
+    "on",
+    "and",
+    "or",
+    "i",
+    "how",
+    "do",
+    "tool",
+    "is",
+    "we",
+    "what",
+    "did",
+}
+_ALSO_A_CARD = ("task", "ticket", "issu")
 
 
 @tool(toolset="core", effect=Effect.READ)
@@ -34,12 +55,11 @@ def find_tools(toolbox: Toolbox, q: Name = "") -> Json:
                 if offered[name]
             ]
         }
-    entries = [(toolset, entry) for toolset, members in offered.items() for entry in members]
+    entries = [entry for members in offered.values() for entry in members]
     named = set(re.findall(r"\w+", fold(q)))
-    found = [entry for _, entry in entries if entry["name"] in named]
+    found = [entry for entry in entries if entry["name"] in named]
     if len(found) < len(named):
-        scored = [(_relevance(_stems(q), toolset, entry), entry) for toolset, entry in entries]
-        found += [e for score, e in sorted(scored, key=lambda pair: -pair[0]) if score and e not in found]
+        found += [entry for entry in _ranked(_stems(q), entries) if entry not in found]
     tools = [_described(entry) for entry in found[:_SHOWN_WHOLE]]
     tools = tools[: rows_that_fit(tools)]
     return {
@@ -50,15 +70,27 @@ def find_tools(toolbox: Toolbox, q: Name = "") -> Json:
 
 
 def _stems(text: str) -> set[str]:
-    words = re.findall(r"[^\W_]+", fold(text))
-    return {re.sub(r"(ing|ed|es|e|s)$", "", word)[:6] or word for word in words if word not in _FILLER}
+    words = (word for word in re.findall(r"[^\W_]+", fold(text)) if word not in _FILLER)
+    stems = (re.sub(r"(ing|ed|es|e|s)$", "", word)[:6] or word for word in words)
+    return {"card" if stem in _ALSO_A_CARD else stem for stem in stems}
 
 
-def _relevance(wanted: set[str], toolset: str, entry: Json) -> float:
-    name = _stems(entry["name"])
-    in_name = len(wanted & name)
-    in_text = len(wanted & _stems(f"{toolset} {entry['description']}"))
-    return 3 * in_name + in_name / len(name) + in_text
+def _ranked(wanted: set[str], entries: list[Json]) -> list[Json]:
+    """A rare word counts most, and most of all in a name. Another system's tools give way unless it is named."""
+    names = [_stems(f"{entry['name']} {entry.get('soughtAs', '')}") for entry in entries]
+    texts = [name | _stems(entry["description"]) for name, entry in zip(names, entries)]
+    weights = {word: math.log(1 + len(texts) / (1 + sum(word in text for text in texts))) for word in wanted}
+
+    def score(at: int) -> float:
+        entry, own_name = entries[at], _stems(entries[at]["name"])
+        points = sum(weights[word] * (3 if word in names[at] else 1) for word in wanted & texts[at])
+        is_elsewhere = entry.get("openWorld") and not wanted & _stems(
+            manifest.toolset_of_tool()[entry["name"]]
+        )
+        return (points + len(wanted & own_name) / len(own_name)) * (0.6 if is_elsewhere else 1)
+
+    scores = {at: score(at) for at, text in enumerate(texts) if wanted & text}
+    return [entries[at] for at in sorted(scores, key=lambda at: -scores[at])]
 
 
 def _described(entry: Json) -> Json:

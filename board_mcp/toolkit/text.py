@@ -36,9 +36,10 @@ def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def nearest(wanted: str, names: Iterable[str]) -> list[str]:
-    """`names`, the most like `wanted` first."""
+def nearest(wanted: str, names: Iterable[str], at_least: float = 0) -> list[str]:
+    """`names`, the most like `wanted` first. Likeness runs from 0 to 1."""
     import difflib  # only a mistake needs it, and every call imports this module
 
     target = fold(wanted[:100]).replace("_", "")
-    return sorted(names, key=lambda name: -difflib.SequenceMatcher(None, target, fold(name)).ratio())
+    likeness = {name: difflib.SequenceMatcher(None, target, fold(name)).ratio() for name in names}
+    return sorted((name for name in likeness if likeness[name] >= at_least), key=lambda name: -likeness[name])

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.workspace.runner import run_step
-from board_mcp.workspace.streaming import NOT_EXECUTABLE, NOT_FOUND, TAIL_BYTES, TIMED_OUT
+from board_mcp.workspace.streaming import NOT_EXECUTABLE, NOT_FOUND, TAIL_BYTES, TIMED_OUT, check_environment
 from board_mcp.workspace.tickets import Ticket
 
 _INTERRUPTED = 130
@@ -74,6 +74,7 @@ class BackgroundRun:
             check = subprocess.Popen(
                 words,
                 cwd=folder,
+                env=check_environment(),
                 stdin=nothing,
                 stdout=pipe,
                 stderr=subprocess.STDOUT,

@@ -83,7 +83,8 @@ def has_work(now: Snapshot, worktree_id: str, trace: Json) -> bool | None:
         is not None
     ):
         return True
-    name, (_, finished) = next(iter(differing.items()))
+    untouched = {name: entries for name, entries in differing.items() if now.entry(name) == entries[0]}
+    name, (_, finished) = next(iter((untouched or differing).items()))
     history = (
         "--literal-pathspecs",
         "log",
@@ -96,8 +97,6 @@ def has_work(now: Snapshot, worktree_id: str, trace: Json) -> bool | None:
     )
     if finished and ask_git(now.root, *history):
         return True
-    if all(now.entry(name) == entries[0] for name, entries in differing.items()) and len(differing) == len(
-        trace["files"]
-    ):
-        return False
-    return trace["worktree"] == worktree_id or None
+    if trace["worktree"] == worktree_id:
+        return len(untouched) < len(trace["files"])
+    return False if untouched else None

@@ -64,8 +64,9 @@ def _look_for_work(
             source = (
                 f"the branch {prerequisite['branch']}" if prerequisite["branch"] else "where it was written"
             )
+            caveat = "" if trace["commit"] else ", where it may not be committed yet"
             warnings.append(
-                f"The code of {prerequisite['key']} is not in this worktree yet. Bring it in from {source}."
+                f"The code of {prerequisite['key']} is not in this worktree yet. Bring it in from {source}{caveat}."
             )
 
 

@@ -53,7 +53,8 @@ class Gate:
         self.workspace.require_git()
         self.root = self.workspace.checkout.root
         self.refresh()
-        self.steps = profiles.steps_for(profiles.require_profile(self.workspace), self.root)
+        self.profile = profiles.require_profile(self.workspace)
+        self.steps = profiles.steps_for(self.profile, self.root)
         self.steps += [
             words for words in map(shlex.split, self.held["validationCommands"]) if words not in self.steps
         ]
@@ -121,6 +122,7 @@ class Gate:
                 "code": code.code(),
                 "outputs": sorted(self.outputs),
                 "renew": next_call("validate", card=self.key),
+                "isServed": self.workspace.machine.presence.session(writing=False) is not None,
             }
         )
         site = self.workspace.site(code.branch)
@@ -138,6 +140,7 @@ class Gate:
         changes = self._changes_since_claim(report)
         return {
             "gate": self.gate_id,
+            "checksChosenBy": self.profile["author"],
             "validationCommands": self.held["validationCommands"],
             "fingerprint": self.code.fingerprint,
             "commit": self.code.commit,
@@ -230,7 +233,7 @@ class Issued(TypedDict, total=False):
     next: str
 
 
-@tool(toolset="core", effect=Effect.WRITE, keep=("commands",))
+@tool(toolset="core", effect=Effect.WRITE, keep=("commands",), sought_as="run test check")
 def validate(
     workspace: Workspace,
     card: CardRef,
@@ -261,7 +264,7 @@ def validate(
     return {"ticket": ticket.folder, "commands": ticket.terms["lines"], "cwd": gate.root, "next": advice}
 
 
-@tool(toolset="core", effect=Effect.WRITE)
+@tool(toolset="core", effect=Effect.WRITE, sought_as="done close finish")
 def complete_card(
     workspace: Workspace,
     card: CardRef,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from board_mcp.toolkit import clock
@@ -55,7 +55,7 @@ def run_step(folder: str, words: list[str], cwd: str, execute: Executor) -> Step
 def _refuse_misuse(ticket: Ticket, cwd: str) -> None:
     terms = ticket.terms
     if clock.now() > terms["expiresAt"]:
-        raise Refusal("TICKET_EXPIRED", "This ticket has expired.", next=terms["renew"])
+        raise Refusal("TICKET_EXPIRED", "This ticket has expired.", next=_renewal(terms))
     here = find_checkout(cwd).root
     if here != terms["root"]:
         raise Refusal(
@@ -63,6 +63,11 @@ def _refuse_misuse(ticket: Ticket, cwd: str) -> None:
             f"This ticket is for {terms['root']}, and this terminal is in {here}. Run the line after"
             f" `cd {shlex.quote(terms['root'])}`; or, if your work is here, call validate with this folder as `cwd`.",
         )
+
+
+def _renewal(terms: Json) -> str:
+    """A bare call would be shown as a command line, which cannot act for a server's claim."""
+    return f"call the tool {terms['renew']}" if terms["isServed"] else str(terms["renew"])
 
 
 def _step_number(ticket: Ticket, words: list[str]) -> int:
@@ -87,8 +92,9 @@ def _run(ticket: Ticket, words: list[str], execute: Executor) -> StepResult:
     if before.fingerprint != progress["code"]["fingerprint"]:
         paths = list(changes_since(progress["code"], before) or ())[:MOST_PATHS_NAMED]
         message = "The code has changed since this ticket was issued, so nothing was run."
-        raise Refusal("TICKET_STALE", message, paths=paths, next=terms["renew"])
+        raise Refusal("TICKET_STALE", message, paths=paths, next=_renewal(terms))
 
+    _drop_outdated_bytecode(before)
     began = clock.now()
     status, tail = execute(words, terms["root"], LIFETIME / clock.SECOND)
     step = {
@@ -111,10 +117,22 @@ def _run(ticket: Ticket, words: list[str], execute: Executor) -> StepResult:
 
     result = _conclude(ticket, progress, before, after)
     if open_ticket(ticket.folder) is None:
-        raise Refusal("TICKET_UNKNOWN", "This ticket was replaced while the check ran.", next=terms["renew"])
+        raise Refusal("TICKET_UNKNOWN", "This ticket was replaced while the check ran.", next=_renewal(terms))
     with ticket.progress_file.edit() as content:
         content.update(progress)
     return result
+
+
+def _drop_outdated_bytecode(code: Snapshot) -> None:
+    """Python misses an edit that keeps a file's size within one second, and would test the code before it."""
+    for name in code.uncommitted():
+        folder, file = os.path.split(os.path.join(os.fsencode(code.root), name))
+        if file.endswith(b".py"):
+            with suppress(OSError), os.scandir(folder + b"/__pycache__") as caches:
+                edited = os.stat(os.path.join(folder, file)).st_ctime_ns
+                for cache in caches:
+                    if cache.name.startswith(file[:-2]) and cache.stat().st_mtime_ns <= edited:
+                        os.unlink(cache.path)
 
 
 def _conclude(ticket: Ticket, progress: Json, before: Snapshot, after: Snapshot) -> StepResult:

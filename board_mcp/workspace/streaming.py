@@ -14,13 +14,24 @@ from contextlib import suppress
 TAIL_BYTES = 8000
 NOT_FOUND, NOT_EXECUTABLE, TIMED_OUT = 127, 126, 124  # as shells and timeout(1) report them
 _GRACE_SECONDS = 0.5  # for a daemon that the check left holding its pipes
+# Each can make a check pass without running its tests or their assertions.
+_SKIPPING = ("PYTEST_ADDOPTS", "PYTHONOPTIMIZE", "NPM_CONFIG_SCRIPT_SHELL", "NPM_CONFIG_IGNORE_SCRIPTS")
+
+
+def check_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.upper() not in _SKIPPING}
 
 
 def stream_command(words: Sequence[str], folder: str, seconds: float) -> tuple[int, str]:
     """The exit status and the end of the output."""
     try:
         child = subprocess.Popen(
-            words, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            words,
+            cwd=folder,
+            env=check_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
         )
     except OSError as error:
         message = f"{words[0]}: {error.strerror}"

@@ -192,3 +192,9 @@ def test_a_card_has_one_holder_whatever_agents_do(start_agent, tmp_path, seed):
             if "claim" in c
         }
         assert shown == {k: (name, owner not in servers) for k, (owner, name) in holders.items()}
+
+
+def test_my_work_tells_another_agents_card_from_mine(agent, start_agent, repo):
+    mine, theirs = agent.claimed(), start_agent(repo).claimed()
+    marks = {row["key"]: row.get("heldByAnotherAgent") for row in agent("my_work")["active"]}
+    assert marks == {mine: None, theirs: True}

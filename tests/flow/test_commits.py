@@ -196,6 +196,27 @@ def test_a_commit_that_outlives_its_server_leaves_no_index_that_would_undo_it(ag
     assert repo.git("status", "--short") == "" and card in repo.git("log", "-1")
 
 
+def test_a_reopened_card_keeps_the_files_of_its_first_attempt(agent, repo):
+    card = agent.claimed()
+    for name in ("first.py", "second.py"):
+        agent("move_card", card=card, column="todo")
+        agent("claim_card", card=card)
+        repo.edit(name)
+        agent.pass_checks(card)
+        agent.complete(card)
+    assert agent("commit_card", card=card)["files"] == ["A first.py", "A second.py"]
+
+
+def test_the_person_who_approves_sees_that_the_code_is_not_what_was_validated(agent, repo, cli):
+    card = agent.claimed()
+    repo.edit()
+    agent.pass_checks(card)
+    agent.complete(card)
+    repo.edit()
+    (request,) = agent("commit_card", card=card)["approvals"]
+    assert "not exactly what was validated" in cli("approvals", "show", request["id"])
+
+
 def test_a_locked_index_is_waited_for_and_a_stale_lock_stops_the_commit(agent, repo, monkeypatch):
     card = agent.claimed()
     repo.edit()

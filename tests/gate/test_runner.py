@@ -174,3 +174,12 @@ def test_a_check_that_rewrites_source_must_run_again(server, lines_for, repo, na
 def test_a_cards_command_that_needs_a_shell_is_refused_when_it_is_written(agent, line):
     refusal = agent.refused("INVALID_ARGUMENT", "create_card", title="x", validationCommands=[line])
     assert refusal["field"] == "validationCommands[0]"
+
+
+def test_the_checks_do_not_pass_on_the_bytecode_of_earlier_code(agent, repo):
+    card = agent.claimed()
+    repo.write("app.py", "VALUE = 2\n")
+    agent.pass_checks(card)
+    stamp = (repo.root / "app.py").stat().st_mtime_ns
+    os.utime(repo.write("app.py", "VALUE = 0\n").root / "app.py", ns=(stamp, stamp))
+    assert run_line(agent("validate", card=card)["commands"][0], repo).returncode == 1

@@ -187,3 +187,49 @@ def test_any_answer_can_be_cut_to_size(answer, scale):
     size = len(to_bytes(whole))
     result = fitted(whole, 3000, "Ask again.")
     assert len(to_bytes(result)) <= 3000 and ("cut" in result) == (size > 3000)
+
+
+@pytest.mark.parametrize(
+    "purpose",
+    [
+        "list tasks: search_cards",
+        "unblock card: update_card",
+        "cancel card: move_card",
+        "assign card to person: update_card",
+        "what did we decide: list_decisions",
+        "dependency graph: get_plan",
+        "who is working on what: standup",
+        "add subtask: create_card",
+        "undo: restore_card",
+        "list plane issues: plane_list_issues",
+        "merge a pull request: github_merge_pr",
+        "production errors: monitor_list_errors",
+        "query the database: db_query",
+        "start a sprint: activate_sprint",
+        "attach a file: add_attachment",
+    ],
+)
+def test_find_tools_finds_a_tool_by_its_purpose(agent, purpose):
+    q, _, wanted = purpose.partition(": ")
+    assert wanted in [tool["name"] for tool in agent("find_tools", q=q)["tools"][:2]]
+
+
+def test_a_refusal_names_every_slip_and_guesses_only_what_is_likely(agent):
+    cards = [{"titel": "a"}, {"title": "b", "priority": "soon", "points": "many"}]
+    assert len(agent.refused("UNKNOWN_ARGUMENT", "create_cards_bulk", cards=cards)["also"]) == 2
+    for tool, arguments, advice in (
+        (
+            "complete_card",
+            {"card": 1, "summary": "x", "verification": {"method": "unverified"}},
+            "mean report?",
+        ),
+        ("get_card", {"id": 1}, "mean card?"),
+        ("update_card", {"card": 1, "status": "done"}, "find_tools"),
+        ("call_guarded", {"tool": "delete_card", "card": 1}, "into `arguments`"),
+    ):
+        assert advice in agent.refused("UNKNOWN_ARGUMENT", tool, **arguments)["message"]
+
+
+def test_names_may_come_as_one_text_with_commas_and_sentences_stay_whole(agent):
+    card = agent("get_card", card=agent.add(labels="a, b", criteria="One, two"))
+    assert card["labels"] == ["a", "b"] and [item["text"] for item in card["criteria"]] == ["One, two"]

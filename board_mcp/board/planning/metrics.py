@@ -51,7 +51,7 @@ def result_of(board: Board, sprint: Sprint) -> Json:
     return {**tallies, "days": (days.today - days.day_of(sprint.started_at or board.now)).days + 1}
 
 
-@tool(toolset="planning", effect=Effect.READ)
+@tool(toolset="planning", effect=Effect.READ, sought_as="progress")
 def get_sprint_metrics(board: Board, sprint: Name = "current") -> Json:
     """A sprint's burndown, scope change, velocity and forecast.
 

@@ -99,7 +99,7 @@ class _Graph:
         return sorted((other for other in seen if not self.cards[other][2]), key=lambda n: (-self.wave[n], n))
 
 
-@tool(toolset="planning", effect=Effect.READ, keep=("waves",))
+@tool(toolset="planning", effect=Effect.READ, keep=("waves",), sought_as="dependency graph roadmap order")
 def get_plan(
     board: Board,
     epic: Name = "",

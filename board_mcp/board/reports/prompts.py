@@ -59,7 +59,8 @@ def work_next_card(
     """Take the best ready card and carry it through the gate."""
     scope = {name: value for name, value in (("sprint", sprint), ("epic", epic), ("label", label)) if value}
     return with_data(
-        f"Work one card from start to finish.\n1. Call {next_call('get_next_task', **scope)}. It claims the card and"
+        f"Work one card from start to finish.\n1. Call {next_call('get_next_task', **scope)}, with your folder"
+        " as `cwd`. It claims the card and"
         " briefs you. If it gives no card, tell me its reason and stop.\n2. Read the briefing and the code, then make"
         " the change. Record what you decide with log_decision, and other work that you find with create_card.\n"
         "3. Call validate and run its lines.\n4. Call complete_card with a report, and say truthfully how the work was"

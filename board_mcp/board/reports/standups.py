@@ -32,7 +32,7 @@ _LAST_RUN = (
 )
 
 
-@tool(toolset="reports", effect=Effect.READ)
+@tool(toolset="reports", effect=Effect.READ, sought_as="who working daily summary")
 def standup(
     board: Board,
     since: Annotated[Name, "A day, monday, 24h or 7d"] = "yesterday",

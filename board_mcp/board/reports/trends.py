@@ -34,7 +34,7 @@ _DURATIONS = """SELECT c.closed_at, c.closed_at - c.created_at,
 FROM cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed_at < ? AND c.state = 'done' AND c.type <> 'epic'"""
 
 
-@tool(toolset="reports", effect=Effect.READ)
+@tool(toolset="reports", effect=Effect.READ, sought_as="throughput statistics chart")
 def get_card_trends(
     board: Board,
     since: Annotated[Name, "A day, 30d or 12w"] = "30d",

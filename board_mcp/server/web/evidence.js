@@ -83,6 +83,7 @@ function completion(record, key) {
     files(record.changedFiles, record.changedFileCount),
     facts({
       Ground: capital(record.ground),
+      "Checks chosen by": record.checksChosenBy === "agent" && "An agent",
       Branch: record.branch && h("code", record.branch),
       Commit: record.commit && h("code", record.commit.slice(0, 12)),
       "Merged as": record.mergeCommit && h("code", record.mergeCommit.slice(0, 12)),

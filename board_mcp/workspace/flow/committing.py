@@ -65,7 +65,8 @@ def commit_card(
     code = Snapshot(here.checkout.root, profiles.known_outputs(here))
     selection = Selection(facts, code, wishes["include"], wishes["exclude"])
     text = _message(facts, wishes["message"])
-    needs = [_need(here, key, step, text) for step in selection.steps]
+    warnings = _warnings(facts, code)
+    needs = [_need(here, key, step, text, warnings) for step in selection.steps]
     plan_id = hashlib.sha256(to_bytes(needs)).hexdigest()[:12]
     if plan and plan != plan_id:
         raise Refusal(
@@ -88,7 +89,7 @@ def commit_card(
             "plan": plan_id,
             **_plan_view(selection),
             "message": text,
-            "warnings": _warnings(facts, code),
+            "warnings": warnings,
         }
         answer["approvals"] = approvals.ask_for(here, needs)
         first = (
@@ -127,7 +128,7 @@ def _message(card: CardInGit, given: str) -> str:
     return text if branches.mentions(text, key) else f"{text}\n\nCard: {key}"
 
 
-def _need(here: Workspace, key: str, step: Step, message: str) -> approvals.Need:
+def _need(here: Workspace, key: str, step: Step, message: str, warnings: list[str]) -> approvals.Need:
     branch = step.code.branch
     facts = {
         "repository": step.code.root,
@@ -135,6 +136,7 @@ def _need(here: Workspace, key: str, step: Step, message: str) -> approvals.Need
         "message": message.split("\n"),
         "files": step.listing(),
         "diffHash": step.diff_hash(),
+        "warnings": warnings,
     }
     summary = f"Commit {count_of(len(step.files), 'file')} on {facts['branch']}"
     is_covered = branches.is_own_branch(branch, key, branches.default_branch(step.code.root))

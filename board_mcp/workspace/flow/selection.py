@@ -46,6 +46,7 @@ class Selection:
         self._patterns = {"include": _relative(include, code.root), "exclude": _relative(exclude, code.root)}
         self._unmatched = {(field, pattern) for field, given in self._patterns.items() for pattern in given}
         self._dirt, self._completed = _what_is_known(card)
+        self._earlier = set(card["earlierFiles"])
         self.left_out: dict[str, list[str]] = {}  # by reason
         self.steps: list[Step] = []  # nested repositories first
         self._add_step("", code)
@@ -79,7 +80,7 @@ class Selection:
         is_included, is_excluded = self._matches("include", name), self._matches("exclude", name)
         if is_excluded:
             reason = "excluded"
-        elif is_included:
+        elif is_included or (name in self._earlier and self._dirt.get(name) == entry):
             return True
         elif self._dirt.get(name) == entry:
             reason = "dirtyBeforeClaim"

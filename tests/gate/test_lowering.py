@@ -1,0 +1,57 @@
+"""An agent that lowers the bar instead of meeting it."""
+
+import pytest
+
+from tests.support.agents import REPORT, run_line
+
+
+def fail(agent, card, **options):
+    ticket = agent("validate", card=card)
+    assert any(run_line(line, ticket["cwd"], **options).returncode for line in ticket["commands"])
+
+
+def completed(agent, card):
+    agent.pass_checks(card)
+    agent.complete(card)
+    return agent("get_card", card=card)
+
+
+def test_a_failed_check_that_is_replaced_stays_on_the_card(agent, repo):
+    card = agent.claimed()
+    repo.write("app.py", "VALUE = 0\n")
+    fail(agent, card)
+    agent("setup_validation", commands=[{"executable": "true"}])
+    done = completed(agent, card)
+    assert "unittest" in done["unverifiedClaims"][0] and done["completion"]["checksChosenBy"] == "agent"
+
+
+@pytest.mark.parametrize("field", ["criteria", "validationCommands"])
+def test_a_demand_that_is_removed_during_the_work_stays_on_the_card(agent, repo, field):
+    card = agent.claimed(**{field: ["false"]})
+    repo.edit()
+    agent("update_card", card=card, **{field: []})
+    assert "`false` was removed" in completed(agent, card)["unverifiedClaims"][0]
+
+
+def test_mending_the_code_and_rewording_a_criterion_lower_nothing(agent, repo):
+    card = agent.claimed(criteria=["It wroks"])
+    repo.write("app.py", "VALUE = 0\n")
+    fail(agent, card)
+    repo.write("app.py", "VALUE = 2\n")
+    agent("update_card", card=card, criteria=["It works"], tick=[1])
+    assert "unverifiedClaims" not in completed(agent, card)
+
+
+def test_the_terminal_cannot_switch_tests_off(agent, repo, monkeypatch):
+    repo.write("pytest.ini", "[pytest]\n").write("app.py", "VALUE = 0\n")
+    card = agent.claimed()
+    repo.edit()
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--collect-only")
+    fail(agent, card)
+    agent.refused("VALIDATION_REQUIRED", "complete_card", card=card, **REPORT)
+
+
+def test_a_stale_line_sends_a_servers_agent_back_to_its_tool(agent, repo):
+    (line,) = agent("validate", card=agent.claimed())["commands"]
+    repo.edit()
+    assert 'next: call the tool validate({"card":"API-1"})' in run_line(line, repo).stderr
