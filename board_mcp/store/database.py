@@ -70,6 +70,10 @@ class Database(ABC):
     def text_match(self, clauses: Sequence[Clause]) -> tuple[str, str]:
         """A condition on `card_text` that holds when all clauses do, and its one parameter."""
 
+    @abstractmethod
+    def has_grown(self, *tables: str) -> None:
+        """After very many inserts, for an engine that plans its queries by the sizes that it last saw."""
+
     def row(self, sql: str, *parameters: object) -> Row | None:
         found = self.rows(sql, *parameters)
         return found[0] if found else None

@@ -56,15 +56,23 @@ def _has_room(path: str) -> bool:
     return True
 
 
+def _newest_backup(path: str) -> str | None:
+    return next(
+        (backup for backup in daily.backups(path) if backup.endswith(("daily.db", "manual.db"))), None
+    )
+
+
+def way_back(path: str) -> str:
+    return store_command(path, "restore", _newest_backup(path) or "--empty")
+
+
 def damaged(path: str, problem: str) -> Refusal:
-    found = [backup for backup in daily.backups(path) if backup.endswith(("daily.db", "manual.db"))]
-    if found:
+    if _newest_backup(path):
         advice = "Its newest backup can take its place."
     else:
         advice = "It has no backup here. Restore one from elsewhere, or set it aside and import an export."
-    message = f"The store {path} {problem}. Nothing was changed. {advice}"
     return Refusal(
-        "STORE_DAMAGED", message, next=store_command(path, "restore", found[0] if found else "--empty")
+        "STORE_DAMAGED", f"The store {path} {problem}. Nothing was changed. {advice}", next=way_back(path)
     )
 
 

@@ -173,6 +173,9 @@ class PostgresDatabase(Database):
     def columns_of(self, table: str) -> list[str]:
         return [column.name for column in self.connection.script(f"SELECT * FROM {table} LIMIT 0").columns]
 
+    def has_grown(self, *tables: str) -> None:
+        self.connection.script(f"ANALYZE {', '.join(tables)}")
+
     def lock_board(self, board_id: int) -> None:
         self._run(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, ?)", [board_id])
 

@@ -47,6 +47,9 @@ class SqliteDatabase(Database):
             sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES {values} ON CONFLICT DO NOTHING"
             self.connection.execute(sql, [value for row in some for value in row])
 
+    def has_grown(self, *tables: str) -> None:
+        """Plans here go by the indexes alone."""
+
     def lock_board(self, board_id: int) -> None:
         """A write transaction already holds the whole file."""
 

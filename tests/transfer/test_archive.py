@@ -171,6 +171,14 @@ def test_any_board_gives_the_same_bytes_and_answers_in_an_empty_state_folder(new
     assert carry(source, target)["added"] == {"cards": 0} and target.export() == source.export()
 
 
+def test_random_boards_fill_every_table_that_needs_no_checkout(desk):
+    for seed in range(6):
+        scribble(desk, seed)
+    desk.bring(JIRA)
+    filled = {json.loads(line).get("row") for line in desk.export().split("\n")[:-1]}
+    assert TABLES.keys() - filled == {"validation_runs"}
+
+
 def test_every_table_and_column_of_the_store_is_accounted_for(desk):
     desk.agent.add()
     known = {*DERIVED, *(name for names in LEFT_OUT.values() for name in names)}

@@ -99,6 +99,13 @@ def test_each_loop_loses_one_link_and_is_named(desk):
     assert desk.card(3)["ready"] and not desk.card(4)["ready"]
 
 
+def test_a_hopeless_tangle_is_refused(desk):
+    pairs = [bead(str(at), ("blocks", str(at ^ 1))) for at in range(5002)]
+    assert (
+        "5,002" in desk.refused("DEPENDENCY_LOOP", "import", desk.file(lines(*pairs), "x.jsonl"))["message"]
+    )
+
+
 def test_a_hierarchy_is_cut_at_the_deepest_level(desk):
     report = bring(desk, bead("n0"), *(bead(f"n{at}", ("parent-child", f"n{at - 1}")) for at in range(1, 25)))
     assert lost(report)("parents") == ["n20 under n19"]

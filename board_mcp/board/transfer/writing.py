@@ -23,6 +23,9 @@ from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.text import fold, shorten
 
 _BATCH = 5000
+_MANY_CARDS = 500
+# Each link in a tangle takes a search, so only a tangle that is both large and knotted costs much.
+_MOST_TANGLED, _MOST_LOOPS_IN_A_LARGE_TANGLE = 5000, 50
 _COUNTED = ("cards", "dependencies", "relations", "attachments", "decisions")
 
 
@@ -74,6 +77,8 @@ class Writer:
                 rows[name] = [{"card_id": card, "needs_id": needed} for card, needed in self._link(needs)]
             else:
                 self._insert(table, rows[name])
+        if len(rows["cards"]) >= _MANY_CARDS:
+            board.db.has_grown(*(name for name in TABLES if rows[name]))
         current_call().report_step("Finding what is ready")
         waiters = readiness.with_descendants(board, {row["card_id"] for row in rows["dependencies"]})
         children = [card for card in rows["cards"] if card.get("parent_id")]
@@ -132,11 +137,16 @@ class Writer:
         harmless = [pair for pair in needs if pair not in suspects]
         board.db.execute_many(statement, harmless)
         yield from harmless
+        loops = 0
         for number, (card_id, needs_id) in enumerate(sorted(suspects)):
             if number % 100 == 0:
                 current_call().report_step(f"Untangling loops: {number:,} of {len(suspects):,} links")
             if loop := loop_closed_by(board, (card_id, START), (needs_id, FINISH)):
                 path = shorten(" → ".join(map(self.name_of, loop)), 300)
+                loops += 1
+                if len(suspects) > _MOST_TANGLED and loops > _MOST_LOOPS_IN_A_LARGE_TANGLE:
+                    message = f"{len(suspects):,} dependencies are tangled in loops, such as {path}."
+                    raise Refusal("DEPENDENCY_LOOP", f"{message} Nothing was imported.")
                 self.losses.add("dependencies that would close a loop (the first link of each)", path)
             else:
                 board.db.execute(statement, card_id, needs_id)

@@ -17,6 +17,7 @@ from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command
 from board_mcp.cli.style import Line
 from board_mcp.store import migrations
+from board_mcp.store.faults import way_back
 from board_mcp.store.runtime import RUNTIME_FILE, read_only
 from board_mcp.toolkit import installation, manifest
 from board_mcp.toolkit.answers import pruned
@@ -33,7 +34,6 @@ from board_mcp.workspace.updating import handshake
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _SLOW_START_MS = 500  # Codex begins its first turn without the tools of a server that takes a second
-_RESTORE = "Stop your clients, and put a backup in its place."
 
 
 class Finding(NamedTuple):
@@ -137,11 +137,11 @@ def _format(console: Console) -> int:
 def _store(console: Console) -> Findings:
     path, log = console.app.store.path, os.path.join(console.settings.home, RUNTIME_FILE)
     if damage := _damage(path):
-        yield Finding("fail", damage, _RESTORE)
+        yield Finding("fail", damage, way_back(path))
     elif (found := _format(console)) > migrations.LATEST:
         yield Finding("fail", f"{path} has format {found}, from a newer board-mcp", command_line("update"))
     elif read_only(path, "SELECT 1 FROM pragma_foreign_key_check LIMIT 1"):
-        yield Finding("fail", f"{path} has rows that refer to missing ones", _RESTORE)
+        yield Finding("fail", f"{path} has rows that refer to missing ones", way_back(path))
     else:
         yield Finding(
             "ok", f"{path} is whole, in format {found}" if found else "none yet; the first write makes it"
