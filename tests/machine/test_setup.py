@@ -267,4 +267,4 @@ def test_doctor_names_each_damaged_part(cli, state, programs, repo):
     (programs / "git").unlink()
     found = problems(cli)
     assert [found[check]["status"] for check in ("git", "state", "store")] == ["fail"] * 3
-    assert "validation.json" in found["state"]["detail"] and "backup" in found["store"]["fix"]
+    assert "validation.json" in found["state"]["detail"] and " restore " in found["store"]["fix"]
