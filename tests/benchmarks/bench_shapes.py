@@ -1,4 +1,4 @@
-"""Awkward boards over stdio: the slowest call on one card, and the slowest of all"""
+"""Awkward boards over stdio: the median over all kinds of call, and the slowest"""
 
 import random
 import statistics

@@ -50,11 +50,16 @@ class Bench:
         self.program = [self.python, str(ARCHIVE)]
         (scratch / "floor.py").write_text(FLOOR)
         self.floor = [self.python, str(scratch / "floor.py")]
-        for name in [name for name in os.environ if name.startswith(("PYTHON", "BOARD_MCP_", "GIT_"))]:
+        for name in [
+            name for name in os.environ if name.startswith(("PYTHON", "BOARD_MCP_", "GIT", "GH_", "PLANE_"))
+        ]:
             del os.environ[name]
+        os.environ.setdefault(
+            "XDG_CACHE_HOME", os.path.expanduser("~/.cache")
+        )  # where .ci/run keeps its tools
         os.environ["HOME"] = os.environ["TMPDIR"] = str(scratch)
         (scratch / ".gitconfig").write_text(
-            "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n"
+            "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n[init]\ndefaultBranch = main\n"
         )
         self._boards = {}
         print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {os.cpu_count()} cores")
