@@ -74,7 +74,7 @@ def open_board(account: Account, target: Target) -> Board:
     if target.get("source") == "none":
         raise Refusal(
             "WORKSPACE_REQUIRED",
-            "This server was started outside any project. Start it with --workspace FOLDER or"
+            "This was started outside any project. Start it in one, or with --workspace FOLDER or"
             " BOARD_MCP_WORKSPACE, or call link_workspace with the project's `cwd` or with a `board`.",
             next=next_call("link_workspace", cwd="…"),
         )
@@ -96,6 +96,11 @@ def _named_board(account: Account, target: Target) -> Row:
     except Refusal as refusal:
         if target.get("source") == "config":
             refusal.message = f"board-mcp.config.json: {refusal.message}"
+            if refusal.code in ("ORGANIZATION_NOT_FOUND", "BOARD_NOT_FOUND"):
+                kind = refusal.code.partition("_")[0].lower()
+                refusal.details["next"] = next_call(
+                    f"create_{kind}", name=target.get("board" if kind == "board" else "org")
+                )
         if target.get("source") != "link":
             raise
         raise Refusal(

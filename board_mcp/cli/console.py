@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from board_mcp.workspace.context import Workspace
 
 Renderer = Callable[[Json], Iterable[Line]]
+_TYPE_YES = " Type yes to go on:"
 
 
 class Console:
@@ -35,6 +36,7 @@ class Console:
         self.as_json = as_json
         self.assume_yes = assume_yes
         self.board = board
+        self.options: Collection[str] = ()  # of the running command, by their names in a tool call
 
     @cached_property
     def app(self) -> App:
@@ -86,8 +88,13 @@ class Console:
         if self.as_json:
             self.show(pruned(refusal.answer()))
         else:
+            text = "\n".join([f"{refusal.code}: {refusal.message}", *self._details(pruned(refusal.details))])
             self.note(
-                "\n".join([f"{refusal.code}: {refusal.message}", *self._details(pruned(refusal.details))])
+                re.sub(
+                    r"`(\w+)`",
+                    lambda name: option_name(name[1]) if name[1] in self.options else name[0],
+                    text,
+                )
             )
 
     def _details(self, details: Json) -> Iterator[str]:
@@ -127,7 +134,10 @@ class Console:
 
     def ask(self, question: str, without_terminal: str = "Run it in a terminal.") -> str:
         if not sys.stdin.isatty():
-            raise Refusal("TERMINAL_REQUIRED", f"This needs an answer from a person. {without_terminal}")
+            asked = question.removesuffix(_TYPE_YES).rpartition("\n")[2]
+            raise Refusal(
+                "TERMINAL_REQUIRED", f"This needs an answer from a person: {asked} {without_terminal}"
+            )
         print(harmless(question), end=" ", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip()
 
@@ -138,9 +148,9 @@ class Console:
         advice = (
             "Run it in a terminal; --yes is not enough."
             if in_person
-            else "Run it in a terminal, or pass --yes."
+            else "Run it in a terminal, or pass --yes (before any `--`)."
         )
-        if self.ask(f"{question} Type yes to go on:", advice).lower() != "yes":
+        if self.ask(question + _TYPE_YES, advice).lower() != "yes":
             raise Refusal("NOT_CONFIRMED", "Nothing was changed.")
 
     def choose(self, refusal: Refusal, choices: Sequence[str]) -> str:

@@ -80,7 +80,9 @@ def _run(console: Console, command: Command, words: list[str]) -> int:
     if command.trailing and "--" in words:
         words, trailing = words[: words.index("--")], {command.trailing: words[words.index("--") + 1 :]}
     summary = manifest.load("commands")[command.name]["help"]
-    arguments = read_arguments(command.name, summary, command.schema(), command.words, words)
+    schema = command.schema()
+    console.options = schema["properties"].keys() - set(command.words)
+    arguments = read_arguments(command.name, summary, schema, command.words, words)
     return command.handler(console, {**arguments, **trailing}) or 0
 
 

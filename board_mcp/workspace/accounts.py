@@ -203,7 +203,8 @@ def auth_setup(
     """Check and store an API key for the team server."""
     account = server_account(workspace, api_url)
     if not api_url and not workspace.machine.user_has_named(account.url):
-        message = f"Only this repository's file names {account.url}. If the key is for it, give it as apiUrl."
+        message = f"Only this repository's file names {account.url}. If the key is for it, pass it"
+        message += " in this call's apiUrl, or with --api-url."
         raise Refusal("SERVER_UNCONFIRMED", message, field="apiUrl")
     account.require_safe_way()
     user = account.user(_bearer(api_key.strip()))

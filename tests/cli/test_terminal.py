@@ -144,3 +144,11 @@ def test_the_demo_plays_the_loop_and_cleans_up(cli, tmp_path, state):
 def test_the_server_gives_one_hint_at_a_terminal(cli):
     status, shown = cli.in_person(typing="\x04")
     assert status == 0 and shown.count("--help") == 1
+
+
+def test_a_card_is_edited_and_a_refusal_names_options_as_they_are_typed(cli):
+    cli("add", "Old")
+    assert cli("edit", 1, "--title", "New") == "API-1 changed: title\n"
+    cli("validation", "setup", "--none", "--yes")
+    cli("next")
+    assert "--no-code-change" in cli.run("done", 1, "--report", "x", "--method", "unverified").stderr

@@ -80,7 +80,9 @@ def test_a_local_board_moves_to_a_server_and_the_folder_follows(team, start_agen
         agent("get_card", card=card, fields=["description", "labels", "points", "criteria", "dependsOn"])
         for card in "123"
     ]
-    cli.refused("AUTH_REQUIRED", "migrate", "--to", team.url)
+    assert cli.refused("AUTH_REQUIRED", "migrate", "--to", team.url)["next"].endswith(
+        f"login --api-url {team.url}"
+    )
     monkeypatch.setenv("BOARD_MCP_API_KEY", team.add_user("ada"))
     cli("migrate", "--to", team.url, "--dry-run")
     assert not team.sql("SELECT * FROM boards") and agent("workspace_status")["server"] == "embedded"
@@ -93,4 +95,7 @@ def test_a_local_board_moves_to_a_server_and_the_folder_follows(team, start_agen
     assert agent("get_card", card="1")["assignee"] == "ada" and agent.add() == "API-4"
     agent("unlink_workspace")
     assert agent("search_cards")["total"] == 3
+    assert cli.json("--api-url", team.url, "list")["total"] == 4, (
+        "without a link, the project finds its board"
+    )
     cli.refused("TERMINAL_REQUIRED", "migrate", "--to", team.url)

@@ -159,3 +159,30 @@ def test_the_built_file_prints_a_report_that_no_file_can_colour(cli, tmp_path):
     shown = cli("import", tmp_path / "cards.csv")
     assert "Imported 1 card (csv) into api" in shown and "Done → Done" in shown
     assert "Odd" in shown and "\x1b" not in shown
+
+
+def test_a_boards_own_csv_adds_only_the_rows_that_were_typed_into_it(desk):
+    desk.agent.add("First", labels=["a"])
+    desk.agent("add_comment", card=desk.agent.add("Second", dependsOn=["1"]), text="Seen")
+    sheet = desk.export("--format", "csv").replace("Second", "Renamed") + '"","Third","Todo"\r\n'
+    report = desk.bring(sheet)
+    assert (report["added"]["cards"], report["alreadyHere"]) == (1, 2)
+    assert list(desk.cards()) == ["First", "Second", "Third"] and desk.card(2)["commentCount"] == 1
+
+
+@pytest.mark.parametrize("name", ["board.jsonl", "board.csv", "board.md"])
+def test_an_export_replaces_an_export_and_asks_before_any_other_file(desk, name):
+    desk.agent.add()
+    theirs = desk.file("# api\n\n## Install\n", name)
+    assert "no earlier export" in desk.refused("TERMINAL_REQUIRED", "export", "--output", theirs)["message"]
+    assert theirs.read_text() == "# api\n\n## Install\n"
+    desk("export", "--output", theirs, "--yes")
+    desk.agent.add("Newer")
+    desk("export", "--output", theirs)
+    assert "Newer" in theirs.read_text()
+
+
+def test_an_output_that_cannot_be_what_its_name_says_is_refused(desk):
+    desk.agent.add()
+    desk.refused("INVALID_ARGUMENT", "export", "--output", desk.root / "board.xlsx")
+    desk.refused("INVALID_ARGUMENT", "backup", "--output", f"{desk.root}/unplugged/")

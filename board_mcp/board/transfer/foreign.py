@@ -20,6 +20,7 @@ from board_mcp.board.transfer.tables import TABLES
 from board_mcp.board.transfer.writing import Report, Writer, run_import
 from board_mcp.board.vocabulary import CLOSEDNESS, PRIORITIES
 from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.clock import SECOND
 from board_mcp.toolkit.declare import Effect, Json, Limit, step
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.jsontext import compact
@@ -47,7 +48,8 @@ def import_cards(
 
     def fill(writer: Writer) -> None:
         intake = _Intake(writer, source, sprints)
-        intake.add_cards(cards, Statuses(writer, cards, dict(zip(statuses, columns))))
+        foreign = intake.without_own(cards)
+        intake.add_cards(foreign, Statuses(writer, foreign, dict(zip(statuses, columns))))
         intake.add_decisions(decisions)
         intake.write()
 
@@ -76,6 +78,24 @@ class _Intake:
         self.sprint_days = {sprint.get("name"): sprint for sprint in sprints}
         self.new_sprints: set[int] = set()
         writer.name_of = lambda card_id: self.names.get(card_id) or board.key(card_id)
+
+    def without_own(self, cards: Sequence[Record]) -> Sequence[Record]:
+        """A CSV that this board exported names its cards by their keys, with their titles or times of creation."""
+        board, prefix = self.board, f"{self.board.prefix}-"
+        if self.source != "csv" or not any(card.get("id", "").startswith(prefix) for card in cards):
+            return cards
+        here = {board.key(row[0]): row for row in TABLES["cards"].select(board, "id, title, created_at")}
+        foreign = []
+        for card in cards:
+            row = here.get(card.get("id", ""))
+            is_own = row and (row[1] == card["title"] or abs(row[2] - card.get("created", 0)) < SECOND)
+            if row and is_own and fold(card["ref"]) not in self.ids:
+                self.ids[fold(card["ref"])] = row[0]
+                self.writer.already_here += 1
+                self.writer.losses.add("this board's own cards, which a CSV does not change", card["id"])
+            else:
+                foreign.append(card)
+        return foreign
 
     def add_cards(self, cards: Sequence[Record], statuses: Statuses) -> None:
         board = self.board
@@ -151,7 +171,7 @@ class _Intake:
 
     def _facts(self, card_id: int) -> Json:
         if card_id not in self.facts:
-            self.facts[card_id] = json.loads(self.stored_facts[card_id])
+            self.facts[card_id] = json.loads(self.stored_facts.get(card_id, "{}"))
         return self.facts[card_id]
 
     def _add(self, card_id: int, card: Record, statuses: Statuses, position: float) -> None:

@@ -25,13 +25,25 @@ _SPRINTS_IN_EVENTS = ("sprint", "fromSprint", "toSprint")
 
 @step(effect=Effect.WRITE)
 def import_archive(
-    account: Account, parts: Annotated[list[Text], Many], me: Name = "", dry_run: bool = False
+    account: Account,
+    parts: Annotated[list[Text], Many],
+    me: Name = "",
+    project: Name = "",
+    dry_run: bool = False,
 ) -> Report:
-    """`me` is the export's person who becomes the caller."""
+    """`me` is the export's person who becomes the caller. Clones of `project` then find this board as their own."""
     header, rows = read_archive(parts)
-    return run_import(
-        account, header["name"], dry_run, lambda writer: _Loader(writer, header, rows, me).load()
-    )
+
+    def fill(writer: Writer) -> None:
+        _Loader(writer, header, rows, me).load()
+        board = writer.board
+        has_board = "SELECT 1 FROM boards WHERE org_id = ? AND project = ?"
+        if project and not board.db.value(has_board, board.org_id, project):
+            board.db.execute(
+                "UPDATE boards SET project = ? WHERE id = ? AND project IS NULL", project, board.id
+            )
+
+    return run_import(account, header["name"], dry_run, fill)
 
 
 def _numbered(numbers: Iterable[int], last: int) -> dict[int, int]:

@@ -55,7 +55,8 @@ def _back_up(console: Console, store: str, arguments: Json) -> str:
     target = backups.new_name(store, "manual")
     if arguments.get("output"):
         output = os.path.realpath(_path(arguments["output"]))
-        target = os.path.join(output, os.path.basename(target)) if os.path.isdir(output) else output
+        is_folder = os.path.isdir(output) or arguments["output"].endswith("/")
+        target = os.path.join(output, os.path.basename(target)) if is_folder else output
         if target.startswith(os.path.realpath(store)) or os.path.exists(target + "-wal"):
             raise invalid("output", "must not be a store that is in use")
         if not os.path.isdir(os.path.dirname(target)) or (

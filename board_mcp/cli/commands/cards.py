@@ -12,6 +12,7 @@ from board_mcp.cli.live import watch
 from board_mcp.cli.style import Line
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.installation import command_line
 
 _WIDTH_WHEN_PIPED = 100
 
@@ -34,6 +35,15 @@ def add(console: Console, arguments: Json) -> None:
     """Create a card."""
     console.show(
         console.call("create_card", arguments), lambda answer: [["Created ", (answer["key"], "bold")]]
+    )
+
+
+@command("edit", "card", tool="update_card")
+def edit(console: Console, arguments: Json) -> None:
+    """Change a card's fields."""
+    console.show(
+        console.call("update_card", arguments),
+        lambda answer: [[(answer["key"], "bold"), f" changed: {', '.join(answer['changed']) or 'nothing'}"]],
     )
 
 
@@ -105,7 +115,9 @@ def _briefing(answer: Json) -> Iterator[Line]:
         "Decisions", [f"{d['id']}  {d['decision']} ({d['confidence']})" for d in answer.get("decisions", ())]
     )
     yield from section("Warnings", answer.get("warnings", []))
-    yield from section("To complete", [answer["toComplete"]])
+    key = answer["card"]["key"]
+    commands = command_line("call", "validate", "--card", key), command_line("done", key, "--help")
+    yield from section("To complete", [answer["toComplete"], *commands])
 
 
 @command("move", "card", "column*", tool="move_card")

@@ -19,6 +19,7 @@ from board_mcp.store.postgres import PostgresStore
 from board_mcp.store.sqlite import SqliteStore
 from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.installation import command_line
 from board_mcp.toolkit.text import count_of
 from board_mcp.workspace import links
 from board_mcp.workspace.machine import EMBEDDED, server_at
@@ -66,10 +67,12 @@ def _store_to_postgres(console: Console, path: str, conninfo: str) -> None:
     )
 
 
-def _has_cards(tracker: Tracker) -> bool:
+def _has_cards(tracker: Tracker, url: str) -> bool:
     try:
         return bool(tracker.run(summarize_board)["counts"])
     except Refusal as refusal:
+        if refusal.code == "AUTH_REQUIRED":
+            refusal.details["next"] = command_line("login", "--api-url", url)
         if refusal.code != "BOARD_NOT_FOUND":
             raise
         return False
@@ -89,10 +92,11 @@ def _board_to_server(console: Console, url: str, arguments: Json) -> None:
     machine.api_url = url
     name = arguments.get("name") or local["board"]["name"]
     target: Target = {"source": "argument", "board": name, "org": arguments.get("org", "")}
-    if not is_dry and _has_cards(machine.connect(url, target)):
+    if _has_cards(machine.connect(url, target), url) and not is_dry:
         console.confirm(f"{url} already has a board {name} with cards (--name makes another). Add to it?")
     with long_run(console):
         order = {"parts": here.tracker.run(export_archive)["parts"], "me": local["user"], "dryRun": is_dry}
+        order["project"] = "" if console.board else here.clone.project
         report = machine.connect(url, target).perform(OPERATIONS[import_archive], order)
     if not is_dry and not console.board:
         there = console.workspace(writing=True)

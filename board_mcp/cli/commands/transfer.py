@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -29,6 +30,23 @@ from board_mcp.toolkit.text import count_of, excerpt, fold
 
 _DOCUMENTS = {"csv": as_csv, "markdown": as_markdown}
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
+_OTHER_ENDINGS = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".tsv",
+    ".html",
+    ".pdf",
+    ".docx",
+    ".xml",
+    ".yaml",
+    ".zip",
+    ".gz",
+    ".db",
+)
+_AN_EXPORT = re.compile(
+    rb'\Z|\{.*"format":"board-mcp"|\xef\xbb\xbf"Key","Title"|# .*\n(\Z|\n## .* \([\d,]+\)\n\n### )'
+)
 _LOSSES_SHOWN = 20
 
 
@@ -63,7 +81,12 @@ def export(console: Console, arguments: Json) -> None:
     output = os.path.expanduser(arguments.get("output", "")) if arguments.get("output") != "-" else ""
     if output and os.path.dirname(os.path.realpath(output)) == os.path.realpath(console.settings.home):
         raise invalid("output", "must not be in the state folder, where it could replace the store")
-    kind = arguments.get("format") or _FORMAT_OF_SUFFIX.get(os.path.splitext(output)[1].lower(), "jsonl")
+    ending = os.path.splitext(output)[1].lower()
+    if ending in _OTHER_ENDINGS and "format" not in arguments:
+        raise invalid("output", f"cannot be a {ending} file; end it with .jsonl, .csv or .md")
+    kind = arguments.get("format") or _FORMAT_OF_SUFFIX.get(ending, "jsonl")
+    if os.path.isfile(output) and not _is_an_export(output):
+        console.confirm(f"Replace {output}, which is no earlier export?")
     tracker = console.workspace(writing=False).tracker
     parts: Iterable[str]
     with long_run(console):
@@ -81,6 +104,11 @@ def export(console: Console, arguments: Json) -> None:
     if output:
         answer = {"file": output, "format": kind, "cards": cards}
         console.show(answer, lambda _: [[f"Wrote {count_of(cards, 'card')} to {output}"]])
+
+
+def _is_an_export(path: str) -> bool:
+    with open(path, "rb") as file:
+        return bool(_AN_EXPORT.match(file.read(1000)))
 
 
 def _write(output: str, parts: Iterable[str]) -> None:
