@@ -11,13 +11,14 @@ ALTER TABLE cards ADD COLUMN area TEXT;
 ALTER TABLE cards ADD COLUMN platform TEXT;
 ALTER TABLE cards ADD COLUMN repository TEXT;
 ALTER TABLE cards ADD COLUMN severity TEXT;
-CREATE INDEX cards_of_sprint ON cards (board_id, sprint, closed, priority, position, id) WHERE sprint IS NOT NULL;
+CREATE INDEX cards_of_sprint ON cards (board_id, sprint, closed, priority, position, id, type, state, points)
+    WHERE sprint IS NOT NULL;
 CREATE INDEX cards_of_area ON cards (board_id, area, closed, priority, position, id) WHERE area IS NOT NULL;
 CREATE INDEX cards_of_platform ON cards (board_id, platform, closed, priority, position, id)
     WHERE platform IS NOT NULL;
 CREATE INDEX cards_of_repository ON cards (board_id, repository, closed, priority, position, id)
     WHERE repository IS NOT NULL;
-CREATE INDEX epics ON cards (board_id, closed, priority, position, id) WHERE type = 'epic';
+CREATE INDEX epics ON cards (board_id, closed, priority, position, id, assignee_id, type) WHERE type = 'epic';
 CREATE INDEX cards_by_due ON cards (board_id, (COALESCE(due, '9999')), id);
 CREATE INDEX cards_by_closing ON cards (board_id, closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX events_of_flow ON events (board_id, at, from_state, to_state, card_id) WHERE to_state IS NOT NULL;
