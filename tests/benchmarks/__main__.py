@@ -13,7 +13,7 @@ suites = sorted(
 )
 parser = argparse.ArgumentParser(prog="python3 build.py bench")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(suites)}; default all")
-parser.add_argument("--cards", default="10000", help="board sizes, such as 1000,10000,100000")
+parser.add_argument("--cards", default="10000", help="board sizes, such as 100,10000,100000")
 parser.add_argument("--peers", type=Path, help="a folder in which npm has installed the peers")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(suites):

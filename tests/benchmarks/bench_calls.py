@@ -33,7 +33,7 @@ def _next_round(action, rounds):
 
 
 def _report(bench, name, goal, times):
-    usual = 10_000 if 10_000 in times else min(times)
+    usual = bench.usual_size
     others = "; ".join(f"{cards:,}: {took:.2f}" for cards, took in times.items() if cards != usual)
     bench.report(f"{name}, {usual:,} cards", times[usual], "ms", at_most=goal, note=others and f"({others})")
     if 10 * usual in times:

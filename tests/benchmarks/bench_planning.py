@@ -50,7 +50,7 @@ def _calls(server, cards, chance):
     """A name, its target, how often to call it, and the arguments or a function of the round that gives them."""
 
     def card(number):
-        return str(cards - 3 * number - 2)
+        return str(cards - 3 * number % (cards - 6))
 
     def link(number):
         return {"card": card(number), "type": "relates", "to": "5"}
@@ -111,7 +111,7 @@ def _calls(server, cards, chance):
     }
     yield from ((name, REPORT, 7, arguments) for name, arguments in reports.items())
     yield from ((name, ONE_CARD, 40, arguments) for name, arguments in single.items())
-    server("update_cards_bulk", updates=[{"card": card(n), "labels": [f"old {n % 5}"]} for n in range(100)])
+    server("update_cards_bulk", updates=[{"card": card(n), "labels": [f"old {n % 5}"]} for n in range(90)])
     yield from ((name, None, 5, arguments) for name, arguments in writes.items())
     server("create_sprint", name="Last")
     yield "complete_sprint", None, 1, {}

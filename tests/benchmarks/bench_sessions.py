@@ -10,7 +10,7 @@ ROUNDS = 6000  # enough to fill the history, and to include its pruning and chec
 
 
 def run(bench):
-    repo, (_, home) = bench.board(bench.sizes[0])
+    repo, (_, home) = bench.board(bench.usual_size)
     with Agent(repo, home=home) as agent, Call(client="bench"):
         toolbox, card = agent.app.toolbox, agent.add()
         (watch,) = toolbox.watchers

@@ -9,7 +9,7 @@ from tests.support.agents import ServerProcess
 
 
 def run(bench):
-    cards = bench.sizes[0]
+    cards = bench.usual_size
     repo, home = bench.board(cards)
 
     def until_answered(command, first_call=None):

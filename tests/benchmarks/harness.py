@@ -43,6 +43,7 @@ def interleaved(rounds, **measures):
 class Bench:
     def __init__(self, scratch, sizes, peers):
         self.scratch, self.sizes, self.peers = scratch, sizes, peers and peers.resolve()
+        self.usual_size = 10_000 if 10_000 in sizes else sizes[0]
         self.targets = self.missed = 0
         # No .pth files, which would slow the floor and flatter every ratio.
         venv.create(scratch / "python", symlinks=True)

@@ -89,10 +89,10 @@ def _begin_sprint(board: "Board", number, size):  # noqa: F821
 
 def seed_board(repo, home, cards, finished_share=0.6):
     chance = random.Random(cards)
-    began, keys = clock.now() - 365 * clock.DAY, []
+    began, keys, batch = clock.now() - 365 * clock.DAY, [], min(BATCH, cards // 4)
     with Agent(repo, home=home) as agent:
         tracker = agent.app.workspace(writing=True).tracker
-        batches = [(364 * clock.DAY * made // cards, made, 0) for made in range(0, cards, BATCH)]
+        batches = [(364 * clock.DAY * made // cards, made, 0) for made in range(0, cards, batch)]
         sprints = [((14 * number - 8) * clock.DAY, 0, number) for number in range(1, 27)]
         for elapsed, made, sprint in sorted(batches + sprints):
             with mock.patch.object(clock, "now", return_value=began + elapsed):
@@ -100,7 +100,7 @@ def seed_board(repo, home, cards, finished_share=0.6):
                     arguments = {"number": sprint, "size": cards // 60}
                     tracker.perform(Operation(_begin_sprint, Effect.WRITE, None, {}), arguments)
                 else:
-                    arguments = {"chance": chance, "size": min(BATCH, cards - made), "earlier": keys}
+                    arguments = {"chance": chance, "size": min(batch, cards - made), "earlier": keys}
                     keys = tracker.perform(
                         Operation(_add_batch, Effect.WRITE, None, {}),
                         {**arguments, "finishedShare": finished_share},
