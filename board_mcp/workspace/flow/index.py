@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal
@@ -26,7 +27,7 @@ LOCK_WAIT_SECONDS = 5  # editors run `git status`, which locks the index for a m
 _CATCH_UP = r"""git -c core.quotePath=true diff-tree -r --no-renames --no-commit-id "$1" HEAD |
 sed 's/^:[0-7]* \([0-7]*\) [0-9a-f]* \([0-9a-f]*\) ./\1 \2/' | LC_ALL=C sort | git update-index --index-info"""
 # One child does both, since it goes on even if this process is killed.
-_COMMIT = f'GIT_INDEX_FILE="$2" git commit --quiet --file=- || exit\n{_CATCH_UP} && echo caught up\nexit 0'
+_COMMIT = f'GIT_INDEX_FILE="$2" git commit --quiet --file="$2.message" || exit\n{_CATCH_UP} && echo caught up\nexit 0'
 
 
 def make_commit(step: Step, message: str) -> tuple[str, list[str]]:
@@ -65,8 +66,9 @@ def _commit(step: Step, message: str, index: str) -> bool:
     # On top of another commit, this index would undo that commit's changes.
     if (commit_of(root, "HEAD"), current_branch(root)) != (parent, step.code.branch):
         raise Refusal("PLAN_CHANGED", "The branch has just moved, so nothing was committed. Plan again.")
+    Path(f"{index}.message").write_bytes(message.encode())  # a pipe would be cut short by a kill
     try:
-        return bool(_run_script(root, _COMMIT, parent, index, message.encode()))
+        return bool(_run_script(root, _COMMIT, parent, index))
     except Refusal as refusal:
         with Call():  # what was stopped may have been a post-commit hook
             if refusal.code == "GIT_FAILED" or commit_of(root, "HEAD") == parent:
@@ -74,9 +76,9 @@ def _commit(step: Step, message: str, index: str) -> bool:
     return False
 
 
-def _run_script(root: str, script: str, parent: str, index: str = "", feed: bytes | None = None) -> bytes:
+def _run_script(root: str, script: str, parent: str, index: str = "") -> bytes:
     command = ["sh", "-c", script, "git", parent or "--root", index]
-    with Child(command, cwd=root, env=git_environment(), feed=feed, seconds=SLOW_GIT_SECONDS) as shell:
+    with Child(command, cwd=root, env=git_environment(), seconds=SLOW_GIT_SECONDS) as shell:
         return output_of(shell)
 
 
