@@ -44,6 +44,11 @@ def find_organization(account: Account, wanted: str) -> Row:
     return _only("organization", "org", known)
 
 
+def first_organization(account: Account) -> Row:
+    """Where a project's own board is made."""
+    return _only("organization", "org", organizations(account)[:1])
+
+
 def _only(kind: str, field: str, rows: Sequence[Row]) -> Row:
     if len(rows) == 1:
         return rows[0]
@@ -121,7 +126,7 @@ def _own_board(account: Account, target: Target) -> Row:
         raise NoBoardYet
     account.db.lock_board(0)
     if not account.db.row(*query):
-        org = next(iter(organizations(account)), None) or find_organization(account, "")
+        org = first_organization(account)
         taken = {
             fold(name) for name in account.db.column("SELECT name FROM boards WHERE org_id = ?", org["id"])
         }

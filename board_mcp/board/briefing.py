@@ -115,10 +115,9 @@ def _neighbours(board: Board, card: Card, site: Site) -> list[str]:
         " AND (SELECT state FROM cards WHERE id = h.card_id) = 'doing' ORDER BY card_id DESC LIMIT 10",
         *(board.id, site["worktree"], card.id),
     )
-    live = [claim for claim in claims if holds.is_live(board, claim)]
-    if not site["worktree"] or not live:
+    others = [f"{board.key(c['card_id'])} by {board.author(c)}" for c in claims if holds.is_live(board, c)]
+    if not site["worktree"] or not others:
         return []
-    others = [f"{board.key(claim['card_id'])} by {board.author(claim)}" for claim in live]
     return [
         f"Another agent may be working in this worktree ({', '.join(others[:3])}). Its edits void your receipt,"
         " and yours its: use a worktree of your own. If that is you, finish or release one card first."

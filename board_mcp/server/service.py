@@ -8,7 +8,7 @@ import sys
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from board_mcp.board.access import NoBoardYet, find_organization, organizations
+from board_mcp.board.access import NoBoardYet, first_organization
 from board_mcp.board.context import Account, Caller, Target
 from board_mcp.board.sessions import STALL_AFTER
 from board_mcp.board.tracker import EmbeddedTracker, perform_in
@@ -201,7 +201,7 @@ class _UnmadeBoard(EmbeddedTracker):
 
     def _caller(self, db: Database, session: str | None, *, may_enrol: bool) -> Caller:
         account, caller = self._account, super()._caller(db, session, may_enrol=may_enrol)
-        org = next(iter(organizations(account)), None) or find_organization(account, "")
+        org = first_organization(account)
         db.execute("UPDATE users SET name = ?", account.user_name(account.user_id))
         db.execute("UPDATE organizations SET name = ?", org["name"])
         return caller

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from board_mcp.toolkit.declare import Json
@@ -50,22 +50,17 @@ def _object(schema: Json, value: object, field: str) -> Json:
     if "properties" not in schema:
         return value
     prefix = f"{field}." if field else ""
-    checked: Json = {}
-    missing = [name for name in schema.get("required", ()) if name not in value]
-    faults: list[Refusal] = []
-    for name, item in value.items():
-        try:
-            if name in schema["properties"]:
-                checked.update(_field(schema["properties"][name], name, item, prefix))
-            elif name not in _ADDED_BY_CLIENTS:
-                raise _unknown(prefix, name, list(schema["properties"]), missing)
-        except Refusal as fault:
-            faults.append(fault)
-            if len(faults) > _MOST_FAULTS:
-                break
-    _refuse_all(
-        faults or [invalid(prefix + n, "is required") for n in schema.get("required", ()) if n not in checked]
-    )
+    required, checked = schema.get("required", ()), {}
+
+    def take(name: str, item: object) -> None:
+        if name in schema["properties"]:
+            checked.update(_field(schema["properties"][name], name, item, prefix))
+        elif name not in _ADDED_BY_CLIENTS:
+            missing = [wanted for wanted in required if wanted not in value]
+            raise _unknown(prefix, name, list(schema["properties"]), missing)
+
+    _check_each(take, value.items())
+    _refuse_all([invalid(prefix + name, "is required") for name in required if name not in checked])
     return checked
 
 
@@ -75,6 +70,20 @@ def _field(schema: Json, name: str, value: object, prefix: str) -> Json:
     if schema.get("type") == "string" and "enum" not in schema:
         return {name: _string(schema, "", prefix + name)}
     return {name: None} if schema.get("clearable") else {}
+
+
+def _check_each(check: Callable[..., Any], pairs: Iterable[tuple[Any, object]]) -> list[Any]:
+    results: list[Any] = []
+    faults: list[Refusal] = []
+    for pair in pairs:
+        try:
+            results.append(check(*pair))
+        except Refusal as fault:
+            faults.append(fault)
+            if len(faults) > _MOST_FAULTS:
+                break
+    _refuse_all(faults)
+    return results
 
 
 def _refuse_all(faults: list[Refusal]) -> None:
@@ -122,17 +131,9 @@ def _array(schema: Json, value: object, field: str) -> list[Any]:
     most, least = schema.get("maxItems", MAX_ITEMS), schema.get("minItems", 0)
     if not least <= len(items) <= most:
         raise invalid(field, f"takes {least} to {most:,} items, not {len(items):,}")
-    checked: list[Any] = []
-    faults: list[Refusal] = []
-    for index, item in enumerate(items):
-        try:
-            checked.append(_value(schema["items"], item, f"{field}[{index}]"))
-        except Refusal as fault:
-            faults.append(fault)
-            if len(faults) > _MOST_FAULTS:
-                break
-    _refuse_all(faults)
-    return checked
+    return _check_each(
+        lambda index, item: _value(schema["items"], item, f"{field}[{index}]"), enumerate(items)
+    )
 
 
 def _string(schema: Json, value: object, field: str) -> str:

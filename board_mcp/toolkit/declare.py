@@ -87,8 +87,13 @@ def tool(
     `keep` names the answer's keys that stay when empty, `more` says how to get what a long answer cut,
     `sought_as` has more words by which find_tools finds it, and `open_world` marks a tool that reaches another system.
     """
-    traits = {"keep": list(keep), "more": more, "openWorld": open_world, "alwaysLoad": always_load}
-    traits["soughtAs"] = sought_as
+    traits = {
+        "keep": list(keep),
+        "more": more,
+        "openWorld": open_world,
+        "alwaysLoad": always_load,
+        "soughtAs": sought_as,
+    }
     return _declare(effect, toolset, {name: value for name, value in traits.items() if value})
 
 

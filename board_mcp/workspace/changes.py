@@ -43,15 +43,16 @@ def _between_commits(root: str, first: str, second: str) -> Changes | None:
     )
     if report is None:
         return None
-    records = report.split(b"\0")
-    changes: Changes = {}
+    return {text_of(path): [old.decode(), new.decode()] for path, (old, new) in entries_in(report).items()}
+
+
+def entries_in(report: bytes) -> dict[bytes, tuple[bytes, bytes]]:
+    """Each file's entry before and after, from `git diff-tree -r -z --no-renames`."""
+    records, entries = report.split(b"\0"), {}
     for description, path in zip(records[0::2], records[1::2]):
         old_mode, new_mode, old_blob, new_blob, _ = description[1:].split(b" ")
-        changes[text_of(path)] = [
-            entry_of(old_mode, old_blob).decode(),
-            entry_of(new_mode, new_blob).decode(),
-        ]
-    return changes
+        entries[path] = entry_of(old_mode, old_blob), entry_of(new_mode, new_blob)
+    return entries
 
 
 def dirt_of(code: Json | None) -> dict[str, str]:

@@ -92,12 +92,13 @@ def _board_to_server(console: Console, url: str, arguments: Json) -> None:
     machine.api_url = url
     name = arguments.get("name") or local["board"]["name"]
     target: Target = {"source": "argument", "board": name, "org": arguments.get("org", "")}
-    if _has_cards(machine.connect(url, target), url) and not is_dry:
+    server = machine.connect(url, target)
+    if _has_cards(server, url) and not is_dry:
         console.confirm(f"{url} already has a board {name} with cards (--name makes another). Add to it?")
     with long_run(console):
         order = {"parts": here.tracker.run(export_archive)["parts"], "me": local["user"], "dryRun": is_dry}
         order["project"] = "" if console.board else here.clone.project
-        report = machine.connect(url, target).perform(OPERATIONS[import_archive], order)
+        report = server.perform(OPERATIONS[import_archive], order)
     if not is_dry and not console.board:
         there = console.workspace(writing=True)
         links.save_link(there, links.choose_board(there, "", report["board"]["id"]))

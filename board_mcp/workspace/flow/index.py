@@ -16,6 +16,7 @@ from pathlib import Path
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.processes import Child
+from board_mcp.workspace.changes import entries_in
 from board_mcp.workspace.flow.branches import SLOW_GIT_SECONDS, commit_of, current_branch, git_folder
 from board_mcp.workspace.flow.selection import Step
 from board_mcp.workspace.git import git_environment, output_of, run_git, text_of
@@ -84,8 +85,7 @@ def _run_script(root: str, script: str, parent: str, index: str = "") -> bytes:
 
 def _entries_changed(root: str, parent: str, sha: str) -> dict[bytes, bytes]:
     report = run_git(root, "diff-tree", "-r", "-z", "--no-renames", "--no-commit-id", parent or "--root", sha)
-    records = report.split(b"\0")
-    return {path: entry_of(*modes.split(b" ")[1:4:2]) for modes, path in zip(records[0::2], records[1::2])}
+    return {path: after for path, (_, after) in entries_in(report).items()}
 
 
 def _set_entries(root: str, entries: Mapping[bytes, bytes], zero: bytes, index: str) -> None:
