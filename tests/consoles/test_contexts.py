@@ -112,3 +112,10 @@ def test_a_damaged_file_is_named_and_left(agent, state, content):
     (state / "contexts.json").write_text(content)
     assert "contexts.json" in agent.refused("FILE_DAMAGED", "context_setup", name="prod")["message"]
     assert (state / "contexts.json").read_text() == content
+
+
+def test_a_context_is_chosen_and_shown_from_the_terminal(agent, cli):
+    for name in ("staging", "prod"):
+        agent("context_setup", name=name, ssh=[{"name": "web", "host": f"{name}.example"}])
+    assert cli("context", "set-active", "prod") == "prod is active.\n"
+    assert "prod.example" in cli("context", "get") and "staging.example" in cli("context", "get", "staging")

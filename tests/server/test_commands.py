@@ -2,6 +2,7 @@
 
 import subprocess
 
+from board_mcp.server.webhook import signature
 from tests.support import postgres as postgres_support
 from tests.support.engines import database_for, on_both_engines
 from tests.support.team import PASSWORD, Browser, Serving, Team
@@ -99,3 +100,27 @@ def test_a_local_board_moves_to_a_server_and_the_folder_follows(team, start_agen
         "without a link, the project finds its board"
     )
     cli.refused("TERMINAL_REQUIRED", "migrate", "--to", team.url)
+
+
+def test_an_operator_invites_resets_a_password_and_sets_a_webhook(cli, program):
+    with Serving(program, "serve", "--port", 0, "--public-url", "https://boards.example.com") as serving:
+        assert serving.said["setup"].startswith("https://boards.example.com/setup#")
+        piped(cli, PASSWORD + "\n", "admin", "create-user", "Ada", "--password-stdin")
+
+        def accept(made, **fields):
+            guest = Browser(serving.url)
+            guest.post("/api/invitation/accept", token=made["path"].partition("#")[2], **fields)
+            return guest.user()["name"]
+
+        assert accept(cli.json("admin", "invite", "--role", "viewer"), name="bob", password=PASSWORD) == "bob"
+        assert "viewer" in cli("admin", "list-users")
+        assert (
+            accept(cli.json("admin", "reset-password", "--user", "bob"), password="another long one") == "bob"
+        )
+        assert Browser(serving.url).code("/api/sign-in", name="bob", password=PASSWORD)
+        assert Browser(serving.url).code("/api/sign-in", name="bob", password="another long one") is None
+        hook = cli.json("admin", "github-webhook")
+        signed = {"X-Hub-Signature-256": signature(hook["secret"], b"{}")}
+        assert Browser(serving.url).send("POST", hook["path"], b"{}", signed)[0] == 200
+        assert cli.json("admin", "github-webhook")["secret"] != hook["secret"]
+        assert Browser(serving.url).send("POST", hook["path"], b"{}", signed)[2]["code"] == "BAD_SIGNATURE"
