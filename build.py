@@ -162,7 +162,7 @@ def make_archive(target: Path, files: dict[str, bytes] | None = None, version: s
     build_id = f"{version}-{str(environment.build_id)[:16]}"
     members |= {
         "__main__.py": files["board_mcp/launcher.py"].replace(b"filled in by build.py", build_id.encode()),
-        "_loading.py": files["board_mcp/toolkit/loading.py"],
+        "_loading.py": files["board_mcp/toolkit/system/loading.py"],
         "board_mcp.py": IMPORTABLE,
         "checksums.json": json.dumps({name: zlib.crc32(files[name]) for name in sorted(files)}).encode(),
         "THIRD-PARTY-LICENSES": licences().encode(),

@@ -8,13 +8,13 @@ from typing import Any
 
 from board_mcp import entry
 from board_mcp.app import App
-from board_mcp.toolkit import installation
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal as Refusal
-from board_mcp.toolkit.loading import PACKED
 from board_mcp.toolkit.settings import OPTIONS, Settings
+from board_mcp.toolkit.system import installation
+from board_mcp.toolkit.system.loading import PACKED
 
 
 class Connection:

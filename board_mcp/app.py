@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from board_mcp.board.context import Target
 from board_mcp.board.tracker import EmbeddedTracker, Tracker
+from board_mcp.board.transaction import Target
 from board_mcp.store.sqlite import SqliteStore
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Effect, Json, Operation
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.settings import Settings
 from board_mcp.toolkit.watching import WatchedToolbox
-from board_mcp.workspace.context import Workspace
 from board_mcp.workspace.machine import EMBEDDED, PLANE, Machine
 from board_mcp.workspace.presence import Presence
 from board_mcp.workspace.sessions import Session
+from board_mcp.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from board_mcp.workspace.remote import TeamServer
+    from board_mcp.workspace.team.remote import TeamServer
 
 
 class App:
@@ -49,12 +49,12 @@ class App:
 
     def _connect(self, server: str, target: Target) -> Tracker:
         if server.startswith("http"):
-            from board_mcp.workspace import remote  # the embedded board needs no HTTP client
+            from board_mcp.workspace.team import remote  # the embedded board needs no HTTP client
 
             known = self._servers.get(server) or remote.TeamServer(self.machine, server)
             return remote.RemoteTracker(self._servers.setdefault(server, known), target)
         if server.startswith(PLANE):
-            from board_mcp.connectors.plane.tracker import PlaneTracker  # HTTP is slow to import
+            from board_mcp.connectors.plane.board.tracker import PlaneTracker  # HTTP is slow to import
 
             return PlaneTracker(self.machine, server, target)
         if server != EMBEDDED:

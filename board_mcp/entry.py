@@ -10,10 +10,10 @@ import sys
 
 from board_mcp.mcp.server import Server
 from board_mcp.mcp.stdio import serve_stdio
-from board_mcp.toolkit import installation
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.settings import OPTIONS, Settings, take_options
+from board_mcp.toolkit.system import installation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The archive's `__main__`. Python compiles it at every start, so it only finds and runs toolkit/loading.py."""
+"""The archive's `__main__`. Python compiles it at every start, so it only finds and runs toolkit/system/loading.py."""
 
 import os
 import sys
@@ -20,7 +20,7 @@ def launch() -> int:
     sys.dont_write_bytecode = words[:2] == ["validation", "run"]
     zipped = sys.modules["__main__"].__loader__
     source = zipped.get_data("_loading.py")  # type: ignore[union-attr]
-    unpacked = SourceFileLoader("loading", f"{folder}/site-packages/board_mcp/toolkit/loading.py")
+    unpacked = SourceFileLoader("loading", f"{folder}/site-packages/board_mcp/toolkit/system/loading.py")
     try:
         code = unpacked.get_data(unpacked.path) == source and unpacked.get_code("loading")
     except (OSError, EOFError, ValueError, TypeError):
@@ -30,7 +30,7 @@ def launch() -> int:
     with loading["Build"](zipped, folder) as build:  # type: ignore[operator]
         del sys.path[0]
         if not code:
-            __import__("board_mcp.toolkit.loading")  # which mends it for the next start
+            __import__("board_mcp.toolkit.system.loading")  # which mends it for the next start
 
         from board_mcp.entry import main
 

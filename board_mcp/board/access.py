@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from board_mcp.board.columns import DEFAULT_COLUMNS
-from board_mcp.board.context import Account, Board, Target
+from board_mcp.board.columns.roles import DEFAULT_COLUMNS
 from board_mcp.board.names import MOST_CANDIDATES, choose, matching
+from board_mcp.board.transaction import Account, Board, Target
 from board_mcp.store.database import Row
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.files import random_id
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.text import excerpt, fold
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.text import excerpt, fold
 
 _REACHABLE = (
     "SELECT b.id, b.uid, b.name, b.prefix, b.org_id, o.uid AS org_uid, o.name AS org_name, m.role"

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Annotated, TypedDict
 
 from board_mcp.board import access
-from board_mcp.board.context import Account, Board
 from board_mcp.board.names import refuse_if_taken
+from board_mcp.board.transaction import Account, Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid

@@ -6,11 +6,11 @@ import re
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from importlib import import_module
 
-from board_mcp.board.context import Board
-from board_mcp.toolkit import clock
-from board_mcp.toolkit.dates import parse_day
+from board_mcp.board.transaction import Board
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.text import excerpt, fold
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.dates import parse_day
+from board_mcp.toolkit.system.text import excerpt, fold
 
 OFFSET = re.compile(r"(?:utc|gmt)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNORECASE)
 _AGO = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)(?: ago)?")

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
-from board_mcp.board.cards import Card, find_card
-from board_mcp.board.context import Board
+from board_mcp.board.cards.card import Card, find_card
 from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.search.words import words_in
+from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import Agent, Method
-from board_mcp.board.words import words_in
 from board_mcp.store.database import Row
-from board_mcp.toolkit.clock import timestamp
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Line, Markdown, Name, PageSize, tool
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import excerpt, shorten
+from board_mcp.toolkit.system.clock import timestamp
+from board_mcp.toolkit.system.text import excerpt, shorten
 
 Source = Literal["agent", "person"]
 _IN_A_BRIEFING = 5

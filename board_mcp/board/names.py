@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import excerpt, fold, nearest
+from board_mcp.toolkit.system.text import excerpt, fold, nearest
 
 Thing = TypeVar("Thing")
 Names = Callable[[Thing], Sequence[object]]  # the usual name first, the id last

@@ -11,7 +11,7 @@ from board_mcp.toolkit.answers import rows_that_fit
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import invalid
-from board_mcp.toolkit.jsontext import parse, to_bytes
+from board_mcp.toolkit.system.jsontext import parse, to_bytes
 
 
 def read_cursor(cursor: str, kind: str, types: Sequence[type]) -> list[Any]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated
 
-from board_mcp.board.context import Board
 from board_mcp.board.names import choose, refuse_if_taken
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.text import fold
+from board_mcp.toolkit.system.text import fold
 
 
 def people(board: Board) -> Sequence[Row]:

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from board_mcp.board.access import NoBoardYet, add_organization, open_board
-from board_mcp.board.context import Account, Board, Caller, Target
+from board_mcp.board.transaction import Account, Board, Caller, Target
 from board_mcp.store.database import Database, Row, Store
 from board_mcp.store.sqlite import IN_MEMORY, SqliteStore
 from board_mcp.toolkit.calls import current_call

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from board_mcp.cli.style import Line, Span, clip, pad, table, width, wrap
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.text import count_of
+from board_mcp.toolkit.system.text import count_of
 
 PRIORITY_COLOURS = {"urgent": "red", "high": "yellow", "low": "dim"}
 _ROLE_COLOURS = {"todo": "blue", "doing": "yellow", "review": "magenta", "done": "green"}

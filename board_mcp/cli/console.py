@@ -18,13 +18,13 @@ from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.installation import command_line
-from board_mcp.toolkit.jsontext import compact
 from board_mcp.toolkit.settings import Settings
+from board_mcp.toolkit.system.installation import command_line
+from board_mcp.toolkit.system.jsontext import compact
 
 if TYPE_CHECKING:
     from board_mcp.app import App
-    from board_mcp.workspace.context import Workspace
+    from board_mcp.workspace.workspace import Workspace
 
 Renderer = Callable[[Json], Iterable[Line]]
 _TYPE_YES = " Type yes to go on:"

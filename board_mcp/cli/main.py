@@ -12,10 +12,11 @@ from board_mcp.cli.console import Console
 from board_mcp.cli.declare import COMMANDS, Command
 from board_mcp.cli.options import read_arguments
 from board_mcp.store import daily
-from board_mcp.toolkit import installation, manifest
+from board_mcp.toolkit import manifest
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.settings import OPTIONS, Settings, take_options
+from board_mcp.toolkit.system import installation
 
 COMMON_OPTIONS: dict[str, tuple[str | None, str]] = {
     "board": ("NAME", "act on another board"),

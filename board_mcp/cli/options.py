@@ -10,7 +10,7 @@ from typing import NoReturn
 from board_mcp.toolkit.arguments import check_arguments, items_in
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import nearest
+from board_mcp.toolkit.system.text import nearest
 
 
 class Parser(argparse.ArgumentParser):

@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 from board_mcp.board.names import choose, matching, refuse_if_taken
 from board_mcp.connectors.ssh.hostkeys import fingerprint_of
 from board_mcp.store.libpq import describe, parse_conninfo
-from board_mcp.toolkit.audit import audit
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.installation import command_line
 from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.audit import audit
+from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace.active_context import CONTEXTS_FILE, active_context, all_contexts
 from board_mcp.workspace.machine import Machine
 

@@ -17,13 +17,13 @@ from board_mcp.toolkit import manifest
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.files import random_id
-from board_mcp.toolkit.installation import PACKAGE_FOLDER
-from board_mcp.toolkit.jsontext import to_bytes
 from board_mcp.toolkit.settings import Settings
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.installation import PACKAGE_FOLDER
+from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.watching import Ending, Watcher
-from board_mcp.workspace.context import Workspace
 from board_mcp.workspace.machine import Machine
+from board_mcp.workspace.workspace import Workspace
 
 MOST_WAITING = 1000  # past it, the oldest are dropped
 _MOST_FAULTS = 20
@@ -104,7 +104,7 @@ class Telemetry:
         self._sender.join(self._seconds)
 
     def _keep_sending(self) -> None:
-        from board_mcp.toolkit.http import HttpClient  # slow to import, so not on a call's thread
+        from board_mcp.toolkit.system.http import HttpClient  # slow to import, so not on a call's thread
 
         key = {"X-Sentry-Auth": f"Sentry sentry_key={self._key}, sentry_version=7"}
         client = HttpClient(self._url, key, seconds=self._seconds, max_bytes=10_000, follow_redirects=False)

@@ -21,7 +21,7 @@ from board_mcp.mcp.messages import (
 )
 from board_mcp.mcp.revisions import LEGACY, MODERN
 from board_mcp.mcp.server import Exchange, Server
-from board_mcp.toolkit.jsontext import parse
+from board_mcp.toolkit.system.jsontext import parse
 
 HEADER_MISMATCH = -32020
 _WITHOUT_HEADER = LEGACY["2025-03-26"]

@@ -11,7 +11,7 @@ from board_mcp.mcp.messages import INTERNAL_ERROR, INVALID_PARAMS, ProtocolError
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.jsontext import to_bytes
+from board_mcp.toolkit.system.jsontext import to_bytes
 
 if TYPE_CHECKING:
     from board_mcp.toolkit.toolbox import Toolbox

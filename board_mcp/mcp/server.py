@@ -22,7 +22,7 @@ from board_mcp.mcp.revisions import LATEST_LEGACY, LEGACY, MODERN
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.catalog import Catalog
-from board_mcp.toolkit.jsontext import to_bytes
+from board_mcp.toolkit.system.jsontext import to_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from board_mcp.mcp.messages import (
 )
 from board_mcp.mcp.server import Exchange, Server
 from board_mcp.mcp.workers import Workers
-from board_mcp.toolkit.jsontext import parse, to_bytes
+from board_mcp.toolkit.system.jsontext import parse, to_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

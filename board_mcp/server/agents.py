@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from board_mcp.board.boards import summarize_board
-from board_mcp.board.context import Target
+from board_mcp.board.transaction import Target
 from board_mcp.mcp.http import reply_to_post
 from board_mcp.mcp.messages import MAX_MESSAGE_BYTES
 from board_mcp.mcp.server import Server

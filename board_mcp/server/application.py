@@ -16,7 +16,7 @@ from typing import Any
 from board_mcp.server.routing import JOBS, ROUTES, Request, Response, Route, Work, refusal_response
 from board_mcp.server.service import Service
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import excerpt
+from board_mcp.toolkit.system.text import excerpt
 
 # Those that declare routes or jobs.
 MODULES = [

@@ -6,18 +6,19 @@ import re
 from functools import cache
 from typing import Any, cast
 
-from board_mcp.board.context import Target
+from board_mcp.board.transaction import Target
 from board_mcp.server.credentials import Identity
 from board_mcp.server.routing import Request, Response, job, json_response, route
 from board_mcp.server.service import Order, Service, keep_session_alive
-from board_mcp.toolkit import clock, manifest
+from board_mcp.toolkit import manifest
 from board_mcp.toolkit.arguments import check_arguments
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.declare import Effect, Json, Operation
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import excerpt
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.text import excerpt
 from board_mcp.toolkit.toolbox import load_operation
-from board_mcp.workspace.remote import BULK_BYTES, MOST_BYTES, PROTOCOL
+from board_mcp.workspace.team.remote import BULK_BYTES, MOST_BYTES, PROTOCOL
 
 _ID = {"type": "string", "maxLength": 64}
 _NAME = {"type": "string", "maxLength": 200}

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from board_mcp.store.database import Database, Store
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.files import random_id
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.files import random_id
 
 SHORTEST_PASSWORD = 10
 PBKDF2_ROUNDS = 600_000  # not scrypt, which the Python that macOS ships lacks

@@ -12,9 +12,9 @@ from board_mcp.server import credentials
 from board_mcp.server.routing import SMALL_BODY, Request, Response, json_response, route
 from board_mcp.server.signin import require_browser
 from board_mcp.store.database import Database, Row
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.workspace.accounts import DEVICE_GRANT
+from board_mcp.toolkit.system import clock
+from board_mcp.workspace.team.accounts import DEVICE_GRANT
 
 CODE_LIFETIME = 10 * clock.MINUTE
 POLL_SECONDS = 2

@@ -22,7 +22,7 @@ from urllib.parse import unquote
 
 from board_mcp.server.routing import refusal_response
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.http import Origin
+from board_mcp.toolkit.system.http import Origin
 
 if TYPE_CHECKING:
     from ssl import SSLContext

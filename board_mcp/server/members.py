@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from board_mcp.board.access import find_organization
-from board_mcp.board.context import Account
 from board_mcp.board.names import choose, matching
+from board_mcp.board.transaction import Account
 from board_mcp.server.credentials import digest, issue_token, new_secret
 from board_mcp.store.database import Database, Row
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.files import random_id
-from board_mcp.toolkit.text import excerpt, fold
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.text import excerpt, fold
 
 Role = Literal["owner", "member", "viewer"]
 FIRST_ORGANIZATION = "Team"

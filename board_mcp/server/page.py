@@ -8,7 +8,7 @@ from zlib import crc32
 
 from board_mcp.server.routing import Request, Response, route
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.installation import read_resource
+from board_mcp.toolkit.system.installation import read_resource
 
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _FILE_NAME = re.compile(rf"[a-z]+\.({'|'.join(_MEDIA_TYPES)})")

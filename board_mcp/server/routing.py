@@ -14,7 +14,7 @@ from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.arguments import check_arguments
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.jsontext import parse, to_bytes
+from board_mcp.toolkit.system.jsontext import parse, to_bytes
 
 if TYPE_CHECKING:
     from board_mcp.server.service import Service

@@ -9,22 +9,22 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 from board_mcp.board.access import NoBoardYet, first_organization
-from board_mcp.board.context import Account, Caller, Target
-from board_mcp.board.sessions import STALL_AFTER
+from board_mcp.board.claims.sessions import STALL_AFTER
 from board_mcp.board.tracker import EmbeddedTracker, perform_in
+from board_mcp.board.transaction import Account, Caller, Target
 from board_mcp.server import credentials
 from board_mcp.server.credentials import Identity
 from board_mcp.server.routing import Request
 from board_mcp.store.database import Database, Row, Store
 from board_mcp.store.queued import QueuedSqliteStore
 from board_mcp.store.sqlite import IN_MEMORY, SqliteStore
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Effect, Json, Operation
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.http import origin_of
-from board_mcp.toolkit.jsontext import parse, to_bytes
 from board_mcp.toolkit.settings import Settings
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.http import origin_of
+from board_mcp.toolkit.system.jsontext import parse, to_bytes
 from board_mcp.workspace.presence import Presence
 
 ANSWERS_KEPT = clock.HOUR

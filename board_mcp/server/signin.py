@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from board_mcp.board.access import add_organization
-from board_mcp.board.context import Account
+from board_mcp.board.transaction import Account
 from board_mcp.server import credentials, members
 from board_mcp.server.credentials import Identity
 from board_mcp.server.routing import Request, Response, json_response, route
 from board_mcp.server.service import LocalService, cookie_name
 from board_mcp.store.database import Database, Row
-from board_mcp.toolkit import clock, manifest
+from board_mcp.toolkit import manifest
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import fold
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.text import fold
 
 _SESSION_SECONDS = 7 * 24 * 3600
 

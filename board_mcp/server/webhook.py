@@ -6,8 +6,8 @@ import hmac
 from urllib.parse import parse_qsl
 
 from board_mcp.board.access import open_board
-from board_mcp.board.context import Account
-from board_mcp.board.submissions import settle_pull_request
+from board_mcp.board.code.pull_requests import settle_pull_request
+from board_mcp.board.transaction import Account
 from board_mcp.mcp.messages import object_at
 from board_mcp.server import credentials, members
 from board_mcp.server.routing import Request, Response, json_object, json_response, route

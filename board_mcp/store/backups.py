@@ -12,9 +12,9 @@ from pathlib import Path
 
 from board_mcp.store import daily, faults, migrations
 from board_mcp.store.sqlite import BUSY_SECONDS, SqliteStore
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.files import locked, open_private, sync_folder
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.files import locked, open_private, sync_folder
 
 _SIDE_FILES = ("-wal", "-shm")
 _COPIED, _FINISHED = 0, 101  # SQLite's status after a step of a copy

@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import suppress
 
-from board_mcp.toolkit import installation
+from board_mcp.toolkit.system import installation
 
 KEPT = 7
 DAY_SECONDS = 24 * 3600

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from board_mcp.store import daily
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.installation import command_line
+from board_mcp.toolkit.system.installation import command_line
 
 _NO_ROOM_BYTES = 2**20
 

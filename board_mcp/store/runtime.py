@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from board_mcp.store.database import marks
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.files import open_private
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.files import open_private
 
 RUNTIME_FILE = "runtime.db"
 KEPT_FOR = 30 * clock.DAY

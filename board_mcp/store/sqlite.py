@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 
 from board_mcp.store import daily, faults, migrations
 from board_mcp.store.database import Clause, Database, Row, in_batches, marks
-from board_mcp.toolkit.files import locked, open_private
+from board_mcp.toolkit.system.files import locked, open_private
 
 BUSY_SECONDS = 45
 IN_MEMORY = ":memory:"

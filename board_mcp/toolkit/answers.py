@@ -7,7 +7,7 @@ from typing import Any
 
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.jsontext import to_bytes
+from board_mcp.toolkit.system.jsontext import to_bytes
 
 DEFAULT_BYTES = 10_000
 MAX_BYTES = 40_000

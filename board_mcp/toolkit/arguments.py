@@ -8,8 +8,8 @@ from typing import Any
 
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.jsontext import parse
-from board_mcp.toolkit.text import excerpt, nearest
+from board_mcp.toolkit.system.jsontext import parse
+from board_mcp.toolkit.system.text import excerpt, nearest
 
 MAX_TEXT = 100_000  # where a declaration states no limit of its own
 MAX_ITEMS = 1000

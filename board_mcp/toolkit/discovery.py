@@ -11,8 +11,8 @@ from board_mcp.toolkit.answers import rows_that_fit
 from board_mcp.toolkit.catalog import shown_schema
 from board_mcp.toolkit.declare import Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.jsontext import compact
-from board_mcp.toolkit.text import fold
+from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.system.text import fold
 from board_mcp.toolkit.toolbox import Toolbox
 
 _SHOWN_WHOLE = 3
@@ -130,7 +130,7 @@ def _call_within(effect: Effect, toolbox: Toolbox, name: str, arguments: Json | 
     if name in manifest.CALLERS.values():
         raise Refusal("WRONG_TOOL_CLASS", f"Call {name} directly.", field="tool")
     if caller != manifest.CALLERS[effect.value]:
-        from board_mcp.toolkit.secrets import without_secrets  # only a mistake needs it
+        from board_mcp.toolkit.system.secrets import without_secrets  # only a mistake needs it
 
         if without_secrets(sent := compact(arguments)) != sent:
             arguments = {"…": "the same"}

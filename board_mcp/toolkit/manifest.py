@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from functools import cache
 
-from board_mcp.toolkit.installation import read_resource
-from board_mcp.toolkit.jsontext import compact
+from board_mcp.toolkit.system.installation import read_resource
+from board_mcp.toolkit.system.jsontext import compact
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import OPERATIONS, Json, Operation
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import excerpt, fold, nearest
+from board_mcp.toolkit.system.text import excerpt, fold, nearest
 
 # Gives an operation its first argument and runs it: (operation, arguments, the `board` asked for).
 Performer = Callable[[Operation, Json, "str | None"], Any]

@@ -10,16 +10,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, TypedDict, get_args
 
-from board_mcp.toolkit import clock
-from board_mcp.toolkit.audit import audit
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.files import random_id
-from board_mcp.toolkit.installation import command_line
-from board_mcp.toolkit.text import excerpt
-from board_mcp.workspace.context import Workspace
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.audit import audit
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.installation import command_line
+from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace.machine import Machine
+from board_mcp.workspace.workspace import Workspace
 
 Capability = Literal["validation", "git_branch", "git_commit", "git_push"]
 CAPABILITIES: tuple[Capability, ...] = get_args(Capability)

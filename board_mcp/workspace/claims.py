@@ -6,14 +6,15 @@ import shlex
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from board_mcp.board import claims, moving
+from board_mcp.board.cards import moves
+from board_mcp.board.claims import tools as claims
 from board_mcp.toolkit.declare import RARE, Json, around
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.workspace import profiles
-from board_mcp.workspace.changes import has_work
-from board_mcp.workspace.context import Folder, Workspace
-from board_mcp.workspace.flow.mode import server_run_notice
-from board_mcp.workspace.snapshot import Snapshot
+from board_mcp.workspace.checkout.changes import has_work
+from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.git.mode import server_run_notice
+from board_mcp.workspace.workspace import Folder, Workspace
 
 OwnFolder = Annotated[Folder, "Your folder; required among several worktrees"]
 
@@ -28,15 +29,12 @@ def claim_card(workspace: Workspace, cwd: Folder = "", **arguments: Any) -> Json
     return claim_from(workspace.at(cwd), claims.claim_card, arguments)
 
 
-@around(moving.move_card)
+@around(moves.move_card)
 def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **arguments: Any) -> Json:
     here = workspace.at(cwd)
-    if (
-        arguments.get("column")
-        and here.tracker.run(moving.column_role, column=arguments["column"]) == "doing"
-    ):
-        return claim_from(here, moving.move_card, arguments)
-    return here.tracker.run(moving.move_card, **arguments)
+    if arguments.get("column") and here.tracker.run(moves.column_role, column=arguments["column"]) == "doing":
+        return claim_from(here, moves.move_card, arguments)
+    return here.tracker.run(moves.move_card, **arguments)
 
 
 def claim_from(workspace: Workspace, board_half: Callable[..., Json], arguments: Json) -> Json:

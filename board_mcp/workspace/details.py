@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from board_mcp.board import details
-from board_mcp.board.evidence import run_view
+from board_mcp.board.cards import details
+from board_mcp.board.gate.evidence import run_view
 from board_mcp.toolkit.declare import Json, around
-from board_mcp.workspace.context import Workspace
-from board_mcp.workspace.tickets import open_ticket
+from board_mcp.workspace.gate.tickets import open_ticket
+from board_mcp.workspace.workspace import Workspace
 
 
 @around(details.get_card)

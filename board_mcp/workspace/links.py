@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from board_mcp.board.boards import resolve_board, summarize_board
-from board_mcp.board.work import cards_in_progress
-from board_mcp.toolkit import clock
+from board_mcp.board.claims.my_work import cards_in_progress
 from board_mcp.toolkit.declare import Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.workspace.context import Folder, Workspace
+from board_mcp.toolkit.system import clock
 from board_mcp.workspace.machine import PLANE, Machine
+from board_mcp.workspace.workspace import Folder, Workspace
 
 # The board in use cannot be found, which must not stop anyone from choosing another.
 _NO_CURRENT_BOARD: tuple[str, ...] = ("LINK_STALE", "WORKSPACE_REQUIRED", "BOARD_", "ORGANIZATION_")
@@ -126,7 +126,9 @@ def standing(workspace: Workspace) -> Json:
         "link": link and {**_link_view(link), "inherited": link["worktree"] != workspace.worktree_id or None},
     }
     if workspace.server.startswith("http"):
-        from board_mcp.workspace.accounts import sign_in_status  # the embedded board needs no HTTP client
+        from board_mcp.workspace.team.accounts import (
+            sign_in_status,  # the embedded board needs no HTTP client
+        )
 
         status.update(sign_in_status(workspace))
         if link and status.get("user") not in (None, link["linkedBy"]):

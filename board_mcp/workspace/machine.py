@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
-from board_mcp.board.context import Target
 from board_mcp.board.tracker import Tracker
+from board_mcp.board.transaction import Target
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.files import JsonFile
 from board_mcp.toolkit.settings import Settings
+from board_mcp.toolkit.system.files import JsonFile
 from board_mcp.workspace.presence import Presence
 
 EMBEDDED = "embedded"  # the server of boards in the state folder
@@ -22,7 +22,7 @@ def server_at(address: str) -> str:
     """A team server's one spelling, under which its links and its credential are kept."""
     if address in ("", EMBEDDED):
         return address
-    from board_mcp.toolkit.http import origin_of  # slow to import
+    from board_mcp.toolkit.system.http import origin_of  # slow to import
 
     return str(origin_of(address.strip()))
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from board_mcp.board.monitor import settings
 from board_mcp.toolkit.declare import Json, around
-from board_mcp.toolkit.installation import command_line
-from board_mcp.workspace.context import Workspace
+from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace.machine import EMBEDDED
+from board_mcp.workspace.workspace import Workspace
 
 WEB_PORT = 8766  # fixed, so that a DSN outlasts a restart of `web`
 

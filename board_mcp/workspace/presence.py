@@ -14,7 +14,7 @@ import time
 from contextlib import suppress
 
 from board_mcp.store.database import Row
-from board_mcp.toolkit.files import open_private, random_id, try_lock
+from board_mcp.toolkit.system.files import open_private, random_id, try_lock
 
 _SWEPT_AFTER_SECONDS = 60
 

@@ -9,12 +9,12 @@ import threading
 from contextlib import suppress
 
 from board_mcp.store.runtime import RuntimeLog, SessionRow
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.watching import Ending
-from board_mcp.workspace.checkouts import find_checkout
+from board_mcp.workspace.checkout.worktrees import find_checkout
 from board_mcp.workspace.machine import Machine
 
 # The state while a call runs, the state that it leaves, and whether its card is then held.

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from board_mcp.board.work import cards_in_progress
+from board_mcp.board.claims.my_work import cards_in_progress
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.declare import RARE, Effect, Json, tool
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import excerpt, shorten
-from board_mcp.workspace import profiles
-from board_mcp.workspace.context import CONFIG_FILE, CONFIG_KEYS, Folder, Workspace
-from board_mcp.workspace.flow.mode import approval_outlook
+from board_mcp.toolkit.system.text import excerpt, shorten
+from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.git.mode import approval_outlook
+from board_mcp.workspace.install.releases import latest_known
 from board_mcp.workspace.links import standing
-from board_mcp.workspace.releases import latest_known
+from board_mcp.workspace.workspace import CONFIG_FILE, CONFIG_KEYS, Folder, Workspace
 
 _STEPS_SHOWN = 5
 

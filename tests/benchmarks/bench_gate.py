@@ -4,7 +4,7 @@ import statistics
 import time
 from collections import defaultdict
 
-from board_mcp.workspace.snapshot import Snapshot
+from board_mcp.workspace.checkout.snapshot import Snapshot
 from tests.benchmarks.harness import interleaved, milliseconds
 from tests.support.agents import ServerProcess, run_line
 from tests.support.repos import Repo

@@ -14,9 +14,9 @@ from board_mcp.board.monitor.reports import Request, Source
 from board_mcp.board.monitor.rollups import Additions
 from board_mcp.server.ingest.envelope import read_envelope
 from board_mcp.store.sqlite import SqliteStore
-from board_mcp.toolkit import clock
+from board_mcp.toolkit.system import clock
 from tests.benchmarks.harness import median_of
-from tests.monitor.events import batch, envelope, error, frame, span
+from tests.board.monitor.events import batch, envelope, error, frame, span
 from tests.support.postgres import free_port
 from tests.support.team import Browser, Team
 

@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
-from board_mcp.toolkit.jsontext import to_bytes
+from board_mcp.toolkit.system.jsontext import to_bytes
 from tests.benchmarks.harness import interleaved, median_of
 from tests.benchmarks.peers import BacklogMd, TaskMaster
 from tests.benchmarks.seeding import WORDS, new_card

@@ -1,8 +1,8 @@
 """Plane's tools over stdio, against the stand-in on loopback: medians, with the stand-in's own time in them"""
 
 from tests.benchmarks.harness import median_of
-from tests.plane.routes import key_of
-from tests.plane.seed import Acme
+from tests.connectors.plane.routes import key_of
+from tests.connectors.plane.seed import Acme
 from tests.support.agents import ServerProcess
 from tests.support.repos import Repo
 

@@ -2,7 +2,7 @@
 
 import random
 
-from board_mcp.toolkit.jsontext import to_bytes
+from board_mcp.toolkit.system.jsontext import to_bytes
 from tests.benchmarks.harness import median_of
 from tests.benchmarks.seeding import LABELS, WORDS, text
 

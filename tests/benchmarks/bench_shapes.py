@@ -5,7 +5,7 @@ import statistics
 from collections import defaultdict
 
 from board_mcp.toolkit.declare import Effect, Operation
-from board_mcp.toolkit.jsontext import to_bytes
+from board_mcp.toolkit.system.jsontext import to_bytes
 from tests.benchmarks.harness import milliseconds
 from tests.benchmarks.seeding import WORDS
 from tests.benchmarks.shapes import SHAPES

@@ -3,7 +3,7 @@
 import shutil
 import time
 
-from board_mcp.toolkit.jsontext import to_bytes
+from board_mcp.toolkit.system.jsontext import to_bytes
 from tests.benchmarks.harness import ARCHIVE, interleaved
 from tests.support.agents import ServerProcess
 

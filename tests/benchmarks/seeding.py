@@ -4,14 +4,14 @@ import itertools
 import random
 from unittest import mock
 
-from board_mcp.board import creating, history, transitions
-from board_mcp.board.cards import find_card, select_cards
-from board_mcp.board.columns import first_column
-from board_mcp.board.planning import sprinting
-from board_mcp.board.sprints import active_sprint
-from board_mcp.board.updating import change_card
-from board_mcp.toolkit import clock
+from board_mcp.board.cards import creation, history, states
+from board_mcp.board.cards.card import find_card, select_cards
+from board_mcp.board.cards.edits import change_card
+from board_mcp.board.columns.roles import first_column
+from board_mcp.board.sprints import tools as sprinting
+from board_mcp.board.sprints.sprint import active_sprint
 from board_mcp.toolkit.declare import Effect, Operation
+from board_mcp.toolkit.system import clock
 from tests.support.agents import Agent
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstv" for vowel in "aeiou"]
@@ -58,20 +58,20 @@ def _add_batch(board: "Board", chance, size, finished_share, earlier):  # noqa: 
             card["due"] = clock.timestamp(board.now + chance.randrange(60) * clock.DAY)[:10]
         if chance.random() < 0.4 and active_sprint(board):
             card["sprint"] = "current"
-    keys = creating.add_cards(board, cards)
+    keys = creation.add_cards(board, cards)
     for key in keys[1:]:
         if chance.random() < 0.3:
             history.comment(board, find_card(board, key), text(chance, 20))
     for key in earlier[1:]:
         card = find_card(board, key)
         if chance.random() < finished_share and not card.waiting:
-            transitions.move(board, card, first_column(board, "doing"))
+            states.move(board, card, first_column(board, "doing"))
             board.now += chance.randrange(clock.MINUTE)
             board.record(card.id, "validated", outcome=chance.choice(["passed", "passed", "failed"]))
             method = chance.choices(["tested", "measured", "reviewed", "unverified"], [12, 4, 3, 1])[0]
-            transitions.finish(board, card, "receipt", method, {"report": text(chance, 30)})
+            states.finish(board, card, "receipt", method, {"report": text(chance, 30)})
             if chance.random() < 0.03:
-                transitions.move(board, card, first_column(board, chance.choice(["todo", "todo", "review"])))
+                states.move(board, card, first_column(board, chance.choice(["todo", "todo", "review"])))
         elif chance.random() < 0.1:
             change_card(board, card, {"points": chance.choice([2, 5, 13])})
     return keys

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from board_mcp.board import creating, history, transitions
-from board_mcp.board.cards import find_card
-from board_mcp.board.columns import first_column
-from board_mcp.board.context import Board
+from board_mcp.board.cards import creation, history, states
+from board_mcp.board.cards.card import find_card
+from board_mcp.board.columns.roles import first_column
+from board_mcp.board.transaction import Board
 from tests.benchmarks.seeding import BATCH, new_card, text
 
 
 def _add(board, chance, cards, more=lambda number: {}):
     for first in range(1, cards + 1, BATCH):
         numbers = range(first, min(first + BATCH, cards + 1))
-        creating.add_cards(board, [{**new_card(chance), **more(number)} for number in numbers])
+        creation.add_cards(board, [{**new_card(chance), **more(number)} for number in numbers])
 
 
 def one_chain(board: Board, chance, cards):
@@ -39,8 +39,8 @@ def mostly_finished(board: Board, chance, cards):
     for number in range(2, cards):
         if number % 50:
             card = find_card(board, str(number))
-            transitions.move(board, card, first_column(board, "doing"))
-            transitions.finish(board, card, "receipt", "tested", {"report": text(chance, 30)})
+            states.move(board, card, first_column(board, "doing"))
+            states.finish(board, card, "receipt", "tested", {"report": text(chance, 30)})
 
 
 def mostly_blocked(board: Board, chance, cards):

@@ -10,7 +10,7 @@ import pytest
 
 from board_mcp.mcp.messages import INTERNAL_ERROR
 from board_mcp.toolkit import manifest
-from board_mcp.toolkit.jsontext import to_bytes
+from board_mcp.toolkit.system.jsontext import to_bytes
 from tests.support.agents import MODERN_META
 
 ROUNDS = int(os.environ.get("TEST_ROUNDS", 1500))

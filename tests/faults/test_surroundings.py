@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from board_mcp.toolkit import clock
+from board_mcp.toolkit.system import clock
 from tests.support.agents import REPORT, ServerProcess
 from tests.support.needs import require
 from tests.support.terminal import Terminal

@@ -10,12 +10,13 @@ import zipfile
 from pathlib import Path
 from unittest import mock
 
-from board_mcp.board import submissions, work_in_git
+from board_mcp.board.code import pull_requests
+from board_mcp.board.code import steps as work_in_git
 from board_mcp.board.transfer.exporting import export_archive
 from board_mcp.store import migrations
 from board_mcp.workspace.presence import Presence
-from tests.monitor.conftest import Member, Reporter
-from tests.monitor.events import batch, error, span
+from tests.board.monitor.conftest import Member, Reporter
+from tests.board.monitor.events import batch, error, span
 from tests.support.agents import Agent
 from tests.support.repos import Repo
 from tests.support.team import PASSWORD, Team
@@ -95,7 +96,7 @@ def work(agent, repo):
         "branch": "b",
         "base": "main",
     }
-    agent.step(submissions.record_pull_request, card="3", pull=pull)
+    agent.step(pull_requests.record_pull_request, card="3", pull=pull)
     agent("log_decision", decision="Round half up", confidence="tested", card=3)
     agent("add_comment", card=3, text="Mind the rounding.")
     agent("update_card", card=3, title="Coupons and vouchers")

@@ -11,8 +11,8 @@ from board_mcp.store import migrations
 from board_mcp.store.copying import copy_store
 from board_mcp.store.postgres import PostgresStore
 from board_mcp.store.sqlite import SqliteStore
+from tests.board.monitor.conftest import Member
 from tests.formats.record import shop
-from tests.monitor.conftest import Member
 from tests.support.agents import Agent
 from tests.support.team import PASSWORD, Browser, Team
 from tests.support.terminal import Terminal

@@ -102,7 +102,7 @@ def test_a_damaged_build_mends_itself(archive, repo, state, damage, pattern):
     terminal = Terminal([sys.executable, archive], repo)
     terminal("add", "First")
     (package,) = state.glob("builds/*/site-packages/board_mcp")
-    names = ["toolkit/loading.py", "entry.py", "manifest/core.json", "board/creating.py"]
+    names = ["toolkit/system/loading.py", "entry.py", "manifest/core.json", "board/creating.py"]
     sound = {name: (package / name).read_bytes() for name in names}
     for file in list(package.rglob(pattern)):
         DAMAGE[damage](file)
@@ -168,7 +168,7 @@ def test_start_up_imports_no_tool_and_writes_nothing(program, repo, state):
         "urllib.request",
         "http.client",
         "asyncio",
-        "board_mcp.board.claims",
+        "board_mcp.board.claims.tools",
     }
 
 

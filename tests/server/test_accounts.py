@@ -6,9 +6,9 @@ import pytest
 
 from board_mcp.board.people import enrol
 from board_mcp.server import calls, hosting
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.settings import Settings
-from board_mcp.workspace.accounts import DEVICE_GRANT
+from board_mcp.toolkit.system import clock
+from board_mcp.workspace.team.accounts import DEVICE_GRANT
 from tests.support.engines import on_both_engines
 from tests.support.team import PASSWORD, Browser, running
 

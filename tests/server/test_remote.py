@@ -8,8 +8,8 @@ import time
 import pytest
 
 from board_mcp.server import calls
-from board_mcp.toolkit import clock
-from board_mcp.workspace import remote
+from board_mcp.toolkit.system import clock
+from board_mcp.workspace.team import remote
 from tests.support.engines import on_both_engines
 from tests.support.loopback import Loopback
 from tests.support.repos import Repo

@@ -3,9 +3,9 @@ from urllib.parse import urlencode
 
 import pytest
 
-from board_mcp.board.submissions import record_submission
+from board_mcp.board.code.pull_requests import record_submission
 from board_mcp.server.webhook import signature
-from board_mcp.workspace.gate import Gate
+from board_mcp.workspace.gate.gate import Gate
 from tests.support.agents import REPORT
 from tests.support.engines import on_both_engines
 from tests.support.team import Browser

@@ -7,11 +7,11 @@ import subprocess
 from itertools import count
 
 from board_mcp.app import App
-from board_mcp.toolkit import installation
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.catalog import Catalog
-from board_mcp.toolkit.jsontext import to_bytes
 from board_mcp.toolkit.settings import Settings
+from board_mcp.toolkit.system import installation
+from board_mcp.toolkit.system.jsontext import to_bytes
 
 REPORT = {"report": "Did it.", "verification": {"method": "tested", "evidence": "test_app.py:8"}}
 MODERN_META = {
@@ -79,7 +79,7 @@ class Agent(Caller):
 
     def force_done(self, card):
         """The quick way to a done card, for tests that are not about the gate."""
-        from board_mcp.board.gate import override_gate
+        from board_mcp.board.gate.steps import override_gate
 
         with Call(client="cli"):
             return self.step(override_gate, card=card, reason="For the test.")

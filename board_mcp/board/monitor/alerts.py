@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
-from board_mcp.board.columns import first_column
-from board_mcp.board.context import Board
+from board_mcp.board.columns.roles import first_column
 from board_mcp.board.monitor.errors import error_key
 from board_mcp.board.monitor.firing import THRESHOLD_KINDS
 from board_mcp.board.monitor.reports import UNTRUSTED
 from board_mcp.board.monitor.rollups import EXACT_MINUTES
 from board_mcp.board.monitor.settings import ensure_monitor, webhook_origin
 from board_mcp.board.names import choose, refuse_if_taken
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.clock import timestamp
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.clock import timestamp
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -7,21 +7,21 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from board_mcp.board.cards import Card, find_card, load_card
-from board_mcp.board.columns import first_column
-from board_mcp.board.context import Board
-from board_mcp.board.creating import add_cards
+from board_mcp.board.cards.card import Card, find_card, load_card
+from board_mcp.board.cards.creation import add_cards
+from board_mcp.board.columns.roles import first_column
 from board_mcp.board.monitor.events import OMITTED, as_text, event_view, events_in
 from board_mcp.board.monitor.reports import UNTRUSTED
 from board_mcp.board.monitor.rollups import OTHER
 from board_mcp.board.monitor.scope import MOST_DAYS, Filters, Scope, paged
+from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import DELETED, Priority
 from board_mcp.store.database import Row
-from board_mcp.toolkit.clock import MINUTE, timestamp
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, Verbosity, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.text import count_of, excerpt, fold, shorten
+from board_mcp.toolkit.system.clock import MINUTE, timestamp
+from board_mcp.toolkit.system.text import count_of, excerpt, fold, shorten
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

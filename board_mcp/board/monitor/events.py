@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from board_mcp.board.monitor.scope import Scope
 from board_mcp.store.database import Row
-from board_mcp.toolkit.clock import MINUTE, timestamp
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.clock import MINUTE, timestamp
+from board_mcp.toolkit.system.text import shorten
 
 CONCISE_FRAMES = 10
 _CONCISE_CAUSES = 3

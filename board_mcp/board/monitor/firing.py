@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from board_mcp.board.context import Board
 from board_mcp.board.monitor.errors import add_backlog_card, card_for, error_key, find_error
 from board_mcp.board.monitor.scope import Scope
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.clock import HOUR, MINUTE
-from board_mcp.toolkit.files import random_id
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.text import count_of, fold
+from board_mcp.toolkit.system.clock import HOUR, MINUTE
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.text import count_of, fold
 
 THRESHOLD_KINDS = ("rate", "p95")
 FIRINGS_PER_HOUR = 20  # of one alert, since anyone can invent errors

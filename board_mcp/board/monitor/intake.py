@@ -6,17 +6,17 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from board_mcp.board.context import Account, Board, Caller
-from board_mcp.board.history import comment
+from board_mcp.board.cards.history import comment
 from board_mcp.board.monitor import firing
 from board_mcp.board.monitor.errors import card_of, error_key
 from board_mcp.board.monitor.reports import Event, Report
 from board_mcp.board.monitor.retention import prune
 from board_mcp.board.monitor.rollups import Additions
 from board_mcp.board.monitor.samples import store_timings
+from board_mcp.board.transaction import Account, Board, Caller
 from board_mcp.store.database import Database, Row
-from board_mcp.toolkit.clock import DAY, MINUTE
-from board_mcp.toolkit.jsontext import compact
+from board_mcp.toolkit.system.clock import DAY, MINUTE
+from board_mcp.toolkit.system.jsontext import compact
 
 EVENTS_KEPT = 25  # of one error
 SPANS_PER_EVENT = 10  # the rate limit on spans, as a multiple of that on errors

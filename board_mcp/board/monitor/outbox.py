@@ -7,8 +7,8 @@ from typing import NamedTuple
 from board_mcp.board.monitor.errors import error_key
 from board_mcp.board.monitor.reports import UNTRUSTED
 from board_mcp.store.database import Database
-from board_mcp.toolkit import clock
-from board_mcp.toolkit.jsontext import to_bytes
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.jsontext import to_bytes
 
 # Before each further attempt. The first also outlasts an attempt, so that no other replica repeats that.
 RETRY_MINUTES = (1, 5, 15, 60, 240)

@@ -7,17 +7,17 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from board_mcp.board.context import Board
 from board_mcp.board.monitor.errors import error_view, errors_in
 from board_mcp.board.monitor.reports import REFUSALS, VITALS
 from board_mcp.board.monitor.scope import Filters, Scope, paged
 from board_mcp.board.monitor.tally import Tally, rounded
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.answers import rows_that_fit
-from board_mcp.toolkit.clock import MINUTE, timestamp
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, Verbosity, tool
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.clock import MINUTE, timestamp
+from board_mcp.toolkit.system.text import shorten
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

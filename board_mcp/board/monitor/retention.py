@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from board_mcp.board.context import Board
 from board_mcp.board.monitor.rollups import DAY_GRAIN, GRAINS, METRICS, MINUTES_KEPT
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.clock import DAY, HOUR, MINUTE
+from board_mcp.toolkit.system.clock import DAY, HOUR, MINUTE
 
 MOST_ERRORS = 5000
 MOST_EVENTS = MOST_SAMPLES = 10_000

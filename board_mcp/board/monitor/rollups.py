@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from board_mcp.board.context import Board
 from board_mcp.board.monitor.reports import OWN_PLATFORM, VITALS, Source
 from board_mcp.board.monitor.tally import Tally
-from board_mcp.toolkit.clock import MINUTE
+from board_mcp.board.transaction import Board
+from board_mcp.toolkit.system.clock import MINUTE
 
 HOUR_GRAIN, DAY_GRAIN = 60, 1440
 GRAINS = (DAY_GRAIN, HOUR_GRAIN, 1)  # in minutes

@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from board_mcp.board.context import Board
 from board_mcp.board.monitor.reports import MOST_SPANS, Report, Request, Source, Vital
 from board_mcp.board.monitor.rollups import Additions
-from board_mcp.toolkit.clock import MINUTE
+from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.jsontext import compact
+from board_mcp.toolkit.system.clock import MINUTE
+from board_mcp.toolkit.system.jsontext import compact
 
 SAMPLES_KEPT, SAMPLE_SLOT = 3, 15 * MINUTE  # for each route and source
 _MOST_WAITING_VITALS = 20

@@ -9,16 +9,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, TypedDict, TypeVar
 
-from board_mcp.board.context import Board
 from board_mcp.board.monitor.reports import OWN_PLATFORM, UNTRUSTED, Source
 from board_mcp.board.monitor.rollups import DAY_GRAIN, EXACT_MINUTES, GRAINS, HOUR_GRAIN, cover
 from board_mcp.board.monitor.tally import Tally
 from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.clock import MINUTE, timestamp
 from board_mcp.toolkit.declare import RARE, Json, Name
 from board_mcp.toolkit.errors import invalid
-from board_mcp.toolkit.text import excerpt
+from board_mcp.toolkit.system.clock import MINUTE, timestamp
+from board_mcp.toolkit.system.text import excerpt
 
 Item = TypeVar("Item")
 MOST_DAYS = 90

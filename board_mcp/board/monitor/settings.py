@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from board_mcp.board.context import Board
 from board_mcp.board.monitor.scope import MOST_DAYS
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.files import random_id
-from board_mcp.toolkit.http import origin_of
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.http import origin_of
 
 RETENTION_DAYS = 30
 EVENTS_PER_MINUTE = 6000

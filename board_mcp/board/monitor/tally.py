@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.jsontext import compact
+from board_mcp.toolkit.system.jsontext import compact
 
 _GROWTH = 1.05  # from one bucket to the next; stored tallies depend on it
 _SMALLEST = 0.0001

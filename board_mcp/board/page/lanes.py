@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
-from board_mcp.board.cards import find_card, load_cards
-from board_mcp.board.columns import find_column
-from board_mcp.board.context import Board, Column
-from board_mcp.board.filters import ORDERS, Filters, OrderName, Selection
-from board_mcp.board.moving import move_card
-from board_mcp.board.rows import LEAN, describe_all
-from board_mcp.board.search import select
-from board_mcp.board.sprints import select_sprints
+from board_mcp.board.cards.card import find_card, load_cards
+from board_mcp.board.cards.moves import move_card
+from board_mcp.board.cards.rows import LEAN, describe_all
+from board_mcp.board.columns.roles import find_column
+from board_mcp.board.search.filters import ORDERS, Filters, OrderName, Selection
+from board_mcp.board.search.lists import select
+from board_mcp.board.sprints.sprint import select_sprints
+from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import CLOSEDNESS, CardRef
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
 from board_mcp.toolkit.errors import invalid

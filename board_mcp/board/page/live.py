@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from board_mcp.board import access, holds, wip
-from board_mcp.board.cards import load_cards, select_cards
-from board_mcp.board.context import Board
+from board_mcp.board import access
+from board_mcp.board.cards.card import load_cards, select_cards
+from board_mcp.board.cards.rows import describe_all
+from board_mcp.board.claims import claim as holds
+from board_mcp.board.columns import limits as wip
 from board_mcp.board.people import people
-from board_mcp.board.planning.metrics import sprint_view
-from board_mcp.board.planning.viewing import view_list
-from board_mcp.board.rows import describe_all
-from board_mcp.board.sprints import select_sprints
+from board_mcp.board.search.view_tools import view_list
+from board_mcp.board.sprints.metrics import sprint_view
+from board_mcp.board.sprints.sprint import select_sprints
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Effect, Json, Limit, step
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.text import shorten
 
 _MOST_CHANGES = 30
 _MOST_CHOICES = 200

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from board_mcp.board.cards import find_card
-from board_mcp.board.context import Board
+from board_mcp.board.cards.card import find_card
+from board_mcp.board.cards.history import AFTER_ALL_EVENTS, event_view
 from board_mcp.board.days import Days
-from board_mcp.board.history import AFTER_ALL_EVENTS, event_view
 from board_mcp.board.names import choose
 from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Name, PageSize, tool
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.text import shorten
 
 
 @tool(toolset="reports", effect=Effect.READ, keep=("events",))

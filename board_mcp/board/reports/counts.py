@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from board_mcp.board.context import Board
-from board_mcp.board.filters import Selection
-from board_mcp.board.relations import plain
+from board_mcp.board.links.relations import plain
+from board_mcp.board.search.filters import Selection
+from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CARD_TYPES, PRIORITIES
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, PageSize, tool
 

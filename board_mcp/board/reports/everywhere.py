@@ -8,20 +8,20 @@ from itertools import chain, zip_longest
 from typing import Annotated
 
 from board_mcp.board import access
-from board_mcp.board.context import Account, Board
+from board_mcp.board.cards.rows import describe_all
+from board_mcp.board.claims.my_work import assigned_cards, held_cards
 from board_mcp.board.decisions import list_decisions
-from board_mcp.board.filters import Selection
 from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.board.people import people
-from board_mcp.board.rows import describe_all
-from board_mcp.board.search import search_cards
-from board_mcp.board.sprints import active_sprint, select_sprints
-from board_mcp.board.words import words_in
-from board_mcp.board.work import assigned_cards, held_cards
+from board_mcp.board.search.filters import Selection
+from board_mcp.board.search.lists import search_cards
+from board_mcp.board.search.words import words_in
+from board_mcp.board.sprints.sprint import active_sprint, select_sprints
+from board_mcp.board.transaction import Account, Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, PageSize, tool
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.text import shorten
 
 _CARDS_PER_BOARD = 5
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from board_mcp.board import holds
-from board_mcp.board.cards import Card, load_cards
-from board_mcp.board.context import Board
-from board_mcp.board.readiness import WORK_ORDER
+from board_mcp.board.cards.card import Card, load_cards
+from board_mcp.board.claims import claim as holds
+from board_mcp.board.links.readiness import WORK_ORDER
+from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.text import shorten
 
 Facts = Callable[[Card], Json]
 

@@ -6,18 +6,18 @@ from collections import Counter
 from datetime import date
 from typing import Annotated
 
-from board_mcp.board.cards import Card
-from board_mcp.board.context import Board
+from board_mcp.board.cards.card import Card
+from board_mcp.board.cards.rows import describe
 from board_mcp.board.days import Days
-from board_mcp.board.evidence import completion_records
-from board_mcp.board.filters import Selection
-from board_mcp.board.readiness import HELD_BACK, WORK_ORDER
+from board_mcp.board.gate.evidence import completion_records
+from board_mcp.board.links.readiness import HELD_BACK, WORK_ORDER
 from board_mcp.board.reports.groups import BUGS_OPENED_SINCE, CLOSED_SINCE, group, listing, stalled_claims
-from board_mcp.board.rows import describe
-from board_mcp.board.sprints import find_sprint
-from board_mcp.toolkit import clock
+from board_mcp.board.search.filters import Selection
+from board_mcp.board.sprints.sprint import find_sprint
+from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.text import shorten
 
 Shown = Annotated[int, Limit(200, 1), "Cards behind each figure", RARE]
 _OPEN = "cards c WHERE c.board_id = ? AND c.closed = 0"

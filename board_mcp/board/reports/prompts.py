@@ -7,8 +7,8 @@ from typing import Annotated
 from board_mcp.board.reports.resources import board_names, on_board, optional
 from board_mcp.toolkit.answers import DEFAULT_BYTES, fitted, pruned
 from board_mcp.toolkit.declare import Json, Limit, Name, prompt
-from board_mcp.toolkit.jsontext import compact, to_bytes
 from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.jsontext import compact, to_bytes
 from board_mcp.toolkit.toolbox import Toolbox
 
 BoardName = Annotated[Name, "Default: this folder's board"]

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from board_mcp.board import holds
-from board_mcp.board.cards import Card, load_cards
-from board_mcp.board.context import Board
+from board_mcp.board.cards.card import Card, load_cards
+from board_mcp.board.cards.rows import describe
+from board_mcp.board.claims import claim as holds
 from board_mcp.board.days import Days
-from board_mcp.board.planning.metrics import metrics
-from board_mcp.board.readiness import WORK_ORDER
+from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.reports.groups import (
     BUGS_OPENED_SINCE,
     CLOSED_SINCE,
@@ -18,13 +17,14 @@ from board_mcp.board.reports.groups import (
     listing,
     stalled_claims,
 )
-from board_mcp.board.rows import describe
-from board_mcp.board.sprints import active_sprint
+from board_mcp.board.sprints.metrics import metrics
+from board_mcp.board.sprints.sprint import active_sprint
+from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import PRIORITIES
 from board_mcp.store.database import Row, marks
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
-from board_mcp.toolkit.text import count_of, shorten
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.text import count_of, shorten
 
 _DAYS_UNTIL_QUIET = 3
 _LAST_RUN = (

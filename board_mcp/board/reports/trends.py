@@ -9,14 +9,14 @@ from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from typing import Annotated, Literal
 
-from board_mcp.board.context import Board
 from board_mcp.board.days import Days
-from board_mcp.board.filters import Selection
-from board_mcp.board.relations import plain
+from board_mcp.board.links.relations import plain
+from board_mcp.board.search.filters import Selection
+from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CLOSEDNESS, ROLES
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
 from board_mcp.toolkit.errors import invalid
+from board_mcp.toolkit.system import clock
 
 MOST_BUCKETS, _USUAL_BUCKETS = 92, 54
 # For each size of bucket: the first day of the one after that which holds a day.

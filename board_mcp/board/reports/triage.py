@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Annotated
 
-from board_mcp.board.cards import Card
-from board_mcp.board.context import Board
-from board_mcp.board.monitor.inbox import errors_without_card, fired_alerts
-from board_mcp.board.picking import unowned
-from board_mcp.board.readiness import is_ready
+from board_mcp.board.cards.card import Card
+from board_mcp.board.cards.rows import describe
+from board_mcp.board.claims.next_card import unowned
+from board_mcp.board.links.readiness import is_ready
+from board_mcp.board.monitor.triage import errors_without_card, fired_alerts
 from board_mcp.board.reports.groups import brief, group, listing, stalled_claims
-from board_mcp.board.rows import describe
+from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import PRIORITIES
-from board_mcp.toolkit.clock import timestamp
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.clock import timestamp
+from board_mcp.toolkit.system.text import shorten
 
 # An amendment that says how the work was checked settles it.
 _CLOSED_UNVERIFIED = """cards c WHERE c.board_id = ? AND c.closed = 1 AND c.state = 'done'

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from board_mcp.board.layout import MAX_COLUMNS
+from board_mcp.board.columns.tools import MAX_COLUMNS
 from board_mcp.board.transfer.records import MOST_CARDS
 from board_mcp.board.transfer.tables import FORMAT, HEADER, PEOPLE, TABLES, VERSION, Table
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.jsontext import compact, parse
-from board_mcp.toolkit.text import excerpt, fold
+from board_mcp.toolkit.system.jsontext import compact, parse
+from board_mcp.toolkit.system.text import excerpt, fold
 
 Rows = dict[str, list[Json]]  # by table, each row by its columns
 _ALL = {PEOPLE.name: PEOPLE, **TABLES}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, TypedDict
 
-from board_mcp.board.context import Board
+from board_mcp.board.transaction import Board
 from board_mcp.board.transfer.tables import (
     FORMAT,
     HEADER,
@@ -19,7 +19,7 @@ from board_mcp.board.transfer.tables import (
 from board_mcp.store.database import in_batches
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Effect, step
-from board_mcp.toolkit.jsontext import compact
+from board_mcp.toolkit.system.jsontext import compact
 
 _ROWS_IN_A_PART = 5000
 Writers = dict[str, Callable[[Any], str]]  # of a reference, by the table that it is to

@@ -7,12 +7,13 @@ import zlib
 from collections.abc import Sequence
 from typing import Annotated
 
-from board_mcp.board import structure, transitions
-from board_mcp.board.cards import last_card_id, load_card
-from board_mcp.board.context import Account
-from board_mcp.board.labels import ensure_label
+from board_mcp.board.cards import states
+from board_mcp.board.cards.card import last_card_id, load_card
+from board_mcp.board.cards.labels import ensure_label
+from board_mcp.board.links import structure
 from board_mcp.board.people import enrol, people
-from board_mcp.board.sprints import RESERVED_NAMES, add_sprint, select_sprints
+from board_mcp.board.sprints.sprint import RESERVED_NAMES, add_sprint, select_sprints
+from board_mcp.board.transaction import Account
 from board_mcp.board.transfer.kinds import DAY, URL
 from board_mcp.board.transfer.records import Decision, Many, Record, Short, Sprint
 from board_mcp.board.transfer.statuses import Statuses, is_blocked
@@ -20,11 +21,11 @@ from board_mcp.board.transfer.tables import TABLES
 from board_mcp.board.transfer.writing import Report, Writer, run_import
 from board_mcp.board.vocabulary import CLOSEDNESS, PRIORITIES
 from board_mcp.toolkit.calls import current_call
-from board_mcp.toolkit.clock import SECOND
 from board_mcp.toolkit.declare import Effect, Json, Limit, step
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.jsontext import compact
-from board_mcp.toolkit.text import excerpt, fold
+from board_mcp.toolkit.system.clock import SECOND
+from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.system.text import excerpt, fold
 
 _OPPOSITES = {"child": "parent", "blocks": "needs", "duplicated-by": "duplicates"}
 _COMPARED = (
@@ -245,7 +246,7 @@ class _Intake:
             kind, reason = "moved", card.get("reason")
             if state == "done":
                 kind = "completed"
-                self.rows["completions"].append(transitions.finish_imported(self.board, row, reason))
+                self.rows["completions"].append(states.finish_imported(self.board, row, reason))
             self._event(card_id, kind, at, from_state=reached, to_state=state, text=reason)
 
     def _comment(self, card_id: int, card: Record, present: list[str], default_time: int) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from board_mcp.board.context import Board
-from board_mcp.board.loops import FINISH, START
-from board_mcp.board.structure import MAX_DEPTH
+from board_mcp.board.links.loops import FINISH, START
+from board_mcp.board.links.structure import MAX_DEPTH
+from board_mcp.board.transaction import Board
 from board_mcp.board.transfer.tables import TABLES
 from board_mcp.toolkit.declare import Json
 

@@ -10,7 +10,7 @@ from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
 from board_mcp.board.transfer.records import LAST_MOMENT
-from board_mcp.toolkit.jsontext import compact
+from board_mcp.toolkit.system.jsontext import compact
 
 
 class Kind(NamedTuple):

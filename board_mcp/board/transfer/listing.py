@@ -6,12 +6,12 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from board_mcp.board.context import Board
-from board_mcp.board.history import note_view
+from board_mcp.board.cards.history import note_view
+from board_mcp.board.transaction import Board
 from board_mcp.board.transfer.tables import TABLES
 from board_mcp.board.vocabulary import PRIORITIES
-from board_mcp.toolkit.clock import timestamp
 from board_mcp.toolkit.declare import Effect, Json, step
+from board_mcp.toolkit.system.clock import timestamp
 
 _AS_STORED = ("title", "type", "points", "due", "area", "platform", "repository", "severity", "verified")
 

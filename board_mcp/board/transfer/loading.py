@@ -6,18 +6,18 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
-from board_mcp.board.cards import last_card_id
-from board_mcp.board.context import Account
-from board_mcp.board.labels import ensure_label
-from board_mcp.board.layout import MAX_COLUMNS, add_column
+from board_mcp.board.cards.card import last_card_id
+from board_mcp.board.cards.labels import ensure_label
+from board_mcp.board.columns.tools import MAX_COLUMNS, add_column
 from board_mcp.board.people import enrol, people
+from board_mcp.board.transaction import Account
 from board_mcp.board.transfer.archive import Rows, read_archive
 from board_mcp.board.transfer.records import Many, Text
 from board_mcp.board.transfer.tables import FORMAT, TABLES, Table
 from board_mcp.board.transfer.writing import Report, Writer, run_import
 from board_mcp.toolkit.declare import Effect, Json, Name, step
-from board_mcp.toolkit.jsontext import compact
-from board_mcp.toolkit.text import fold, shorten
+from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.system.text import fold, shorten
 
 _APPENDED_TO_OLD_CARDS = ("commented", "decided")
 _SPRINTS_IN_EVENTS = ("sprint", "fromSprint", "toSprint")

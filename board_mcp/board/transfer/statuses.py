@@ -6,14 +6,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import cast
 
-from board_mcp.board.columns import find_column, role_from_name
-from board_mcp.board.context import Column
-from board_mcp.board.layout import MAX_COLUMNS, add_column
+from board_mcp.board.columns.roles import find_column, role_from_name
+from board_mcp.board.columns.tools import MAX_COLUMNS, add_column
+from board_mcp.board.transaction import Column
 from board_mcp.board.transfer.records import Record
 from board_mcp.board.transfer.writing import Writer
 from board_mcp.board.vocabulary import CLOSEDNESS, ROLES, Role
 from board_mcp.toolkit.errors import invalid
-from board_mcp.toolkit.text import excerpt, fold
+from board_mcp.toolkit.system.text import excerpt, fold
 
 _BLOCKED = re.compile(r"\W*(blocked|bloquead[oa]|impedid[oa]|impediment)")
 # Names that hold the word for a later stage: "Not completed", "Ready to be shipped", "Almost done"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import get_args
 
-from board_mcp.board.context import Board
 from board_mcp.board.decisions import searched_decision
+from board_mcp.board.transaction import Board
 from board_mcp.board.transfer import kinds
 from board_mcp.board.transfer.kinds import (
     CARD,
@@ -24,7 +24,7 @@ from board_mcp.board.transfer.kinds import (
 from board_mcp.board.vocabulary import CARD_TYPES, CLOSEDNESS, OPEN, PRIORITIES, ROLES, Ground
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Json, camel_case
-from board_mcp.toolkit.text import fold
+from board_mcp.toolkit.system.text import fold
 
 FORMAT, VERSION = "board-mcp", 1
 

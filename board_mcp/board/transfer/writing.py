@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypedDict
 
-from board_mcp.board import access, readiness, transitions
+from board_mcp.board import access
 from board_mcp.board.boards import BoardIdentity, identity
-from board_mcp.board.columns import first_column
-from board_mcp.board.context import Account, Board, Column
-from board_mcp.board.layout import add_column
-from board_mcp.board.loops import FINISH, START, loop_closed_by
+from board_mcp.board.cards import states
+from board_mcp.board.columns.roles import first_column
+from board_mcp.board.columns.tools import add_column
+from board_mcp.board.links import readiness
+from board_mcp.board.links.loops import FINISH, START, loop_closed_by
+from board_mcp.board.search.words import index_new_cards, index_note
+from board_mcp.board.transaction import Account, Board, Column
 from board_mcp.board.transfer import graph
 from board_mcp.board.transfer.losses import Losses
 from board_mcp.board.transfer.tables import TABLES, Table
 from board_mcp.board.vocabulary import CLOSEDNESS, Role
-from board_mcp.board.words import index_new_cards, index_note
 from board_mcp.store.database import in_batches
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.text import fold, shorten
+from board_mcp.toolkit.system.text import fold, shorten
 
 _BATCH = 5000
 _MANY_CARDS = 500
@@ -88,7 +90,7 @@ class Writer:
         for parent_id in {
             card["parent_id"] for card in children if card["state"] not in CLOSEDNESS
         } - new_ids:
-            transitions.settle_epic(board, parent_id)
+            states.settle_epic(board, parent_id)
 
     def lose_parent(self, card_id: int, parent_id: int) -> None:
         what = "parents that would make a loop or nest too deeply"

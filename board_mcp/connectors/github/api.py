@@ -11,18 +11,18 @@ from functools import cached_property, lru_cache
 from typing import Annotated, Any
 from urllib.parse import quote
 
+from board_mcp.board.code.steps import linked_repositories
 from board_mcp.board.paging import page_of, read_cursor
-from board_mcp.board.work_in_git import linked_repositories
-from board_mcp.toolkit import clock
-from board_mcp.toolkit.audit import audit
 from board_mcp.toolkit.declare import RARE, Cursor, Json, Limit, Name
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.http import HttpClient, Response, origin_of
-from board_mcp.toolkit.processes import Child
-from board_mcp.toolkit.text import excerpt, shorten
-from board_mcp.workspace.context import Workspace
-from board_mcp.workspace.flow.branches import origin_of_checkout, repository_in
-from board_mcp.workspace.flow.repositories import among_linked, as_repository
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.audit import audit
+from board_mcp.toolkit.system.http import HttpClient, Response, origin_of
+from board_mcp.toolkit.system.processes import Child
+from board_mcp.toolkit.system.text import excerpt, shorten
+from board_mcp.workspace.git.branches import origin_of_checkout, repository_in
+from board_mcp.workspace.git.repositories import among_linked, as_repository
+from board_mcp.workspace.workspace import Workspace
 
 PUBLIC_API = "https://api.github.com"
 MOST_PAGES = 30

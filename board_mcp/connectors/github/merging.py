@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Annotated, Literal
 
-from board_mcp.board.gate import Reason
-from board_mcp.board.submissions import Number, settle_pull_request, unsettled_pull_requests
+from board_mcp.board.code.pull_requests import Number, settle_pull_request, unsettled_pull_requests
+from board_mcp.board.gate.steps import Reason
 from board_mcp.connectors.github.api import GitHub, Repo
 from board_mcp.connectors.github.checks import ci_of
 from board_mcp.connectors.github.pulls import SeenHead, head_of, may_have_happened
@@ -15,7 +15,7 @@ from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import RARE, Effect, Json, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.workspace.context import Workspace
+from board_mcp.workspace.workspace import Workspace
 
 _MOST_READ_IN_A_SYNC = 50
 _NOT_GREEN = {

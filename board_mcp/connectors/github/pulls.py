@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from board_mcp.board.submissions import Number, record_pull_request
-from board_mcp.board.work_in_git import Sha, card_in_git
+from board_mcp.board.code.pull_requests import Number, record_pull_request
+from board_mcp.board.code.steps import Sha, card_in_git
 from board_mcp.connectors.github.api import PAGE_SIZE, Count, GitHub, NextPage, Repo
 from board_mcp.connectors.github.checks import ci_of
 from board_mcp.connectors.github.views import commit_row, login, pull_for_card, pull_row
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, Verbosity, tool
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.text import shorten
-from board_mcp.workspace.context import Workspace
-from board_mcp.workspace.flow.branches import current_branch
+from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.git.branches import current_branch
+from board_mcp.workspace.workspace import Workspace
 
 LONGEST_BODY = 60_000  # GitHub takes 65,536 characters
 Body = Annotated[str, Limit(LONGEST_BODY)]

@@ -8,23 +8,18 @@ from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
 
+from board_mcp.board.code.steps import card_in_git, link_repository, linked_repositories, record_remote_branch
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.board.work_in_git import (
-    card_in_git,
-    link_repository,
-    linked_repositories,
-    record_remote_branch,
-)
 from board_mcp.connectors.github.api import PAGE_SIZE, Count, GitHub, NextPage, Repo
 from board_mcp.connectors.github.checks import ci_of
 from board_mcp.connectors.github.views import branch_row, commit_row, login, pull_row
-from board_mcp.toolkit.dates import parse_day
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.text import excerpt
-from board_mcp.workspace.context import Workspace
-from board_mcp.workspace.flow.branches import branch_name_for, check_branch_name, mentions
-from board_mcp.workspace.flow.repositories import among_linked
+from board_mcp.toolkit.system.dates import parse_day
+from board_mcp.toolkit.system.text import excerpt
+from board_mcp.workspace.git.branches import branch_name_for, check_branch_name, mentions
+from board_mcp.workspace.git.repositories import among_linked
+from board_mcp.workspace.workspace import Workspace
 
 _OVERVIEW_PULLS = 10
 _MOST_ACTIVITY = 20

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Annotated
 
-from board_mcp.board.gate import Report
-from board_mcp.board.submissions import record_submission
+from board_mcp.board.code.pull_requests import record_submission
+from board_mcp.board.code.steps import CardInGit, card_in_git
+from board_mcp.board.gate.steps import Report
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.board.work_in_git import CardInGit, card_in_git
 from board_mcp.connectors.github.api import GitHub, Repo
 from board_mcp.connectors.github.merging import settle
 from board_mcp.connectors.github.pulls import LONGEST_BODY, open_pull, pulls_from
@@ -16,12 +16,12 @@ from board_mcp.connectors.github.views import pull_for_card, state_of
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.text import shorten
-from board_mcp.workspace.context import Workspace
-from board_mcp.workspace.flow import branches, pushing
-from board_mcp.workspace.flow.mode import RareFolder, require_git_tools
-from board_mcp.workspace.gate import Gate
-from board_mcp.workspace.issuing import discard_ticket
+from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.gate.gate import Gate
+from board_mcp.workspace.gate.issuing import discard_ticket
+from board_mcp.workspace.git import branches, push
+from board_mcp.workspace.git.mode import RareFolder, require_git_tools
+from board_mcp.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -57,7 +57,7 @@ def submit_work(
     require_git_tools(gate.workspace)
     proof = gate.proof(report)
     facts = gate.tracker.run(card_in_git, card=gate.key)
-    pushing.refuse_if_uncommitted(gate)
+    push.refuse_if_uncommitted(gate)
     branch, sha = gate.code.branch, gate.code.commit
     _refuse_another_cards_branch(facts, branch, gate.root)
 
@@ -77,9 +77,9 @@ def submit_work(
             next=next_call("start_work", card=gate.key, cwd=gate.root),
         )
 
-    commits = pushing.commits_beyond(gate, base, github.own)
+    commits = push.commits_beyond(gate, base, github.own)
     is_merged = pull is not None and state_of(pull) == "merged"
-    pushed = not is_merged and pushing.push(gate, default, force=force)
+    pushed = not is_merged and push.push(gate, default, force=force)
     description, is_new = _description(gate, report), False
     if pull is None:
         title = shorten(f"{gate.key}: {' '.join(facts['title'].split())}", 256)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from board_mcp.board.submissions import PullRequest, State
+from board_mcp.board.code.pull_requests import PullRequest, State
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.text import shorten
 
 
 def login(user: Json | None) -> str | None:

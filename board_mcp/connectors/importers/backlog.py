@@ -12,7 +12,7 @@ from board_mcp.connectors.importers import frontmatter
 from board_mcp.connectors.importers.checklists import criteria_in
 from board_mcp.connectors.importers.items import Item, by_position, storable
 from board_mcp.connectors.importers.reading import Reading, link, sections
-from board_mcp.toolkit.text import fold
+from board_mcp.toolkit.system.text import fold
 
 _CARDS = ("tasks", "completed")
 _SET_ASIDE = ("drafts", "archive/tasks", "archive/drafts")

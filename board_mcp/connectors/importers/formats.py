@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from board_mcp.board.transfer.records import MOST_BYTES
-from board_mcp.connectors.importers import backlog, beads, github, jira, linear, taskmaster, trello
+from board_mcp.connectors.importers import backlog, beads, github, taskmaster, trello
 from board_mcp.connectors.importers.reading import Reading
-from board_mcp.connectors.importers.sheet import Sheet
-from board_mcp.connectors.importers.spreadsheet import Spreadsheet
+from board_mcp.connectors.importers.sheets import jira, linear
+from board_mcp.connectors.importers.sheets.spreadsheet import Spreadsheet
+from board_mcp.connectors.importers.sheets.table import Sheet
 
 _JSON_READERS = {"trello": trello, "github": github, "beads": beads, "taskmaster": taskmaster}
 # Where a project keeps them

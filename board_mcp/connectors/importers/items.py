@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from board_mcp.connectors.importers.reading import Reading
-from board_mcp.toolkit.text import excerpt
+from board_mcp.toolkit.system.text import excerpt
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 

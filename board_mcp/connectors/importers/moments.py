@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from datetime import date, datetime, timedelta
 
-from board_mcp.toolkit import clock
-from board_mcp.toolkit.dates import parse_day
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import fold
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.dates import parse_day
+from board_mcp.toolkit.system.text import fold
 
 _LONGEST = 100
 _EPOCH = date(1970, 1, 1)

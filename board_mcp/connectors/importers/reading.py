@@ -12,7 +12,7 @@ from board_mcp.board.transfer.records import MOST_CARDS, Decision, Link, LinkKin
 from board_mcp.connectors.importers.moments import AmbiguousDay, Calendar
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import excerpt, fold, shorten
+from board_mcp.toolkit.system.text import excerpt, fold, shorten
 
 _LONGEST_TITLE, _LONGEST_NAME, _LONGEST_REF = 500, 100, 300
 _MOMENTS = ("created", "started", "updated", "closed")

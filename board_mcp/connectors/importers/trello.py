@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from board_mcp.board.transfer.records import Criterion, Note
 from board_mcp.connectors.importers.items import Item, by_position
 from board_mcp.connectors.importers.reading import Reading
-from board_mcp.toolkit.clock import SECOND, timestamp
 from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.system.clock import SECOND, timestamp
 
 _PERSON = ("fullName", "username")
 _UNCARRIED = ("customFieldItems", "start", "idMembersVoted", "address")  # the many others are bookkeeping

@@ -17,8 +17,8 @@ from board_mcp.board.names import choose
 from board_mcp.toolkit.arguments import check_arguments
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import invalid
-from board_mcp.toolkit.installation import read_resource
-from board_mcp.toolkit.text import excerpt
+from board_mcp.toolkit.system.installation import read_resource
+from board_mcp.toolkit.system.text import excerpt
 
 _MOST_ITEMS = {"items": 50, "ids": 50, "add": 100, "remove": 100}
 _DESTRUCTIVE = re.compile("delete|remove|regenerate|unlink")

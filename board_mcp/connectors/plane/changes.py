@@ -10,10 +10,10 @@ from board_mcp.connectors.plane.faults import UUID
 from board_mcp.connectors.plane.items import Task, parse_key, read_task
 from board_mcp.connectors.plane.projects import Project, Projects
 from board_mcp.connectors.plane.writes import SETS, html_for
-from board_mcp.toolkit.dates import parse_day
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import invalid
-from board_mcp.toolkit.text import fold
+from board_mcp.toolkit.system.dates import parse_day
+from board_mcp.toolkit.system.text import fold
 
 _DAYS = {
     "start": "start_date",

@@ -9,10 +9,10 @@ from typing import Any
 
 from board_mcp.connectors.plane.faults import NO_ROUTE, fault
 from board_mcp.connectors.plane.logins import Login
-from board_mcp.toolkit.audit import audit
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.http import HttpClient, Response
+from board_mcp.toolkit.system.audit import audit
+from board_mcp.toolkit.system.http import HttpClient, Response
 
 CACHE_SECONDS = 300
 LIST_SECONDS = 30

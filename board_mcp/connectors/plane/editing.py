@@ -14,7 +14,7 @@ from board_mcp.connectors.plane.items import Priority, Task, find_task
 from board_mcp.connectors.plane.projects import Project, Projects, open_plane
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.text import fold
+from board_mcp.toolkit.system.text import fold
 from board_mcp.workspace.machine import Machine
 
 if TYPE_CHECKING:

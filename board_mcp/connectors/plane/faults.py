@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.http import Response, origin_of
-from board_mcp.toolkit.installation import command_line
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.http import Response, origin_of
+from board_mcp.toolkit.system.installation import command_line
+from board_mcp.toolkit.system.text import shorten
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 NO_ROUTE = "PLANE_UNSUPPORTED"

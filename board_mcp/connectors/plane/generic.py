@@ -12,7 +12,7 @@ from board_mcp.toolkit.answers import rows_that_fit
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, Verbosity, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call, toolsets
-from board_mcp.toolkit.text import fold
+from board_mcp.toolkit.system.text import fold
 from board_mcp.workspace.machine import Machine
 
 WORK_ITEMS = "workspaces.projects.work_items"

@@ -8,8 +8,8 @@ from board_mcp.connectors.plane.items import Task
 from board_mcp.connectors.plane.projects import Project
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.workspace.context import Workspace
 from board_mcp.workspace.machine import Machine
+from board_mcp.workspace.workspace import Workspace
 
 
 def refuse_completion(

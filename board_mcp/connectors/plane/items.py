@@ -12,11 +12,11 @@ from board_mcp.connectors.plane.client import MOST_ROWS
 from board_mcp.connectors.plane.faults import NO_ROUTE, UUID
 from board_mcp.connectors.plane.projects import Project, Projects
 from board_mcp.connectors.plane.to_markdown import Reading
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.text import excerpt
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.text import excerpt
 
 KEY = re.compile(r"(?:([^\W_]{1,12})-|#)?([0-9]{1,9})")
 Group = Literal["backlog", "unstarted", "started", "completed", "cancelled"]

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.http import origin_of
-from board_mcp.toolkit.installation import command_line
+from board_mcp.toolkit.system.http import origin_of
+from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace.machine import PLANE, Machine
 
 CLOUD = "https://api.plane.so"

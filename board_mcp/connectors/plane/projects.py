@@ -5,15 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 
-from board_mcp.board.columns import role_from_name
+from board_mcp.board.columns.roles import role_from_name
 from board_mcp.board.names import MOST_CANDIDATES, choose, matching
 from board_mcp.connectors.plane.client import Plane, connect
 from board_mcp.connectors.plane.logins import find_login
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.text import excerpt, fold
-from board_mcp.workspace.context import Workspace
+from board_mcp.toolkit.system.text import excerpt, fold
 from board_mcp.workspace.machine import PLANE, Machine
+from board_mcp.workspace.workspace import Workspace
 
 ROLE_OF_GROUP = {
     "backlog": "backlog",

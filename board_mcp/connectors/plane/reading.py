@@ -11,7 +11,6 @@ from board_mcp.connectors.plane import items
 from board_mcp.connectors.plane.items import PRIORITIES, Group, Priority, Task, find_task, moment, shown_time
 from board_mcp.connectors.plane.projects import CLOSED_GROUPS, Project, Projects, full_name, open_plane
 from board_mcp.connectors.plane.to_html import bare_text
-from board_mcp.toolkit.dates import parse_day
 from board_mcp.toolkit.declare import (
     RARE,
     Cursor,
@@ -24,7 +23,8 @@ from board_mcp.toolkit.declare import (
     camel_case,
     tool,
 )
-from board_mcp.toolkit.text import fold, shorten
+from board_mcp.toolkit.system.dates import parse_day
+from board_mcp.toolkit.system.text import fold, shorten
 from board_mcp.workspace.machine import Machine
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from board_mcp.connectors.plane.items import Group, Priority, Task, find_task, s
 from board_mcp.connectors.plane.projects import Project, Projects, open_plane
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.text import excerpt, fold
+from board_mcp.toolkit.system.text import excerpt, fold
 from board_mcp.workspace.machine import Machine
 
 if TYPE_CHECKING:

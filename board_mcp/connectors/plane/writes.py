@@ -12,10 +12,10 @@ from board_mcp.connectors.plane.client import content_of
 from board_mcp.connectors.plane.items import Task, read_task, remember
 from board_mcp.connectors.plane.projects import Project
 from board_mcp.connectors.plane.to_html import bare_text, to_html
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.files import JsonFile, random_id
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.files import JsonFile, random_id
 
 SOURCE = "board-mcp"  # the external_source of all that is created here
 RETRY_WINDOW = 15 * clock.MINUTE

@@ -12,8 +12,8 @@ from board_mcp.store.libpq import CONNECTION_FAILURE, Connection, PostgresError,
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.secrets import without_secrets
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.secrets import without_secrets
+from board_mcp.toolkit.system.text import shorten
 
 SECONDS = 15
 GRACE_SECONDS = 5

@@ -16,8 +16,8 @@ from board_mcp.toolkit.answers import MAX_BYTES
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, tool
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.jsontext import parse, to_bytes
 from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.jsontext import parse, to_bytes
 from board_mcp.workspace.machine import Machine
 
 Sql = Annotated[str, Limit(100_000, 1)]

@@ -13,16 +13,16 @@ from board_mcp.connectors.postgres.connection import refusal_for, set_limits, ve
 from board_mcp.connectors.postgres.reading import QUERIES, Seconds, Sql
 from board_mcp.connectors.postgres.statements import Statement, destructive_parts, read_statements
 from board_mcp.store.libpq import CONNECTION_FAILURE, Connection, PostgresError
-from board_mcp.toolkit import clock
-from board_mcp.toolkit.audit import audit
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.files import random_id
-from board_mcp.toolkit.jsontext import to_bytes
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.secrets import without_secrets
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.audit import audit
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.jsontext import to_bytes
+from board_mcp.toolkit.system.secrets import without_secrets
+from board_mcp.toolkit.system.text import shorten
 from board_mcp.workspace.machine import Machine
 
 TOKENS_FILE = "sql-tokens.json"

@@ -13,9 +13,9 @@ from board_mcp.connectors.contexts import person_command
 from board_mcp.connectors.ssh.hostkeys import MISMATCH, pin_option
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.files import open_private
-from board_mcp.toolkit.jsontext import to_bytes
-from board_mcp.toolkit.processes import Child
+from board_mcp.toolkit.system.files import open_private
+from board_mcp.toolkit.system.jsontext import to_bytes
+from board_mcp.toolkit.system.processes import Child
 
 KNOWN_HOSTS = "known_hosts"
 _CONNECTING_SECONDS, _STOPPING_SECONDS = 20, 3

@@ -9,11 +9,11 @@ from typing import Annotated
 from board_mcp.connectors.contexts import find_target, require_writable
 from board_mcp.connectors.ssh.dangers import dangers_in
 from board_mcp.connectors.ssh.session import Capped, run
-from board_mcp.toolkit.audit import audit
-from board_mcp.toolkit.commands import check_words
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.secrets import without_secrets
+from board_mcp.toolkit.system.audit import audit
+from board_mcp.toolkit.system.commands import check_words
+from board_mcp.toolkit.system.secrets import without_secrets
 from board_mcp.workspace.machine import Machine
 
 SECONDS = 30

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from board_mcp.board.monitor.reports import Source
 from board_mcp.server.ingest.scrubbing import label
-from board_mcp.toolkit import clock
+from board_mcp.toolkit.system import clock
 
 _FRACTION = re.compile(r"\.\d+")
 _ID = re.compile(

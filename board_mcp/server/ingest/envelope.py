@@ -10,7 +10,7 @@ from board_mcp.server.ingest.errors import read_event
 from board_mcp.server.ingest.timings import read_spans, read_transaction
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.jsontext import parse
+from board_mcp.toolkit.system.jsontext import parse
 
 MOST_ITEMS = 100
 MOST_HEADER_BYTES = 64_000

@@ -9,11 +9,11 @@ from functools import lru_cache
 from board_mcp.board.monitor.reports import Event
 from board_mcp.server.ingest.common import SendersClock, moment, source_of, without_ids
 from board_mcp.server.ingest.scrubbing import Scrubber, items, label, record, records, text
-from board_mcp.toolkit.clock import timestamp
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.files import random_id
-from board_mcp.toolkit.jsontext import compact, to_bytes
-from board_mcp.toolkit.text import shorten
+from board_mcp.toolkit.system.clock import timestamp
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.jsontext import compact, to_bytes
+from board_mcp.toolkit.system.text import shorten
 
 MOST_EVENT_BYTES = 32_000
 MOST_CAUSES, MOST_FRAMES, MOST_BREADCRUMBS = 5, 50, 30

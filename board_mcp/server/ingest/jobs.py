@@ -12,9 +12,9 @@ from board_mcp.board.monitor.intake import open_for_writing
 from board_mcp.board.monitor.retention import prune
 from board_mcp.server.routing import job
 from board_mcp.server.service import Service
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.http import HttpClient
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.http import HttpClient
 
 WEBHOOK_SECONDS = 5
 

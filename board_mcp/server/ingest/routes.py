@@ -14,8 +14,8 @@ from board_mcp.server.ingest import brotli
 from board_mcp.server.ingest.envelope import read_bare_event, read_envelope
 from board_mcp.server.routing import Request, Response, json_response, refusal_response, route
 from board_mcp.store.database import Store
-from board_mcp.toolkit import clock
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system import clock
 
 MOST_BYTES = 10_000_000  # as sent, and again when inflated
 _ENVELOPE, _BARE_EVENT = "/api/{project}/envelope", "/api/{project}/store"

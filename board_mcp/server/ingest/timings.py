@@ -7,9 +7,9 @@ from typing import NamedTuple
 from board_mcp.board.monitor.reports import VITALS, Report, Request, Source, Vital
 from board_mcp.server.ingest.common import SendersClock, moment, number, path_pattern, source_of
 from board_mcp.server.ingest.scrubbing import label, record, records
-from board_mcp.toolkit.clock import DAY
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.files import random_id
+from board_mcp.toolkit.system.clock import DAY
+from board_mcp.toolkit.system.files import random_id
 
 MOST_SPANS_IN_ITEM = 2000
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")

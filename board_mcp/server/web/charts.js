@@ -1,6 +1,6 @@
 // How the work is going: burndown, flow, cycle time, and how the finished work was verified.
 
-import { chart, figure, shares } from "./chart.js";
+import { chart, figure, shares } from "./plot.js";
 import { h } from "./dom.js";
 import { pill } from "./filters.js";
 import { capital, count, day, duration, number, words } from "./format.js";

@@ -1,6 +1,6 @@
 // Production errors and performance. Anyone can send an event, so its text is only ever shown as plain text.
 
-import { chart, figure, shares } from "./chart.js";
+import { chart, figure, shares } from "./plot.js";
 import { h, icon } from "./dom.js";
 import { pill } from "./filters.js";
 import { capital, duration, moment, number, percent, words } from "./format.js";

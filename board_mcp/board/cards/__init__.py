@@ -1,0 +1,1 @@
+"""Cards: their fields, states, history and attachments."""

@@ -1,0 +1,127 @@
+"""Loading and saving a card's row and its body."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import DELETED
+from board_mcp.store.database import Row
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.system.text import excerpt
+
+_KEY = re.compile(r"(?:([A-Za-z][A-Za-z0-9]*)-|#)?([0-9]{1,9})")
+
+
+class Card:
+    """A row of `cards`; the migrations describe its columns."""
+
+    id: int
+    column_id: int
+    state: str
+    closed: int
+    position: float
+    type: str
+    priority: int
+    waiting: int
+    blocked: int
+    assignee_id: int | None
+    parent_id: int | None
+    epic_id: int | None
+    points: float | None
+    due: str | None
+    created_by: int | None
+    created_at: int
+    updated_at: int
+    closed_at: int | None
+    revision: int
+    ground: str | None
+    verified: str | None
+    blocked_reason: str | None
+    title: str
+    sprint: int | None
+    area: str | None
+    platform: str | None
+    repository: str | None
+    severity: str | None
+
+    def __init__(self, board: Board, row: Row) -> None:
+        vars(self).update(zip(row.keys(), row))
+        self.key = board.key(self.id)
+
+
+class Body(NamedTuple):
+    description: str
+    lists: dict[str, list[Any]]  # criteria as {text, done}, and the lists of notes
+
+
+def select_cards(board: Board, clauses: str, *parameters: object) -> list[Card]:
+    """The cards, as `c`, that the clauses after FROM pick."""
+    return [Card(board, row) for row in board.db.rows(f"SELECT c.* FROM cards c {clauses}", *parameters)]
+
+
+def load_cards(board: Board, ids: Collection[int]) -> list[Card]:
+    """In the order of `ids`."""
+    rows = {row["id"]: row for row in board.db.rows_among("SELECT * FROM cards WHERE id IN ({among})", ids)}
+    return [Card(board, rows[card_id]) for card_id in ids]
+
+
+def load_card(board: Board, card_id: int) -> Card:
+    return select_cards(board, "WHERE id = ?", card_id)[0]
+
+
+def find_card(board: Board, ref: str, field: str = "card", *, deleted_too: bool = False) -> Card:
+    """By key in any case, or by number."""
+    match = _KEY.fullmatch(ref.strip())
+    if match and (match[1] or board.prefix).upper() == board.prefix:
+        for card in select_cards(board, "WHERE id = ?", board.first_id + int(match[2])):
+            if card.closed == DELETED and not deleted_too:
+                restore = next_call("restore_card", card=card.key)
+                raise Refusal("CARD_DELETED", f"{card.key} was deleted.", field=field, next=restore)
+            return card
+    message = f"The board {board.name} has no card {excerpt(ref)}. Its keys look like {board.prefix}-12."
+    raise Refusal(
+        "CARD_NOT_FOUND", message, field=field, next=None if match else next_call("search_cards", q=ref)
+    )
+
+
+def last_card_id(board: Board) -> int:
+    """The highest that was ever given out, also to a card that a restored backup does not have."""
+    spent, newest = board.db.rows(
+        "SELECT spent_numbers, (SELECT MAX(id) FROM cards WHERE id BETWEEN ? AND ?) FROM boards WHERE id = ?",
+        *(board.first_id, board.last_id, board.id),
+    )[0]
+    return int(max(board.first_id + spent, newest or 0))
+
+
+def save(board: Board, card: Card, **changes: object) -> None:
+    changes.update(updated_at=board.now, revision=card.revision + 1)
+    board.db.update("cards", {"id": card.id}, **changes)
+    vars(card).update(changes)
+
+
+def load_bodies(board: Board, ids: Collection[int], *, descriptions: bool = True) -> dict[int, Body]:
+    description = "description" if descriptions else "''"
+    rows = board.db.rows_among(
+        f"SELECT card_id, {description}, lists FROM card_bodies WHERE card_id IN ({{among}})", ids
+    )
+    return {card_id: Body(text, {} if lists == "{}" else json.loads(lists)) for card_id, text, lists in rows}
+
+
+def load_body(board: Board, card: Card) -> Body:
+    return load_bodies(board, [card.id])[card.id]
+
+
+def save_body(board: Board, card_id: int, body: Body) -> None:
+    board.db.execute(
+        "INSERT INTO card_bodies (card_id, lists, description) VALUES (?, ?, ?)"
+        " ON CONFLICT (card_id) DO UPDATE SET lists = excluded.lists, description = excluded.description",
+        card_id,
+        compact({name: items for name, items in body.lists.items() if items}),
+        body.description,
+    )

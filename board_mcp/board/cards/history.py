@@ -1,0 +1,96 @@
+"""Comments and the rest of a card's history, read from the event log."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from typing import TypedDict
+
+from board_mcp.board.cards.card import Card, find_card, save
+from board_mcp.board.claims.claim import keep_alive
+from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.search.words import index_note
+from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import Agent, CardRef
+from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Cursor, Effect, Json, PageSize, Prose, tool
+from board_mcp.toolkit.system.clock import timestamp
+
+AFTER_ALL_EVENTS = 2**61
+
+
+class Commented(TypedDict):
+    key: str
+
+
+@tool(toolset="core", effect=Effect.WRITE)
+def add_comment(board: Board, card: CardRef, text: Prose, agent: Agent = "") -> Commented:
+    """Append a note to a card. Notes are never edited."""
+    target = find_card(board, card)
+    board.agent = agent
+    comment(board, target, text)
+    return {"key": target.key}
+
+
+def comment(board: Board, card: Card, text: str, **data: object) -> None:
+    board.record(card.id, "commented", text, **data)
+    index_note(board, card.id, text)
+    save(board, card)
+    keep_alive(board, card)
+
+
+def events_of(
+    board: Board, card: Card, kind: str | None, limit: int, before: int = AFTER_ALL_EVENTS
+) -> Sequence[Row]:
+    """Newest first."""
+    of_kind, kinds = ("AND kind = ?", [kind]) if kind else ("", [])
+    query = f"SELECT * FROM events WHERE card_id = ? {of_kind} AND id < ? ORDER BY id DESC LIMIT ?"
+    return board.db.rows(query, card.id, *kinds, before, limit)
+
+
+def count_events(board: Board, card: Card, kind: str | None) -> int:
+    of_kind, kinds = ("AND kind = ?", [kind]) if kind else ("", [])
+    return int(board.db.value(f"SELECT COUNT(*) FROM events WHERE card_id = ? {of_kind}", card.id, *kinds))
+
+
+def note_view(board: Board, event: Row) -> Json:
+    data = json.loads(event["data"]) if event["data"] else {}
+    return {"at": timestamp(event["at"]), "by": board.author(event), "text": event["text"], **data}
+
+
+def event_view(board: Board, event: Row) -> Json:
+    return {"kind": event["kind"], **note_view(board, event)}
+
+
+def recent_comments(board: Board, card: Card, limit: int) -> list[Json]:
+    """Oldest first, as a conversation is read."""
+    return [note_view(board, event) for event in reversed(events_of(board, card, "commented", limit))]
+
+
+@tool(toolset="cards", effect=Effect.READ, keep=("comments",))
+def get_comments(board: Board, card: CardRef, limit: PageSize = 20, cursor: Cursor = "") -> Json:
+    """A card's comments, newest first."""
+    return _page(board, card, "commented", limit, cursor, "comments", note_view)
+
+
+@tool(toolset="cards", effect=Effect.READ, keep=("events",))
+def get_card_history(board: Board, card: CardRef, limit: PageSize = 20, cursor: Cursor = "") -> Json:
+    """All that happened to a card, newest first, with any text that was replaced."""
+    return _page(board, card, None, limit, cursor, "events", event_view)
+
+
+def _page(
+    board: Board,
+    ref: str,
+    kind: str | None,
+    limit: int,
+    cursor: str,
+    name: str,
+    view: Callable[[Board, Row], Json],
+) -> Json:
+    card = find_card(board, ref, deleted_too=True)
+    events = events_of(board, card, kind, limit + 1, *read_cursor(cursor, name, [int]))
+    rows, next_cursor = page_of(
+        [view(board, event) for event in events], limit, name, lambda at: [events[at]["id"]]
+    )
+    return {"key": card.key, "total": count_events(board, card, kind), name: rows, "nextCursor": next_cursor}

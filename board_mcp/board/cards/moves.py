@@ -1,0 +1,112 @@
+"""Moving, deleting and restoring cards."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from board_mcp.board.cards import states
+from board_mcp.board.cards.card import Card, find_card, load_body, load_card
+from board_mcp.board.claims import claim as holds
+from board_mcp.board.claims.claim import NOWHERE, Site
+from board_mcp.board.claims.tools import take_card
+from board_mcp.board.columns import limits as wip
+from board_mcp.board.columns.roles import find_column
+from board_mcp.board.links import structure
+from board_mcp.board.search.words import index_new_cards, unindex_card
+from board_mcp.board.transaction import Board, Column
+from board_mcp.board.transfer.origins import searched_origin
+from board_mcp.board.vocabulary import DELETED, Agent, CardRef
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, step, tool
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+
+_SMALLEST_GAP = 1e-6
+
+
+@tool(toolset="core", effect=Effect.WRITE, sought_as="cancel reopen status reorder review")
+def move_card(
+    board: Board,
+    card: CardRef,
+    column: Name = "",
+    position: Annotated[int | None, Limit(10**9, 1), "From 1"] = None,
+    reason: Annotated[str, Limit(2000), "Required to cancel"] = "",
+    agent: Annotated[Agent, RARE] = "",
+    *,
+    site: Site = NOWHERE,
+    baseline: Json | None = None,
+) -> Json:
+    """Move a card to a column or position. To doing claims it; only complete_card leads to done.
+
+    Moving a done card to another column reopens it as a new attempt.
+    """
+    target = find_card(board, card)
+    destination = find_column(board, column) if column else board.columns[target.column_id]
+    stays = destination.id == target.column_id
+    board.agent = agent
+    if destination.role == "done" and target.type == "epic" and not target.closed:
+        states.settle_epic(board, target.id)
+        target = load_card(board, target.id)
+    claims = destination.role == "doing" and not (stays and (position or not column))
+    if claims:
+        take_card(board, target, site, baseline, into=destination)
+    elif not stays:
+        holds.refuse_if_held_by_another(board, target, agent)
+    if destination.id != target.column_id:
+        wip.refuse_if_full(board, destination, target.type)
+    freed: list[int] = []
+    if position or destination.id != target.column_id:
+        place = _position_at(board, destination, target, position) if position else None
+        freed = states.move(board, target, destination, position=place, reason=reason)
+    moved: Json = {"key": target.key, "column": destination.name, "unblocked": list(map(board.key, freed))}
+    return {**moved, "claimed": claims or None, "sameColumn": (stays and not claims) or None}
+
+
+@step(effect=Effect.READ)
+def column_role(board: Board, column: Name) -> str:
+    return find_column(board, column).role
+
+
+def _position_at(board: Board, column: Column, card: Card, place: int) -> float | None:
+    """A position between the cards that will be its neighbours; None at the end."""
+    others = "FROM cards WHERE column_id = ? AND closed <> 2 AND id <> ? ORDER BY position, id"
+    near = board.db.column(
+        f"SELECT position {others} LIMIT 2 OFFSET ?", column.id, card.id, max(place - 2, 0)
+    )
+    if place == 1:
+        return float(near[0] - 1) if near else None
+    if len(near) < 2:
+        return None
+    if near[1] - near[0] > _SMALLEST_GAP:
+        return float(near[0] + near[1]) / 2
+    ids = board.db.column(f"SELECT id {others}", column.id, card.id)
+    board.db.execute_many("UPDATE cards SET position = ? WHERE id = ?", list(enumerate(ids, 1)))
+    return place - 0.5
+
+
+@tool(toolset="cards", effect=Effect.GUARDED)
+def delete_card(board: Board, card: CardRef) -> Json:
+    """Delete a card. restore_card brings it back.
+
+    Its key is never used again, its children stay, and it stops blocking other cards.
+    """
+    target = find_card(board, card)
+    holds.refuse_if_held_by_another(board, target)
+    freed = states.set_deleted(board, target, True)
+    structure.refresh_epics(board, target)
+    unindex_card(board, target.id)
+    undo = next_call("restore_card", card=target.key)
+    return {"key": target.key, "deleted": True, "unblocked": list(map(board.key, freed)), "undo": undo}
+
+
+@tool(toolset="cards", effect=Effect.WRITE, sought_as="undo undelete")
+def restore_card(board: Board, card: CardRef) -> Json:
+    """Bring back a deleted card, with its links and history."""
+    target = find_card(board, card, deleted_too=True)
+    if target.closed != DELETED:
+        raise Refusal("CARD_NOT_DELETED", f"{target.key} is not deleted.")
+    states.set_deleted(board, target, False)
+    structure.refresh_epics(board, target)
+    notes = board.db.column("SELECT text FROM events WHERE card_id = ? AND kind = 'commented'", target.id)
+    notes = [*searched_origin(board, target.id), *notes]
+    index_new_cards(board, [(target.id, target.title, load_body(board, target).description, notes)])
+    return {"key": target.key, "column": board.columns[target.column_id].name}

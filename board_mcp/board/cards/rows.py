@@ -1,0 +1,217 @@
+"""A card as callers see it: one table of fields behind lean rows, `fields` and `get_card`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
+
+from board_mcp.board.cards import history
+from board_mcp.board.cards.attachments import attachments_of
+from board_mcp.board.cards.card import Body, Card, load_bodies, load_card, load_cards, select_cards
+from board_mcp.board.cards.fields import NOTE_LISTS
+from board_mcp.board.cards.labels import labels_of
+from board_mcp.board.claims import claim as holds
+from board_mcp.board.code import records as code_links
+from board_mcp.board.gate import evidence
+from board_mcp.board.links import readiness, relations
+from board_mcp.board.links.structure import dependency_ids
+from board_mcp.board.sprints.sprint import load_sprint
+from board_mcp.board.transaction import Board
+from board_mcp.board.transfer.origins import origin_of
+from board_mcp.board.vocabulary import DELETED, PRIORITIES
+from board_mcp.toolkit.declare import Json, Limit, Name
+from board_mcp.toolkit.errors import invalid
+from board_mcp.toolkit.system.clock import timestamp
+from board_mcp.toolkit.system.text import excerpt, shorten
+
+Loaded = TypeVar("Loaded")
+Fields = Annotated[Sequence[Name], Limit(60)]
+
+
+class Page:
+    """Some cards that are shown together, so that each kind of detail is fetched once for all."""
+
+    def __init__(self, board: Board, cards: Sequence[Card], fields: Sequence[str], whole: bool) -> None:
+        self.board = board
+        self.cards = cards
+        self.fields = fields
+        self.whole = whole
+        self.most_related = 200 if whole else 20
+        self._loaded: dict[object, Any] = {}
+
+    def load(self, fetch: Callable[[Page], Loaded]) -> Loaded:
+        if fetch not in self._loaded:
+            self._loaded[fetch] = fetch(self)
+        loaded: Loaded = self._loaded[fetch]
+        return loaded
+
+
+def _bodies(page: Page) -> dict[int, Body]:
+    return load_bodies(
+        page.board, [card.id for card in page.cards], descriptions="description" in page.fields
+    )
+
+
+def _labels(page: Page) -> dict[int, list[str]]:
+    return labels_of(page.board, [card.id for card in page.cards])
+
+
+def _holders(page: Page) -> dict[int, Json]:
+    claims = holds.claims_of(
+        page.board, [card.id for card in page.cards if card.state in ("doing", "review")]
+    )
+    return {card_id: holds.holder(page.board, claim) for card_id, claim in claims.items()}
+
+
+def _waits(page: Page) -> dict[int, list[str]]:
+    waiting = [card for card in page.cards if card.waiting and not card.closed]
+    found = readiness.obstacles(page.board, [card.id for card in waiting])
+    return {card.id: readiness.reasons(page.board, card, found[card.id]) for card in waiting}
+
+
+def _sprints(page: Page) -> dict[int | None, str]:
+    numbers = {card.sprint for card in page.cards if card.sprint}
+    return {number: load_sprint(page.board, number).name for number in numbers}
+
+
+def _parent(page: Page, card: Card) -> str | None:
+    parent = load_card(page.board, card.parent_id) if card.parent_id else None
+    return parent.key if parent and parent.closed != DELETED else None
+
+
+def mention(board: Board, card: Card) -> Json:
+    return {"key": card.key, "title": shorten(card.title, 120), "column": board.columns[card.column_id].name}
+
+
+def _mentions(clauses: str) -> Callable[[Page, Card], list[Json]]:
+    def field(page: Page, card: Card) -> list[Json]:
+        query = f"{clauses} AND c.closed <> 2 ORDER BY c.closed, c.id LIMIT ?"
+        return [
+            mention(page.board, other)
+            for other in select_cards(page.board, query, card.id, page.most_related)
+        ]
+
+    return field
+
+
+def _blockers(page: Page, card: Card) -> list[Json]:
+    """The open cards that it depends on, also through its ancestors, and how each stands."""
+    rows = readiness.open_dependencies(page.board, [card.id]) if card.waiting and not card.closed else []
+    blockers = load_cards(page.board, sorted({row[1] for row in rows})[: page.most_related])
+    states = describe_all(page.board, blockers, ("assignee", "claim", "blocked", "waitsFor"))
+    return [{**mention(page.board, blocker), **state} for blocker, state in zip(blockers, states)]
+
+
+def _relations(page: Page, card: Card) -> Json:
+    linked = relations.related(page.board, card, page.most_related)
+    return {name: [mention(page.board, other) for other in others] for name, others in linked.items()}
+
+
+def _neighbours(page: Page, card: Card) -> list[Json]:
+    return [
+        mention(page.board, other)
+        for other in relations.neighbours(page.board, card, 10 if page.whole else 3)
+    ]
+
+
+def _count(query: str) -> Callable[[Page, Card], int | None]:
+    return lambda page, card: page.board.db.value(query, card.id) or None
+
+
+def _list(name: str) -> Callable[[Page, Card], Any]:
+    return lambda page, card: page.load(_bodies)[card.id].lists.get(name)
+
+
+def _completions(page: Page, card: Card, limit: int) -> list[Json]:
+    records = evidence.completion_records(page.board, card, limit)
+    return [evidence.completion_view(record, whole=page.whole) for record in records]
+
+
+_DEPENDENTS = "JOIN dependencies d ON d.card_id = c.id WHERE d.needs_id = ?"
+
+FIELDS: dict[str, Callable[[Page, Card], Any]] = {
+    "key": lambda page, card: card.key,
+    "title": lambda page, card: card.title,
+    "column": lambda page, card: page.board.columns[card.column_id].name,
+    "role": lambda page, card: card.state,
+    "type": lambda page, card: card.type,
+    "priority": lambda page, card: PRIORITIES[card.priority],
+    "labels": lambda page, card: page.load(_labels).get(card.id),
+    "assignee": lambda page, card: page.board.user_name(card.assignee_id),
+    "claim": lambda page, card: page.load(_holders).get(card.id),
+    "ready": lambda page, card: None if card.closed else readiness.is_ready(card),
+    "waitsFor": lambda page, card: page.load(_waits).get(card.id),
+    "blocked": lambda page, card: card.blocked_reason,
+    "verified": lambda page, card: card.verified,
+    "points": lambda page, card: card.points and (int(card.points) if card.points % 1 == 0 else card.points),
+    "due": lambda page, card: card.due,
+    "sprint": lambda page, card: page.load(_sprints).get(card.sprint),
+    "area": lambda page, card: card.area,
+    "platform": lambda page, card: card.platform,
+    "repository": lambda page, card: card.repository,
+    "severity": lambda page, card: card.severity,
+    "files": _list("files"),
+    "description": lambda page, card: page.load(_bodies)[card.id].description,
+    "criteria": _list("criteria"),
+    **{name: _list(name) for name in NOTE_LISTS},
+    "parent": _parent,
+    "epic": lambda page, card: card.epic_id and page.board.key(card.epic_id),
+    "dependsOn": lambda page, card: list(map(page.board.key, dependency_ids(page.board, card.id))),
+    "blockers": _blockers,
+    "dependents": _mentions(_DEPENDENTS),
+    "dependentCount": _count(f"SELECT COUNT(*) FROM cards c {_DEPENDENTS} AND c.closed <> 2"),
+    "children": _mentions("WHERE c.parent_id = ?"),
+    "childCount": _count("SELECT COUNT(*) FROM cards WHERE parent_id = ? AND closed <> 2"),
+    "progress": lambda page, card: relations.epic_progress(page.board, card) if card.type == "epic" else None,
+    "relations": _relations,
+    "neighbours": _neighbours,
+    "attachments": lambda page, card: attachments_of(page.board, card),
+    "comments": lambda page, card: history.recent_comments(page.board, card, 20 if page.whole else 3),
+    "commentCount": lambda page, card: history.count_events(page.board, card, "commented") or None,
+    "branch": lambda page, card: code_links.branch_of(page.board, card),
+    "commits": lambda page, card: code_links.commits_of(page.board, card, 100 if page.whole else 5),
+    "pullRequests": lambda page, card: code_links.pull_requests_of(page.board, card),
+    "validation": lambda page, card: evidence.last_run(page.board, card, whole=page.whole),
+    "completion": lambda page, card: _completions(page, card, 1)[0] if card.ground else None,
+    "earlierAttempts": lambda page, card: _completions(page, card, 100 if page.whole else 2)[
+        bool(card.ground) :
+    ],
+    "origin": lambda page, card: origin_of(page.board, card.id),
+    "createdBy": lambda page, card: page.board.user_name(card.created_by),
+    "createdAt": lambda page, card: timestamp(card.created_at),
+    "updatedAt": lambda page, card: timestamp(card.updated_at),
+    "closedAt": lambda page, card: card.closed_at and timestamp(card.closed_at),
+    "revision": lambda page, card: card.revision,
+    "history": lambda page, card: [
+        history.event_view(page.board, event) for event in history.events_of(page.board, card, None, 30)
+    ],
+}
+
+LEAN = (
+    *("key", "title", "column", "type", "priority", "labels", "assignee", "claim"),
+    *("waitsFor", "blocked", "verified", "unverifiedClaims", "progress"),
+)
+
+
+def chosen_fields(fields: Sequence[str], default: Sequence[str]) -> Sequence[str]:
+    """The fields that a caller named, with those that no row goes without."""
+    names = [name.strip() for given in fields for name in given.split(",")]
+    for name in names:
+        if name not in FIELDS:
+            raise invalid("fields", f"has no {excerpt(name)}", candidates=list(FIELDS))
+    return list(dict.fromkeys(["key", "title", *names, "unverifiedClaims"])) if names else default
+
+
+def describe_all(
+    board: Board, cards: Sequence[Card], fields: Sequence[str] = LEAN, *, whole: bool = False
+) -> list[Json]:
+    page = Page(board, cards, fields, whole)
+    getters = [(name, FIELDS[name]) for name in fields]
+    return [
+        {name: value for name, get in getters if (value := get(page, card)) is not None} for card in cards
+    ]
+
+
+def describe(board: Board, card: Card, fields: Sequence[str], *, whole: bool = False) -> Json:
+    """One card, with None for each field that it lacks."""
+    return {**dict.fromkeys(fields), **describe_all(board, [card], fields, whole=whole)[0]}

@@ -1,0 +1,1 @@
+"""Who holds which card. This folder alone reads and writes claims."""

@@ -1,0 +1,109 @@
+"""The caller's own work."""
+
+from __future__ import annotations
+
+from typing import Annotated, TypedDict
+
+from board_mcp.board.cards.card import Card, select_cards
+from board_mcp.board.cards.rows import describe_all
+from board_mcp.board.claims import claim as holds
+from board_mcp.board.claims.next_card import ready_cards, unowned
+from board_mcp.board.links.readiness import WORK_ORDER
+from board_mcp.board.sprints.metrics import progress
+from board_mcp.board.sprints.sprint import active_sprint
+from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import Agent
+from board_mcp.toolkit.declare import RARE, Effect, Json, step, tool
+
+_MOST_LISTED = 200
+_MOST_BLOCKED = 20
+_BRIEF = ("key", "title", "column", "priority", "waitsFor")
+
+
+class MyWork(TypedDict):
+    active: list[Json]
+    stalled: list[Json]
+    blocked: list[Json]
+    ready: list[Json]
+    assigned: list[Json]
+    sprint: Json | None
+    unowned: Json | None
+
+
+@tool(
+    toolset="core",
+    effect=Effect.READ,
+    keep=("active", "stalled", "blocked"),
+    more="search_cards with `mine`.",
+)
+def my_work(board: Board, agent: Annotated[Agent, "Only this agent's claims", RARE] = "") -> MyWork:
+    """Your active, stalled, blocked and assigned cards, the sprint, and what is ready or unowned.
+
+    Each list is by priority, and a card that cannot go on has `blocked` or `waitsFor`.
+    """
+    blocked = select_cards(
+        board,
+        "WHERE c.board_id = ? AND c.blocked = 1 AND c.closed + 0 = 0"
+        f" AND COALESCE(c.assignee_id, ?) = ? ORDER BY {WORK_ORDER} LIMIT ?",
+        *(board.id, board.user_id, board.user_id, _MOST_BLOCKED),
+    )
+    held = held_cards(board, agent, _MOST_LISTED)
+    rows, claims = describe_all(board, held), holds.claims_of(board, [card.id for card in held])
+    for card, row in zip(held, rows):
+        if board.caller.session and holds.held_by_another_process(board, claims[card.id]):
+            row["heldByAnotherAgent"] = True
+    ready, sprint = ready_cards(board, 5), active_sprint(board)
+    total, cards = unowned(board, 5 + len(ready))
+    others = [card for card in cards if card.id not in {shown.id for shown in ready}][:5]
+    return {
+        "active": [row for row in rows if not row["claim"]["stalled"]],
+        "stalled": [row for row in rows if row["claim"]["stalled"]],
+        "blocked": describe_all(board, blocked),
+        "ready": describe_all(board, ready, ("key", "title", "priority")),
+        "assigned": describe_all(board, assigned_cards(board, 10), (*_BRIEF, "due", "blocked")),
+        "sprint": sprint and {"name": sprint.name, "endDate": sprint.end_day, **progress(board, sprint)},
+        "unowned": {"total": total, "cards": describe_all(board, others, _BRIEF)} if total else None,
+    }
+
+
+def held_cards(board: Board, agent: str, limit: int) -> list[Card]:
+    return select_cards(
+        board,
+        "WHERE c.id IN (SELECT card_id FROM claims WHERE board_id = ? AND user_id = ? AND ? IN ('', agent))"
+        f" ORDER BY {WORK_ORDER} LIMIT ?",
+        *(board.id, board.user_id, agent, limit),
+    )
+
+
+def assigned_cards(board: Board, limit: int) -> list[Card]:
+    """The caller's open cards that no one has claimed."""
+    return select_cards(
+        board,
+        "WHERE c.assignee_id = ? AND c.board_id = ? AND c.closed = 0"
+        f" AND NOT EXISTS (SELECT 1 FROM claims WHERE card_id = c.id) ORDER BY {WORK_ORDER} LIMIT ?",
+        *(board.user_id, board.id, limit),
+    )
+
+
+class Held(TypedDict):
+    key: str
+    worktree: str
+    stalled: bool
+
+
+@step(effect=Effect.READ)
+def cards_in_progress(board: Board, machine: str) -> list[Held]:
+    """The caller's claims, on this machine, on cards that are being worked on."""
+    claims = board.db.rows(
+        "SELECT h.* FROM claims h JOIN cards c ON c.id = h.card_id"
+        " WHERE h.board_id = ? AND h.machine = ? AND h.user_id = ? AND c.state = 'doing' ORDER BY c.id LIMIT ?",
+        *(board.id, machine, board.user_id, _MOST_LISTED),
+    )
+    return [
+        {
+            "key": board.key(claim["card_id"]),
+            "worktree": claim["worktree"],
+            "stalled": not holds.is_live(board, claim),
+        }
+        for claim in claims
+    ]

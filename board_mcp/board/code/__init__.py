@@ -1,0 +1,1 @@
+"""A card's branches, commits and pull requests."""

@@ -1,0 +1,174 @@
+"""A card's pull requests, and the ground `merge`: done when the head that was validated is merged."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated, Literal, TypedDict
+
+from board_mcp.board.cards import states
+from board_mcp.board.cards.card import Card, find_card, load_body, load_card, save
+from board_mcp.board.cards.history import comment
+from board_mcp.board.code.steps import BranchName, Commit, Sha, add_branch, add_commits
+from board_mcp.board.columns.roles import first_column
+from board_mcp.board.gate.steps import Proof, Reason, Report, closing_answer, proven_record, same_claim
+from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import CardRef
+from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
+from board_mcp.toolkit.system.jsontext import compact
+
+Number = Annotated[int, Limit(10**12, 1)]
+State = Literal["open", "closed", "merged"]
+_ATTEMPT = "(SELECT COUNT(*) + 1 FROM completions WHERE card_id = {})"
+# A pull request can move its card only during the attempt in which it was opened.
+_CURRENT = f"c.closed = 0 AND p.attempt = {_ATTEMPT.format('c.id')}"
+
+
+class PullRequest(TypedDict):
+    repository: Name
+    number: Number
+    url: Annotated[str, Limit(2000)]
+    branch: BranchName
+    base: BranchName
+
+
+@step(effect=Effect.WRITE)
+def record_pull_request(board: Board, card: CardRef, pull: PullRequest) -> Json:
+    """One that did not come through the gate, so its merge will not close the card."""
+    _keep(board, find_card(board, card), pull)
+    return {}
+
+
+@step(effect=Effect.WRITE)
+def record_submission(
+    board: Board,
+    card: CardRef,
+    claim: str,
+    report: Report,
+    proof: Proof,
+    pull: PullRequest,
+    tree: Sha,
+    commits: list[Commit],
+) -> Json:
+    target, held = same_claim(board, card, claim)
+    verified, record = proven_record(board, target, held, report, proof)
+    record.update(pullRequest=pull["url"], submittedBy=board.author(held))
+    query = "SELECT 1 FROM pull_requests WHERE card_id = ? AND url = ? AND head = ?"
+    is_retry = board.db.value(query, target.id, pull["url"], proof["commit"])
+    _keep(board, target, pull, head=proof["commit"], tree=tree, verified=verified, record=compact(record))
+    add_commits(board, target, commits)
+    if not is_retry:
+        comment(board, target, f"Submitted {pull['url']} at {proof['commit'][:12]}.\n\n{report['report']}")
+    if target.state != "review":
+        states.move(board, target, first_column(board, "review"), kind="submitted")
+    return {"key": target.key, "column": board.columns[target.column_id].name, "verified": verified}
+
+
+def _keep(board: Board, card: Card, pull: PullRequest, **validated: str) -> None:
+    where = {"card_id": card.id, "repository": pull["repository"].lower(), "number": pull["number"]}
+    attempt = board.db.value(f"SELECT {_ATTEMPT.format('?')}", card.id)
+    values = {"url": pull["url"], "branch": pull["branch"], "state": "open", "problem": None, "at": board.now}
+    if validated:
+        values.update(validated, attempt=attempt)
+    if not board.db.update("pull_requests", where, **values):
+        board.db.insert("pull_requests", **where, **{**values, "attempt": attempt}, board_id=board.id)
+        board.record(card.id, "pull_request", pull["url"], state="open")
+    add_branch(board, card, pull["repository"], pull["branch"], pull["base"])
+    save(board, card)
+
+
+@step(effect=Effect.READ)
+def unsettled_pull_requests(board: Board) -> list[Json]:
+    """Those that are open, then those that could still close their card; the newest first."""
+    rows = board.db.rows(
+        "SELECT p.repository, p.number, p.state FROM pull_requests p JOIN cards c ON c.id = p.card_id"
+        f" WHERE p.board_id = ? AND (p.state = 'open' OR (p.head IS NOT NULL AND {_CURRENT}))"
+        " ORDER BY p.state DESC, p.at DESC",
+        board.id,
+    )
+    return [
+        {"repository": repository, "number": number, "state": state} for repository, number, state in rows
+    ]
+
+
+@step(effect=Effect.WRITE)
+def settle_pull_request(
+    board: Board,
+    repository: Name,
+    number: Number,
+    state: State,
+    head: Sha,
+    tree: Sha = "",
+    merge_commit: Sha = "",
+    forced: Reason = "",
+) -> Json:
+    """Move the cards of a pull request that was merged or closed. The same news twice changes nothing.
+
+    The head's `tree`, where it is known, shows that a reworded or squashed head has the validated content.
+    """
+    pulls = board.db.rows(
+        f"SELECT p.*, CASE WHEN {_CURRENT} THEN 1 ELSE 0 END AS may_move FROM pull_requests p"
+        " JOIN cards c ON c.id = p.card_id WHERE p.repository = ? AND p.number = ? AND p.board_id + 0 = ?",
+        *(repository.lower(), number, board.id),
+    )
+    outcomes = []
+    for pull in pulls:
+        if pull["state"] == "merged" != state:
+            continue  # a merge is final, so this news is late
+        card, is_news = load_card(board, pull["card_id"]), pull["state"] != state
+        if is_news:
+            _update(board, pull, state=state)
+            board.record(
+                card.id, "pull_request", forced or pull["url"], state=state, forced=bool(forced) or None
+            )
+            save(board, card)
+        if pull["may_move"] and state == "merged":
+            outcome = _merged(board, card, pull, head, tree, {"mergeCommit": merge_commit, "forced": forced})
+        elif pull["may_move"] and state == "closed" and is_news:
+            outcome = _closed(board, card, pull)
+        else:
+            continue
+        outcomes.append({"key": card.key, "column": board.columns[card.column_id].name, **outcome})
+    return {"cards": outcomes}
+
+
+def _update(board: Board, pull: Row, **values: object) -> None:
+    board.db.update(
+        "pull_requests", {name: pull[name] for name in ("card_id", "repository", "number")}, **values
+    )
+
+
+def _merged(board: Board, card: Card, pull: Row, head: str, tree: str, facts: Json) -> Json:
+    problem = _obstacle(board, card, pull, head, tree)
+    _update(board, pull, problem=problem)
+    if problem is None:
+        record = {**json.loads(pull["record"]), **facts}
+        freed = states.finish(board, card, "merge", pull["verified"], record)
+        return {"outcome": "done", **closing_answer(board, card, freed)}
+    if problem != pull["problem"]:
+        comment(board, card, f"{pull['url']} was merged, but the card stays open. {problem}")
+    return {"outcome": "kept", "reason": problem}
+
+
+def _obstacle(board: Board, card: Card, pull: Row, head: str, tree: str) -> str | None:
+    advice = "Validate the merged code, and call complete_card."
+    if not pull["head"]:
+        return f"It did not come from submit_work, so its content was never validated. {advice}"
+    if head.lower() != pull["head"] and tree.lower() != pull["tree"]:
+        return f"Its head was {head[:12]}, but {pull['head'][:12]} is what was validated. {advice}"
+    if not all(criterion["done"] for criterion in load_body(board, card).lists.get("criteria", ())):
+        return "The card has unticked criteria. Once they are met, tick them and call github_sync_repo."
+    if board.db.value("SELECT 1 FROM cards WHERE parent_id = ? AND closed = 0 LIMIT 1", card.id):
+        return "The card has open children. Close them, then call github_sync_repo."
+    return None
+
+
+def _closed(board: Board, card: Card, pull: Row) -> Json:
+    reason = f"{pull['url']} was closed without being merged."
+    comment(board, card, reason)
+    has_another = board.db.value("SELECT 1 FROM pull_requests WHERE card_id = ? AND state = 'open'", card.id)
+    if card.state != "review" or has_another:
+        return {"outcome": "kept", "reason": reason}
+    save(board, card, assignee_id=None)
+    states.move(board, card, first_column(board, "todo"), reason=reason)
+    return {"outcome": "returned", "reason": reason}

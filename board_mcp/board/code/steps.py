@@ -1,0 +1,159 @@
+"""The board's side of working in git: its repositories, and a card's branch and commits."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated, Literal, TypedDict
+
+from board_mcp.board.cards.card import Card, find_card, save
+from board_mcp.board.claims import claim as holds
+from board_mcp.board.claims.claim import Site
+from board_mcp.board.claims.tools import refuse_if_closed, refuse_if_held_back, take_card
+from board_mcp.board.code import records as code_links
+from board_mcp.board.gate.evidence import completion_records
+from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import Agent, CardRef
+from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.jsontext import compact
+
+MOST_REPOSITORIES = 200
+Sha = Annotated[str, Limit(64)]
+BranchName = Annotated[str, Limit(1000)]
+
+
+class Commit(TypedDict):
+    sha: Sha
+    repository: Annotated[str, Limit(4096)]
+    subject: Name
+
+
+class CardInGit(TypedDict):
+    key: str
+    title: str
+    repository: str  # the card's own field
+    linked: list[str]
+    branches: list[Json]
+    commits: list[Json]
+    pullRequests: list[Json]
+    worktree: str  # of its claim, if it has one
+    ticket: str | None
+    baseline: Json | None
+    completion: Json | None
+    earlierFiles: list[str]  # that its attempts before this one changed
+
+
+@step(effect=Effect.READ)
+def linked_repositories(board: Board) -> list[str]:
+    return board.db.column("SELECT name FROM repositories WHERE board_id = ? ORDER BY folded", board.id)
+
+
+@step(effect=Effect.WRITE)
+def link_repository(board: Board, name: Name, linked: bool = True) -> list[str]:
+    board.db.execute("DELETE FROM repositories WHERE board_id = ? AND folded = ?", board.id, name.lower())
+    if linked:
+        if len(linked_repositories(board)) >= MOST_REPOSITORIES:
+            raise Refusal("LIMIT_REACHED", f"A board has at most {MOST_REPOSITORIES} repositories.")
+        board.db.insert("repositories", board_id=board.id, name=name, folded=name.lower())
+    board.record(None, "repository_linked" if linked else "repository_unlinked", name)
+    return linked_repositories(board)
+
+
+@step(effect=Effect.READ)
+def card_in_git(
+    board: Board, card: CardRef, purpose: Literal["read", "start", "commit"] = "read", agent: Agent = ""
+) -> CardInGit:
+    """Refuses what the purpose would be refused for later, before a person is asked to approve it."""
+    target = find_card(board, card)
+    claim = None if purpose == "read" else holds.refuse_if_held_by_another(board, target, agent)
+    if purpose == "start":
+        refuse_if_closed(target)
+        refuse_if_held_back(board, target, in_progress=claim is not None)
+    baseline = purpose == "commit" and board.db.value(
+        "SELECT code FROM baselines WHERE card_id = ?", target.id
+    )
+    records = completion_records(board, target, 10)
+    latest = records.pop(0) if target.ground else None
+    return {
+        "key": target.key,
+        "title": target.title,
+        "repository": target.repository or "",
+        "linked": linked_repositories(board),
+        "branches": code_links.branches_of(board, target),
+        "commits": code_links.commits_of(board, target, 50),
+        "pullRequests": code_links.pull_requests_of(board, target),
+        "worktree": claim["worktree"] if claim else "",
+        "ticket": claim["ticket"] if claim else None,
+        "baseline": json.loads(baseline) if baseline else None,
+        "completion": latest,
+        "earlierFiles": [name for record in records for name in record.get("changedFiles", ())],
+    }
+
+
+@step(effect=Effect.WRITE)
+def reserve_card(board: Board, card: CardRef, site: Site, agent: Agent = "") -> Json:
+    """Hold a card while its branch is made, so that no two agents make it."""
+    target = find_card(board, card)
+    claim = holds.refuse_if_held_by_another(board, target, agent)
+    board.agent = agent
+    if claim and holds.in_this_process(board, claim) and claim["agent"] == agent:
+        return {"resumed": True}
+    if claim and claim["session"] is None and claim["machine"] == site["machine"]:
+        site = {**site, "worktree": claim["worktree"]}  # with no process behind it, it follows its owner
+    return take_card(board, target, site, None)
+
+
+@step(effect=Effect.WRITE)
+def record_branch(
+    board: Board, card: CardRef, repository: Name, base: BranchName, site: Site, baseline: Json
+) -> Json:
+    """Move the caller's claim to the card's branch. In the same worktree, it keeps the baseline that it has."""
+    target = find_card(board, card)
+    claim = holds.refuse_if_held_by_another(board, target)
+    if claim is None:
+        raise Refusal("CLAIM_REQUIRED", f"The claim on {target.key} has just ended.")
+    if claim["worktree"] != site["worktree"]:
+        board.db.execute("DELETE FROM baselines WHERE card_id = ?", target.id)
+    board.db.execute(
+        "INSERT INTO baselines (card_id, code) VALUES (?, ?) ON CONFLICT DO NOTHING",
+        target.id,
+        compact(baseline),
+    )
+    board.db.update("claims", {"card_id": target.id}, **site)
+    add_branch(board, target, repository, site["branch"], base)
+    return {}
+
+
+@step(effect=Effect.WRITE)
+def record_remote_branch(
+    board: Board, card: CardRef, repository: Name, name: BranchName, base: BranchName
+) -> Json:
+    add_branch(board, find_card(board, card), repository, name, base)
+    return {}
+
+
+def add_branch(board: Board, card: Card, repository: str, name: str, base: str) -> None:
+    where = {"card_id": card.id, "repository": repository.lower(), "name": name}
+    if not board.db.update("card_branches", where, at=board.now):
+        board.db.insert("card_branches", **where, base=base, at=board.now)
+        board.record(card.id, "branched", branch=name)
+        save(board, card)
+
+
+@step(effect=Effect.WRITE)
+def record_commits(board: Board, card: CardRef, commits: list[Commit], agent: Agent = "") -> Json:
+    board.agent = agent
+    add_commits(board, find_card(board, card), commits)
+    return {}
+
+
+def add_commits(board: Board, card: Card, commits: list[Commit]) -> None:
+    """Oldest first."""
+    for place, commit in enumerate(commits, 1 - len(commits)):
+        if board.db.execute(
+            "INSERT INTO card_commits (card_id, sha, repository, subject, at) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT DO NOTHING",
+            *(card.id, commit["sha"], commit["repository"], commit["subject"], board.now + place),
+        ):
+            board.record(card.id, "committed", commit["subject"], sha=commit["sha"])
+    save(board, card)

@@ -1,0 +1,1 @@
+"""Columns, their roles and their limits."""

@@ -1,0 +1,61 @@
+"""Columns and their roles. Rules go by the role; the name is free."""
+
+from __future__ import annotations
+
+import re
+
+from board_mcp.board.names import choose, matching
+from board_mcp.board.transaction import Board, Column
+from board_mcp.board.vocabulary import ROLES, Role
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.text import fold
+
+DEFAULT_COLUMNS = {role.capitalize(): role for role in ROLES}
+
+# Earlier rows win, so that "ready for review" is review and "won't do" is cancelled.
+_NAMES_OF_ROLES: dict[Role, str] = {
+    "cancelled": "cancelled|canceled|cancelado|cancelada|wont do|wont fix|wontfix|not planned|rejected|dropped"
+    "|abandoned|duplicate|withdrawn|descartado",
+    "review": "review|in review|reviewing|qa|testing|verify|verification|approval|revisao|em revisao|revision",
+    "backlog": "backlog|icebox|idea|ideas|ideias|later|someday|triage|inbox|deferred|on hold|draft",
+    "doing": "doing|in progress|inprogress|wip|started|active|working|development|fazendo|em andamento"
+    "|em progresso|en curso|en progreso|haciendo",
+    "todo": "todo|to do|ready|next|open|new|planned|pending|selected|not started|not done|a fazer|pendente"
+    "|pendentes|por hacer|pendiente",
+    "done": "done|complete|completed|finished|closed|resolved|shipped|released|feito|concluido|concluida"
+    "|concluidos|hecho|terminado|finalizado|finalizada",
+}
+_ROLE_NAMED = {name: role for role, names in _NAMES_OF_ROLES.items() for name in names.split("|")}
+
+
+def _plain(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", fold(name))))
+
+
+def role_from_name(name: str) -> Role | None:
+    plain = _plain(name)
+    within = (role for known, role in _ROLE_NAMED.items() if f" {known} " in f" {plain} ")
+    return _ROLE_NAMED.get(plain) or next(within, None)
+
+
+def find_column(board: Board, wanted: str, field: str = "column") -> Column:
+    """By name or id; failing that, by its role or a common name for it."""
+    columns = list(board.columns.values())
+    if not matching(wanted, columns, _names):
+        with_role = [column for column in columns if column.role == _ROLE_NAMED.get(_plain(wanted))]
+        if with_role:
+            return choose("column", field, wanted, with_role, lambda column: (column.name, wanted, column.id))
+    return choose("column", field, wanted, columns, _names)
+
+
+def _names(column: Column) -> tuple[str, int]:
+    return column.name, column.id
+
+
+def first_column(board: Board, role: str) -> Column:
+    for column in board.columns.values():
+        if column.role == role:
+            return column
+    creation = next_call("create_column", name=role.capitalize(), role=role)
+    raise Refusal("COLUMN_NOT_FOUND", f"The board has no {role} column.", next=creation)

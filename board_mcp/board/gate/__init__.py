@@ -1,0 +1,1 @@
+"""The board's side of the gate: what a card still lacks, its runs and its completions."""

@@ -1,0 +1,1 @@
+"""Dependencies, parents and relations, and what they make ready."""

@@ -1,0 +1,54 @@
+"""The monitor's sections of the inbox."""
+
+from __future__ import annotations
+
+from board_mcp.board.monitor.alerts import firing_view, firings
+from board_mcp.board.monitor.errors import card_of, error_key
+from board_mcp.board.monitor.reports import UNTRUSTED
+from board_mcp.board.transaction import Board
+from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.text import shorten
+
+_WITHOUT_CARD = (
+    "FROM monitor_errors e LEFT JOIN cards c ON c.id = e.card_id WHERE e.board_id = ? AND e.status = 'unresolved'"
+    " AND (c.id IS NULL OR c.state IN ('done', 'deleted'))"
+)
+
+
+def _section(total: int, items: list[Json]) -> Json:
+    return {"total": total, "untrusted": UNTRUSTED, "items": items} if total else {}
+
+
+def errors_without_card(board: Board, limit: int) -> Json:
+    """And those that have come back after their card was done."""
+
+    def item(error: Row) -> Json:
+        key, card = error_key(error["number"]), card_of(board, error)
+        reopening = card and next_call("move_card", card=card.key, column="todo")
+        return {
+            "error": key,
+            "title": shorten(error["title"], 100),
+            "count": error["count"],
+            "regression": bool(error["regressed"]) or None,
+            "next": reopening or next_call("monitor_create_card_from_error", error=key),
+        }
+
+    query = f"SELECT e.* {_WITHOUT_CARD} ORDER BY e.regressed DESC, e.count DESC, e.number LIMIT ?"
+    items = list(map(item, board.db.rows(query, board.id, limit)))
+    return _section(board.db.value(f"SELECT COUNT(*) {_WITHOUT_CARD}", board.id), items)
+
+
+def fired_alerts(board: Board, limit: int) -> Json:
+    waiting = [firing for firing in firings(board) if firing["is_open"]]
+    items = [
+        {
+            **firing_view(board, firing),
+            "text": shorten(firing["text"], 120),
+            "acknowledged": None,
+            "next": next_call("monitor_update_alert", alert=firing["alert"], acknowledge=True),
+        }
+        for firing in waiting[:limit]
+    ]
+    return _section(len(waiting), items)

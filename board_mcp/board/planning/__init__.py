@@ -1,1 +1,0 @@
-"""Sprints, epics, relations, labels, attachments, views and plans."""

@@ -1,0 +1,1 @@
+"""Lists of cards: filters, text search and saved views."""

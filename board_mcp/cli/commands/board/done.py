@@ -1,0 +1,55 @@
+"""Finishing a card from the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import get_args
+
+from board_mcp.board.gate.steps import override_gate
+from board_mcp.board.vocabulary import Method
+from board_mcp.cli.console import Console
+from board_mcp.cli.declare import command, text
+from board_mcp.cli.style import Line
+from board_mcp.toolkit.answers import pruned
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal, invalid
+
+
+@command(
+    "done",
+    "card",
+    tool="complete_card",
+    options={
+        "method": text("How it was verified", get_args(Method)),
+        "evidence": text("A command and its output, or file:line"),
+        "reason": {**text("Close it without the gate, for this reason; needs a terminal"), "maxLength": 2000},
+    },
+)
+def done(console: Console, arguments: Json) -> None:
+    """Complete a card through the gate, with --report, --method and --evidence. With --reason instead,
+    a person closes it without the gate."""
+    if "reason" in arguments:
+        console.show(_override(console, arguments["card"], arguments["reason"]), _closed)
+        return
+    if "report" not in arguments:
+        advice = "Give --report, --method and --evidence to pass the gate, or --reason to close the card without it."
+        raise Refusal("USAGE", advice)
+    stated = {name: arguments.pop(name) for name in ("method", "evidence") if name in arguments}
+    console.show(console.call("complete_card", {"verification": stated, **arguments}), _closed)
+
+
+def _override(console: Console, ref: str, reason: str) -> Json:
+    if not reason.strip():
+        raise invalid("reason", "must not be empty")
+    card = console.call("get_card", {"card": ref, "fields": ["claim"]})
+    held = f" It is held by {card['claim'].get('agent') or card['claim']['user']}." if "claim" in card else ""
+    question = (
+        f"Close {card['key']} ({card['title']}) without its checks? The card will say so for good.{held}"
+    )
+    console.confirm(question, in_person=True)
+    return pruned(console.workspace(writing=True).tracker.run(override_gate, card=card["key"], reason=reason))
+
+
+def _closed(answer: Json) -> Iterator[Line]:
+    yield [(answer["key"], "bold"), " is ", ("done", "green"), f" ({answer['verified']})"]
+    yield from ([f"Unblocked {card['key']}  {card['title']}"] for card in answer.get("unblocked", ()))

@@ -1,0 +1,164 @@
+"""Registering this file with the MCP clients on this machine."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from getpass import getpass
+
+from board_mcp.board.names import choose
+from board_mcp.cli.console import Console
+from board_mcp.cli.declare import command, switch, text
+from board_mcp.cli.style import Line
+from board_mcp.toolkit.answers import pruned
+from board_mcp.toolkit.catalog import Catalog
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.settings import OPTIONS, Settings
+from board_mcp.toolkit.system.installation import command_line
+from board_mcp.workspace.install.clients import CLIENTS, DEFAULT_NAME, Change, Client
+from board_mcp.workspace.team.accounts import auth_setup
+
+# The server's options that go into a registration. Some clients hide the environment from their servers.
+_PASSED_ON = "home workspace api-url allow-http toolsets disable read-only structured list-ttl-ms"
+_NAMES = ", ".join(client.name for client in CLIENTS)
+_HEADLINES = {  # planned, and done
+    "add": ("will be added", "added"),
+    "update": ("will be updated", "updated"),
+    "remove": ("will be removed", "removed"),
+}
+
+
+@command(
+    "setup",
+    options={
+        "client": {
+            "type": "array",
+            "items": {"type": "string", "maxLength": 50},
+            "description": f"{_NAMES}; default all that are installed",
+        },
+        "name": text(f"the server's name in the client; default {DEFAULT_NAME}"),
+        "key": text("an API key for the team server at --api-url, stored privately; - reads it from stdin"),
+        "dryRun": switch("only show what would change"),
+        "print": switch("only print the entries, to paste by hand"),
+        "remove": switch("take the registration out"),
+    },
+)
+def setup(console: Console, arguments: Json) -> int:
+    """Register this file with your MCP clients. Options such as --toolsets and --home go into the entry."""
+    name, remove = arguments.get("name", ""), arguments.get("remove", False)
+    if name and not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,29}", name):
+        raise invalid("name", "must be a letter and up to 29 more letters, digits or hyphens")
+    options = _options(console.settings)
+    changes = [Change(client, name, options, remove=remove) for client in _clients(arguments)]
+    if arguments.get("print"):
+        snippets = [{**_described(change), "snippet": _snippet(change)} for change in changes]
+        console.show(
+            {"clients": snippets},
+            lambda _: [[f"{s['title']}, in {s['file']}:\n{s['snippet']}\n"] for s in snippets],
+        )
+        return 0
+    due = [change for change in changes if change.action != "none" and not change.problem]
+    key = "" if remove else arguments.get("key")
+    answer: Json = {"applied": False}
+    if (due or key) and not arguments.get("dryRun"):
+        if due and not console.assume_yes:
+            console.note("\n".join("".join(map(_plain, line)) for line in _report(changes, done=False)))
+            console.confirm("Make these changes?")
+        if key:
+            answer["signedIn"] = _store_key(console, key)
+        for change in due:
+            change.make()
+        answer["applied"] = True
+    answer = pruned({**answer, "clients": list(map(_described, changes))})
+    console.show(answer, lambda _: _report(changes, done=answer["applied"], key_stored="signedIn" in answer))
+    return int(any(change.problem for change in changes))
+
+
+def _options(settings: Settings) -> dict[str, str]:
+    Catalog(settings)  # a misspelt toolset is refused here, not at the client's next start
+    folders = {"home": settings.home, "workspace": settings.workspace}
+    return {
+        option: folders.get(option) or settings.text(option)
+        if OPTIONS[option][0]
+        else str(settings.switch(option)).lower()
+        for option in _PASSED_ON.split()
+        if settings.text(option)
+    }
+
+
+def _clients(arguments: Json) -> list[Client]:
+    def spellings(client: Client) -> list[str]:
+        return [client.name, client.title, client.title.replace(" ", "-"), client.program]
+
+    named = [choose("client", "client", wanted, CLIENTS, spellings) for wanted in arguments.get("client", ())]
+    found = list(dict.fromkeys(named)) or [client for client in CLIENTS if client.is_installed()]
+    if not found and not arguments.get("print") and not arguments.get("remove"):
+        raise Refusal(
+            "NO_CLIENT_FOUND",
+            f"No MCP client was found. Name one with --client ({_NAMES}), or paste an entry by hand.",
+            next=command_line("setup", "--print"),
+        )
+    return found or list(CLIENTS)
+
+
+def _store_key(console: Console, key: str) -> Json:
+    """Not as a tool, since --read-only and --disable are meant for the server that is being registered."""
+    if key == "-":
+        key = getpass("API key: ") if sys.stdin.isatty() else sys.stdin.readline()
+    return auth_setup(console.app.workspace(writing=True), key)
+
+
+def _snippet(change: Change) -> str:
+    return change.file.snippet(change.name, change.entry)
+
+
+def _described(change: Change) -> Json:
+    return {
+        "client": change.client.name,
+        "title": change.client.title,
+        "file": str(change.file.path),
+        "name": change.name,
+        "action": "manual" if change.problem else change.action,
+        "command": None if change.removes else change.words,
+        "problem": change.problem or None,
+        "snippet": _snippet(change) if change.problem and not change.removes else None,
+    }
+
+
+def _plain(part: str | tuple[str, str]) -> str:
+    return part if isinstance(part, str) else part[0]
+
+
+def _report(changes: list[Change], *, done: bool, key_stored: bool = False) -> Iterator[Line]:
+    for change in changes:
+        title, file = (f"{change.client.title}: ", "bold"), change.file
+        if change.problem:
+            yield [title, (f"left to you, since {change.problem}", "yellow")]
+            by_hand = (
+                f"Take {change.name} out of {file.path}."
+                if change.removes
+                else f"Merge this into {file.path}:"
+            )
+            yield [f"  {by_hand}" + ("" if change.removes else f"\n{_snippet(change)}")]
+        elif change.action == "none":
+            yield [title, "not registered" if change.removes else f"{change.name} is registered already"]
+        else:
+            yield [title, (f"{change.name} {_HEADLINES[change.action][done]}", "green")]
+            details = [
+                ("file", str(file.path)),
+                ("backup", file.backup if file.had_content else ""),
+                ("was", shlex.join(change.old_words)),
+                ("starts", "" if change.removes else shlex.join(change.words)),
+                *(("through", shlex.join(words)) for words in change.commands),
+                ("note", "" if change.removes else change.client.note),
+            ]
+            for label, value in details:
+                if value:
+                    yield [(f"  {label:<8}", "dim"), value]
+    if key_stored:
+        yield ["The key is stored in the state folder; no client's file holds it."]
+    if done:
+        yield [f"Restart your clients. To check: {command_line('doctor')}"]

@@ -1,0 +1,1 @@
+"""Commands about a checkout: its link, its checks and its approvals."""

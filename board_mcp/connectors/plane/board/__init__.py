@@ -1,0 +1,1 @@
+"""A Plane project as a board under the gate."""

@@ -1,0 +1,1 @@
+"""Plumbing: files, HTTP, processes, time and text."""

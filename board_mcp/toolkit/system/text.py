@@ -1,0 +1,45 @@
+"""Comparing and shortening people's text."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from board_mcp.toolkit.system.jsontext import compact
+
+# Accents only: the marks of scripts such as Devanagari or kana tell different words apart.
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+
+
+def fold(text: str) -> str:
+    """The form in which names and words are compared: no case, accents or outer spaces."""
+    if text.isascii():
+        return text.strip().lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS).strip()
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def excerpt(value: object) -> str:
+    """A caller's value, quoted for a message."""
+    from board_mcp.toolkit.system.secrets import without_secrets  # only a mistake needs it
+
+    return shorten(without_secrets(compact(value)[:1000]), 80)
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def nearest(wanted: str, names: Iterable[str], at_least: float = 0) -> list[str]:
+    """`names`, the most like `wanted` first. Likeness runs from 0 to 1."""
+    import difflib  # only a mistake needs it, and every call imports this module
+
+    target = fold(wanted[:100]).replace("_", "")
+    likeness = {name: difflib.SequenceMatcher(None, target, fold(name)).ratio() for name in names}
+    return sorted((name for name in likeness if likeness[name] >= at_least), key=lambda name: -likeness[name])

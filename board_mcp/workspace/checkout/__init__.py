@@ -1,0 +1,1 @@
+"""Finding a checkout, and reading the code in it."""

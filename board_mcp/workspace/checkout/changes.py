@@ -1,0 +1,103 @@
+"""What differs between the code at two moments, and whether one worktree has another's work."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from board_mcp.toolkit.declare import Json
+from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
+from board_mcp.workspace.checkout.snapshot import Snapshot, entry_of
+
+Changes = dict[str, list[str]]  # each file's entry before and after; empty where it did not exist
+_FILES_TRACED = 20
+
+
+def changes_since(before: Json, now: Snapshot, outputs: Collection[str] = ()) -> Changes | None:
+    """None when that cannot be told: the earlier commit is gone, or there were too many differences to keep."""
+    if before["fingerprint"] == now.fingerprint:
+        return {}
+    after = now.code()
+    committed = _between_commits(now.root, before["commit"], after["commit"])
+    if committed is None or before["differences"] is None or after["differences"] is None:
+        return None
+    changes: Changes = {}
+    for name in sorted({*committed, *before["differences"], *after["differences"]}):
+        earlier, later = before["differences"].get(name), after["differences"].get(name)
+        in_commits = committed.get(name) or [(earlier or later)[0]] * 2
+        old, new = earlier[1] if earlier else in_commits[0], later[1] if later else in_commits[1]
+        if old != new and name not in now.left_out and (new or name not in outputs):
+            changes[name] = [old, new]
+    return changes
+
+
+def _between_commits(root: str, first: str, second: str) -> Changes | None:
+    if first == second:
+        return {}
+    nothing = (
+        ""
+        if first and second
+        else run_git(root, "hash-object", "-t", "tree", "--stdin", feed=b"").decode().strip()
+    )
+    report = ask_git(
+        root, "diff-tree", "-r", "-z", "--no-renames", "--end-of-options", first or nothing, second or nothing
+    )
+    if report is None:
+        return None
+    return {text_of(path): [old.decode(), new.decode()] for path, (old, new) in entries_in(report).items()}
+
+
+def entries_in(report: bytes) -> dict[bytes, tuple[bytes, bytes]]:
+    """Each file's entry before and after, from `git diff-tree -r -z --no-renames`."""
+    records, entries = report.split(b"\0"), {}
+    for description, path in zip(records[0::2], records[1::2]):
+        old_mode, new_mode, old_blob, new_blob, _ = description[1:].split(b" ")
+        entries[path] = entry_of(old_mode, old_blob), entry_of(new_mode, new_blob)
+    return entries
+
+
+def dirt_of(code: Json | None) -> dict[str, str]:
+    """The entry of each file that was uncommitted in that code, in nested repositories too."""
+    if code is None:
+        return {}
+    dirt = {name: entries[1] for name, entries in (code["differences"] or {}).items()}
+    for folder, inner in code.get("nested", {}).items():
+        dirt.update((f"{folder}/{name}", entry) for name, entry in dirt_of(inner).items())
+    return dirt
+
+
+def trace_of(changes: Changes, now: Snapshot, worktree_id: str) -> Json:
+    """What a completion keeps, so that `has_work` can look for it elsewhere."""
+    uncommitted = now.code()["differences"]
+    is_committed = uncommitted is not None and not uncommitted.keys() & changes.keys()
+    files = dict(list(changes.items())[:_FILES_TRACED])
+    return {"worktree": worktree_id, "commit": now.commit if is_committed else "", "files": files}
+
+
+def has_work(now: Snapshot, worktree_id: str, trace: Json) -> bool | None:
+    """Whether a finished card's changes are in this code; None where later edits hide the answer."""
+    differing = {name: entries for name, entries in trace["files"].items() if now.entry(name) != entries[1]}
+    if not differing:
+        return True
+    if (
+        trace["commit"]
+        and ask_git(now.root, "merge-base", "--is-ancestor", "--end-of-options", trace["commit"], "HEAD")
+        is not None
+    ):
+        return True
+    untouched = {name: entries for name, entries in differing.items() if now.entry(name) == entries[0]}
+    name, (_, finished) = next(iter((untouched or differing).items()))
+    history = (
+        "--literal-pathspecs",
+        "log",
+        "-1",
+        "--format=%H",
+        f"--find-object={finished[7:]}",
+        "HEAD",
+        "--",
+        name,
+    )
+    if finished and ask_git(now.root, *history):
+        return True
+    if trace["worktree"] == worktree_id:
+        return len(untouched) < len(trace["files"])
+    return False if untouched else None

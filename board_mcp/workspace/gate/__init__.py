@@ -1,0 +1,1 @@
+"""The workspace's side of the gate: the checks, their tickets and their runs."""

@@ -1,0 +1,39 @@
+"""Making tickets and clearing them away."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import tempfile
+from contextlib import suppress
+
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system import clock, installation
+from board_mcp.workspace.gate.tickets import LIFETIME, PREFIX, Ticket, open_ticket
+
+_KEPT_AFTER_EXPIRY = 7 * clock.DAY  # a receipt waits in its ticket until the card's next gate call
+
+
+def issue_ticket(terms: Json) -> Ticket:
+    _sweep(tempfile.gettempdir())
+    ticket = Ticket(tempfile.mkdtemp(prefix=PREFIX))
+    run = [*installation.program(), "validation", "run", ticket.folder, "--"]
+    lines = [shlex.join([*run, *words]) for words in terms["steps"]]
+    with ticket.terms_file.edit() as content:
+        content.update(terms, lines=lines, expiresAt=clock.now() + LIFETIME)
+    return ticket
+
+
+def discard_ticket(ticket: Ticket | None) -> None:
+    if ticket:
+        shutil.rmtree(ticket.folder, ignore_errors=True)
+
+
+def _sweep(temporary_folder: str) -> None:
+    oldest_kept = (clock.now() - LIFETIME - _KEPT_AFTER_EXPIRY) / clock.SECOND
+    with suppress(OSError, Refusal), os.scandir(temporary_folder) as entries:
+        for entry in entries:
+            if entry.name.startswith(PREFIX) and entry.stat(follow_symlinks=False).st_mtime < oldest_kept:
+                discard_ticket(open_ticket(entry.path))

@@ -1,0 +1,95 @@
+"""`validate` with `run`: start the checks once that is approved, then wait for them or say how far they are."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING
+
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.workspace import approvals
+from board_mcp.workspace.gate.background import BackgroundRun
+
+if TYPE_CHECKING:
+    from board_mcp.workspace.gate.gate import Gate, Issued
+
+_UNTIL_IT_ENDS = 10**9
+_runs: dict[str, BackgroundRun] = {}  # by claim, until their result has been told
+_starting = threading.Lock()
+
+
+def is_running(gate: Gate) -> bool:
+    run = _runs.get(gate.held["claim"])
+    return run is not None and not run.ended.is_set()
+
+
+def refuse_if_running(gate: Gate) -> None:
+    """A new ticket would take the place of the one that the run records in."""
+    if is_running(gate):
+        message = "The server is still running the checks. Wait for them."
+        raise Refusal("VALIDATION_RUNNING", message, next=next_call("validate", card=gate.key, run=True))
+
+
+def run_checks(gate: Gate, seconds: float) -> Issued:
+    with _starting:
+        run = _current_run(gate) or _start(gate)
+    # A command's process ends with its answer, so there would be nothing to poll.
+    if run and not run.wait(seconds if gate.workspace.machine.presence.session_id else _UNTIL_IT_ENDS):
+        return {
+            "status": "running",
+            "step": run.place,
+            "log": run.tail[-500:].decode("utf-8", "replace"),
+            "next": f"Edit nothing, and wait with {next_call('validate', card=gate.key, run=True)}",
+        }
+    if run:
+        _collect(gate)
+        if run.stopped:
+            raise Refusal("CANCELLED", "The checks were stopped.")
+        if run.refusal:
+            if run.refusal.details.pop("commands", None):  # lines for a terminal
+                run.refusal.details["next"] = next_call("validate", card=gate.key, run=True)
+            raise run.refusal
+        if not gate.receipt():
+            message = "The checks passed, but the code has changed since."
+            raise Refusal("VALIDATION_REQUIRED", message, next=next_call("validate", card=gate.key, run=True))
+    receipt = gate.receipt()
+    return {
+        "status": "passed" if receipt else "no checks",
+        "checks": receipt["steps"] if receipt else [],
+        "next": "Call complete_card.",
+    }
+
+
+def stop_checks(gate: Gate) -> Issued:
+    run = _runs.get(gate.held["claim"])
+    if run is None or run.ended.is_set():
+        return {"status": "not running"}
+    run.stop()
+    run.ended.wait()
+    _collect(gate)
+    return {"status": "stopped"}
+
+
+def _collect(gate: Gate) -> None:
+    _runs.pop(gate.held["claim"], None)
+    gate.refresh()
+
+
+def _current_run(gate: Gate) -> BackgroundRun | None:
+    """One that goes on, or that ended unheard on these checks and on the code as it still is."""
+    run = _runs.get(gate.held["claim"])
+    if run and run.ended.is_set():
+        gate.refresh()
+        if run.stopped or gate.current_ticket().folder != run.ticket.folder:
+            del _runs[gate.held["claim"]]
+            return None
+    return run
+
+
+def _start(gate: Gate) -> BackgroundRun | None:
+    ticket = gate.current_ticket()
+    if not gate.steps or gate.receipt():
+        return None
+    approvals.require(gate.workspace, approvals.validation_need(gate.workspace, gate.key, gate.steps))
+    run = _runs[gate.held["claim"]] = BackgroundRun(ticket, gate.steps, gate.root)
+    return run

@@ -1,0 +1,100 @@
+"""Questions about a checkout's branches and origin. A name is data: git gets it only as a whole ref."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import AbstractContextManager
+
+from board_mcp.toolkit.errors import invalid
+from board_mcp.toolkit.system.files import locked
+from board_mcp.toolkit.system.text import excerpt, fold
+from board_mcp.workspace.checkout.clones import normal_origin
+from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
+from board_mcp.workspace.workspace import Workspace
+
+SLOW_GIT_SECONDS = 600  # for what runs the user's hooks, or the network
+_LOCAL, _REMOTE = "refs/heads/", "refs/remotes/origin/"
+_LONGEST_SLUG = 40
+
+
+def exclusively(workspace: Workspace, purpose: str) -> AbstractContextManager[None]:
+    """Among this machine's servers, for one clone."""
+    path = os.path.join(workspace.machine.settings.home, "locks", f"{workspace.clone.id}-{purpose}")
+    return locked(path, SLOW_GIT_SECONDS)
+
+
+def answer_of(root: str, *arguments: str) -> str:
+    """Empty where git says no."""
+    return text_of(ask_git(root, *arguments) or b"").rstrip("\n")
+
+
+def git_folder(root: str) -> str:
+    return os.fsdecode(run_git(root, "rev-parse", "--absolute-git-dir")[:-1])
+
+
+def commit_of(root: str, ref: str) -> str:
+    return answer_of(root, "rev-parse", "--quiet", "--verify", "--end-of-options", ref + "^{commit}")
+
+
+def is_ancestor(root: str, older: str, newer: str) -> bool:
+    return ask_git(root, "merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
+
+
+def current_branch(root: str) -> str:
+    return answer_of(root, "symbolic-ref", "--quiet", "HEAD").removeprefix(_LOCAL)
+
+
+def has_branch(root: str, name: str) -> bool:
+    return bool(commit_of(root, _LOCAL + name))
+
+
+def newest_commit_on(root: str, name: str) -> str:
+    """The local branch, unless it is missing or only behind what was last fetched."""
+    local, fetched = commit_of(root, _LOCAL + name), commit_of(root, _REMOTE + name)
+    return fetched if fetched and (not local or is_ancestor(root, local, fetched)) else local
+
+
+def default_branch(root: str) -> str:
+    """Empty where it cannot be told."""
+    declared = answer_of(root, "symbolic-ref", "--quiet", _REMOTE + "HEAD").removeprefix(_REMOTE)
+    usual = (name for name in ("main", "master", "trunk") if has_branch(root, name))
+    return declared or next(usual, "")
+
+
+def branch_name_for(key: str, title: str) -> str:
+    slug = "-".join(re.findall(r"[a-z0-9]+", fold(title)))
+    if len(slug) > _LONGEST_SLUG:
+        slug = slug[: _LONGEST_SLUG + 1].rpartition("-")[0] or slug[:_LONGEST_SLUG]
+    return f"{key.lower()}-{slug}".rstrip("-")
+
+
+def check_branch_name(name: str, field: str) -> str:
+    is_plain = name.isprintable() and not name.startswith(("-", "+", "refs/")) and name not in ("HEAD", "@")
+    if not is_plain or ask_git("/", "check-ref-format", _LOCAL + name) is None:
+        raise invalid(field, f"is not a name that a branch can have: {excerpt(name)}")
+    return name
+
+
+def card_named_by(branch: str, prefix: str) -> str:
+    """API-12 for `api-12-login` and `feature/API-12`, and nothing for a branch that is no card's."""
+    found = re.match(rf"({re.escape(prefix)}-[0-9]+)($|[-_])", branch.rpartition("/")[2], re.IGNORECASE)
+    return found[1].upper() if found else ""
+
+
+def mentions(text: str, key: str) -> bool:
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(key)}(?![0-9])", text, re.IGNORECASE))
+
+
+def is_own_branch(branch: str, key: str, default: str) -> bool:
+    return branch != default and card_named_by(branch, key.rpartition("-")[0]) == key
+
+
+def origin_of_checkout(root: str) -> str:
+    """host/owner/name, or a folder; empty without an origin."""
+    return normal_origin(answer_of(root, "config", "--get", "remote.origin.url"), root)
+
+
+def repository_in(origin: str) -> str:
+    """The owner/name of a normalized origin."""
+    return "/".join(origin.split(os.sep)[-2:]).lower()

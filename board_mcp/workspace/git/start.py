@@ -1,0 +1,187 @@
+"""Starting a card on a branch, or in a worktree, of its own."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated
+
+from board_mcp.board.boards import summarize_board
+from board_mcp.board.claims import tools as claims
+from board_mcp.board.claims.my_work import cards_in_progress
+from board_mcp.board.code.steps import CardInGit, card_in_git, record_branch, reserve_card
+from board_mcp.board.vocabulary import Agent, CardRef
+from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
+from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.audit import audit
+from board_mcp.toolkit.system.text import excerpt
+from board_mcp.workspace import approvals
+from board_mcp.workspace.checkout.git import run_git
+from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checkout.worktrees import worktrees
+from board_mcp.workspace.claims import claim_from
+from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.git import branches
+from board_mcp.workspace.git.mode import require_git_tools
+from board_mcp.workspace.git.repositories import checkout_for
+from board_mcp.workspace.links import choose_board, save_link
+from board_mcp.workspace.workspace import Folder, Workspace
+
+
+@tool(toolset="git", effect=Effect.GUARDED)
+def start_work(
+    workspace: Workspace,
+    card: CardRef,
+    worktree: Annotated[bool, "In a folder of its own"] = False,
+    cwd: Folder = "",
+    agent: Agent = "",
+    repository: Annotated[Name, "If the card names none", RARE] = "",
+    branch: Annotated[Name, "Default: the key and the title", RARE] = "",
+    base: Annotated[Name, "The branch to start from", RARE] = "",
+    fetch: Annotated[bool, "Fetch the base from origin first", RARE] = False,
+    path: Annotated[Folder, "The new worktree's folder", RARE] = "",
+) -> Json:
+    """Claim a card, make its branch or worktree, and get its briefing.
+
+    The base is the current branch or, from another card's branch, the default one. A worktree goes to
+    `REPOSITORY.worktrees/BRANCH`, beside the repository. A second call returns to the same branch.
+    """
+    caller = workspace.at(cwd)
+    require_git_tools(caller)
+    facts = caller.tracker.run(card_in_git, card=card, purpose="start", agent=agent)
+    here, repository = checkout_for(caller, facts, repository)
+    require_git_tools(here)
+    key = facts["key"]
+    recorded = (known["name"] for known in facts["branches"] if known["repository"] == repository.lower())
+    name = branch or next(recorded, "") or branches.branch_name_for(key, facts["title"])
+    start = Start(here, facts, branches.check_branch_name(name, "branch"), base, fetch)
+    start.choose_folder(in_worktree=worktree or bool(path), path=path)
+    if not start.is_checked_out:
+        approvals.require(here, start.need(is_usual_folder=not path))
+
+    reserved_at = here.at(start.folder) if start.is_checked_out else here
+    how_claimed = here.tracker.run(reserve_card, card=key, site=reserved_at.site(), agent=agent)
+    try:
+        if not start.is_checked_out:
+            start.carry_out()
+    except Refusal:
+        if not facts["worktree"]:
+            here.tracker.run(claims.release_card, card=key, agent=agent)
+        raise
+    there = _on_the_same_board(here, start.folder)
+    baseline = Snapshot(there.checkout.root, profiles.known_outputs(there)).code()
+    where: Json = {"repository": repository, "base": start.base}
+    there.tracker.run(record_branch, card=key, site=there.site(name), baseline=baseline, **where)
+    briefing = claim_from(there, claims.claim_card, {"card": key, "agent": agent})
+    briefing["toComplete"] += (
+        " For a pull request, use commit_card and submit_work in place of complete_card."
+    )
+    return {**briefing, "resumed": None, **how_claimed, "branch": name, **where}
+
+
+class Start:
+    """What git has to do to put a card's branch in a folder."""
+
+    def __init__(self, here: Workspace, card: CardInGit, name: str, base: str, fetch: bool) -> None:
+        self.here, self.key, self.name, self.fetch = here, card["key"], name, fetch
+        self.root = self.folder = here.checkout.root
+        self.current, self.default = branches.current_branch(self.root), branches.default_branch(self.root)
+        recorded = next((known["base"] for known in card["branches"] if known["name"] == name), "")
+        is_a_cards = self.current == name or branches.card_named_by(self.current, self.key.rpartition("-")[0])
+        self.base = base or recorded or (self.default if is_a_cards else self.current)
+        self.exists = branches.has_branch(self.root, name)
+        self.is_checked_out = False
+        if base or recorded:
+            branches.check_branch_name(self.base, "base")
+
+    def choose_folder(self, *, in_worktree: bool, path: str) -> None:
+        checkouts = worktrees(self.here.checkout).values() if self.exists else [self.here.checkout]
+        for checkout in checkouts:
+            if branches.current_branch(checkout.root) == self.name:
+                self.folder, self.is_checked_out = checkout.root, True
+                return
+        if not in_worktree:
+            self._refuse_if_shared()
+            return
+        parent, last = os.path.split(self.here.checkout.common_dir or "")
+        repository = parent if last == ".git" else os.path.join(parent, last.removesuffix(".git"))
+        usual = os.path.join(f"{repository}.worktrees", self.name.replace("/", "-"))
+        if not path.isprintable():
+            raise invalid("path", "must not hold control characters")
+        self.folder = os.path.realpath(os.path.join(self.root, os.path.expanduser(path) or usual))
+        if os.path.exists(self.folder) and (not os.path.isdir(self.folder) or os.listdir(self.folder)):
+            raise Refusal("FOLDER_TAKEN", f"{self.folder} is not empty. Choose another `path`.", field="path")
+
+    def _refuse_if_shared(self) -> None:
+        here = self.here
+        here.require_one_worktree()
+        for held in here.tracker.run(cards_in_progress, machine=here.machine.id()):
+            if held["worktree"] == here.worktree_id and held["key"] != self.key and not held["stalled"]:
+                raise Refusal(
+                    "WORKTREE_BUSY",
+                    f"{held['key']} is in progress in this worktree, so its branch must not change.",
+                    next=next_call("start_work", card=self.key, worktree=True),
+                )
+
+    def need(self, *, is_usual_folder: bool) -> approvals.Need:
+        if not self.exists and not self.fetch:
+            self._starting_point()  # no one is asked to approve what cannot be done
+        action = "Check out the branch" if self.exists else "Make the branch"
+        place = "here" if self.folder == self.root else "in a new worktree"
+        facts = {
+            "branch": self.name,
+            "base": None if self.exists else self.base + (", fetched first" if self.fetch else ""),
+            "worktree": self.folder,
+        }
+        is_covered = is_usual_folder and branches.is_own_branch(self.name, self.key, self.default)
+        scope = {"operation": "branch"} if is_covered else None
+        return approvals.need_of(
+            self.here, "git_branch", self.key, f"{action} {self.name} {place}", facts, scope
+        )
+
+    def _starting_point(self) -> list[str]:
+        """Empty for HEAD, which need not be a commit yet."""
+        pushed_before = branches.newest_commit_on(self.root, self.name)
+        if not pushed_before and self.folder == self.root and self.base == self.current and not self.fetch:
+            return []
+        commit = pushed_before or (
+            branches.newest_commit_on(self.root, self.base)
+            if self.base
+            else branches.commit_of(self.root, "HEAD")
+        )
+        if not commit:
+            message = f"There is no commit on {excerpt(self.base or 'HEAD')} to start from."
+            raise Refusal("BRANCH_NOT_FOUND", message, field="base")
+        return [commit]
+
+    def carry_out(self) -> None:
+        home = self.here.machine.settings.home
+        audit(home, "git_branch", card=self.key, branch=self.name, folder=self.folder)
+        # git reads every worktree's files while it adds one, and fails on those that are half written.
+        with branches.exclusively(self.here, "branch"):
+            if self.fetch and self.base and not self.exists:
+                self._git(
+                    "fetch", "--quiet", "origin", f"+refs/heads/{self.base}:refs/remotes/origin/{self.base}"
+                )
+            if self.folder == self.root:
+                naming = (
+                    ["--no-guess", self.name] if self.exists else ["-c", self.name, *self._starting_point()]
+                )
+                self._git("switch", "--quiet", *naming)
+            elif self.exists:
+                self._git("worktree", "add", "--quiet", "--", self.folder, self.name)
+            else:
+                self._git(
+                    "worktree", "add", "--quiet", "-b", self.name, "--", self.folder, *self._starting_point()
+                )
+
+    def _git(self, *arguments: str) -> None:
+        run_git(self.root, *arguments, seconds=branches.SLOW_GIT_SECONDS)
+
+
+def _on_the_same_board(here: Workspace, folder: str) -> Workspace:
+    """A new worktree follows the main one's board, which may not be the one that the card is on."""
+    there = here.at(folder)
+    if (there.server, there.target) != (here.server, here.target):
+        save_link(there, choose_board(here, "", here.tracker.run(summarize_board)["board"]["id"]))
+    return here.at(folder)

@@ -1,0 +1,1 @@
+"""Registering this program with clients, and updating it."""
