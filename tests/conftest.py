@@ -24,6 +24,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    if os.environ.get("TEST_TRACKER"):
+        items[:] = [item for item in items if not item.get_closest_marker("embedded_only")]
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Every test has a throw-away HOME and temporary folder, and none of the user's settings."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from board_mcp.board.columns.roles import DEFAULT_COLUMNS
+from board_mcp.board.columns.roles import add_default_columns
 from board_mcp.board.names import MOST_CANDIDATES, choose, matching
 from board_mcp.board.transaction import Account, Board, Target
 from board_mcp.store.database import Row
@@ -144,8 +144,7 @@ def add_board(account: Account, org: Row, name: str, prefix: str, project: str |
     board_id = account.db.insert(
         "boards", uid=uid, org_id=org["id"], name=name, prefix=prefix, project=project, created_at=account.now
     )
-    for position, (column, role) in enumerate(DEFAULT_COLUMNS.items()):
-        account.db.insert("columns", board_id=board_id, name=column, role=role, position=position)
+    add_default_columns(account.db, board_id)
     return uid
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, TypedDict
 from board_mcp.board import access
 from board_mcp.board.names import refuse_if_taken
 from board_mcp.board.transaction import Account, Board
+from board_mcp.board.vocabulary import DELETED
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -41,7 +42,7 @@ def list_organizations(account: Account) -> Json:
     return {"organizations": [{"id": row["uid"], "name": row["name"], "role": row["role"]} for row in rows]}
 
 
-@tool(toolset="workspace", effect=Effect.WRITE)
+@tool(toolset="workspace", effect=Effect.WRITE, only="administrator")
 def create_organization(account: Account, name: NewName) -> Json:
     """Create an organization that you own."""
     refuse_if_taken("organization", name, [row["name"] for row in access.organizations(account)])
@@ -84,7 +85,11 @@ def create_board(
     return identity(access.find_board(account, "", uid))
 
 
-class Resolved(TypedDict):
+class _Elsewhere(TypedDict, total=False):
+    server: str  # from a tracker that knows its address better than its caller does
+
+
+class Resolved(_Elsewhere):
     board: BoardIdentity
     user: str | None
 
@@ -105,7 +110,7 @@ class Summary(Resolved):
 @step(effect=Effect.READ)
 def summarize_board(board: Board) -> Summary:
     counts = board.db.rows(
-        "SELECT state, SUM(count) FROM card_counts WHERE board_id = ? AND closed <> 2 GROUP BY state",
+        f"SELECT state, SUM(count) FROM card_counts WHERE board_id = ? AND closed <> {DELETED} GROUP BY state",
         board.id,
     )
     return {

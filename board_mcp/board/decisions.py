@@ -46,7 +46,11 @@ def set_project_context(board: Board, text: Markdown) -> Json:
     return {"hasContext": bool(text)}
 
 
-@tool(toolset="core", effect=Effect.WRITE)
+class Logged(TypedDict):
+    id: str
+
+
+@tool(toolset="core", effect=Effect.WRITE, on_plane="plane_add_comment")
 def log_decision(
     board: Board,
     decision: Line,
@@ -57,11 +61,10 @@ def log_decision(
     evidence: Annotated[Markdown, RARE] = "",
     source: Annotated[Source, RARE] = "agent",
     agent: Annotated[Agent, RARE] = "",
-) -> Json:
+) -> Logged:
     """Record a decision for later briefings, and how it is known."""
     card_id = find_card(board, card).id if card else None
     number = board.db.value("SELECT COALESCE(MAX(number), 0) + 1 FROM decisions WHERE board_id = ?", board.id)
-    board.agent = agent
     board.db.insert(
         "decisions",
         board_id=board.id,

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated
 
+from board_mcp.board.claims.changes import stall_claims_of
 from board_mcp.board.names import choose, refuse_if_taken
 from board_mcp.board.transaction import Board
-from board_mcp.store.database import Row
+from board_mcp.store.database import Database, Row
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -59,3 +60,26 @@ def add_person(board: Board, name: Annotated[str, Limit(100, 1)], email: Name = 
     for text in filter(None, (name, email)):
         refuse_if_taken("person", text, [*taken, "me", "none"])
     return {"id": enrol(board, name.strip(), email.strip() or None), "name": name.strip()}
+
+
+def add_user(db: Database, name: str) -> int:
+    return db.insert("users", name=name)
+
+
+def take_account(db: Database, user_id: int, name: str, email: str | None) -> None:
+    """The user now signs in, under this name."""
+    db.execute(
+        "UPDATE users SET name = ?, email = COALESCE(?, email), is_local = 0 WHERE id = ?",
+        name,
+        email,
+        user_id,
+    )
+
+
+def set_membership(db: Database, org_id: int, user_id: int, role: str | None) -> None:
+    """None removes the member."""
+    db.execute("DELETE FROM members WHERE org_id = ? AND user_id = ?", org_id, user_id)
+    if role:
+        db.insert("members", org_id=org_id, user_id=user_id, role=role)
+    if role in (None, "viewer"):
+        stall_claims_of(db, user_id, org_id)

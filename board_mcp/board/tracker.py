@@ -6,9 +6,11 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from board_mcp.board.access import NoBoardYet, add_organization, open_board
+from board_mcp.board.access import NoBoardYet, add_organization, first_organization, open_board
+from board_mcp.board.cards.card import find_card
+from board_mcp.board.claims.claim import claim_on
 from board_mcp.board.transaction import Account, Board, Caller, Target
-from board_mcp.store.database import Database, Row, Store
+from board_mcp.store.database import Database, Store
 from board_mcp.store.sqlite import IN_MEMORY, SqliteStore
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import OPERATIONS, Effect, Operation
@@ -24,6 +26,8 @@ FIRST_ORGANIZATION = "Personal"
 
 class Tracker(Protocol):
     """Runs `Board` and `Account` operations for one target. Arguments and answers are plain JSON."""
+
+    is_shared: bool = False  # whether other people read what it is sent, so that local paths must stay out
 
     def perform(self, operation: Operation, arguments: Mapping[str, Any]) -> Any: ...
 
@@ -48,10 +52,26 @@ def perform_in(
     current_call().stop_if_cancelled()
     account = Account(db, caller, target, writing=operation.effect is not Effect.READ)
     if operation.place == "Board":
-        return operation.invoke(open_board(account, target), arguments)
+        return perform_on(open_board(account, target), operation, arguments)
     if account.writing:
         db.lock_board(0)
     return operation.invoke(account, arguments)
+
+
+def perform_on(board: Board, operation: Operation, arguments: Mapping[str, Any]) -> Any:
+    """Fix who acts, for the whole call, and run it."""
+    board.caller = board.caller._replace(agent=_label_of(board, operation, arguments))
+    return operation.invoke(board, arguments)
+
+
+def _label_of(board: Board, operation: Operation, arguments: Mapping[str, Any]) -> str:
+    label: str = arguments.get("agent") or board.agent
+    if label or not operation.policy.get("as_holder"):
+        return label
+    claim = claim_on(board, find_card(board, arguments["card"]))
+    if claim and (claim.in_this_process or claim.uid == arguments.get("claim")):
+        return claim.agent
+    return ""
 
 
 class LocalUser(Protocol):
@@ -59,7 +79,7 @@ class LocalUser(Protocol):
 
     def name(self) -> str: ...
     def session(self, *, writing: bool) -> str | None: ...
-    def is_alive(self, claim: Row) -> bool: ...
+    def is_session_running(self, user_id: int, session: str) -> bool: ...
 
 
 class EmbeddedTracker(Tracker):
@@ -102,7 +122,22 @@ class EmbeddedTracker(Tracker):
         if known_id is None and not may_enrol:
             raise NoBoardYet
         user_id = known_id or db.insert("users", name=self._user.name(), is_local=1)
-        caller = Caller(user_id, session, current_call().client, self._user.is_alive)
+        caller = Caller(user_id, session, current_call().client, self._user.is_session_running)
         if known_id is None:
             add_organization(Account(db, caller, self._target, writing=True), FIRST_ORGANIZATION)
+        return caller
+
+
+class UnmadeBoard(EmbeddedTracker):
+    """A team's board before its project's first write, which an empty one in memory stands in for."""
+
+    def __init__(self, account: Account, user: LocalUser, target: Target) -> None:
+        super().__init__(SqliteStore(IN_MEMORY), user, target)
+        self._account = account
+
+    def _caller(self, db: Database, session: str | None, *, may_enrol: bool) -> Caller:
+        account, caller = self._account, super()._caller(db, session, may_enrol=may_enrol)
+        org = first_organization(account)
+        db.execute("UPDATE users SET name = ?", account.user_name(account.user_id))
+        db.execute("UPDATE organizations SET name = ?", org["name"])
         return caller

@@ -26,7 +26,8 @@ class Caller(NamedTuple):
     user_id: int
     session: str | None  # the process that will hold this caller's claims, if there is one
     client: str
-    is_alive: Callable[[Row], bool]  # whether the process behind a claim still runs
+    is_running: Callable[[int, str], bool]  # whether that user's session still has its process
+    agent: str = ""  # the label under which the call is recorded
 
 
 class Account:
@@ -63,8 +64,11 @@ class Board(Account):
         self.org_id: int = row["org_id"]
         self.first_id = self.id * CARDS_PER_BOARD
         self.last_id = self.first_id + CARDS_PER_BOARD - 1
-        self.agent = ""  # the label under which this call's events are recorded
         self.reload_columns()
+
+    @property
+    def agent(self) -> str:
+        return self.caller.agent
 
     def reload_columns(self) -> None:
         rows = self.db.rows(
@@ -117,5 +121,8 @@ class Board(Account):
 
     def author(self, row: Row) -> str | None:
         """Who wrote a row that has `user_id` and `agent`."""
-        name = self.user_name(row["user_id"])
-        return f"{name} ({row['agent']})" if row["agent"] else name
+        return self.actor_name(row["user_id"], row["agent"])
+
+    def actor_name(self, user_id: int | None, agent: str | None) -> str | None:
+        name = self.user_name(user_id)
+        return f"{name} ({agent})" if agent else name

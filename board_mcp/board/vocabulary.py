@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal, get_args
 
-from board_mcp.toolkit.declare import Limit
+from board_mcp.toolkit.declare import Limit, Line
 
 CardType = Literal["task", "bug", "feature", "chore", "research", "epic"]
 Priority = Literal["urgent", "high", "medium", "low"]
@@ -14,8 +14,18 @@ Severity = Literal["critical", "major", "minor", "trivial"]
 Ground = Literal["receipt", "merge", "children", "override", "import"]
 
 CardRef = Annotated[str, Limit(60, 1)]
-Agent = Annotated[str, Limit(60)]
+Agent = Annotated[str, Limit(60)]  # an argument named `agent` becomes `board.agent` as the call begins
 Title = Annotated[str, Limit(500, 1)]
+Lines = Annotated[list[Line], Limit(100)]
+Ticks = Annotated[list[int], Limit(100)]
+
+# The lists of notes that a card and a completion's report can have, with their headings.
+NOTES = {
+    "unverifiedClaims": "Not verified",
+    "residualRisks": "Residual risks",
+    "knownLimitations": "Known limitations",
+    "securityNotes": "Security notes",
+}
 
 CARD_TYPES: tuple[CardType, ...] = get_args(CardType)
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)  # stored as the place in this list

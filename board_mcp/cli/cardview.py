@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from board_mcp.board.vocabulary import NOTES
 from board_mcp.cli.style import Line, Span, clip, pad, table, width, wrap
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import count_of
@@ -12,13 +13,7 @@ from board_mcp.toolkit.system.text import count_of
 PRIORITY_COLOURS = {"urgent": "red", "high": "yellow", "low": "dim"}
 _ROLE_COLOURS = {"todo": "blue", "doing": "yellow", "review": "magenta", "done": "green"}
 _NARROWEST_COLUMN, _WIDEST_COLUMN, _GAP = 18, 48, 2
-_NOTE_LISTS = {
-    "unverifiedClaims": "Unverified claims",
-    "residualRisks": "Residual risks",
-    "knownLimitations": "Known limitations",
-    "securityNotes": "Security notes",
-    "validationCommands": "Validation commands",
-}
+_TEXT_LISTS = {**NOTES, "validationCommands": "Validation commands"}
 _LINKS = {
     "blockers": "Blocked by",
     "children": "Children",
@@ -149,7 +144,7 @@ def card_page(card: Json) -> Iterator[Line]:
     yield from section(
         "Criteria", [f"{at}. [{'x' if item['done'] else ' '}] {item['text']}" for at, item in criteria]
     )
-    for name, heading in _NOTE_LISTS.items():
+    for name, heading in _TEXT_LISTS.items():
         yield from section(heading, [f"- {item}" for item in card.get(name, ())])
     linked = {**card, **card.get("relations", {})}
     for name, heading in _LINKS.items():

@@ -19,6 +19,7 @@ from board_mcp.toolkit import manifest
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import OPERATIONS, Json, Operation
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import policy_of
 from board_mcp.toolkit.settings import Settings
 from board_mcp.toolkit.watching import WatchedToolbox
 
@@ -30,9 +31,6 @@ INSTRUCTIONS = (
     "A team's task board. Plan with create_cards_bulk. get_next_task claims a card and briefs you."
     f" {TO_COMPLETE} Follow a refusal's `next`. find_tools shows all other tools."
 )
-# These change what one process is, which several clients share.
-NOT_OVER_HTTP = ("login", "logout", "auth_setup", "select_board")
-_GATE_TOOLS = ("validate", "complete_card", "setup_validation", "submit_work")
 
 
 def _board_form(entry: Json) -> Json | None:
@@ -42,7 +40,7 @@ def _board_form(entry: Json) -> Json | None:
     offered = {**entry, **entry.get("boardHalf", {})}
     return (
         offered
-        if offered["runs"] in ("Board", "Account", "Toolbox") or entry["name"] in _GATE_TOOLS
+        if offered["runs"] in ("Board", "Account", "Toolbox") or policy_of(entry).get("runs_checks")
         else None
     )
 
@@ -51,13 +49,13 @@ class _BoardCatalog(Catalog):
     """The gate's tools are in no list, but whoever calls one is told where it runs."""
 
     def entries(self, toolset: str) -> list[Json]:
-        return [entry for entry in super().entries(toolset) if entry["name"] not in _GATE_TOOLS]
+        return [entry for entry in super().entries(toolset) if not policy_of(entry).get("runs_checks")]
 
 
 def _perform(
     request: Request, identity: Identity, operation: Operation, arguments: Json, board: str | None
 ) -> Any:
-    if operation.name in _GATE_TOOLS:
+    if operation.policy.get("runs_checks"):
         raise Refusal("WORKSPACE_REQUIRED", TO_COMPLETE)
     if operation.name == "monitor_setup":
         arguments = {"url": arguments.get("url") or request.base_url}

@@ -15,6 +15,7 @@ from board_mcp.toolkit.arguments import check_arguments
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.declare import Effect, Json, Operation
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import policy_of
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.text import excerpt
 from board_mcp.toolkit.toolbox import load_operation
@@ -34,8 +35,6 @@ _ENVELOPE: Json = {
     "protocol": {"type": "integer"},
 }
 _HEARTBEAT = {"properties": {"alive": _ID, "ended": {"type": "array", "items": _ID}}}
-# A key, or a sign-in that lasts a week, must not be able to make itself more.
-_BROWSER_ONLY_MODULE = "board_mcp.server.members"
 _MISMATCHES = ("UNKNOWN_OPERATION", "UNKNOWN_ARGUMENT", "INVALID_ARGUMENT")
 _EXPIRING = ("tokens", "invitations", "device_codes", "attempts", "heartbeats", "answered_requests")
 
@@ -50,7 +49,7 @@ def callable_operations() -> dict[str, Json]:
 
 def _checked(request: Request, identity: Identity, name: str, arguments: object) -> tuple[Operation, Json]:
     entry, settings = callable_operations().get(name), request.service.settings
-    is_for_browsers = entry is not None and entry["module"] == _BROWSER_ONLY_MODULE
+    is_for_browsers = entry is not None and policy_of(entry).get("only") == "browser"
     if entry is None or (is_for_browsers and request.service.local):
         raise Refusal("UNKNOWN_OPERATION", f"This server has no operation {excerpt(name)}.")
     if is_for_browsers and identity.kind != "browser":
@@ -88,8 +87,8 @@ def call(request: Request) -> Response:
     client = "web" if in_browser else "".join(filter(str.isprintable, given["client"]))
     # A browser has no process, and its answers, which may hold a new key, are not kept for a retry.
     session, request_id = (None, "") if in_browser else (given["session"] or None, given["requestId"])
-    if operation.name == "override_gate" and not in_browser and client != "cli":
-        raise Refusal("FORBIDDEN", "Only a person can override the gate, on the web page or at a terminal.")
+    if operation.policy.get("only") == "person" and not in_browser and client != "cli":
+        raise Refusal("FORBIDDEN", "Only a person can do that, on the web page or at a terminal.")
     target = cast(
         Target, {"name": "board", **{key: text for key, text in given.get("target", {}).items() if text}}
     )

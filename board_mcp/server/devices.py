@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from urllib.parse import parse_qsl
 
 from board_mcp.server import credentials
-from board_mcp.server.routing import SMALL_BODY, Request, Response, json_response, route
+from board_mcp.server.requests import SMALL_BODY
+from board_mcp.server.routing import Request, Response, json_response, route
 from board_mcp.server.signin import require_browser
 from board_mcp.store.database import Database, Row
 from board_mcp.toolkit.errors import Refusal

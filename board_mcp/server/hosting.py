@@ -18,6 +18,7 @@ from board_mcp.server.service import LocalService, Service, TeamService
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import policy_of
 from board_mcp.toolkit.settings import Settings
 
 LOOPBACK = "127.0.0.1"
@@ -40,7 +41,7 @@ def local_server(settings: Settings, port: int = 0) -> tuple[HttpServer, str]:
 
 def workspace_server(settings: Settings, port: int) -> tuple[HttpServer, str]:
     """This machine's tools over HTTP on loopback, and the token for them, which outlasts a restart."""
-    catalog = Catalog(settings, lambda entry: None if entry["name"] in agents.NOT_OVER_HTTP else entry)
+    catalog = Catalog(settings, lambda entry: None if policy_of(entry).get("changes_process") else entry)
     server, app = HttpServer(LOOPBACK, port), App(settings, catalog, resident=True)
     app.machine.presence.holds_claims = False  # this process says nothing of whether a client still runs
     token = settings.text("http-token")

@@ -1,4 +1,7 @@
-"""Accounts, members, invitations and keys, as the page and the `admin` commands manage them."""
+"""Accounts, members, invitations and keys, as the page and the `admin` commands manage them.
+
+The steps are for browsers only: a key, or a sign-in that lasts a week, must not be able to make itself more.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ from typing import Annotated, Literal
 
 from board_mcp.board.access import find_organization
 from board_mcp.board.names import choose, matching
+from board_mcp.board.people import add_user, set_membership, take_account
 from board_mcp.board.transaction import Account
 from board_mcp.server.credentials import digest, issue_token, new_secret
 from board_mcp.store.database import Database, Row
@@ -67,9 +71,8 @@ def add_login(
         raise Refusal(
             "NAME_TAKEN", f"{message} by that person's e-mail, or choose another name.", field="name"
         )
-    user_id: int = former[0] if former else db.insert("users", name=name)
-    query = "UPDATE users SET name = ?, email = COALESCE(?, email), is_local = 0 WHERE id = ?"
-    db.execute(query, name, address, user_id)
+    user_id: int = former[0] if former else add_user(db, name)
+    take_account(db, user_id, name, address)
     folded = {"name": fold(name), "email": address and fold(address)}
     db.insert("logins", user_id=user_id, password=password, is_admin=int(admin), **folded)
     return user_id
@@ -104,17 +107,15 @@ def set_role(db: Database, org_id: int, user_id: int, role: str | None) -> None:
     """None removes the member."""
     if owners_of(db, org_id) == [user_id] and role != "owner":
         raise Refusal("LAST_OWNER", "An organization needs an owner. Make someone else one first.")
-    db.execute("DELETE FROM members WHERE org_id = ? AND user_id = ?", org_id, user_id)
-    if role:
-        db.insert("members", org_id=org_id, user_id=user_id, role=role)
+    set_membership(db, org_id, user_id, role)
     if role != "owner":
         db.execute("DELETE FROM invitations WHERE org_id = ? AND user_id = ?", org_id, user_id)
-    if role in (None, "viewer"):  # their claims stall, since they can no longer finish them
-        db.execute(
-            "UPDATE claims SET session = NULL, seen_at = 0"
-            " WHERE user_id = ? AND board_id IN (SELECT id FROM boards WHERE org_id = ?)",
-            *(user_id, org_id),
-        )
+
+
+def remove_login(db: Database, user_id: int) -> None:
+    for org_id in db.column("SELECT org_id FROM members WHERE user_id = ?", user_id):
+        set_role(db, org_id, user_id, None)
+    db.execute("DELETE FROM logins WHERE user_id = ?", user_id)
 
 
 def add_invitation(db: Database, kind: str, **values: object) -> Json:
@@ -144,7 +145,7 @@ def _invitations(account: Account, org_id: int) -> Sequence[Row]:
     return account.db.rows(query, org_id, account.now)
 
 
-@step(effect=Effect.READ)
+@step(effect=Effect.READ, only="browser")
 def organization_members(account: Account, org: Name = "") -> Json:
     found = find_organization(account, org)
     return {
@@ -165,7 +166,7 @@ def organization_members(account: Account, org: Name = "") -> Json:
     }
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, only="browser")
 def invite_member(account: Account, org: Name = "", role: Role = "member", email: Name = "") -> Json:
     org_id = _owned(account, org)
     if len(_invitations(account, org_id)) >= MOST_INVITATIONS:
@@ -175,7 +176,7 @@ def invite_member(account: Account, org: Name = "", role: Role = "member", email
     )
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, only="browser")
 def revoke_invitation(account: Account, id: Name, org: Name = "") -> Json:
     if not account.db.execute(
         "DELETE FROM invitations WHERE org_id = ? AND uid = ?", _owned(account, org), id
@@ -184,7 +185,7 @@ def revoke_invitation(account: Account, id: Name, org: Name = "") -> Json:
     return {"revoked": id}
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, only="browser")
 def set_member_role(account: Account, user: Name, role: Role, org: Name = "") -> Json:
     org_id = _owned(account, org)
     user_id = _member(account, org_id, user)
@@ -192,7 +193,7 @@ def set_member_role(account: Account, user: Name, role: Role, org: Name = "") ->
     return {"user": account.user_name(user_id), "role": role}
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, only="browser")
 def remove_member(account: Account, user: Name, org: Name = "") -> Json:
     org_id = _owned(account, org)
     user_id = _member(account, org_id, user)
@@ -200,7 +201,7 @@ def remove_member(account: Account, user: Name, org: Name = "") -> Json:
     return {"removed": account.user_name(user_id)}
 
 
-@step(effect=Effect.READ)
+@step(effect=Effect.READ, only="browser")
 def list_keys(account: Account) -> Json:
     rows = account.db.rows(
         "SELECT * FROM tokens WHERE user_id = ? AND kind <> 'browser' AND (expires_at IS NULL OR expires_at > ?)"
@@ -221,7 +222,7 @@ def list_keys(account: Account) -> Json:
     }
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, only="browser")
 def create_key(account: Account, name: Annotated[str, Limit(100)] = "") -> Json:
     if sum(key["kind"] == "key" for key in list_keys(account)["keys"]) >= MOST_KEYS:
         raise Refusal("LIMIT_REACHED", f"One person can have {MOST_KEYS} keys. Revoke some first.")
@@ -229,14 +230,14 @@ def create_key(account: Account, name: Annotated[str, Limit(100)] = "") -> Json:
     return {"id": uid, "key": key}
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, only="browser")
 def revoke_key(account: Account, id: Name) -> Json:
     if not account.db.execute("DELETE FROM tokens WHERE user_id = ? AND uid = ?", account.user_id, id):
         raise Refusal("NOT_FOUND", f"There is no key {excerpt(id)}.", field="id")
     return {"revoked": id}
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, only="browser")
 def create_webhook_secret(account: Account, org: Name = "") -> Json:
     """For GitHub to sign its deliveries with. It replaces the organization's former one."""
     org_id, secret = _owned(account, org), new_secret()

@@ -8,16 +8,16 @@ import sys
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from board_mcp.board.access import NoBoardYet, first_organization
+from board_mcp.board.access import NoBoardYet
 from board_mcp.board.claims.sessions import STALL_AFTER
-from board_mcp.board.tracker import EmbeddedTracker, perform_in
+from board_mcp.board.tracker import EmbeddedTracker, UnmadeBoard, perform_in
 from board_mcp.board.transaction import Account, Caller, Target
 from board_mcp.server import credentials
 from board_mcp.server.credentials import Identity
-from board_mcp.server.routing import Request
-from board_mcp.store.database import Database, Row, Store
+from board_mcp.server.requests import HttpRequest
+from board_mcp.store.database import Database, Store
 from board_mcp.store.queued import QueuedSqliteStore
-from board_mcp.store.sqlite import IN_MEMORY, SqliteStore
+from board_mcp.store.sqlite import SqliteStore
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Effect, Json, Operation
 from board_mcp.toolkit.errors import Refusal
@@ -28,7 +28,6 @@ from board_mcp.toolkit.system.jsontext import parse, to_bytes
 from board_mcp.workspace.presence import Presence
 
 ANSWERS_KEPT = clock.HOUR
-ADMINISTRATORS_ONLY = ("create_organization",)
 
 
 class Order(NamedTuple):
@@ -52,7 +51,7 @@ class Service(ABC):
         self.host_names = {"localhost"}
         self._seen: dict[str, Identity] = {}
 
-    def identify(self, request: Request, *, to_perform: bool = False) -> Identity | None:
+    def identify(self, request: HttpRequest, *, to_perform: bool = False) -> Identity | None:
         """A key comes in a header. A browser's token comes as a cookie, and counts only with its CSRF token.
 
         `perform` checks the token itself, so on the way there an earlier finding saves a transaction.
@@ -69,7 +68,7 @@ class Service(ABC):
             self._seen[known_as] = identity
         return identity if identity and (identity.kind == "browser") != bool(key) else None
 
-    def require_identity(self, request: Request, *, to_perform: bool = False) -> Identity:
+    def require_identity(self, request: HttpRequest, *, to_perform: bool = False) -> Identity:
         identity = self.identify(request, to_perform=to_perform)
         if identity is None:
             raise _unknown_caller()
@@ -99,7 +98,7 @@ def _unknown_caller() -> Refusal:
     return Refusal("AUTH_REQUIRED", "Sign in, or send a valid key as `Authorization: Bearer KEY`.")
 
 
-def cookie_name(request: Request) -> str:
+def cookie_name(request: HttpRequest) -> str:
     """Browsers share cookies between a host's ports, so each server names its own."""
     port = request.base_url.rpartition(":")[2]
     return "board_mcp" + (f"_{port}" if port.isdecimal() else "")
@@ -153,17 +152,17 @@ class TeamService(Service):
             return credentials.identity_of(db, token)
 
     def caller(self, db: Database, user_id: int, session: str | None = None, client: str = "") -> Caller:
-        def is_alive(claim: Row) -> bool:
+        def is_running(holder_id: int, holder_session: str) -> bool:
             query = "SELECT 1 FROM heartbeats WHERE user_id = ? AND session = ? AND expires_at > ?"
-            return bool(db.value(query, claim["user_id"], claim["session"], clock.now()))
+            return bool(db.value(query, holder_id, holder_session, clock.now()))
 
-        return Caller(user_id, session, client, is_alive)
+        return Caller(user_id, session, client, is_running)
 
     def account(self, db: Database, user_id: int) -> Account:
         return Account(db, self.caller(db, user_id), {}, writing=True)
 
     def perform(self, identity: Identity, order: Order) -> Any:
-        if order.operation.name in ADMINISTRATORS_ONLY and not identity.is_admin:
+        if order.operation.policy.get("only") == "administrator" and not identity.is_admin:
             raise Refusal("FORBIDDEN", "Only an administrator of this server can do that.")
         user_id, writing = identity.user_id, order.operation.effect is not Effect.READ
         once = {"user_id": user_id, "uid": order.request_id} if writing and order.request_id else None
@@ -184,27 +183,12 @@ class TeamService(Service):
             try:
                 answer = perform_in(db, caller, order.target, order.operation, order.arguments)
             except NoBoardYet:
-                return _UnmadeBoard(self.account(db, user_id), order.target).perform(
-                    order.operation, order.arguments
-                )
+                return UnmadeBoard(
+                    self.account(db, user_id), Presence("", resident=False), order.target
+                ).perform(order.operation, order.arguments)
             if once:
                 db.update("answered_requests", once, answer=to_bytes(answer).decode())
             return answer
-
-
-class _UnmadeBoard(EmbeddedTracker):
-    """A project's board before its first write, which an empty one in memory stands in for."""
-
-    def __init__(self, account: Account, target: Target) -> None:
-        super().__init__(SqliteStore(IN_MEMORY), Presence("", resident=False), target)
-        self._account = account
-
-    def _caller(self, db: Database, session: str | None, *, may_enrol: bool) -> Caller:
-        account, caller = self._account, super()._caller(db, session, may_enrol=may_enrol)
-        org = first_organization(account)
-        db.execute("UPDATE users SET name = ?", account.user_name(account.user_id))
-        db.execute("UPDATE organizations SET name = ?", org["name"])
-        return caller
 
 
 class LocalService(Service):
@@ -240,7 +224,7 @@ class LocalService(Service):
         return Identity(0, "browser", is_admin=True) if credentials.digest(token) in self._entered else None
 
     def caller(self, db: Database, user_id: int, session: str | None = None, client: str = "") -> Caller:
-        return Caller(user_id, session, client, self.presence.is_alive)
+        return Caller(user_id, session, client, self.presence.is_session_running)
 
     def perform(self, identity: Identity, order: Order) -> Any:
         return EmbeddedTracker(self.store, self.presence, order.target).perform(

@@ -10,7 +10,8 @@ from board_mcp.board.code.pull_requests import settle_pull_request
 from board_mcp.board.transaction import Account
 from board_mcp.mcp.messages import object_at
 from board_mcp.server import credentials, members
-from board_mcp.server.routing import Request, Response, json_object, json_response, route
+from board_mcp.server.requests import json_object
+from board_mcp.server.routing import Request, Response, json_response, route
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.arguments import check_arguments
 from board_mcp.toolkit.declare import OPERATIONS, Json
@@ -46,8 +47,8 @@ def github_webhook(request: Request) -> Response:
             )
             for uid in boards:
                 owner = service.caller(db, members.first_owner(db, hook["org_id"]), client="github")
-                board = open_board(Account(db, owner, {}, writing=True), {"board": uid})
-                board.agent = "GitHub webhook"
+                account = Account(db, owner._replace(agent="GitHub webhook"), {}, writing=True)
+                board = open_board(account, {"board": uid})
                 cards += OPERATIONS[settle_pull_request].invoke(board, news)["cards"]
     # GitHub shows this answer to the repository's administrators, who need not be members.
     return json_response(

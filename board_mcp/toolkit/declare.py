@@ -9,7 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from enum import Enum
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Json = dict[str, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -43,15 +46,36 @@ PageSize = Annotated[int, Limit(1000, 1)]
 Verbosity = Literal["concise", "detailed"]
 
 
+class Activity(TypedDict, total=False):
+    """What a call says about the session that makes it."""
+
+    during: str  # the session's state while the call runs
+    after: str  # the state that it leaves, until a write succeeds
+    holds: bool  # whether the session then holds the call's card
+
+
+class Policy(TypedDict, total=False):
+    """Who may call an operation, and how it is treated. No other module keeps a list of operations' names."""
+
+    only: Literal["person", "browser", "administrator"]  # whom a team server lets call it
+    as_holder: bool  # a caller who holds the card, and gives no label, acts under the claim's label
+    bulk: bool  # may carry a whole board, so it gets more time and room on the wire
+    changes_process: bool  # so it is not offered where several clients share one process
+    runs_checks: bool  # where there is no checkout, a caller is told where it does run
+    on_plane: str  # the tool to use instead on a Plane project
+    activity: Activity
+
+
 class Operation:
     def __init__(
-        self, function: Callable[..., Any], effect: Effect, toolset: str | None, traits: Json
+        self, function: Callable[..., Any], effect: Effect, toolset: str | None, traits: Json, policy: Policy
     ) -> None:
         self.function = function
         self.name = function.__name__
         self.effect = effect
         self.toolset = toolset
         self.traits = traits
+        self.policy = policy
         self.board_half: Operation | None = None
         self.completers: Mapping[str, Completer] = {}
         code = function.__code__
@@ -81,6 +105,7 @@ def tool(
     sought_as: str = "",
     open_world: bool = False,
     always_load: bool = False,
+    **policy: Unpack[Policy],
 ) -> Callable[[Function], Function]:
     """Declare a tool.
 
@@ -94,18 +119,18 @@ def tool(
         "alwaysLoad": always_load,
         "soughtAs": sought_as,
     }
-    return _declare(effect, toolset, {name: value for name, value in traits.items() if value})
+    return _declare(effect, toolset, {name: value for name, value in traits.items() if value}, policy)
 
 
-def step(*, effect: Effect) -> Callable[[Function], Function]:
+def step(*, effect: Effect, **policy: Unpack[Policy]) -> Callable[[Function], Function]:
     """Declare a board operation that other tools use and that is no tool itself."""
-    return _declare(effect, None, {})
+    return _declare(effect, None, {}, policy)
 
 
 def around(board_half: Callable[..., Any]) -> Callable[[Function], Function]:
     """Declare the workspace half of a board tool. It adds its parameters; `**arguments` takes the others."""
     inner = OPERATIONS[board_half]
-    return _declare(inner.effect, inner.toolset, inner.traits, inner)
+    return _declare(inner.effect, inner.toolset, inner.traits, inner.policy, inner)
 
 
 def resource(
@@ -127,7 +152,7 @@ def prompt(
 
 def _offer(traits: Json, completers: Mapping[str, Completer]) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        _declare(Effect.READ, None, traits)(function)
+        _declare(Effect.READ, None, traits, {})(function)
         OPERATIONS[function].completers = completers
         return function
 
@@ -135,10 +160,10 @@ def _offer(traits: Json, completers: Mapping[str, Completer]) -> Callable[[Funct
 
 
 def _declare(
-    effect: Effect, toolset: str | None, traits: Json, board_half: Operation | None = None
+    effect: Effect, toolset: str | None, traits: Json, policy: Policy, board_half: Operation | None = None
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        OPERATIONS[function] = Operation(function, effect, toolset, traits)
+        OPERATIONS[function] = Operation(function, effect, toolset, traits, policy)
         OPERATIONS[function].board_half = board_half
         return function
 

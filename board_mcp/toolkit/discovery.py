@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.answers import rows_that_fit
@@ -12,7 +12,7 @@ from board_mcp.toolkit.catalog import shown_schema
 from board_mcp.toolkit.declare import Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.jsontext import compact
-from board_mcp.toolkit.system.text import fold
+from board_mcp.toolkit.system.text import fold, stem
 from board_mcp.toolkit.toolbox import Toolbox
 
 _SHOWN_WHOLE = 3
@@ -39,8 +39,15 @@ _FILLER = {
 _ALSO_A_CARD = ("task", "ticket", "issu")
 
 
+class FoundTools(TypedDict, total=False):
+    toolsets: list[Json]
+    tools: list[Json]
+    others: list[str]
+    next: str | None
+
+
 @tool(toolset="core", effect=Effect.READ)
-def find_tools(toolbox: Toolbox, q: Name = "") -> Json:
+def find_tools(toolbox: Toolbox, q: Name = "") -> FoundTools:
     """Find any tool by name or purpose, with its whole schema. Without q: all toolsets and tool names."""
     offered = {toolset: toolbox.catalog.entries(toolset) for toolset in manifest.toolsets()}
     if not q.strip():
@@ -71,8 +78,8 @@ def find_tools(toolbox: Toolbox, q: Name = "") -> Json:
 
 def _stems(text: str) -> set[str]:
     words = (word for word in re.findall(r"[^\W_]+", fold(text)) if word not in _FILLER)
-    stems = (re.sub(r"(ing|ed|es|e|s)$", "", word)[:6] or word for word in words)
-    return {"card" if stem in _ALSO_A_CARD else stem for stem in stems}
+    stems = (stem(word)[:6] for word in words)
+    return {"card" if word in _ALSO_A_CARD else word for word in stems}
 
 
 def _ranked(wanted: set[str], entries: list[Json]) -> list[Json]:

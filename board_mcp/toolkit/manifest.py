@@ -12,6 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from board_mcp.toolkit.declare import Policy
+
 CALLERS = {"read": "call_read", "write": "call_write", "guarded": "call_guarded"}
 
 
@@ -47,3 +49,8 @@ def next_call(tool: str, /, **arguments: object) -> str:
     if toolset_of_tool()[tool] == "core":
         return f"{tool}({compact(given)})"
     return f"{CALLERS[entry(tool)['effect']]}({compact({'tool': tool, 'arguments': given})})"
+
+
+def policy_of(entry: dict[str, Any]) -> Policy:
+    policy: Policy = entry.get("policy", {})
+    return policy

@@ -90,6 +90,7 @@ def _call_target(operation: Operation, *, keyword_only: bool = False) -> Json:
         "runs": operation.place,
         "module": operation.function.__module__,
         "input": input_schema(operation, keyword_only=keyword_only),
+        **({"policy": operation.policy} if operation.policy else {}),
     }
 
 

@@ -7,7 +7,12 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from board_mcp.board.cards import moves
-from board_mcp.board.claims import tools as claims
+from board_mcp.board.cards.moves import Moved
+from board_mcp.board.cards.shapes import CardView
+from board_mcp.board.claims import tools as claim_tools
+from board_mcp.board.claims.briefing import Briefing, Prerequisite
+from board_mcp.board.claims.claim import Site
+from board_mcp.board.code.content import Code
 from board_mcp.toolkit.declare import RARE, Json, around
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.changes import has_work
@@ -19,40 +24,46 @@ from board_mcp.workspace.workspace import Folder, Workspace
 OwnFolder = Annotated[Folder, "Your folder; required among several worktrees"]
 
 
-@around(claims.get_next_task)
-def get_next_task(workspace: Workspace, cwd: OwnFolder = "", **arguments: Any) -> Json:
-    return claim_from(workspace.at(cwd), claims.get_next_task, arguments)
+@around(claim_tools.get_next_task)
+def get_next_task(workspace: Workspace, cwd: OwnFolder = "", **arguments: Any) -> Briefing:
+    return claim_from(workspace.at(cwd), claim_tools.get_next_task, arguments)
 
 
-@around(claims.claim_card)
-def claim_card(workspace: Workspace, cwd: Folder = "", **arguments: Any) -> Json:
-    return claim_from(workspace.at(cwd), claims.claim_card, arguments)
+@around(claim_tools.claim_card)
+def claim_card(workspace: Workspace, cwd: Folder = "", **arguments: Any) -> Briefing:
+    return claim_from(workspace.at(cwd), claim_tools.claim_card, arguments)
 
 
 @around(moves.move_card)
-def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **arguments: Any) -> Json:
+def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **arguments: Any) -> Moved:
     here = workspace.at(cwd)
     if arguments.get("column") and here.tracker.run(moves.column_role, column=arguments["column"]) == "doing":
-        return claim_from(here, moves.move_card, arguments)
+        _, site, baseline = _starting_point(here)
+        arguments.update(site=site, baseline=baseline)
     return here.tracker.run(moves.move_card, **arguments)
 
 
-def claim_from(workspace: Workspace, board_half: Callable[..., Json], arguments: Json) -> Json:
+def _starting_point(workspace: Workspace) -> tuple[Snapshot | None, Site, Code | None]:
     workspace.require_one_worktree()
-    root = workspace.checkout.root
-    has_git = workspace.checkout.common_dir is not None and workspace.is_project
-    code = Snapshot(root, profiles.known_outputs(workspace)) if has_git else None
-    site = workspace.site(code.branch if code else "")
-    answer = workspace.tracker.run(board_half, site=site, baseline=code and code.code(), **arguments)
+    if workspace.checkout.common_dir is None or not workspace.is_project:
+        return None, workspace.site(), None
+    code = Snapshot(workspace.checkout.root, profiles.known_outputs(workspace))
+    return code, workspace.site(code.branch), code.code()
+
+
+def claim_from(workspace: Workspace, board_half: Callable[..., Briefing], arguments: Json) -> Briefing:
+    code, site, baseline = _starting_point(workspace)
+    answer = workspace.tracker.run(board_half, site=site, baseline=baseline, **arguments)
     if "card" in answer:
-        answer.update(worktree=root, toComplete=_what_completion_needs(workspace, answer["card"]))
+        answer["worktree"] = workspace.checkout.root
+        answer["toComplete"] = _what_completion_needs(workspace, answer["card"])
         for prerequisite in answer["prerequisites"]:
             _look_for_work(workspace, code, prerequisite, answer["warnings"])
     return answer
 
 
 def _look_for_work(
-    workspace: Workspace, code: Snapshot | None, prerequisite: Json, warnings: list[str]
+    workspace: Workspace, code: Snapshot | None, prerequisite: Prerequisite, warnings: list[str]
 ) -> None:
     trace = prerequisite.pop("trace", None)
     if code and trace and trace["files"]:
@@ -68,11 +79,10 @@ def _look_for_work(
             )
 
 
-def _what_completion_needs(workspace: Workspace, card: Json) -> str:
+def _what_completion_needs(workspace: Workspace, card: CardView) -> str:
     try:
         profile = profiles.current_profile(workspace)
-        steps = profiles.steps_for(profile, workspace.checkout.root) if profile else []
-        steps += [words for words in map(shlex.split, card["validationCommands"] or ()) if words not in steps]
+        steps = profiles.steps_for(profile, workspace.checkout.root, card["validationCommands"] or ())
         without_terminal = server_run_notice(workspace, steps)
     except Refusal as refusal:  # the card is claimed by now, so this must not fail the call
         return refusal.message

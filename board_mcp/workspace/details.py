@@ -5,16 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from board_mcp.board.cards import details
+from board_mcp.board.cards.details import CardDetails
 from board_mcp.board.gate.evidence import run_view
-from board_mcp.toolkit.declare import Json, around
-from board_mcp.workspace.gate.tickets import open_ticket
+from board_mcp.toolkit.declare import around
+from board_mcp.workspace.gate.tickets import find_ticket
 from board_mcp.workspace.workspace import Workspace
 
 
 @around(details.get_card)
-def get_card(workspace: Workspace, **arguments: Any) -> Json:
+def get_card(workspace: Workspace, **arguments: Any) -> CardDetails:
     view = workspace.tracker.run(details.get_card, machine=workspace.machine.id(), **arguments)
-    ticket = open_ticket(view.pop("ticket", None))
+    ticket = find_ticket(workspace.machine.settings.home, view.pop("ticket", None))
     if ticket and ticket.progress["runs"]:
         whole = arguments.get("verbosity") == "detailed" or bool(arguments.get("fields"))
         view["validation"] = run_view(ticket.progress["runs"][-1], whole=whole)

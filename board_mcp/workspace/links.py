@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from board_mcp.board.boards import resolve_board, summarize_board
+from typing import TypedDict, cast
+
+from board_mcp.board.boards import BoardIdentity, resolve_board, summarize_board
 from board_mcp.board.claims.my_work import cards_in_progress
 from board_mcp.toolkit.declare import Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
-from board_mcp.workspace.machine import PLANE, Machine
+from board_mcp.workspace.machine import PLANE, BoardChoice, Link, Machine
 from board_mcp.workspace.workspace import Folder, Workspace
 
 # The board in use cannot be found, which must not stop anyone from choosing another.
@@ -16,13 +18,13 @@ _NO_CURRENT_BOARD: tuple[str, ...] = ("LINK_STALE", "WORKSPACE_REQUIRED", "BOARD
 _NO_CURRENT_BOARD += ("AUTH_REQUIRED", "UNREACHABLE", "INSECURE_SERVER", "NOT_A_BOARD_SERVER")
 
 
-def choose_board(workspace: Workspace, org: str, board: str, plane: str = "") -> Json:
+def choose_board(workspace: Workspace, org: str, board: str, plane: str = "") -> BoardChoice:
     server = PLANE if plane else workspace.boards_server
     tracker = workspace.machine.connect(server, workspace.target)
     resolved = tracker.run(resolve_board, org=org, board=plane or board)
     found = resolved["board"]
     return {
-        "server": resolved.get("server", server),
+        "server": resolved.get("server") or server,
         "orgId": found["orgId"],
         "org": found["org"],
         "boardId": found["id"],
@@ -31,7 +33,7 @@ def choose_board(workspace: Workspace, org: str, board: str, plane: str = "") ->
     }
 
 
-@tool(toolset="workspace", effect=Effect.WRITE)
+@tool(toolset="workspace", effect=Effect.WRITE, changes_process=True)
 def select_board(workspace: Workspace, board: Name = "", org: Name = "", cwd: Folder = "") -> Json:
     """Use a board in this worktree until this server ends."""
     here = workspace.at(cwd)
@@ -59,11 +61,16 @@ def link_workspace(
     return workspace_status(workspace.at(here.checkout.root))
 
 
-def save_link(workspace: Workspace, choice: Json) -> None:
-    link = {**choice, "worktree": workspace.worktree_id, "root": workspace.checkout.root}
-    link["named"] = workspace.machine.user_has_named(link["server"])
+def save_link(workspace: Workspace, choice: BoardChoice) -> None:
+    link: Link = {
+        **choice,
+        "worktree": workspace.worktree_id,
+        "root": workspace.checkout.root,
+        "named": workspace.machine.user_has_named(choice["server"]),
+        "linkedAt": clock.timestamp(clock.now()),
+    }
     with workspace.machine.file("workspaces.json").edit() as content:
-        content["links"] = [*_other_links(content, link), {**link, "linkedAt": clock.timestamp(clock.now())}]
+        content["links"] = [*_other_links(content, link), link]
     workspace.machine.selections.pop(workspace.checkout.root, None)
 
 
@@ -84,7 +91,7 @@ def unlink_workspace(workspace: Workspace, cwd: Folder = "") -> Json:
     return {"unlinked": link["board"], **workspace_status(workspace.at(here.checkout.root))}
 
 
-def _other_links(content: Json, link: Json) -> list[Json]:
+def _other_links(content: Json, link: Link) -> list[Link]:
     key = link["server"], link["worktree"]
     return [other for other in content.get("links", []) if (other["server"], other["worktree"]) != key]
 
@@ -97,7 +104,7 @@ def refuse_if_in_progress(workspace: Workspace) -> None:
         if refusal.code.startswith(_NO_CURRENT_BOARD):
             return
         raise
-    linked = {link["worktree"] for link in workspace.machine.file("workspaces.json").read().get("links", [])}
+    linked = {link["worktree"] for link in workspace.machine.links()}
     for claim in held:
         follows = not workspace.checkout.worktree and claim["worktree"].startswith(workspace.worktree_id)
         if claim["worktree"] == workspace.worktree_id or (follows and claim["worktree"] not in linked):
@@ -115,7 +122,23 @@ def workspace_status(workspace: Workspace, cwd: Folder = "") -> Json:
     }
 
 
-def standing(workspace: Workspace) -> Json:
+class Standing(TypedDict, total=False):
+    root: str
+    git: bool
+    server: str
+    source: str
+    link: Json | None
+    authenticated: bool
+    user: str | None
+    board: BoardIdentity
+    counts: dict[str, int]
+    hasContext: bool
+    problem: str  # why there is no board, with its refusal's `code` and `next`
+    code: str
+    next: str | None
+
+
+def standing(workspace: Workspace) -> Standing:
     """The workspace, its link and its board's summary; or why there is no board."""
     link = workspace.link
     status: Json = {
@@ -141,17 +164,21 @@ def standing(workspace: Workspace) -> Json:
         status.update(problem=refusal.message, code=refusal.code, next=refusal.details.get("next"))
         if refusal.code == "LINK_STALE":
             status["link"]["stale"] = True
-    return status
+    return cast(Standing, status)
 
 
-def _link_view(link: Json) -> Json:
-    return {name: link[name] for name in ("board", "boardId", "org", "linkedBy", "linkedAt")}
+def _link_view(link: Link) -> Json:
+    return {
+        name: value
+        for name, value in link.items()
+        if name in ("board", "boardId", "org", "linkedBy", "linkedAt")
+    }
 
 
 @tool(toolset="workspace", effect=Effect.READ, keep=("links",))
 def list_workspace_links(machine: Machine) -> Json:
     """All links on this machine."""
-    links = machine.file("workspaces.json").read().get("links", [])
+    links = machine.links()
     return {
         "links": [
             {
@@ -165,7 +192,7 @@ def list_workspace_links(machine: Machine) -> Json:
     }
 
 
-def _is_stale(machine: Machine, link: Json) -> bool | None:
+def _is_stale(machine: Machine, link: Link) -> bool | None:
     try:
         machine.connect(link["server"], {"source": "link", "board": link["boardId"]}).run(summarize_board)
     except Refusal as refusal:

@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from typing import TypedDict
 
 from board_mcp.board.tracker import Tracker
 from board_mcp.board.transaction import Target
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.settings import Settings
 from board_mcp.toolkit.system.files import JsonFile
 from board_mcp.workspace.presence import Presence
@@ -27,6 +27,24 @@ def server_at(address: str) -> str:
     return str(origin_of(address.strip()))
 
 
+class BoardChoice(TypedDict):
+    server: str
+    orgId: str
+    org: str
+    boardId: str
+    board: str
+    linkedBy: str | None
+
+
+class Link(BoardChoice):
+    """A worktree's lasting choice of a board, as workspaces.json has it."""
+
+    worktree: str
+    root: str
+    named: bool  # whether the user named the server, and not a repository's file
+    linkedAt: str
+
+
 class Machine:
     def __init__(
         self, settings: Settings, presence: Presence, connect: Callable[[str, Target], Tracker]
@@ -34,7 +52,7 @@ class Machine:
         self.settings = settings
         self.presence = presence
         self.connect = connect  # (server, target)
-        self.selections: dict[str, Json] = {}  # by worktree root, for the life of the process
+        self.selections: dict[str, BoardChoice] = {}  # by worktree root, for the life of the process
         self.folder = settings.workspace or "/"
         self.folder_was_chosen = settings.workspace is not None
         if not self.folder_was_chosen:
@@ -53,8 +71,14 @@ class Machine:
 
     def user_has_named(self, server: str) -> bool:
         """Now, or when a link was made; as opposed to a repository's file, which anyone may have written."""
-        links = self.file("workspaces.json").read().get("links", [])
-        return server == self.api_url or any(link["server"] == server and link.get("named") for link in links)
+        return server == self.api_url or any(
+            link["server"] == server and link.get("named") for link in self.links()
+        )
+
+    def links(self) -> list[Link]:
+        """Oldest first."""
+        links: list[Link] = self.file("workspaces.json").read().get("links", [])
+        return links
 
     def id(self) -> str:
         """Random, and set by the first write."""

@@ -13,7 +13,6 @@ import threading
 import time
 from contextlib import suppress
 
-from board_mcp.store.database import Row
 from board_mcp.toolkit.system.files import open_private, random_id, try_lock
 
 _SWEPT_AFTER_SECONDS = 60
@@ -39,8 +38,8 @@ class Presence:
             self._announce(self.session_id)
         return self.session_id if self.holds_claims else None
 
-    def is_alive(self, claim: Row) -> bool:
-        return self.is_running(claim["session"])
+    def is_session_running(self, user_id: int, session: str) -> bool:
+        return self.is_running(session)
 
     def is_running(self, session_id: str) -> bool:
         try:

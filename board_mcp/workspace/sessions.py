@@ -1,4 +1,4 @@
-"""This server's session. What it is doing is told from the names of its calls and the codes of their refusals."""
+"""This server's session. What it is doing is told from its calls' declarations and the codes of their refusals."""
 
 from __future__ import annotations
 
@@ -10,38 +10,25 @@ from contextlib import suppress
 
 from board_mcp.store.runtime import RuntimeLog, SessionRow
 from board_mcp.toolkit.calls import current_call
-from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.declare import Activity, Json
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import policy_of
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.watching import Ending
 from board_mcp.workspace.checkout.worktrees import find_checkout
 from board_mcp.workspace.machine import Machine
 
-# The state while a call runs, the state that it leaves, and whether its card is then held.
-Effects = tuple["str | None", "str | None", "bool | None"]
-# By tool or by a refusal's code.
-# A state that a call leaves lasts until a write succeeds. Otherwise a session is working or, with no card, idle.
-STATES: dict[str, Effects] = {
-    "get_next_task": ("claiming", None, True),
-    "claim_card": ("claiming", None, True),
-    "start_work": ("claiming", None, True),
-    "validate": ("validating", "validating", True),
-    "complete_card": ("completing", None, False),
-    "commit_card": ("committing", None, None),
-    "submit_work": ("committing", None, False),
-    "release_card": (None, None, False),
-    "move_card": (None, None, False),
-    "delete_card": (None, None, False),
-    "VALIDATION_REQUIRED": (None, "validating", None),
-    "VALIDATION_FAILED": (None, "working", None),
-    "APPROVAL_REQUIRED": (None, "waiting_approval", None),
-    "APPROVAL_DENIED": (None, "blocked", None),
-    "CARD_BLOCKED": (None, "blocked", None),
-    "DEPENDENCIES_OPEN": (None, "blocked", None),
-    "VALIDATION_SETUP_REQUIRED": (None, "blocked", None),
-    "CARD_TAKEN": (None, None, False),
+# By a refusal's code. With no lasting state, a session is working or, with no card, idle.
+_REFUSED: dict[str, Activity] = {
+    "VALIDATION_REQUIRED": {"after": "validating"},
+    "VALIDATION_FAILED": {"after": "working"},
+    "APPROVAL_REQUIRED": {"after": "waiting_approval"},
+    "APPROVAL_DENIED": {"after": "blocked"},
+    "CARD_BLOCKED": {"after": "blocked"},
+    "DEPENDENCIES_OPEN": {"after": "blocked"},
+    "VALIDATION_SETUP_REQUIRED": {"after": "blocked"},
+    "CARD_TAKEN": {"holds": False},
 }
-_ORDINARY = (None, None, None)
 _KEY = re.compile(r"(?:[A-Z][A-Z0-9]{0,11}-)?\d{1,9}")
 
 
@@ -60,9 +47,8 @@ class Session:
 
     def watch(self, entry: Json, arguments: Json, board: str | None) -> Ending:
         tool, named = entry["name"], self._key(arguments.get("card"))
-        only_reorders = tool == "move_card" and not arguments.get("column")
-        on_success = _ORDINARY if only_reorders else STATES.get(tool, _ORDINARY)
-        while_running = on_success[0]
+        on_success = policy_of(entry).get("activity", {})
+        while_running = on_success.get("during")
         self._client = current_call().client
         if while_running:
             with self._changing:
@@ -85,22 +71,21 @@ class Session:
                 self._log.close()
 
     def _follow(
-        self, entry: Json, on_success: Effects, card: str | None, outcome: Json | BaseException
+        self, entry: Json, on_success: Activity, card: str | None, outcome: Json | BaseException
     ) -> str | None:
         """Returns the card that the call was about."""
         if isinstance(outcome, BaseException):
-            _, leaves, holds = (
-                STATES.get(outcome.code, _ORDINARY) if isinstance(outcome, Refusal) else _ORDINARY
-            )
+            refused = _REFUSED.get(outcome.code, {}) if isinstance(outcome, Refusal) else {}
+            leaves, holds = refused.get("after"), refused.get("holds")
         else:
-            _, leaves, holds = on_success
+            leaves, holds = on_success.get("after"), on_success.get("holds")
             briefed = outcome.get("card")
             card = self._key((briefed if isinstance(briefed, dict) else outcome).get("key")) or card
             if outcome.get("sameColumn"):
                 holds = None
             elif holds is False:
                 leaves, holds = "blocked" if outcome.get("blocked") else None, "claimed" in outcome
-            if entry["name"] == "commit_card" and outcome.get("approvals"):  # a plan is no refusal
+            if outcome.get("approvals"):  # a plan is no refusal
                 leaves = "waiting_approval"
             if entry["effect"] != "read":
                 self._left = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, cast
 
 from board_mcp.board.claims.my_work import cards_in_progress
 from board_mcp.toolkit import manifest
@@ -12,14 +12,22 @@ from board_mcp.toolkit.system.text import excerpt, shorten
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.git.mode import approval_outlook
 from board_mcp.workspace.install.releases import latest_known
-from board_mcp.workspace.links import standing
+from board_mcp.workspace.links import Standing, standing
 from board_mcp.workspace.workspace import CONFIG_FILE, CONFIG_KEYS, Folder, Workspace
 
 _STEPS_SHOWN = 5
 
 
+class BoardStatus(Standing, total=False):
+    version: str
+    latest: str
+    latestCheckedAt: str
+    gate: Json | None
+    warnings: list[str]
+
+
 @tool(toolset="core", effect=Effect.READ)
-def board_status(workspace: Workspace, cwd: Annotated[Folder, RARE] = "") -> Json:
+def board_status(workspace: Workspace, cwd: Annotated[Folder, RARE] = "") -> BoardStatus:
     """Who you are, which board this is, whether its gate is ready, and any warnings."""
     here = workspace.at(cwd)
     status = standing(here)
@@ -29,13 +37,8 @@ def board_status(workspace: Workspace, cwd: Annotated[Folder, RARE] = "") -> Jso
         warnings.append(
             f"{CONFIG_FILE} has unknown keys {excerpt(unknown)}; it takes {', '.join(CONFIG_KEYS)}."
         )
-    return {
-        "version": manifest.version(),
-        **latest_known(here.machine),
-        **status,
-        "gate": gate,
-        "warnings": warnings,
-    }
+    release = {"version": manifest.version(), **latest_known(here.machine)}
+    return cast(BoardStatus, {**release, **status, "gate": gate, "warnings": warnings})
 
 
 def _stalled_cards(workspace: Workspace) -> list[str]:
@@ -51,9 +54,7 @@ def _stalled_cards(workspace: Workspace) -> list[str]:
 def _gate(workspace: Workspace, warnings: list[str]) -> Json:
     try:
         profile = profiles.current_profile(workspace)
-        outlook = approval_outlook(
-            workspace, profiles.steps_for(profile, workspace.checkout.root) if profile else []
-        )
+        outlook = approval_outlook(workspace, profiles.steps_for(profile, workspace.checkout.root))
     except Refusal as refusal:
         warnings.append(shorten(refusal.message, 300))
         return {"ready": False}

@@ -15,7 +15,7 @@ from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace.active_context import active_context
 from board_mcp.workspace.checkout.clones import Clone, identify
 from board_mcp.workspace.checkout.worktrees import Checkout, find_checkout, is_too_broad, worktrees
-from board_mcp.workspace.machine import EMBEDDED, PLANE, Machine, server_at
+from board_mcp.workspace.machine import EMBEDDED, PLANE, Link, Machine, server_at
 
 CONFIG_FILE = "board-mcp.config.json"
 CONFIG_KEYS = ("org", "board", "apiUrl", "validate")
@@ -110,9 +110,9 @@ class Workspace:
         return config
 
     @cached_property
-    def link(self) -> Json | None:
+    def link(self) -> Link | None:
         """This worktree's newest link or, failing that, the main worktree's."""
-        links: list[Json] = self.machine.file("workspaces.json").read().get("links", [])
+        links = self.machine.links()
         if named := self.machine.api_url:
             links = [link for link in links if link["server"] == named or link["server"].startswith(PLANE)]
         for worktree_id in (self.worktree_id, f"{self.clone.id}/"):
@@ -125,7 +125,7 @@ class Workspace:
     def server(self) -> str:
         chosen = self.machine.selections.get(self.checkout.root) or self.link
         if chosen:
-            return str(chosen["server"])
+            return chosen["server"]
         return self.machine.api_url or server_at(self.config.get("apiUrl") or EMBEDDED)
 
     @property

@@ -33,7 +33,7 @@ def _measure(bench, shape, cards):
     folder = bench.scratch / f"{shape.__name__}-{cards}"
     repo, home = Repo.with_tests(folder / "api"), str(folder / "state")
     with Agent(repo, home=home) as agent:
-        seeding = Operation(shape, Effect.WRITE, None, {})
+        seeding = Operation(shape, Effect.WRITE, None, {}, {})
         agent.app.workspace(writing=True).tracker.perform(
             seeding, {"chance": random.Random(5), "cards": cards}
         )

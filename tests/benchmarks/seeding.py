@@ -5,9 +5,10 @@ import random
 from unittest import mock
 
 from board_mcp.board.cards import creation, history, states
-from board_mcp.board.cards.card import find_card, select_cards
+from board_mcp.board.cards.card import find_card, load_body, save_body, select_cards
 from board_mcp.board.cards.edits import change_card
 from board_mcp.board.columns.roles import first_column
+from board_mcp.board.gate.records import Completion
 from board_mcp.board.sprints import tools as sprinting
 from board_mcp.board.sprints.sprint import active_sprint
 from board_mcp.toolkit.declare import Effect, Operation
@@ -69,7 +70,7 @@ def _add_batch(board: "Board", chance, size, finished_share, earlier):  # noqa: 
             board.now += chance.randrange(clock.MINUTE)
             board.record(card.id, "validated", outcome=chance.choice(["passed", "passed", "failed"]))
             method = chance.choices(["tested", "measured", "reviewed", "unverified"], [12, 4, 3, 1])[0]
-            states.finish(board, card, "receipt", method, {"report": text(chance, 30)})
+            finish(board, card, method, text(chance, 30))
             if chance.random() < 0.03:
                 states.move(board, card, first_column(board, chance.choice(["todo", "todo", "review"])))
         elif chance.random() < 0.1:
@@ -98,10 +99,18 @@ def seed_board(repo, home, cards, finished_share=0.6):
             with mock.patch.object(clock, "now", return_value=began + elapsed):
                 if sprint:
                     arguments = {"number": sprint, "size": cards // 60}
-                    tracker.perform(Operation(_begin_sprint, Effect.WRITE, None, {}), arguments)
+                    tracker.perform(Operation(_begin_sprint, Effect.WRITE, None, {}, {}), arguments)
                 else:
                     arguments = {"chance": chance, "size": min(batch, cards - made), "earlier": keys}
                     keys = tracker.perform(
-                        Operation(_add_batch, Effect.WRITE, None, {}),
+                        Operation(_add_batch, Effect.WRITE, None, {}, {}),
                         {**arguments, "finishedShare": finished_share},
                     )
+
+
+def finish(board, card, method, report):
+    body = load_body(board, card)
+    if criteria := body.lists.get("criteria"):
+        body.lists["criteria"] = [{**criterion, "done": True} for criterion in criteria]
+        save_body(board, card.id, body)
+    states.finish(board, card, Completion("receipt", method, {"report": report, "checks": []}))

@@ -6,7 +6,7 @@ from board_mcp.board.cards import creation, history, states
 from board_mcp.board.cards.card import find_card
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.transaction import Board
-from tests.benchmarks.seeding import BATCH, new_card, text
+from tests.benchmarks.seeding import BATCH, finish, new_card, text
 
 
 def _add(board, chance, cards, more=lambda number: {}):
@@ -40,7 +40,7 @@ def mostly_finished(board: Board, chance, cards):
         if number % 50:
             card = find_card(board, str(number))
             states.move(board, card, first_column(board, "doing"))
-            states.finish(board, card, "receipt", "tested", {"report": text(chance, 30)})
+            finish(board, card, "tested", text(chance, 30))
 
 
 def mostly_blocked(board: Board, chance, cards):

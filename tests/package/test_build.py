@@ -44,7 +44,7 @@ def test_the_build_is_reproducible_and_has_its_checksum_and_licences(archive, tm
         Path(f"{archive}.sha256").read_text()
         == f"{hashlib.sha256(archive.read_bytes()).hexdigest()}  board-mcp.pyz\n"
     )
-    assert archive.stat().st_size <= 600_000
+    assert archive.stat().st_size <= 750_000
     assert b"LinkedIn" in zipfile.ZipFile(archive).read("THIRD-PARTY-LICENSES")
 
 
@@ -102,7 +102,7 @@ def test_a_damaged_build_mends_itself(archive, repo, state, damage, pattern):
     terminal = Terminal([sys.executable, archive], repo)
     terminal("add", "First")
     (package,) = state.glob("builds/*/site-packages/board_mcp")
-    names = ["toolkit/system/loading.py", "entry.py", "manifest/core.json", "board/creating.py"]
+    names = ["toolkit/system/loading.py", "entry.py", "manifest/core.json", "board/cards/creation.py"]
     sound = {name: (package / name).read_bytes() for name in names}
     for file in list(package.rglob(pattern)):
         DAMAGE[damage](file)

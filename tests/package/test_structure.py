@@ -1,22 +1,60 @@
+"""The rules of docs/architecture.md."""
+
 import ast
 import re
 import sys
+from collections import Counter, defaultdict
+from functools import cache
+from graphlib import TopologicalSorter
+from typing import get_type_hints
 
+from board_mcp.board.cards.rows import FIELDS
+from board_mcp.board.cards.shapes import CardView
+from board_mcp.toolkit import manifest
 from tests.support.needs import ROOT
 
 # Each may import those after it.
-LAYERS = ["connectors", "workspace", "board", "store", "toolkit"]
+LAYERS = ["crew", "connectors", "workspace", "board", "store", "toolkit"]
 MAY_IMPORT = {"mcp": {"mcp", "toolkit"}, **{room: set(LAYERS[place:]) for place, room in enumerate(LAYERS)}}
 
 
+PACKAGE = ROOT / "board_mcp"
+MOST_LOOSE_MODULES = 16
+# These write a store, or a board, whole.
+WRITES_ANY_TABLE = ("store", "board/transfer")
+WRITE = re.compile(
+    r"""(?:INSERT INTO |UPDATE |DELETE FROM |db\.(?:insert|update|insert_many)\(\s*")([a-z_]+)\b"""
+)
+
+
+@cache
+def modules():
+    """Each module's source, by its dotted name."""
+    return {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path.read_text()
+        for path in PACKAGE.rglob("*.py")
+    }
+
+
+@cache
+def nodes(module):
+    return list(ast.walk(ast.parse(modules()[module])))
+
+
+def imported_by(module):
+    for node in nodes(module):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{name.name}" for name in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (name.name for name in node.names)
+
+
 def imports():
-    for path in (ROOT / "board_mcp").rglob("*.py"):
-        room = path.relative_to(ROOT / "board_mcp").parts[0]
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom):
-                yield from ((room, f"{node.module}.{name.name}") for name in node.names)
-            elif isinstance(node, ast.Import):
-                yield from ((room, name.name) for name in node.names)
+    return [(module.split(".")[1], name) for module in modules() for name in imported_by(module)]
+
+
+def folder_of(module):
+    return "/".join(module.split(".")[1:-1])
 
 
 def test_rooms_import_only_downwards():
@@ -38,3 +76,73 @@ def test_every_page_is_in_the_readme_and_every_link_leads_somewhere():
         assert page.name == "README.md" or f"docs/{page.name}" in (ROOT / "README.md").read_text()
         for target in re.findall(r"\]\((?!\w+:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {
+        module: {name if name in modules() else name.rpartition(".")[0] for name in imported_by(module)}
+        for module in modules()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # a circle raises, and is named
+
+
+def test_no_folder_has_many_loose_modules():
+    sizes = Counter(folder_of(module) for module in modules() if not module.endswith("__init__"))
+    assert {folder: size for folder, size in sizes.items() if size > MOST_LOOSE_MODULES} == {}
+
+
+def test_each_table_is_written_by_one_folder():
+    writers = defaultdict(set)
+    for module, source in modules().items():
+        if not folder_of(module).startswith(WRITES_ANY_TABLE):
+            for table in WRITE.findall(source):
+                writers[table].add(folder_of(module))
+    assert writers["cards"] == {"board/cards"}
+    assert {table: folders for table, folders in writers.items() if len(folders) > 1} == {}
+
+
+def test_only_their_owner_reads_claims():
+    reads = re.compile(r"(FROM|JOIN) (claims|baselines)\b")
+    readers = {folder_of(module) for module, source in modules().items() if reads.search(source)}
+    assert {folder for folder in readers if not folder.startswith("store")} == {"board/claims"}
+
+
+def test_closed_is_never_a_bare_number():
+    bare = re.compile(r"\bclosed (\+ 0 )?(=|<>|IN) \(?[012]\b")
+    found = [module for module, source in modules().items() if bare.search(source)]
+    assert [module for module in found if ".migrations." not in module] == []
+
+
+def offered_calls():
+    """Each `next_call` that names its tool in the source: the module, the tool and the arguments' names."""
+    for module in modules():
+        for node in nodes(module):
+            if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("next_call"):
+                named = node.args[0]
+                for choice in (named.body, named.orelse) if isinstance(named, ast.IfExp) else (named,):
+                    if isinstance(choice, ast.Constant):
+                        yield module, choice.value, {keyword.arg for keyword in node.keywords}
+
+
+def test_every_offered_call_fits_the_manifest():
+    calls = list(offered_calls())
+    assert len(calls) > 50
+    for module, tool, names in calls:
+        assert tool in manifest.toolset_of_tool(), module
+        assert names - {None} <= manifest.entry(tool)["input"]["properties"].keys(), (module, tool)
+
+
+def test_a_tool_that_a_policy_names_exists():
+    entries = [*map(manifest.entry, manifest.toolset_of_tool()), *manifest.load("steps").values()]
+    named = {manifest.policy_of(entry).get("on_plane") for entry in entries} - {None}
+    assert named
+    assert named <= manifest.toolset_of_tool().keys()
+
+
+def test_the_core_tools_declare_their_answers():
+    untyped = [name for name, entry in manifest.load("core").items() if "properties" not in entry["output"]]
+    assert sorted(untyped) == sorted(manifest.CALLERS.values())
+
+
+def test_a_cards_type_has_the_fields_that_it_shows():
+    assert get_type_hints(CardView).keys() == FIELDS.keys()

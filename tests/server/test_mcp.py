@@ -10,7 +10,6 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from board_mcp.server.agents import NOT_OVER_HTTP
 from board_mcp.server.calls import callable_operations
 from board_mcp.toolkit import manifest
 from tests.support.agents import MODERN_META, REPORT, Caller
@@ -150,7 +149,12 @@ def test_http_serves_this_workspace_to_local_clients_with_its_token(program, rep
         assert Browser(url, token).send("POST", "/api/call", {"name": "list_boards"})[0] == 404
         agent = HttpAgent(url, token)
         assert agent.post(message("ping"), {"Origin": "http://other.example.com"})[0] == 403
-        assert set(manifest.toolset_of_tool()) - agent.offered() == set(NOT_OVER_HTTP)
+        assert set(manifest.toolset_of_tool()) - agent.offered() == {
+            "login",
+            "logout",
+            "auth_setup",
+            "select_board",
+        }
         card = agent.add()
         worktree = repo.add_worktree(tmp_path / "second")
         agent.refused("CWD_REQUIRED", "get_next_task")

@@ -6,10 +6,6 @@ from functools import cache
 
 import pytest
 
-# By the start of a test's name: what is true of the embedded board alone.
-EMBEDDED_ONLY = ("test_silence_never_stalls_a_living_process",)
-
-
 # Far quicker than a new database for each test.
 _EMPTY_ALL_TABLES = """
 SET session_replication_role = replica;
@@ -43,8 +39,6 @@ def chosen_tracker(request):
     if not engine:
         yield
         return
-    if request.node.name.startswith(EMBEDDED_ONLY):
-        pytest.skip("is about the embedded board")
     from board_mcp.workspace.presence import Presence
     from tests.support.team import Team
 

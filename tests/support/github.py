@@ -32,7 +32,6 @@ def route(method, template, status=200):
 
 class StandIn:
     def __init__(self, folder, name="Acme/api"):
-        openapi.description()
         self.name, self.remote = name, Repo.empty(folder, "--bare")
         self.pulls, self.deployments, self.faults = {}, [], []
         self.check_runs, self.statuses, self.reviews = defaultdict(list), defaultdict(list), defaultdict(list)
@@ -146,7 +145,10 @@ class StandIn:
     def _commits(self, *revisions):
         lines = self.remote.git("log", "--format=%H %s", *revisions).splitlines()
         author = {"name": "Test", "date": WHEN}
-        return [{"sha": line[:40], "commit": {"message": line[41:], "author": author}} for line in lines]
+        return [
+            {"sha": line[:40], "author": None, "commit": {"message": line[41:], "author": author}}
+            for line in lines
+        ]
 
     def _range(self, number):
         pull = self._pull(number)
@@ -197,24 +199,38 @@ class StandIn:
 
     @route("GET", R + "/commits/{ref}/check-runs")
     def list_check_runs(self, request, sha):
-        return {"check_runs": self.check_runs[sha]}
+        return {"check_runs": [{"html_url": None, "conclusion": None, **run} for run in self.check_runs[sha]]}
 
     @route("GET", R + "/commits/{ref}/status")
     def get_status(self, request, sha):
-        return {"state": "pending", "statuses": self.statuses[sha]}
+        return {
+            "state": "pending",
+            "statuses": [
+                {"description": None, "target_url": None, **status} for status in self.statuses[sha]
+            ],
+        }
 
     @route("GET", R + "/deployments")
     def list_deployments(self, request):
         rows = [
-            {"id": at, "environment": name, "ref": "main"} for at, (name, _) in enumerate(self.deployments)
+            {
+                "id": at,
+                "environment": name,
+                "ref": "main",
+                "sha": self.tip("main"),
+                "created_at": WHEN,
+                "creator": None,
+            }
+            for at, (name, _) in enumerate(self.deployments)
         ]
         return [row for row in rows[::-1] if request.query.get("environment") in (None, row["environment"])]
 
     @route("GET", R + "/deployments/{deployment_id}/statuses")
     def list_deployment_statuses(self, request, at):
-        return [{"id": place, "state": state} for place, state in enumerate(self.deployments[int(at)][1])][
-            ::-1
-        ]
+        return [
+            {"id": place, "state": state, "created_at": WHEN}
+            for place, state in enumerate(self.deployments[int(at)][1])
+        ][::-1]
 
     @route("GET", R + "/pulls")
     def list_pulls(self, request):
@@ -242,7 +258,18 @@ class StandIn:
 
     @route("GET", R + "/pulls/{pull_number}")
     def get_pull(self, request, number):
-        return {**self._pull_row(number), "mergeable": self._pull(number).get("mergeable", True)}
+        return {
+            **self._pull_row(number),
+            "mergeable": self._pull(number).get("mergeable", True),
+            "mergeable_state": "clean",
+            "labels": [],
+            "commits": 0,
+            "additions": 0,
+            "deletions": 0,
+            "changed_files": 0,
+            "comments": 0,
+            "review_comments": 0,
+        }
 
     @route("PATCH", R + "/pulls/{pull_number}")
     def update_pull(self, request, number):
@@ -290,6 +317,7 @@ class StandIn:
             "user": {"login": "octocat"},
             "state": states[fields["event"]],
             "body": fields.get("body", ""),
+            "html_url": self._pull_row(number)["html_url"],
         }
         self.reviews[int(number)].append(review)
         return review

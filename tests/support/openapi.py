@@ -17,7 +17,6 @@ _EMPTY = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []
 
 @cache
 def description():
-    needs.require(DESCRIPTION.exists(), "GitHub's OpenAPI description, which .ci/run fetches")
     return json.loads(DESCRIPTION.read_bytes())
 
 
@@ -87,7 +86,22 @@ class Endpoint:
         return whole
 
 
-endpoint = cache(Endpoint)
+class UncheckedEndpoint:
+    def check_request(self, query, body):
+        pass
+
+    def answer(self, status, body):
+        return body
+
+
+@cache
+def endpoint(method, template):
+    """Without the description the stand-in works as it is; only its schema check is left out."""
+    return Endpoint(method, template) if DESCRIPTION.exists() else UncheckedEndpoint()
+
+
+def require_description():
+    needs.require(DESCRIPTION.exists(), "GitHub's OpenAPI description, which .ci/run fetches")
 
 
 def pattern_of(template):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict, cast
@@ -11,17 +10,18 @@ from board_mcp.board.cards.card import find_card, load_cards
 from board_mcp.board.cards.creation import IdempotencyKey, PlannedCard, add_cards, blaming, once
 from board_mcp.board.cards.edits import Changes, update_card
 from board_mcp.board.cards.facets import FACETS
-from board_mcp.board.cards.fields import Facet, Files, Labels, Lines
+from board_mcp.board.cards.fields import Facet, Files, Labels
 from board_mcp.board.cards.moves import move_card
 from board_mcp.board.cards.rows import mention
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.search.words import words_in
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CardRef, Priority, Severity, Title
+from board_mcp.board.vocabulary import CardRef, Lines, Priority, Severity, Title
 from board_mcp.store.database import Clause, Term
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, tool
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.text import stem
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -46,7 +46,7 @@ _FILLER = {
     "when",
     "with",
 }
-_ENDING = re.compile(r"(?<=...)(ing|ed|es|e|(?<!s)s)$")
+
 _WORDS_LOOKED_UP, _CARDS_PER_WORD = 4, 40
 _ALIKE = 0.5
 
@@ -133,11 +133,11 @@ def _stems(title: str) -> dict[str, None]:
     pieces = (
         p for w in words for p in ([w[at : at + 3] for at in range(0, len(w) - 2, 2)] if " " in w else [w])
     )
-    return dict.fromkeys(_ENDING.sub("", piece) for piece in pieces)
+    return dict.fromkeys(map(stem, pieces))
 
 
 def _newest_titled(board: Board, stems: Sequence[str]) -> list[int]:
-    clauses = [Clause([Term([stem], prefix=len(stem) > 2)], ["title"]) for stem in stems]
+    clauses = [Clause([Term([word], prefix=len(word) > 2)], ["title"]) for word in stems]
     condition, expression = board.db.text_match(clauses)
     return board.db.column(
         f"SELECT card_text.rowid FROM card_text WHERE {condition} AND card_text.rowid BETWEEN ? AND ?"
@@ -151,10 +151,10 @@ def _likely_duplicates(board: Board, title: str, own_id: int) -> list[Json]:
     stems = _stems(title)
     votes: Counter[int] = Counter()
     common = []
-    for stem in sorted(stems, key=len, reverse=True)[:_WORDS_LOOKED_UP]:
-        ids = _newest_titled(board, [stem])
+    for word in sorted(stems, key=len, reverse=True)[:_WORDS_LOOKED_UP]:
+        ids = _newest_titled(board, [word])
         votes.update(dict.fromkeys(ids, 2 if len(ids) < _CARDS_PER_WORD else 1))
-        common += [stem] * (len(ids) == _CARDS_PER_WORD)
+        common += [word] * (len(ids) == _CARDS_PER_WORD)
     if len(common) > 1:  # an old card may lie beyond the newest of each word
         votes.update(dict.fromkeys(_newest_titled(board, common), 1 + len(common)))
     del votes[own_id]

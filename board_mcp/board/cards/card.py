@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import DELETED
+from board_mcp.board.vocabulary import CARDS_PER_BOARD, DELETED
 from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
@@ -53,6 +54,11 @@ class Card:
     def __init__(self, board: Board, row: Row) -> None:
         vars(self).update(zip(row.keys(), row))
         self.key = board.key(self.id)
+
+
+class Criterion(TypedDict):
+    text: str
+    done: bool
 
 
 class Body(NamedTuple):
@@ -125,3 +131,35 @@ def save_body(board: Board, card_id: int, body: Body) -> None:
         compact({name: items for name, items in body.lists.items() if items}),
         body.description,
     )
+
+
+def set_derived(
+    board: Board, column: Literal["waiting", "epic_id"], values: Mapping[int, int | None]
+) -> None:
+    """Store what follows from a card's links, by its id. That is no edit, so its revision stays."""
+    rows = [(value, card_id) for card_id, value in values.items()]
+    board.db.execute_many(f"UPDATE cards SET {column} = ? WHERE id = ?", rows)
+
+
+def rehouse_deleted(board: Board, former_column_id: int, column_id: int) -> None:
+    where = {"board_id": board.id, "closed": DELETED, "column_id": former_column_id}
+    board.db.update("cards", where, column_id=column_id)
+
+
+def overwrite_cards(board: Board, rows: Mapping[int, Json]) -> tuple[list[int], list[int | None]]:
+    """For a mirror. Returns the cards whose state, mark or parent changed, and their parents before and after."""
+    known = {row["id"]: row for row in board.db.rows_among("SELECT * FROM cards WHERE id IN ({among})", rows)}
+    shifted: list[int] = []
+    parents: list[int | None] = []
+    for card_id, values in rows.items():
+        old = known.get(card_id)
+        changes = {name: value for name, value in values.items() if old is None or old[name] != value}
+        if old is None:
+            board.db.insert("cards", id=card_id, board_id=card_id // CARDS_PER_BOARD, type="task", **values)
+            save_body(board, card_id, Body("", {}))
+        elif changes:
+            board.db.update("cards", {"id": card_id}, **changes)
+        if changes.keys() & {"state", "blocked", "parent_id"}:
+            shifted.append(card_id)
+            parents += [old["parent_id"] if old else None, values.get("parent_id")]
+    return shifted, parents

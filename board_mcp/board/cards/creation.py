@@ -11,9 +11,9 @@ from board_mcp.board.cards.card import Body, find_card, last_card_id, load_card,
 from board_mcp.board.cards.fields import CardFields, changed_lists, row_values
 from board_mcp.board.cards.labels import set_labels
 from board_mcp.board.cards.states import end_of, gate_refusal
-from board_mcp.board.columns import limits as wip
+from board_mcp.board.columns.limits import refuse_if_full
 from board_mcp.board.columns.roles import find_column, first_column
-from board_mcp.board.links import structure
+from board_mcp.board.links import readiness, structure
 from board_mcp.board.search.words import index_new_cards
 from board_mcp.board.sprints.sprint import sprint_to_join
 from board_mcp.board.transaction import Board
@@ -45,7 +45,7 @@ class Created(TypedDict):
     key: str
 
 
-@tool(toolset="core", effect=Effect.WRITE, sought_as="add new subtask child")
+@tool(toolset="core", effect=Effect.WRITE, sought_as="add new subtask child", on_plane="plane_create_issue")
 def create_card(board: Board, idempotency_key: IdempotencyKey = "", **card: Unpack[NewCard]) -> Created:
     """Create a card. Read the code first, and give the cause, a reproduction and acceptance criteria,
     so that a new agent can start from the card alone.
@@ -61,7 +61,7 @@ class CreatedMany(TypedDict):
     cards: list[Json]
 
 
-@tool(toolset="core", effect=Effect.WRITE)
+@tool(toolset="core", effect=Effect.WRITE, on_plane="plane_create_issue")
 def create_cards_bulk(
     board: Board, cards: Annotated[list[PlannedCard], Limit(100, 1)], idempotency_key: IdempotencyKey = ""
 ) -> CreatedMany:
@@ -144,7 +144,7 @@ def _insert(board: Board, card_id: int, card: PlannedCard) -> None:
     if column.role == "cancelled":
         raise invalid("column", "cannot be a cancelled one: cancelling takes move_card and a reason")
     values: Json = {"type": "task", "priority": PRIORITIES.index("medium"), **row_values(board, card)}
-    wip.refuse_if_full(board, column, values["type"])
+    refuse_if_full(board, column, values["type"])
     sprint = sprint_to_join(board, card.get("sprint", ""))
     board.db.insert(
         "cards",
@@ -162,6 +162,8 @@ def _insert(board: Board, card_id: int, card: PlannedCard) -> None:
     )
     body = Body(card.get("description", ""), changed_lists({}, card))
     save_body(board, card_id, body)
+    if values["type"] == "epic":
+        readiness.refresh(board, [card_id])
     if card.get("labels"):
         set_labels(board, card_id, card["labels"])
     index_new_cards(board, [(card_id, card["title"], body.description, ())])

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, cast
 
 from board_mcp.board.cards.card import find_card
 from board_mcp.board.cards.rows import FIELDS, Fields, chosen_fields, describe
+from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.claims.claim import claim_on
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
@@ -14,6 +15,11 @@ from board_mcp.toolkit.system.text import count_of
 
 _ONLY_IN_DETAIL = ("role", "createdBy", "createdAt", "closedAt", "revision", "history")
 CONCISE = [name for name in FIELDS if name not in _ONLY_IN_DETAIL]
+
+
+class CardDetails(CardView, total=False):
+    omitted: str
+    ticket: str | None  # for the workspace half, which reads the newest run from it
 
 
 @tool(
@@ -30,7 +36,7 @@ def get_card(
     offset: Annotated[int, Limit(10**9), "Characters of the description to skip", RARE] = 0,
     *,
     machine: str = "",
-) -> Json:
+) -> CardDetails:
     """One card, by key (API-12) or number, with its links, recent comments and evidence.
 
     `detailed` adds the history, more comments, all changed files and the whole validation log.
@@ -44,9 +50,9 @@ def get_card(
     if offset and view.get("description"):
         view["description"] = view["description"][offset:]
     claim = claim_on(board, target) if machine and "validation" in names else None
-    if claim and claim["machine"] == machine:
-        view["ticket"] = claim["ticket"]  # the workspace half reads the newest run from it
-    return view
+    if claim and claim.machine == machine:
+        view["ticket"] = claim.ticket
+    return cast(CardDetails, view)
 
 
 def _omitted(view: Json) -> str:

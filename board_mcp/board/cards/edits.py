@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from board_mcp.board.cards.card import Body, Card, find_card, load_body, load_card, save, save_body
-from board_mcp.board.cards.fields import CardFields, Ticks, changed_lists, row_values
+from board_mcp.board.cards.fields import CardFields, changed_lists, row_values
 from board_mcp.board.cards.labels import set_labels
 from board_mcp.board.cards.rows import describe
-from board_mcp.board.links import structure
+from board_mcp.board.claims.claim import was_worked_on
+from board_mcp.board.links import readiness, structure
 from board_mcp.board.search.words import index_card
 from board_mcp.board.sprints.sprint import set_sprint, sprint_to_join
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CardRef, Title
+from board_mcp.board.vocabulary import CardRef, Ticks, Title
 from board_mcp.toolkit.declare import RARE, Effect, Limit, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -21,7 +22,7 @@ from board_mcp.toolkit.manifest import next_call
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_FIXED_ONCE_DONE = ("criteria", "unverifiedClaims", "validationCommands")
+_FIXED_ONCE_DONE = ("type", "criteria", "unverifiedClaims", "validationCommands")
 # The field that a change shows in, where that has another name.
 _SHOWN_AS = {"tick": "criteria", "untick": "criteria"}
 
@@ -43,6 +44,7 @@ class Updated(TypedDict):
     effect=Effect.WRITE,
     keep=("changed",),
     sought_as="edit rename assign person unblock block estimate points priority label tick due depend",
+    on_plane="plane_update_issue",
 )
 def update_card(
     board: Board,
@@ -64,6 +66,8 @@ def change_card(board: Board, card: Card, changes: Mapping[str, Any]) -> list[st
     watched = list(
         dict.fromkeys([*(_SHOWN_AS.get(name, name) for name in changes if name != "sprint"), "type"])
     )
+    if values.get("type") == "epic" and card.state != "done":
+        _refuse_if_worked_on(board, card)
     before = describe(board, card, watched, whole=True)
     if values:
         save(board, card, **values)
@@ -80,6 +84,8 @@ def change_card(board: Board, card: Card, changes: Mapping[str, Any]) -> list[st
         )
     if "type" in values:
         structure.refresh_epics(board, card)
+    if "type" in values or "blocked" in values:
+        readiness.refresh_family(board, card)
 
     after = describe(board, load_card(board, card.id), watched, whole=True)
     changed = [name for name in watched if before[name] != after[name]]
@@ -99,6 +105,17 @@ def change_card(board: Board, card: Card, changes: Mapping[str, Any]) -> list[st
     ):
         changed.append("sprint")
     return changed
+
+
+def _refuse_if_worked_on(board: Board, card: Card) -> None:
+    if was_worked_on(board, card):
+        message = (
+            f"{card.key} was worked on, so it is done only through its checks and cannot become an epic."
+            " It can have children as it is."
+        )
+        raise Refusal(
+            "GATE_REQUIRED", message, field="type", next=next_call("create_card", title="…", parent=card.key)
+        )
 
 
 def _change_body(board: Board, card: Card, changes: Mapping[str, Any], *, retitled: bool) -> None:

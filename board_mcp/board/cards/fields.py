@@ -10,14 +10,21 @@ from board_mcp.board.cards.facets import spelling
 from board_mcp.board.claims.overlap import tidy_patterns
 from board_mcp.board.people import find_person
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CARD_TYPES, PRIORITIES, CardRef, CardType, Priority, Severity
+from board_mcp.board.vocabulary import (
+    CARD_TYPES,
+    NOTES,
+    PRIORITIES,
+    CardRef,
+    CardType,
+    Lines,
+    Priority,
+    Severity,
+)
 from board_mcp.toolkit.declare import CLEARABLE, RARE, Json, Limit, Line, Markdown, Name
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.commands import split_command
 from board_mcp.toolkit.system.dates import parse_day
 
-Lines = Annotated[list[Line], Limit(100)]
-Ticks = Annotated[list[int], Limit(100)]
 Labels = Annotated[list[Annotated[str, Limit(100, 1)]], Limit(50)]
 Facet = Annotated[str, Limit(100), RARE]
 Files = Annotated[list[Annotated[str, Limit(300, 1)]], Limit(50)]
@@ -49,7 +56,7 @@ class CardFields(TypedDict, total=False):
     unverifiedClaims: Annotated[Lines, RARE]
 
 
-NOTE_LISTS = ("validationCommands", "residualRisks", "knownLimitations", "securityNotes", "unverifiedClaims")
+TEXT_LISTS = ("validationCommands", *NOTES)
 
 # For each field that lives in the card's row: the columns that a value sets.
 _ROW_FIELDS: dict[str, Callable[[Board, Any], Json]] = {
@@ -63,9 +70,15 @@ _ROW_FIELDS: dict[str, Callable[[Board, Any], Json]] = {
     "platform": lambda board, text: {"platform": spelling(board, "platform", text)},
     "repository": lambda board, text: {"repository": spelling(board, "repository", text)},
     "severity": lambda board, name: {"severity": name},
-    "blocked": lambda board, reason: {"blocked": int(bool(reason.strip())), "blocked_reason": reason or None},
+    "blocked": lambda board, reason: blocked_values(reason),
 }
 _TYPE_PREFIX = re.compile(rf"\s*\[({'|'.join(CARD_TYPES)})\]", re.IGNORECASE)
+
+
+def blocked_values(reason: str) -> Json:
+    """A blank reason is no mark."""
+    reason = reason.strip()
+    return {"blocked": int(bool(reason)), "blocked_reason": reason or None}
 
 
 def row_values(board: Board, fields: Mapping[str, Any]) -> Json:
@@ -81,7 +94,7 @@ def row_values(board: Board, fields: Mapping[str, Any]) -> Json:
 def changed_lists(lists: Mapping[str, list[Any]], fields: Mapping[str, Any]) -> dict[str, list[Any]]:
     for index, line in enumerate(fields.get("validationCommands", ())):
         split_command(line, f"validationCommands[{index}]")
-    result = {**lists, **{name: fields[name] for name in NOTE_LISTS if name in fields}}
+    result = {**lists, **{name: fields[name] for name in TEXT_LISTS if name in fields}}
     if "files" in fields:
         result["files"] = tidy_patterns(fields["files"])
     criteria = lists.get("criteria", [])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TypedDict
 
 from board_mcp.board.cards.card import Card, find_card, save
-from board_mcp.board.claims.claim import keep_alive
+from board_mcp.board.claims.changes import keep_alive
 from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.board.search.words import index_note
 from board_mcp.board.transaction import Board
@@ -27,7 +27,6 @@ class Commented(TypedDict):
 def add_comment(board: Board, card: CardRef, text: Prose, agent: Agent = "") -> Commented:
     """Append a note to a card. Notes are never edited."""
     target = find_card(board, card)
-    board.agent = agent
     comment(board, target, text)
     return {"key": target.key}
 
@@ -36,7 +35,7 @@ def comment(board: Board, card: Card, text: str, **data: object) -> None:
     board.record(card.id, "commented", text, **data)
     index_note(board, card.id, text)
     save(board, card)
-    keep_alive(board, card)
+    keep_alive(board, card.id)
 
 
 def events_of(
@@ -67,7 +66,7 @@ def recent_comments(board: Board, card: Card, limit: int) -> list[Json]:
     return [note_view(board, event) for event in reversed(events_of(board, card, "commented", limit))]
 
 
-@tool(toolset="cards", effect=Effect.READ, keep=("comments",))
+@tool(toolset="cards", effect=Effect.READ, keep=("comments",), on_plane="plane_get_issue")
 def get_comments(board: Board, card: CardRef, limit: PageSize = 20, cursor: Cursor = "") -> Json:
     """A card's comments, newest first."""
     return _page(board, card, "commented", limit, cursor, "comments", note_view)

@@ -9,21 +9,22 @@ from board_mcp.board.names import refuse_if_taken
 from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.board.search.views import follow_rename
 from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import DELETED, OPEN
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, PageSize, tool
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.text import fold
 
 LabelName = Annotated[str, Limit(100)]
 _PLURALS = {"area": "areas", "platform": "platforms", "repository": "repositories"}
-_WITH_COUNTS = """
-SELECT l.name, COALESCE(SUM(CASE WHEN t.closed = 0 THEN t.count END), 0), COALESCE(SUM(t.count), 0)
+_WITH_COUNTS = f"""
+SELECT l.name, COALESCE(SUM(CASE WHEN t.closed = {OPEN} THEN t.count END), 0), COALESCE(SUM(t.count), 0)
 FROM labels l LEFT JOIN tallies t ON t.board_id = l.board_id AND t.kind = 'label' AND t.owner_id = l.id
-    AND t.closed <> 2
+    AND t.closed <> {DELETED}
 WHERE l.board_id = ? GROUP BY l.folded, l.name ORDER BY 3 DESC, l.folded LIMIT ? OFFSET ?
 """
 
 
-@tool(toolset="planning", effect=Effect.READ, keep=("labels",))
+@tool(toolset="planning", effect=Effect.READ, keep=("labels",), on_plane="plane_get_project")
 def list_labels(board: Board, limit: Annotated[PageSize, RARE] = 100, cursor: Cursor = "") -> Json:
     """Labels, the most used first."""
     skip = max([0, *read_cursor(cursor, "labels", [int])])
@@ -104,7 +105,7 @@ def get_platforms(board: Board, limit: Annotated[PageSize, "Of each kind", RARE]
     for facet, plural in _PLURALS.items():
         rows = board.db.rows(
             f"SELECT {facet}, SUM(1 - closed), COUNT(*) FROM cards WHERE board_id = ? AND {facet} IS NOT NULL"
-            " AND closed <> 2 GROUP BY 1 ORDER BY 3 DESC, 1 LIMIT ?",
+            f" AND closed <> {DELETED} GROUP BY 1 ORDER BY 3 DESC, 1 LIMIT ?",
             *(board.id, limit + 1),
         )
         answer[plural] = [{"name": row[0], "open": int(row[1]), "total": row[2]} for row in rows[:limit]]

@@ -6,10 +6,11 @@ from typing import Annotated
 
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_body, load_card
-from board_mcp.board.claims import claim as holds
-from board_mcp.board.claims.claim import NOWHERE, Site
+from board_mcp.board.cards.shapes import Consequences
+from board_mcp.board.claims.claim import NOWHERE, Site, refuse_if_held_by_another
 from board_mcp.board.claims.tools import take_card
-from board_mcp.board.columns import limits as wip
+from board_mcp.board.code.content import Code
+from board_mcp.board.columns.limits import refuse_if_full
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.links import structure
 from board_mcp.board.search.words import index_new_cards, unindex_card
@@ -23,7 +24,21 @@ from board_mcp.toolkit.manifest import next_call
 _SMALLEST_GAP = 1e-6
 
 
-@tool(toolset="core", effect=Effect.WRITE, sought_as="cancel reopen status reorder review")
+class Moved(Consequences):
+    key: str
+    column: str
+    claimed: bool | None
+    sameColumn: bool | None
+
+
+@tool(
+    toolset="core",
+    effect=Effect.WRITE,
+    sought_as="cancel reopen status reorder review",
+    as_holder=True,
+    on_plane="plane_update_issue",
+    activity={"holds": False},
+)
 def move_card(
     board: Board,
     card: CardRef,
@@ -33,8 +48,8 @@ def move_card(
     agent: Annotated[Agent, RARE] = "",
     *,
     site: Site = NOWHERE,
-    baseline: Json | None = None,
-) -> Json:
+    baseline: Code | None = None,
+) -> Moved:
     """Move a card to a column or position. To doing claims it; only complete_card leads to done.
 
     Moving a done card to another column reopens it as a new attempt.
@@ -42,33 +57,37 @@ def move_card(
     target = find_card(board, card)
     destination = find_column(board, column) if column else board.columns[target.column_id]
     stays = destination.id == target.column_id
-    board.agent = agent
+    freed: list[int] = []
     if destination.role == "done" and target.type == "epic" and not target.closed:
-        states.settle_epic(board, target.id)
+        freed = states.settle_epic(board, target.id)
         target = load_card(board, target.id)
     claims = destination.role == "doing" and not (stays and (position or not column))
     if claims:
         take_card(board, target, site, baseline, into=destination)
     elif not stays:
-        holds.refuse_if_held_by_another(board, target, agent)
+        refuse_if_held_by_another(board, target, label_required=True)
     if destination.id != target.column_id:
-        wip.refuse_if_full(board, destination, target.type)
-    freed: list[int] = []
+        refuse_if_full(board, destination, target.type)
     if position or destination.id != target.column_id:
         place = _position_at(board, destination, target, position) if position else None
-        freed = states.move(board, target, destination, position=place, reason=reason)
-    moved: Json = {"key": target.key, "column": destination.name, "unblocked": list(map(board.key, freed))}
-    return {**moved, "claimed": claims or None, "sameColumn": (stays and not claims) or None}
+        freed += states.move(board, target, destination, position=place, reason=reason)
+    return {
+        "key": target.key,
+        "column": destination.name,
+        **states.consequences(board, freed),
+        "claimed": claims or None,
+        "sameColumn": (stays and not claims) or None,
+    }
 
 
-@step(effect=Effect.READ)
+@step(effect=Effect.READ, on_plane="plane_update_issue")
 def column_role(board: Board, column: Name) -> str:
     return find_column(board, column).role
 
 
 def _position_at(board: Board, column: Column, card: Card, place: int) -> float | None:
     """A position between the cards that will be its neighbours; None at the end."""
-    others = "FROM cards WHERE column_id = ? AND closed <> 2 AND id <> ? ORDER BY position, id"
+    others = f"FROM cards WHERE column_id = ? AND closed <> {DELETED} AND id <> ? ORDER BY position, id"
     near = board.db.column(
         f"SELECT position {others} LIMIT 2 OFFSET ?", column.id, card.id, max(place - 2, 0)
     )
@@ -83,19 +102,19 @@ def _position_at(board: Board, column: Column, card: Card, place: int) -> float 
     return place - 0.5
 
 
-@tool(toolset="cards", effect=Effect.GUARDED)
-def delete_card(board: Board, card: CardRef) -> Json:
+@tool(toolset="cards", effect=Effect.GUARDED, as_holder=True, activity={"holds": False})
+def delete_card(board: Board, card: CardRef, agent: Annotated[Agent, RARE] = "") -> Json:
     """Delete a card. restore_card brings it back.
 
     Its key is never used again, its children stay, and it stops blocking other cards.
     """
     target = find_card(board, card)
-    holds.refuse_if_held_by_another(board, target)
+    refuse_if_held_by_another(board, target, label_required=True)
     freed = states.set_deleted(board, target, True)
     structure.refresh_epics(board, target)
     unindex_card(board, target.id)
     undo = next_call("restore_card", card=target.key)
-    return {"key": target.key, "deleted": True, "unblocked": list(map(board.key, freed)), "undo": undo}
+    return {"key": target.key, "deleted": True, **states.consequences(board, freed), "undo": undo}
 
 
 @tool(toolset="cards", effect=Effect.WRITE, sought_as="undo undelete")

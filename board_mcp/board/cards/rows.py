@@ -8,10 +8,10 @@ from typing import Annotated, Any, TypeVar
 from board_mcp.board.cards import history
 from board_mcp.board.cards.attachments import attachments_of
 from board_mcp.board.cards.card import Body, Card, load_bodies, load_card, load_cards, select_cards
-from board_mcp.board.cards.fields import NOTE_LISTS
+from board_mcp.board.cards.fields import TEXT_LISTS
 from board_mcp.board.cards.labels import labels_of
-from board_mcp.board.claims import claim as holds
-from board_mcp.board.code import records as code_links
+from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM, Holder, claims_of
+from board_mcp.board.code.records import branch_of, commits_of, pull_requests_of
 from board_mcp.board.gate import evidence
 from board_mcp.board.links import readiness, relations
 from board_mcp.board.links.structure import dependency_ids
@@ -56,17 +56,15 @@ def _labels(page: Page) -> dict[int, list[str]]:
     return labels_of(page.board, [card.id for card in page.cards])
 
 
-def _holders(page: Page) -> dict[int, Json]:
-    claims = holds.claims_of(
-        page.board, [card.id for card in page.cards if card.state in ("doing", "review")]
-    )
-    return {card_id: holds.holder(page.board, claim) for card_id, claim in claims.items()}
+def _holders(page: Page) -> dict[int, Holder]:
+    claims = claims_of(page.board, [card.id for card in page.cards if card.state in STATES_WITH_A_CLAIM])
+    return {card_id: claim.holder() for card_id, claim in claims.items()}
 
 
 def _waits(page: Page) -> dict[int, list[str]]:
     waiting = [card for card in page.cards if card.waiting and not card.closed]
     found = readiness.obstacles(page.board, [card.id for card in waiting])
-    return {card.id: readiness.reasons(page.board, card, found[card.id]) for card in waiting}
+    return {card.id: readiness.reasons(page.board, card, found.get(card.id, [])) for card in waiting}
 
 
 def _sprints(page: Page) -> dict[int | None, str]:
@@ -85,7 +83,7 @@ def mention(board: Board, card: Card) -> Json:
 
 def _mentions(clauses: str) -> Callable[[Page, Card], list[Json]]:
     def field(page: Page, card: Card) -> list[Json]:
-        query = f"{clauses} AND c.closed <> 2 ORDER BY c.closed, c.id LIMIT ?"
+        query = f"{clauses} AND c.closed <> {DELETED} ORDER BY c.closed, c.id LIMIT ?"
         return [
             mention(page.board, other)
             for other in select_cards(page.board, query, card.id, page.most_related)
@@ -153,24 +151,24 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "files": _list("files"),
     "description": lambda page, card: page.load(_bodies)[card.id].description,
     "criteria": _list("criteria"),
-    **{name: _list(name) for name in NOTE_LISTS},
+    **{name: _list(name) for name in TEXT_LISTS},
     "parent": _parent,
     "epic": lambda page, card: card.epic_id and page.board.key(card.epic_id),
     "dependsOn": lambda page, card: list(map(page.board.key, dependency_ids(page.board, card.id))),
     "blockers": _blockers,
     "dependents": _mentions(_DEPENDENTS),
-    "dependentCount": _count(f"SELECT COUNT(*) FROM cards c {_DEPENDENTS} AND c.closed <> 2"),
+    "dependentCount": _count(f"SELECT COUNT(*) FROM cards c {_DEPENDENTS} AND c.closed <> {DELETED}"),
     "children": _mentions("WHERE c.parent_id = ?"),
-    "childCount": _count("SELECT COUNT(*) FROM cards WHERE parent_id = ? AND closed <> 2"),
+    "childCount": _count(f"SELECT COUNT(*) FROM cards WHERE parent_id = ? AND closed <> {DELETED}"),
     "progress": lambda page, card: relations.epic_progress(page.board, card) if card.type == "epic" else None,
     "relations": _relations,
     "neighbours": _neighbours,
     "attachments": lambda page, card: attachments_of(page.board, card),
     "comments": lambda page, card: history.recent_comments(page.board, card, 20 if page.whole else 3),
     "commentCount": lambda page, card: history.count_events(page.board, card, "commented") or None,
-    "branch": lambda page, card: code_links.branch_of(page.board, card),
-    "commits": lambda page, card: code_links.commits_of(page.board, card, 100 if page.whole else 5),
-    "pullRequests": lambda page, card: code_links.pull_requests_of(page.board, card),
+    "branch": lambda page, card: branch_of(page.board, card),
+    "commits": lambda page, card: commits_of(page.board, card, 100 if page.whole else 5),
+    "pullRequests": lambda page, card: pull_requests_of(page.board, card),
     "validation": lambda page, card: evidence.last_run(page.board, card, whole=page.whole),
     "completion": lambda page, card: _completions(page, card, 1)[0] if card.ground else None,
     "earlierAttempts": lambda page, card: _completions(page, card, 100 if page.whole else 2)[

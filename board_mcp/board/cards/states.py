@@ -1,23 +1,47 @@
-"""Every change of a card's state. `finish`, or its form for imports, is the only way into done."""
+"""A card's states, and every move between them.
+
+A card's state is its column's role, or `deleted`. Backlog, todo, doing and review are open; the others are closed.
+
+| Into           | It takes                                     | And then                                        |
+|----------------|----------------------------------------------|-------------------------------------------------|
+| doing          | a claim (claims/tools.py)                    |                                                 |
+| review         | nothing                                      | a claim on it stays                             |
+| backlog, todo  | nothing                                      | its claim ends                                  |
+| cancelled      | a reason                                     | its dependents are free, and its children wait  |
+| done           | a ground, and that it lacks nothing          | its dependents are free                         |
+| deleted        | nothing                                      | it counts for nothing until it is restored      |
+
+gate/requirements.py says what a card lacks. Only a person waives that, by an override or an import. Leaving done
+begins a new attempt. Whenever a card closes or opens, readiness and its epic are settled in the same transaction.
+"""
 
 from __future__ import annotations
 
-from board_mcp.board.cards.card import Card, load_body, load_card, save, save_body
+from board_mcp.board.cards.card import Card, load_body, load_card, load_cards, save, save_body
+from board_mcp.board.cards.fields import blocked_values
+from board_mcp.board.cards.shapes import Consequences
+from board_mcp.board.claims.changes import end_claim
+from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM
 from board_mcp.board.columns.roles import first_column
+from board_mcp.board.gate.evidence import keep_completion
+from board_mcp.board.gate.records import Completion
+from board_mcp.board.gate.requirements import lacks, passed_in
 from board_mcp.board.links import readiness
 from board_mcp.board.transaction import Board, Column
-from board_mcp.board.vocabulary import CLOSEDNESS, OPEN, Ground
+from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, OPEN
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
 
-_STATES_THAT_KEEP_A_CLAIM = ("doing", "review")
+_MOST_NAMED = 30
 
 
 def end_of(board: Board, column: Column, card_id: int) -> float:
     """A position after every card in the column."""
-    last = board.db.value("SELECT MAX(position) FROM cards WHERE column_id = ? AND closed <> 2", column.id)
+    last = board.db.value(
+        f"SELECT MAX(position) FROM cards WHERE column_id = ? AND closed <> {DELETED}", column.id
+    )
     return float(max((last or 0) + 1, card_id - board.first_id))
 
 
@@ -48,22 +72,16 @@ def move(
     return _enter(board, card, column, column.role, position, kind, reason, data)
 
 
-def finish(board: Board, card: Card, ground: Ground, verified: str, record: Json) -> list[int]:
-    """Move a card into done on one of the five grounds. Returns the cards that stopped waiting."""
-    attempt = board.db.value("SELECT COUNT(*) + 1 FROM completions WHERE card_id = ?", card.id)
-    board.db.insert(
-        "completions",
-        card_id=card.id,
-        attempt=attempt,
-        at=board.now,
-        user_id=board.user_id,
-        agent=board.agent or None,
-        ground=ground,
-        verified=verified,
-        record=compact(record),
-    )
-    save(board, card, ground=ground, verified=verified, blocked=0, blocked_reason=None)
-    facts: Json = {"ground": ground, "verified": verified, "attempt": attempt}
+def finish(board: Board, card: Card, completion: Completion) -> list[int]:
+    """The one way into done. Returns the cards that stopped waiting."""
+    missing = lacks(board, card, load_body(board, card), passed_in(completion.record))
+    if missing and completion.ground != "override":
+        raise missing[0].refusal()
+    if missing:
+        completion.record["waived"] = [lack.problem for lack in missing]
+    attempt = keep_completion(board, card, completion)
+    save(board, card, ground=completion.ground, verified=completion.verified, **blocked_values(""))
+    facts: Json = {"ground": completion.ground, "verified": completion.verified, "attempt": attempt}
     return _enter(board, card, first_column(board, "done"), "done", None, "completed", "", facts)
 
 
@@ -90,17 +108,31 @@ def set_deleted(board: Board, card: Card, deleted: bool) -> list[int]:
 
 
 def settle_epic(board: Board, card_id: int | None) -> list[int]:
-    """Close an epic whose children are all closed, one of them done; reopen it when that stops being so."""
+    """Close an epic that has a done child and lacks nothing; reopen it when it has an open child again."""
     epic = load_card(board, card_id) if card_id else None
     if epic is None or epic.type != "epic":
         return []
     child = "SELECT 1 FROM cards WHERE parent_id = ? AND {} LIMIT 1"
-    has_open_child = board.db.value(child.format("closed = 0"), epic.id)
-    if has_open_child and epic.state == "done" and epic.ground == "children":
-        return move(board, epic, first_column(board, "todo"), reason="It has an open child again.")
-    if not has_open_child and not epic.closed and board.db.value(child.format("state = 'done'"), epic.id):
-        return finish(board, epic, "children", "children", {})
-    return []
+    if board.db.value(child.format(f"closed = {OPEN}"), epic.id):
+        if epic.state == "done" and epic.ground in ("children", "receipt"):
+            return move(board, epic, first_column(board, "todo"), reason="It has an open child again.")
+        return []
+    if epic.closed or not board.db.value(child.format("state = 'done'"), epic.id):
+        return []
+    if lacks(board, epic, load_body(board, epic), None):
+        return []
+    return [epic.id, *finish(board, epic, Completion("children", "children", {}))]
+
+
+def consequences(board: Board, ids: list[int]) -> Consequences:
+    """For an answer, from the ids that a move has returned."""
+    cards = load_cards(board, list(dict.fromkeys(ids)))
+    unblocked = [card for card in cards if not (card.closed or card.blocked or card.waiting)]
+    return {
+        "unblocked": [{"key": card.key, "title": card.title} for card in unblocked[:_MOST_NAMED]],
+        "moreUnblocked": len(unblocked[_MOST_NAMED:]) or None,
+        "epicsClosed": [card.key for card in cards if card.ground == "children"],
+    }
 
 
 def _begin_new_attempt(board: Board, card: Card) -> None:
@@ -122,7 +154,7 @@ def _enter(
     text: str,
     data: Json,
 ) -> list[int]:
-    former_state, was_closed, closed = card.state, card.closed, CLOSEDNESS.get(state, OPEN)
+    former_state, closed = card.state, CLOSEDNESS.get(state, OPEN)
     keeps_closing_time = state == former_state or "deleted" in (state, former_state)
     save(
         board,
@@ -134,8 +166,8 @@ def _enter(
         closed_at=card.closed_at if keeps_closing_time else (board.now if closed else None),
     )
     board.record(card.id, kind, text, (former_state, state), column=column.name, **data)
-    if state not in _STATES_THAT_KEEP_A_CLAIM:
-        board.db.execute("DELETE FROM claims WHERE card_id = ?", card.id)
-    if closed == was_closed:
+    if state not in STATES_WITH_A_CLAIM:
+        end_claim(board, card.id)
+    if state == former_state or not {state, former_state} & CLOSEDNESS.keys():
         return []
     return readiness.refresh_around(board, card) + settle_epic(board, card.parent_id)

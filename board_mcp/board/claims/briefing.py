@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TypedDict, cast
+
 from board_mcp.board import decisions
 from board_mcp.board.cards.card import Card, load_body, load_card, load_cards
-from board_mcp.board.cards.fields import NOTE_LISTS
+from board_mcp.board.cards.fields import TEXT_LISTS
 from board_mcp.board.cards.history import recent_comments
 from board_mcp.board.cards.rows import describe
-from board_mcp.board.claims import claim as holds
-from board_mcp.board.claims.claim import Site
+from board_mcp.board.cards.shapes import CardView, Mention
+from board_mcp.board.claims.claim import Holder, Site, select_claims
 from board_mcp.board.claims.overlap import Occupied
+from board_mcp.board.code.content import Trace
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.links.structure import ancestors, dependency_ids
 from board_mcp.board.transaction import Board
@@ -19,7 +22,7 @@ from board_mcp.toolkit.system.text import shorten
 _CARD_FIELDS = (
     *("key", "title", "column", "type", "priority", "labels", "due", "waitsFor", "description", "criteria"),
     *(
-        *NOTE_LISTS,
+        *TEXT_LISTS,
         "sprint",
         "area",
         "platform",
@@ -36,7 +39,52 @@ _MOST_PREREQUISITES = 12
 _EXCERPT = 800
 
 
-def briefing(board: Board, claimed: Card, site: Site, how_claimed: Json) -> Json:
+class HowClaimed(TypedDict, total=False):
+    resumed: bool | None
+    takenFrom: Holder | None
+
+
+class Parent(TypedDict):
+    key: str
+    title: str
+    description: str
+
+
+class Prerequisite(TypedDict, total=False):
+    key: str
+    title: str
+    state: str
+    verified: str | None
+    reason: str | None  # for cancelling it
+    report: str
+    amendments: list[str]
+    unverifiedClaims: list[str] | None
+    knownLimitations: list[str] | None
+    residualRisks: list[str] | None
+    changedFiles: list[str]
+    branch: str | None
+    trace: Trace | None  # the workspace half turns it into inThisWorktree
+    inThisWorktree: bool | str
+
+
+class Briefing(HowClaimed, total=False):
+    """With no card to give, it has only `reason`."""
+
+    card: CardView
+    parent: Parent | None
+    prerequisites: list[Prerequisite]
+    morePrerequisites: list[str]
+    dependents: list[Mention]
+    comments: list[Json]
+    context: str | None
+    decisions: list[Json]
+    toComplete: str
+    warnings: list[str]
+    worktree: str
+    reason: str
+
+
+def briefing(board: Board, claimed: Card, site: Site, how_claimed: HowClaimed) -> Briefing:
     card = load_card(board, claimed.id)
     line = ancestors(board, card)
     needed = list(dict.fromkeys(n for member in (card, *line) for n in dependency_ids(board, member.id)))
@@ -45,8 +93,9 @@ def briefing(board: Board, claimed: Card, site: Site, how_claimed: Json) -> Json
     view = describe(board, card, (*_CARD_FIELDS, "dependents"))
     dependents = view.pop("dependents")
     return {
-        "card": view,
-        **how_claimed,
+        "card": cast(CardView, view),
+        "resumed": how_claimed.get("resumed"),
+        "takenFrom": how_claimed.get("takenFrom"),
         "parent": _parent(board, line[0]) if line else None,
         "prerequisites": [_prerequisite(board, prerequisite) for prerequisite in prerequisites],
         "morePrerequisites": list(map(board.key, needed[_MOST_PREREQUISITES:])),
@@ -72,7 +121,7 @@ def briefing(board: Board, claimed: Card, site: Site, how_claimed: Json) -> Json
     }
 
 
-def _parent(board: Board, parent: Card) -> Json:
+def _parent(board: Board, parent: Card) -> Parent:
     return {
         "key": parent.key,
         "title": parent.title,
@@ -80,43 +129,53 @@ def _parent(board: Board, parent: Card) -> Json:
     }
 
 
-def _prerequisite(board: Board, card: Card) -> Json:
-    view = {"key": card.key, "title": card.title, "state": card.state, "verified": card.verified}
+def _prerequisite(board: Board, card: Card) -> Prerequisite:
+    view: Prerequisite = {
+        "key": card.key,
+        "title": card.title,
+        "state": card.state,
+        "verified": card.verified,
+    }
     if card.state == "cancelled":
         query = (
             "SELECT text FROM events WHERE card_id = ? AND to_state = 'cancelled' AND text IS NOT NULL"
             " ORDER BY id DESC"
         )
         return {**view, "reason": board.db.value(query, card.id)}
-    record = completion_records(board, card, 1)[0] if card.ground else {}
+    if not card.ground:
+        return view
+    record, notes = completion_records(board, card, 1)[0], load_body(board, card).lists
     return {
         **view,
         "report": shorten(record.get("report") or record.get("reason", ""), _EXCERPT),
         "amendments": [
             shorten(amendment["text"], _EXCERPT) for amendment in record.get("amendments", [])[-3:]
         ],
-        **describe(board, card, ("unverifiedClaims", "knownLimitations", "residualRisks")),
+        "unverifiedClaims": notes.get("unverifiedClaims"),
+        "knownLimitations": notes.get("knownLimitations"),
+        "residualRisks": notes.get("residualRisks"),
         "changedFiles": record.get("changedFiles", [])[:8],
         "branch": record.get("branch"),
-        "trace": record.get("trace"),  # the workspace half turns it into inThisWorktree
+        "trace": record.get("trace"),
     }
 
 
 def _overlaps(board: Board, card: Card, files: list[str] | None) -> list[str]:
     clashes = Occupied(board).clashes(card.id, card.repository, files) if files else []
     return [
-        f"{board.key(claim['card_id'])}, held by {board.author(claim)}, may also change {', '.join(shared[:3])}."
+        f"{claim.key}, held by {claim.holder_name}, may also change {', '.join(shared[:3])}."
         for claim, shared in clashes[:5]
     ]
 
 
 def _neighbours(board: Board, card: Card, site: Site) -> list[str]:
-    claims = board.db.rows(
-        "SELECT * FROM claims h WHERE board_id = ? AND worktree = ? AND card_id <> ?"
-        " AND (SELECT state FROM cards WHERE id = h.card_id) = 'doing' ORDER BY card_id DESC LIMIT 10",
-        *(board.id, site["worktree"], card.id),
+    claims = select_claims(
+        board,
+        "AND h.worktree = ? AND h.card_id <> ? AND (SELECT state FROM cards WHERE id = h.card_id) = 'doing'"
+        " ORDER BY h.card_id DESC LIMIT 10",
+        *(site["worktree"], card.id),
     )
-    others = [f"{board.key(c['card_id'])} by {board.author(c)}" for c in claims if holds.is_live(board, c)]
+    others = [f"{claim.key} by {claim.holder_name}" for claim in claims if claim.is_live]
     if not site["worktree"] or not others:
         return []
     return [

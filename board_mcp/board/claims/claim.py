@@ -1,19 +1,28 @@
-"""Who holds a card, and whether that claim still stands."""
+"""A claim: who holds a card, and whether that still stands.
+
+A claim is *live* while its process runs. One with no process behind it (the command line, stateless HTTP) is
+live until it has been idle for long. It is *stalled* when its card is in doing and it is not live: a card in
+review has been handed in, and needs no process.
+"""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection
+from functools import cached_property
 from typing import TypedDict
 
 from board_mcp.board.cards.card import Card
+from board_mcp.board.code.content import Code
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.jsontext import compact
 
 IDLE_LIMIT = 8 * clock.HOUR  # for a claim with no process behind it
+STATES_WITH_A_CLAIM = ("doing", "review")
 
 
 class Site(TypedDict):
@@ -27,77 +36,138 @@ class Site(TypedDict):
 NOWHERE: Site = {"machine": "", "worktree": "", "branch": ""}
 
 
-def claims_of(board: Board, ids: Collection[int]) -> dict[int, Row]:
-    return {
-        row["card_id"]: row
-        for row in board.db.rows_among("SELECT * FROM claims WHERE card_id IN ({among})", ids)
-    }
+class Holder(TypedDict):
+    """A claim as callers see it."""
+
+    user: str | None
+    agent: str
+    client: str
+    branch: str | None
+    since: str
+    stalled: bool | None
 
 
-def claim_on(board: Board, card: Card) -> Row | None:
+class Claim:
+    """A row of `claims`, with its card's state, as the caller of one transaction sees it."""
+
+    card_id: int
+    card_state: str
+    uid: str
+    user_id: int
+    machine: str
+    worktree: str
+    agent: str
+    session: str | None
+    client: str
+    branch: str | None
+    claimed_at: int
+    seen_at: int
+    ticket: str | None
+
+    def __init__(self, board: Board, row: Row) -> None:
+        vars(self).update(zip(row.keys(), row))
+        self._board = board
+        self.key = board.key(self.card_id)
+
+    @cached_property
+    def is_live(self) -> bool:
+        if self.session is None:
+            return self._board.now - self.seen_at < IDLE_LIMIT
+        return self.in_this_process or self._board.caller.is_running(self.user_id, self.session)
+
+    @property
+    def is_stalled(self) -> bool:
+        return self.card_state == "doing" and not self.is_live
+
+    @property
+    def in_this_process(self) -> bool:
+        caller = self._board.caller
+        return self.session is not None and (self.session, self.user_id) == (caller.session, caller.user_id)
+
+    @property
+    def in_another_process(self) -> bool:
+        return self.session is not None and not self.in_this_process and self.is_live
+
+    @property
+    def holder_name(self) -> str | None:
+        return self._board.actor_name(self.user_id, self.agent)
+
+    def belongs_to(self, site: Site, agent: str) -> bool:
+        caller = self._board.user_id, site["machine"], site["worktree"], agent
+        return (self.user_id, self.machine, self.worktree, self.agent) == caller
+
+    def holder(self) -> Holder:
+        return {
+            "user": self._board.user_name(self.user_id),
+            "agent": self.agent,
+            "client": self.client,
+            "branch": self.branch,
+            "since": clock.timestamp(self.claimed_at),
+            "stalled": self.is_stalled or None,
+        }
+
+    def refusal(self) -> Refusal:
+        is_same_user = self.user_id == self._board.user_id
+        elsewhere = ", in another process" if is_same_user and self.in_another_process else ""
+        message = (
+            f"{self.key} is held by {self.holder_name}{elsewhere}. If that agent has died, take it with claim_card,"
+            " takeOver and a reason."
+        )
+        if is_same_user and self.agent and not elsewhere:
+            message += f" If you are that agent, pass `agent`: {compact(self.agent)}."
+        return Refusal("CARD_TAKEN", message, holder=self.holder(), next=next_call("get_next_task"))
+
+
+_SELECT = "SELECT h.*, (SELECT state FROM cards WHERE id = h.card_id) AS card_state FROM claims h"
+
+
+def select_claims(board: Board, clauses: str, *parameters: object) -> list[Claim]:
+    """The board's claims, as `h`, that the clauses pick. They follow a WHERE."""
+    rows = board.db.rows(f"{_SELECT} WHERE h.board_id = ? {clauses}", board.id, *parameters)
+    return [Claim(board, row) for row in rows]
+
+
+def claims_of(board: Board, ids: Collection[int]) -> dict[int, Claim]:
+    rows = board.db.rows_among(_SELECT + " WHERE h.card_id IN ({among})", ids)
+    return {row["card_id"]: Claim(board, row) for row in rows}
+
+
+def claim_on(board: Board, card: Card) -> Claim | None:
     return claims_of(board, [card.id]).get(card.id)
 
 
-def is_live(board: Board, claim: Row) -> bool:
-    if claim["session"] is None:
-        return bool(board.now - claim["seen_at"] < IDLE_LIMIT)
-    return claim["session"] == board.caller.session or board.caller.is_alive(claim)
+def newest_claims(board: Board, limit: int) -> list[Claim]:
+    return select_claims(board, "ORDER BY h.claimed_at DESC, h.card_id LIMIT ?", limit)
 
 
-def holder(board: Board, claim: Row) -> Json:
-    return {
-        "user": board.user_name(claim["user_id"]),
-        "agent": claim["agent"],
-        "client": claim["client"],
-        "branch": claim["branch"],
-        "since": clock.timestamp(claim["claimed_at"]),
-        "stalled": not is_live(board, claim) or None,
-    }
+def stalled_claims(board: Board) -> dict[int, Claim]:
+    """By card, the longest silent first."""
+    claims = select_claims(board, "ORDER BY h.seen_at, h.card_id")
+    return {claim.card_id: claim for claim in claims if claim.is_stalled}
 
 
-def in_this_process(board: Board, claim: Row) -> bool:
-    return claim["session"] is not None and (claim["session"], claim["user_id"]) == (
-        board.caller.session,
-        board.user_id,
-    )
+def was_worked_on(board: Board, card: Card) -> bool:
+    """Whether anyone has ever claimed it."""
+    query = "SELECT 1 FROM events WHERE card_id = ? AND kind IN ('claimed', 'taken_over') LIMIT 1"
+    return bool(board.db.value(query, card.id))
 
 
-def held_by_another_process(board: Board, claim: Row) -> bool:
-    return claim["session"] is not None and not in_this_process(board, claim) and is_live(board, claim)
+def refuse_if_held_by_another(board: Board, card: Card, *, label_required: bool = False) -> Claim | None:
+    """Before a change that would end or move a claim. Returns the claim, if there is one.
 
-
-def belongs_to(board: Board, claim: Row, site: Site, agent: str) -> bool:
-    owner = claim["user_id"], claim["machine"], claim["worktree"], claim["agent"]
-    return bool(owner == (board.user_id, site["machine"], site["worktree"], agent))
-
-
-def taken(board: Board, card: Card, claim: Row) -> Refusal:
-    elsewhere = (
-        ", in another process"
-        if claim["user_id"] == board.user_id and held_by_another_process(board, claim)
-        else ""
-    )
-    return Refusal(
-        "CARD_TAKEN",
-        f"{card.key} is held by {board.author(claim)}{elsewhere}. If that agent has died, take it with claim_card,"
-        " takeOver and a reason.",
-        holder=holder(board, claim),
-        next=next_call("get_next_task"),
-    )
-
-
-def refuse_if_held_by_another(board: Board, card: Card, agent: str = "") -> Row | None:
-    """Before a change that would end or move a claim. Returns the claim, if there is one."""
+    The user may release or finish what they claimed from the terminal without repeating its label. A move
+    would end that claim by the way, so there the label is required.
+    """
     claim = claim_on(board, card)
-    if claim is None or not is_live(board, claim):
+    if claim is None or not claim.is_live:
         return claim
-    another_agent = agent and agent != claim["agent"]
-    if another_agent or claim["user_id"] != board.user_id or held_by_another_process(board, claim):
-        raise taken(board, card, claim)
-    board.agent = claim["agent"]
+    is_another_agent = board.agent != claim.agent and (label_required or bool(board.agent))
+    if is_another_agent or claim.user_id != board.user_id or claim.in_another_process:
+        raise claim.refusal()
     return claim
 
 
-def keep_alive(board: Board, card: Card) -> None:
-    """The holder's activity on a card restarts its idle time."""
-    board.db.update("claims", {"card_id": card.id, "user_id": board.user_id}, seen_at=board.now)
+def baseline_of(board: Board, card: Card) -> Code | None:
+    stored = board.db.value("SELECT code FROM baselines WHERE card_id = ?", card.id)
+    baseline: Code | None = json.loads(stored) if stored else None
+    return baseline

@@ -6,13 +6,13 @@ from typing import Annotated, TypedDict
 
 from board_mcp.board.cards.card import Card, select_cards
 from board_mcp.board.cards.rows import describe_all
-from board_mcp.board.claims import claim as holds
+from board_mcp.board.claims.claim import claims_of, select_claims
 from board_mcp.board.claims.next_card import ready_cards, unowned
 from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.sprints.metrics import progress
 from board_mcp.board.sprints.sprint import active_sprint
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import Agent
+from board_mcp.board.vocabulary import OPEN, Agent
 from board_mcp.toolkit.declare import RARE, Effect, Json, step, tool
 
 _MOST_LISTED = 200
@@ -43,14 +43,14 @@ def my_work(board: Board, agent: Annotated[Agent, "Only this agent's claims", RA
     """
     blocked = select_cards(
         board,
-        "WHERE c.board_id = ? AND c.blocked = 1 AND c.closed + 0 = 0"
+        f"WHERE c.board_id = ? AND c.blocked = 1 AND c.closed + 0 = {OPEN}"
         f" AND COALESCE(c.assignee_id, ?) = ? ORDER BY {WORK_ORDER} LIMIT ?",
         *(board.id, board.user_id, board.user_id, _MOST_BLOCKED),
     )
     held = held_cards(board, agent, _MOST_LISTED)
-    rows, claims = describe_all(board, held), holds.claims_of(board, [card.id for card in held])
+    rows, claims = describe_all(board, held), claims_of(board, [card.id for card in held])
     for card, row in zip(held, rows):
-        if board.caller.session and holds.held_by_another_process(board, claims[card.id]):
+        if board.caller.session and claims[card.id].in_another_process:
             row["heldByAnotherAgent"] = True
     ready, sprint = ready_cards(board, 5), active_sprint(board)
     total, cards = unowned(board, 5 + len(ready))
@@ -79,7 +79,7 @@ def assigned_cards(board: Board, limit: int) -> list[Card]:
     """The caller's open cards that no one has claimed."""
     return select_cards(
         board,
-        "WHERE c.assignee_id = ? AND c.board_id = ? AND c.closed = 0"
+        f"WHERE c.assignee_id = ? AND c.board_id = ? AND c.closed = {OPEN}"
         f" AND NOT EXISTS (SELECT 1 FROM claims WHERE card_id = c.id) ORDER BY {WORK_ORDER} LIMIT ?",
         *(board.user_id, board.id, limit),
     )
@@ -94,16 +94,10 @@ class Held(TypedDict):
 @step(effect=Effect.READ)
 def cards_in_progress(board: Board, machine: str) -> list[Held]:
     """The caller's claims, on this machine, on cards that are being worked on."""
-    claims = board.db.rows(
-        "SELECT h.* FROM claims h JOIN cards c ON c.id = h.card_id"
-        " WHERE h.board_id = ? AND h.machine = ? AND h.user_id = ? AND c.state = 'doing' ORDER BY c.id LIMIT ?",
-        *(board.id, machine, board.user_id, _MOST_LISTED),
+    claims = select_claims(
+        board,
+        "AND h.machine = ? AND h.user_id = ? AND (SELECT state FROM cards WHERE id = h.card_id) = 'doing'"
+        " ORDER BY h.card_id LIMIT ?",
+        *(machine, board.user_id, _MOST_LISTED),
     )
-    return [
-        {
-            "key": board.key(claim["card_id"]),
-            "worktree": claim["worktree"],
-            "stalled": not holds.is_live(board, claim),
-        }
-        for claim in claims
-    ]
+    return [{"key": claim.key, "worktree": claim.worktree, "stalled": claim.is_stalled} for claim in claims]

@@ -10,6 +10,7 @@ from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.sprints.sprint import active_sprint
 from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import OPEN
 from board_mcp.store.database import in_batches
 
 _MOST_PASSED_OVER = 1000
@@ -34,7 +35,7 @@ def ready_cards(board: Board, limit: int, scope: Mapping[str, str] | None = None
 
 def unowned(board: Board, limit: int) -> tuple[int, list[Card]]:
     """How many open cards, other than epics, have no assignee; and the most urgent of them."""
-    where = "WHERE c.board_id = ? AND c.closed = 0 AND c.assignee_id IS NULL AND c.type"
+    where = f"WHERE c.board_id = ? AND c.closed = {OPEN} AND c.assignee_id IS NULL AND c.type"
     epics = board.db.value(f"SELECT COUNT(*) FROM cards c {where} = 'epic'", board.id)
     total = Selection(board, {"assignee": "none", "open": True}).total() - epics
     return total, select_cards(
@@ -67,7 +68,7 @@ def _best(board: Board, limit: int, scope: Mapping[str, str]) -> list[Card]:
     for column_id in filter(counts.__contains__, board.columns):
         ready = Selection(board, {**scope, "ready": True})
         # `closed` follows from being ready, and lets a sprint's index give the order.
-        in_sprint = " AND c.closed = 0" if scope.get("sprint") else ""
+        in_sprint = f" AND c.closed = {OPEN}" if scope.get("sprint") else ""
         mine = f"c.column_id + 0 = ? AND COALESCE(c.assignee_id, ?) = ?{in_sprint}"
         ready.narrow(mine, column_id, board.user_id, board.user_id)
         matches = Selection(board, {"label": scope["label"]}).total() if scope.get("label") else 0

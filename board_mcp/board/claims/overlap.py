@@ -8,10 +8,9 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from board_mcp.board.cards.card import load_bodies
-from board_mcp.board.claims import claim as holds
+from board_mcp.board.cards.card import load_bodies, load_cards
+from board_mcp.board.claims.claim import Claim, select_claims
 from board_mcp.board.transaction import Board
-from board_mcp.store.database import Row
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.text import excerpt
 
@@ -83,26 +82,24 @@ class Occupied:
     """The files of the cards that agents hold now."""
 
     def __init__(self, board: Board) -> None:
-        rows = board.db.rows(
-            "SELECT h.*, c.repository FROM claims h JOIN card_bodies b ON b.card_id = h.card_id"
-            " JOIN cards c ON c.id = h.card_id WHERE h.board_id = ? AND b.lists LIKE ? ORDER BY h.card_id",
-            *(board.id, '%"files":%'),
-        )
-        live = {row["card_id"]: row for row in rows if holds.is_live(board, row)}
+        with_files = "AND EXISTS (SELECT 1 FROM card_bodies b WHERE b.card_id = h.card_id AND b.lists LIKE ?)"
+        claims = select_claims(board, f"{with_files} ORDER BY h.card_id", '%"files":%')
+        live = {claim.card_id: claim for claim in claims if claim.is_live}
+        bodies = load_bodies(board, live, descriptions=False)
         self.held = [
-            (live[card_id], body.lists.get("files", []))
-            for card_id, body in load_bodies(board, live, descriptions=False).items()
+            (live[card.id], card.repository, bodies[card.id].lists.get("files", []))
+            for card in load_cards(board, live)
         ]
 
     def clashes(
         self, card_id: int, repository: str | None, files: Sequence[str]
-    ) -> list[tuple[Row, list[str]]]:
+    ) -> list[tuple[Claim, list[str]]]:
         """Each other claim that shares files with this card, and the card's patterns that it shares."""
         return [
             (claim, patterns)
-            for claim, theirs in self.held
-            if claim["card_id"] != card_id
-            and same_repository(repository, claim["repository"])
+            for claim, their_repository, theirs in self.held
+            if claim.card_id != card_id
+            and same_repository(repository, their_repository)
             and (patterns := shared(files, theirs))
         ]
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from board_mcp.board.claims import claim as holds
+from board_mcp.board.cards.card import Card, load_cards
+from board_mcp.board.claims.claim import Claim, select_claims
 from board_mcp.board.transaction import Board
-from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Effect, Json, PageSize, step
 from board_mcp.toolkit.system import clock
 
@@ -14,30 +14,32 @@ STALL_AFTER = 5 * clock.MINUTE  # without a heartbeat, after which a session is 
 @step(effect=Effect.READ)
 def claim_sessions(board: Board, limit: PageSize = 50) -> list[Json]:
     """One row for each claim, the latest used first."""
-    claims = board.db.rows(
-        "SELECT h.*, c.state, c.blocked, b.expires_at FROM claims h JOIN cards c ON c.id = h.card_id"
-        " LEFT JOIN heartbeats b ON b.user_id = h.user_id AND b.session = h.session"
-        " WHERE h.board_id = ? ORDER BY h.seen_at DESC, h.card_id LIMIT ?",
-        *(board.id, limit),
-    )
+    claims = select_claims(board, "ORDER BY h.seen_at DESC, h.card_id LIMIT ?", limit)
+    cards = load_cards(board, [claim.card_id for claim in claims])
     return [
         {
-            "id": claim["session"],
-            "client": claim["client"],
-            "user": board.author(claim),
-            "state": _state(board, claim),
-            "card": board.key(claim["card_id"]),
-            "heartbeatAt": clock.timestamp(max(claim["seen_at"], (claim["expires_at"] or 0) - STALL_AFTER)),
+            "id": claim.session,
+            "client": claim.client,
+            "user": claim.holder_name,
+            "state": _state(claim, card),
+            "card": claim.key,
+            "heartbeatAt": clock.timestamp(_last_sign_of_life(board, claim)),
         }
-        for claim in claims
+        for claim, card in zip(claims, cards)
     ]
 
 
-def _state(board: Board, claim: Row) -> str:
-    signs = {
-        "stale": not holds.is_live(board, claim),
-        "blocked": claim["blocked"],
-        "idle": claim["state"] != "doing",
-        "validating": claim["ticket"],
-    }
-    return next((state for state, applies in signs.items() if applies), "working")
+def _last_sign_of_life(board: Board, claim: Claim) -> int:
+    query = "SELECT expires_at FROM heartbeats WHERE user_id = ? AND session = ?"
+    expires_at: int = board.db.value(query, claim.user_id, claim.session) or 0
+    return max(claim.seen_at, expires_at - STALL_AFTER)
+
+
+def _state(claim: Claim, card: Card) -> str:
+    if claim.is_stalled:
+        return "stale"
+    if card.blocked:
+        return "blocked"
+    if card.state != "doing":
+        return "idle"
+    return "validating" if claim.ticket else "working"

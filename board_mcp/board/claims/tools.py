@@ -2,33 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
-from board_mcp.board.cards import states as transitions
+from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_card, save
+from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.cards.history import comment
-from board_mcp.board.claims import claim as holds
-from board_mcp.board.claims.briefing import briefing
-from board_mcp.board.claims.claim import NOWHERE, Site
+from board_mcp.board.claims.briefing import Briefing, HowClaimed, briefing
+from board_mcp.board.claims.changes import begin_claim, resume_claim
+from board_mcp.board.claims.claim import (
+    NOWHERE,
+    Site,
+    claim_on,
+    refuse_if_held_by_another,
+    select_claims,
+    stalled_claims,
+)
 from board_mcp.board.claims.next_card import ready_cards
-from board_mcp.board.columns import limits as wip
+from board_mcp.board.code.content import Code
+from board_mcp.board.columns import limits
 from board_mcp.board.columns.roles import first_column
+from board_mcp.board.gate.requirements import blocked_mark
 from board_mcp.board.links import readiness
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.system.files import random_id
-from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.text import count_of
+
+
+class Released(TypedDict):
+    key: str
+    column: str
+    blocked: bool | None
+
 
 _MORE = 'get_card with verbosity "detailed" gives any card whole; get_project_context the context.'
 
 
-@tool(toolset="core", effect=Effect.WRITE, more=_MORE, always_load=True)
+@tool(
+    toolset="core",
+    effect=Effect.WRITE,
+    more=_MORE,
+    always_load=True,
+    activity={"during": "claiming", "holds": True},
+)
 def get_next_task(
     board: Board,
     agent: Annotated[Agent, "Your label, if agents share this server"] = "",
@@ -37,14 +57,13 @@ def get_next_task(
     label: Name = "",
     *,
     site: Site = NOWHERE,
-    baseline: Json | None = None,
-) -> Json:
+    baseline: Code | None = None,
+) -> Briefing:
     """Claim the best ready card and get all you need to start. After a restart, resumes yours first.
 
     The best is unassigned or yours: one in the active sprint, then the highest priority, then the first in board
     order. A card whose `files` overlap those of a live claim is passed over while another is ready.
     """
-    board.agent = agent
     scope = {name: value for name, value in (("sprint", sprint), ("epic", epic), ("label", label)) if value}
     Selection(board, scope)  # refuses a wrong name, whether or not anything is ready
     card = _card_to_resume(board, site)
@@ -52,12 +71,12 @@ def get_next_task(
         card = next(iter(ready_cards(board, 1, scope)), None)
         if card is None:
             return {"reason": _why_nothing_is_ready(board, scope)}
-        if full := wip.why_full(board, first_column(board, "doing")):
+        if full := limits.why_full(board, first_column(board, "doing")):
             return {"reason": full}
     return briefing(board, card, site, take_card(board, card, site, baseline))
 
 
-@tool(toolset="core", effect=Effect.WRITE, more=_MORE)
+@tool(toolset="core", effect=Effect.WRITE, more=_MORE, activity={"during": "claiming", "holds": True})
 def claim_card(
     board: Board,
     card: CardRef,
@@ -66,41 +85,46 @@ def claim_card(
     reason: Annotated[str, Limit(2000)] = "",
     *,
     site: Site = NOWHERE,
-    baseline: Json | None = None,
-) -> Json:
+    baseline: Code | None = None,
+) -> Briefing:
     """Claim a named card, or a stalled one, and get its briefing."""
     if take_over and not reason.strip():
         raise invalid("reason", "is required with takeOver")
     target = find_card(board, card)
-    board.agent = agent
     return briefing(board, target, site, take_card(board, target, site, baseline, take_over, reason))
 
 
-@tool(toolset="core", effect=Effect.WRITE, sought_as="unclaim abandon hand over")
+@tool(
+    toolset="core",
+    effect=Effect.WRITE,
+    sought_as="unclaim abandon hand over",
+    as_holder=True,
+    activity={"holds": False},
+)
 def release_card(
     board: Board,
     card: CardRef,
     note: Annotated[Markdown, "For whoever takes it next"] = "",
     blocked: Annotated[str, Limit(2000), "Why no one can go on"] = "",
     agent: Annotated[Agent, RARE] = "",
-) -> Json:
+) -> Released:
     """Give a card back. With `blocked` it is not handed out until update_card clears that."""
     target = find_card(board, card)
     refuse_if_closed(target)
-    if holds.refuse_if_held_by_another(board, target, agent) is None and target.state != "doing":
+    if refuse_if_held_by_another(board, target) is None and target.state != "doing":
         raise Refusal(
             "CLAIM_REQUIRED", f"No one holds {target.key}. To block it, use update_card with `blocked`."
         )
     if note.strip():
         comment(board, target, note, handOver=True)
-    save(
-        board,
-        target,
-        assignee_id=None,
-        **({"blocked": 1, "blocked_reason": blocked} if blocked.strip() else {}),
-    )
+    save(board, target, assignee_id=None)
+    if blocked.strip():
+        save(board, target, **blocked_values(blocked))
+        readiness.refresh_family(board, target)
     todo = first_column(board, "todo")
-    transitions.move(board, target, todo, position=target.position, kind="released", blocked=blocked or None)
+    states.move(
+        board, target, todo, position=target.position, kind="released", blocked=blocked.strip() or None
+    )
     return {"key": target.key, "column": todo.name, "blocked": bool(target.blocked) or None}
 
 
@@ -108,65 +132,32 @@ def take_card(
     board: Board,
     card: Card,
     site: Site,
-    baseline: Json | None,
+    baseline: Code | None,
     take_over: bool = False,
     reason: str = "",
     into: Column | None = None,
-) -> Json:
-    """Claim a card for `board.agent`. Returns what the briefing should say of how it was come by."""
+) -> HowClaimed:
+    """Claim a card for the caller."""
     refuse_if_closed(card)
-    claim = holds.claim_on(board, card)
+    claim = claim_on(board, card)
     doing = board.columns[card.column_id] if card.state == "doing" else into or first_column(board, "doing")
-    if (
-        claim
-        and holds.belongs_to(board, claim, site, board.agent)
-        and not holds.held_by_another_process(board, claim)
-    ):
-        resume(board, card, claim)
+    if claim and claim.belongs_to(site, board.agent) and not claim.in_another_process:
+        resume_claim(board, claim)
         if card.state != "doing":
-            wip.refuse_if_full(board, doing, card.type)
-            transitions.move(board, card, doing, position=card.position)
+            limits.refuse_if_full(board, doing, card.type)
+            states.move(board, card, doing, position=card.position)
         return {"resumed": True}
-    if claim and holds.is_live(board, claim) and not take_over:
-        raise holds.taken(board, card, claim)
+    if claim and claim.is_live and not take_over:
+        raise claim.refusal()
     refuse_if_held_back(board, card, in_progress=claim is not None)
     if card.state != "doing":
-        wip.refuse_if_full(board, doing, card.type)
-    former = claim and holds.holder(board, claim)
-    _write_claim(board, card, site, baseline, claim)
+        limits.refuse_if_full(board, doing, card.type)
+    former = claim.holder() if claim else None
+    begin_claim(board, card, site, baseline, claim)
     save(board, card, assignee_id=board.user_id)
     kind = "taken_over" if claim else "claimed"
-    transitions.move(board, card, doing, position=card.position, kind=kind, reason=reason, takenFrom=former)
+    states.move(board, card, doing, position=card.position, kind=kind, reason=reason, takenFrom=former)
     return {"takenFrom": former}
-
-
-def resume(board: Board, card: Card, claim: Row) -> None:
-    """Hand a claim to its owner's current process, with its baseline and receipt."""
-    if not holds.is_live(board, claim):
-        board.record(card.id, "resumed")
-    board.db.update("claims", {"card_id": card.id}, session=board.caller.session, seen_at=board.now)
-
-
-def _write_claim(board: Board, card: Card, site: Site, baseline: Json | None, former: Row | None) -> None:
-    values = {
-        **site,
-        "uid": random_id(),
-        "user_id": board.user_id,
-        "agent": board.agent,
-        "session": board.caller.session,
-        "client": board.caller.client,
-        "claimed_at": board.now,
-        "seen_at": board.now,
-        "ticket": None,
-    }
-    if former and (former["machine"], former["worktree"]) == (site["machine"], site["worktree"]):
-        # The work done so far is still in this worktree, so the first baseline stays.
-        board.db.update("claims", {"card_id": card.id}, **values)
-        return
-    board.db.execute("DELETE FROM claims WHERE card_id = ?", card.id)
-    board.db.insert("claims", card_id=card.id, board_id=board.id, **values)
-    if baseline:
-        board.db.insert("baselines", card_id=card.id, code=compact(baseline))
 
 
 def refuse_if_closed(card: Card) -> None:
@@ -178,44 +169,43 @@ def refuse_if_closed(card: Card) -> None:
 
 
 def refuse_if_held_back(board: Board, card: Card, *, in_progress: bool) -> None:
-    if card.blocked:
-        unblock = next_call("update_card", card=card.key, blocked="")
-        raise Refusal("CARD_BLOCKED", f"{card.key} is blocked: {card.blocked_reason}", next=unblock)
-    if card.waiting and not in_progress:
-        waits = readiness.reasons(board, card, readiness.obstacles(board, [card.id])[card.id])
+    if mark := blocked_mark(card):
+        raise mark.refusal()
+    if in_progress or not card.waiting:
+        return
+    if obstacles := readiness.obstacles(board, [card.id]).get(card.id):
+        waits = readiness.reasons(board, card, obstacles)
         message = f"{card.key} waits for {', '.join(waits)}."
         raise Refusal("DEPENDENCIES_OPEN", message, waitsFor=waits, next=next_call("get_next_task"))
-    if card.type == "epic":
-        message = f"{card.key} is an epic: it is not worked on, and closes with its last child."
-        raise Refusal("CARD_IS_EPIC", message, next=next_call("create_card", title="…", parent=card.key))
+    message = f"{card.key} is an epic: its work is done in its children, and none of them is done yet."
+    raise Refusal("CARD_IS_EPIC", message, next=next_call("create_card", title="…", parent=card.key))
 
 
 def _card_to_resume(board: Board, site: Site) -> Card | None:
-    claims = board.db.rows(
-        "SELECT * FROM claims WHERE board_id = ? AND worktree = ? AND agent = ? AND (session IS NULL OR session <> ?)"
-        " ORDER BY claimed_at, card_id",
-        *(board.id, site["worktree"], board.agent, board.caller.session or ""),
+    claims = select_claims(
+        board,
+        "AND h.worktree = ? AND h.agent = ? AND (h.session IS NULL OR h.session <> ?) ORDER BY h.claimed_at, h.card_id",
+        *(site["worktree"], board.agent, board.caller.session or ""),
     )
     for claim in claims:
-        if holds.belongs_to(board, claim, site, board.agent) and not holds.is_live(board, claim):
-            card = load_card(board, claim["card_id"])
-            if card.state == "doing" and not card.blocked:
+        if claim.belongs_to(site, board.agent) and claim.is_stalled:
+            card = load_card(board, claim.card_id)
+            if not card.blocked:
                 return card
     return None
 
 
 def _why_nothing_is_ready(board: Board, scope: Json) -> str:
-    states = Selection(board, {**scope, "open": True}).totals_by("state")
-    claims = board.db.rows("SELECT * FROM claims WHERE board_id = ?", board.id)
-    stalled = [board.key(claim["card_id"]) for claim in claims if not holds.is_live(board, claim)]
+    totals = Selection(board, {**scope, "open": True}).totals_by("state")
+    stalled = [claim.key for claim in stalled_claims(board).values()]
     counts = {
         "blocked or waiting for others": Selection(board, {**scope, "blocked": True})
         .totals_by("state")
         .get("todo"),
         "ready but assigned to others": Selection(board, {**scope, "ready": True}).total(),
-        "in progress": states.get("doing"),
-        "in review": states.get("review"),
-        "in the backlog": states.get("backlog"),
+        "in progress": totals.get("doing"),
+        "in review": totals.get("review"),
+        "in the backlog": totals.get("backlog"),
     }
     parts = [f"{count_of(count, 'card')} {where}" for where, count in counts.items() if count]
     advice = f" Stalled, and free to take with claim_card: {', '.join(stalled[:10])}." if stalled else ""

@@ -10,9 +10,11 @@ from board_mcp.board.cards.card import Card, find_card, load_body, load_card, sa
 from board_mcp.board.cards.history import comment
 from board_mcp.board.code.steps import BranchName, Commit, Sha, add_branch, add_commits
 from board_mcp.board.columns.roles import first_column
-from board_mcp.board.gate.steps import Proof, Reason, Report, closing_answer, proven_record, same_claim
+from board_mcp.board.gate.records import Completion, CompletionRecord, Proof, Reason, Report
+from board_mcp.board.gate.requirements import lacks, passed_in
+from board_mcp.board.gate.steps import close, proven_completion, same_claim
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CardRef
+from board_mcp.board.vocabulary import OPEN, CardRef
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
 from board_mcp.toolkit.system.jsontext import compact
@@ -21,7 +23,7 @@ Number = Annotated[int, Limit(10**12, 1)]
 State = Literal["open", "closed", "merged"]
 _ATTEMPT = "(SELECT COUNT(*) + 1 FROM completions WHERE card_id = {})"
 # A pull request can move its card only during the attempt in which it was opened.
-_CURRENT = f"c.closed = 0 AND p.attempt = {_ATTEMPT.format('c.id')}"
+_CURRENT = f"c.closed = {OPEN} AND p.attempt = {_ATTEMPT.format('c.id')}"
 
 
 class PullRequest(TypedDict):
@@ -39,7 +41,7 @@ def record_pull_request(board: Board, card: CardRef, pull: PullRequest) -> Json:
     return {}
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, as_holder=True)
 def record_submission(
     board: Board,
     card: CardRef,
@@ -51,8 +53,8 @@ def record_submission(
     commits: list[Commit],
 ) -> Json:
     target, held = same_claim(board, card, claim)
-    verified, record = proven_record(board, target, held, report, proof)
-    record.update(pullRequest=pull["url"], submittedBy=board.author(held))
+    _, verified, record = proven_completion(board, target, held, report, proof)
+    record.update({"pullRequest": pull["url"], "submittedBy": held.holder_name})
     query = "SELECT 1 FROM pull_requests WHERE card_id = ? AND url = ? AND head = ?"
     is_retry = board.db.value(query, target.id, pull["url"], proof["commit"])
     _keep(board, target, pull, head=proof["commit"], tree=tree, verified=verified, record=compact(record))
@@ -138,13 +140,13 @@ def _update(board: Board, pull: Row, **values: object) -> None:
     )
 
 
-def _merged(board: Board, card: Card, pull: Row, head: str, tree: str, facts: Json) -> Json:
+def _merged(board: Board, card: Card, pull: Row, head: str, tree: str, facts: CompletionRecord) -> Json:
     problem = _obstacle(board, card, pull, head, tree)
     _update(board, pull, problem=problem)
     if problem is None:
-        record = {**json.loads(pull["record"]), **facts}
-        freed = states.finish(board, card, "merge", pull["verified"], record)
-        return {"outcome": "done", **closing_answer(board, card, freed)}
+        record: CompletionRecord = json.loads(pull["record"])
+        record.update(facts)
+        return {"outcome": "done", **close(board, card, Completion("merge", pull["verified"], record))}
     if problem != pull["problem"]:
         comment(board, card, f"{pull['url']} was merged, but the card stays open. {problem}")
     return {"outcome": "kept", "reason": problem}
@@ -156,11 +158,12 @@ def _obstacle(board: Board, card: Card, pull: Row, head: str, tree: str) -> str 
         return f"It did not come from submit_work, so its content was never validated. {advice}"
     if head.lower() != pull["head"] and tree.lower() != pull["tree"]:
         return f"Its head was {head[:12]}, but {pull['head'][:12]} is what was validated. {advice}"
-    if not all(criterion["done"] for criterion in load_body(board, card).lists.get("criteria", ())):
-        return "The card has unticked criteria. Once they are met, tick them and call github_sync_repo."
-    if board.db.value("SELECT 1 FROM cards WHERE parent_id = ? AND closed = 0 LIMIT 1", card.id):
-        return "The card has open children. Close them, then call github_sync_repo."
-    return None
+    missing = lacks(board, card, load_body(board, card), passed_in(json.loads(pull["record"])))
+    if not missing:
+        return None
+    if all(lack.code != "VALIDATION_REQUIRED" for lack in missing):
+        advice = "Once that is settled, call github_sync_repo."
+    return " ".join([*(lack.problem for lack in missing), advice])
 
 
 def _closed(board: Board, card: Card, pull: Row) -> Json:

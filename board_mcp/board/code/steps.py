@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import json
 from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board.cards.card import Card, find_card, save
-from board_mcp.board.claims import claim as holds
-from board_mcp.board.claims.claim import Site
+from board_mcp.board.claims.briefing import HowClaimed
+from board_mcp.board.claims.changes import move_claim, set_baseline
+from board_mcp.board.claims.claim import Site, baseline_of, refuse_if_held_by_another
 from board_mcp.board.claims.tools import refuse_if_closed, refuse_if_held_back, take_card
-from board_mcp.board.code import records as code_links
+from board_mcp.board.code.content import Code
+from board_mcp.board.code.records import branches_of, commits_of, pull_requests_of
 from board_mcp.board.gate.evidence import completion_records
+from board_mcp.board.gate.records import PastCompletion
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.system.jsontext import compact
 
 MOST_REPOSITORIES = 200
 Sha = Annotated[str, Limit(64)]
@@ -38,8 +39,8 @@ class CardInGit(TypedDict):
     pullRequests: list[Json]
     worktree: str  # of its claim, if it has one
     ticket: str | None
-    baseline: Json | None
-    completion: Json | None
+    baseline: Code | None
+    completion: PastCompletion | None
     earlierFiles: list[str]  # that its attempts before this one changed
 
 
@@ -59,19 +60,16 @@ def link_repository(board: Board, name: Name, linked: bool = True) -> list[str]:
     return linked_repositories(board)
 
 
-@step(effect=Effect.READ)
+@step(effect=Effect.READ, as_holder=True, on_plane="complete_card")
 def card_in_git(
     board: Board, card: CardRef, purpose: Literal["read", "start", "commit"] = "read", agent: Agent = ""
 ) -> CardInGit:
     """Refuses what the purpose would be refused for later, before a person is asked to approve it."""
     target = find_card(board, card)
-    claim = None if purpose == "read" else holds.refuse_if_held_by_another(board, target, agent)
+    claim = None if purpose == "read" else refuse_if_held_by_another(board, target)
     if purpose == "start":
         refuse_if_closed(target)
         refuse_if_held_back(board, target, in_progress=claim is not None)
-    baseline = purpose == "commit" and board.db.value(
-        "SELECT code FROM baselines WHERE card_id = ?", target.id
-    )
     records = completion_records(board, target, 10)
     latest = records.pop(0) if target.ground else None
     return {
@@ -79,47 +77,41 @@ def card_in_git(
         "title": target.title,
         "repository": target.repository or "",
         "linked": linked_repositories(board),
-        "branches": code_links.branches_of(board, target),
-        "commits": code_links.commits_of(board, target, 50),
-        "pullRequests": code_links.pull_requests_of(board, target),
-        "worktree": claim["worktree"] if claim else "",
-        "ticket": claim["ticket"] if claim else None,
-        "baseline": json.loads(baseline) if baseline else None,
+        "branches": branches_of(board, target),
+        "commits": commits_of(board, target, 50),
+        "pullRequests": pull_requests_of(board, target),
+        "worktree": claim.worktree if claim else "",
+        "ticket": claim.ticket if claim else None,
+        "baseline": baseline_of(board, target) if purpose == "commit" else None,
         "completion": latest,
         "earlierFiles": [name for record in records for name in record.get("changedFiles", ())],
     }
 
 
 @step(effect=Effect.WRITE)
-def reserve_card(board: Board, card: CardRef, site: Site, agent: Agent = "") -> Json:
+def reserve_card(board: Board, card: CardRef, site: Site, agent: Agent = "") -> HowClaimed:
     """Hold a card while its branch is made, so that no two agents make it."""
     target = find_card(board, card)
-    claim = holds.refuse_if_held_by_another(board, target, agent)
-    board.agent = agent
-    if claim and holds.in_this_process(board, claim) and claim["agent"] == agent:
+    claim = refuse_if_held_by_another(board, target)
+    if claim and claim.in_this_process and claim.agent == agent:
         return {"resumed": True}
-    if claim and claim["session"] is None and claim["machine"] == site["machine"]:
-        site = {**site, "worktree": claim["worktree"]}  # with no process behind it, it follows its owner
+    if claim and claim.session is None and claim.machine == site["machine"]:
+        site = {**site, "worktree": claim.worktree}  # with no process behind it, it follows its owner
     return take_card(board, target, site, None)
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, as_holder=True)
 def record_branch(
-    board: Board, card: CardRef, repository: Name, base: BranchName, site: Site, baseline: Json
+    board: Board, card: CardRef, repository: Name, base: BranchName, site: Site, baseline: Code
 ) -> Json:
     """Move the caller's claim to the card's branch. In the same worktree, it keeps the baseline that it has."""
     target = find_card(board, card)
-    claim = holds.refuse_if_held_by_another(board, target)
+    claim = refuse_if_held_by_another(board, target)
     if claim is None:
         raise Refusal("CLAIM_REQUIRED", f"The claim on {target.key} has just ended.")
-    if claim["worktree"] != site["worktree"]:
-        board.db.execute("DELETE FROM baselines WHERE card_id = ?", target.id)
-    board.db.execute(
-        "INSERT INTO baselines (card_id, code) VALUES (?, ?) ON CONFLICT DO NOTHING",
-        target.id,
-        compact(baseline),
-    )
-    board.db.update("claims", {"card_id": target.id}, **site)
+    if claim.worktree != site["worktree"] or baseline_of(board, target) is None:
+        set_baseline(board, target, baseline)
+    move_claim(board, claim, site)
     add_branch(board, target, repository, site["branch"], base)
     return {}
 
@@ -142,7 +134,6 @@ def add_branch(board: Board, card: Card, repository: str, name: str, base: str) 
 
 @step(effect=Effect.WRITE)
 def record_commits(board: Board, card: CardRef, commits: list[Commit], agent: Agent = "") -> Json:
-    board.agent = agent
     add_commits(board, find_card(board, card), commits)
     return {}
 

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from board_mcp.board.transaction import Board, Column
+from board_mcp.board.vocabulary import OPEN
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import count_of
 
 
-def limits(board: Board) -> dict[int, int]:
+def wip_limits(board: Board) -> dict[int, int]:
     rows = board.db.rows("SELECT id, wip_limit FROM columns WHERE board_id = ? AND wip_limit > 0", board.id)
     return {row[0]: row[1] for row in rows}
 
 
 def why_full(board: Board, column: Column) -> str | None:
     """Epics are not work, and take no place."""
-    limit = limits(board).get(column.id)
+    limit = wip_limits(board).get(column.id)
     query = (
         "SELECT COALESCE(SUM(count), 0) FROM card_counts"
-        " WHERE board_id = ? AND column_id = ? AND closed = 0 AND type <> 'epic'"
+        f" WHERE board_id = ? AND column_id = ? AND closed = {OPEN} AND type <> 'epic'"
     )
     if limit and board.db.value(query, board.id, column.id) >= limit:
         return (

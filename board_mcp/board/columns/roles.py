@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 from board_mcp.board.names import choose, matching
 from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import ROLES, Role
+from board_mcp.store.database import Database
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import fold
@@ -59,3 +61,22 @@ def first_column(board: Board, role: str) -> Column:
             return column
     creation = next_call("create_column", name=role.capitalize(), role=role)
     raise Refusal("COLUMN_NOT_FOUND", f"The board has no {role} column.", next=creation)
+
+
+def add_default_columns(db: Database, board_id: int) -> None:
+    for position, (name, role) in enumerate(DEFAULT_COLUMNS.items()):
+        db.insert("columns", board_id=board_id, name=name, role=role, position=position)
+
+
+def mirror_columns(board: Board, roles: Mapping[str, str]) -> dict[str, int]:
+    """Have these columns, in this order. Returns their ids. One that is gone stays, with no role, for its cards."""
+    known = {column.name: column.id for column in board.columns.values()}
+    for position, name in enumerate({**roles, **known}):
+        role = roles.get(name, "")
+        if name in known:
+            board.db.update("columns", {"id": known[name]}, role=role, position=position)
+        else:
+            known[name] = board.db.insert(
+                "columns", board_id=board.id, name=name, role=role, position=position
+            )
+    return known

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Annotated
 
 from board_mcp.board.cards import states
-from board_mcp.board.cards.card import select_cards
-from board_mcp.board.columns import limits as wip
+from board_mcp.board.cards.card import rehouse_deleted, select_cards
+from board_mcp.board.columns.limits import wip_limits
 from board_mcp.board.columns.roles import find_column, role_from_name
 from board_mcp.board.names import refuse_if_taken
 from board_mcp.board.search.views import follow_rename
@@ -104,7 +104,7 @@ def delete_column(board: Board, column: Name, move_to: Annotated[Name, "Where it
     if heir == target:
         raise invalid("moveTo", "must be another column")
     if heir is None and board.db.value(
-        "SELECT 1 FROM cards WHERE column_id = ? AND closed <> 2 LIMIT 1", target.id
+        f"SELECT 1 FROM cards WHERE column_id = ? AND closed <> {DELETED} LIMIT 1", target.id
     ):
         candidates = [other.name for other in others if other.role not in CLOSEDNESS]
         raise invalid("moveTo", f"is required, since {target.name} has cards", candidates=candidates)
@@ -120,7 +120,7 @@ def delete_column(board: Board, column: Name, move_to: Annotated[Name, "Where it
 
 def _carry_cards(board: Board, source: Column, heir: Column, field: str) -> int:
     cards = select_cards(
-        board, "WHERE c.column_id = ? AND c.closed <> 2 ORDER BY c.position, c.id", source.id
+        board, f"WHERE c.column_id = ? AND c.closed <> {DELETED} ORDER BY c.position, c.id", source.id
     )
     if cards and heir.role != source.role and {heir.role, source.role} & set(CLOSEDNESS):
         code = "GATE_REQUIRED" if heir.role == "done" else "COLUMN_NOT_EMPTY"
@@ -139,9 +139,7 @@ def _rehouse_deleted(board: Board, former: Column) -> None:
     """A deleted card comes back with its column's role, so it must not inherit one that it never had."""
     columns = list(board.columns.values())
     heir = next(column for role in (former.role, "todo") for column in columns if column.role == role)
-    board.db.update(
-        "cards", {"board_id": board.id, "closed": DELETED, "column_id": former.id}, column_id=heir.id
-    )
+    rehouse_deleted(board, former.id, heir.id)
 
 
 def _refuse_if_needed(board: Board, column: Column) -> None:
@@ -162,5 +160,5 @@ def _place(board: Board, column_id: int, position: int) -> None:
 
 
 def _view(board: Board, column: Column) -> Json:
-    place, limit = list(board.columns).index(column.id) + 1, wip.limits(board).get(column.id)
+    place, limit = list(board.columns).index(column.id) + 1, wip_limits(board).get(column.id)
     return {"name": column.name, "role": column.role, "position": place, "wipLimit": limit}

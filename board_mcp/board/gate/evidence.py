@@ -1,22 +1,24 @@
-"""Reading what a card keeps of its validation runs and completions."""
+"""What a card keeps of its validation runs and completions."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from typing import cast
 
 from board_mcp.board.cards.card import Card
 from board_mcp.board.cards.history import events_of, note_view
+from board_mcp.board.claims.claim import Claim
+from board_mcp.board.gate.records import Completion, PastCompletion, Run
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.clock import timestamp
+from board_mcp.toolkit.system.jsontext import compact
 
 _FILES_SHOWN_BRIEFLY = 20
 _LOG_SHOWN_BRIEFLY = 1500
 
 
-def completion_records(board: Board, card: Card, limit: int = 100) -> list[Json]:
+def completion_records(board: Board, card: Card, limit: int = 100) -> list[PastCompletion]:
     """Newest first, whole, each with its amendments."""
     rows = board.db.rows(
         "SELECT * FROM completions WHERE card_id = ? ORDER BY attempt DESC LIMIT ?", card.id, limit
@@ -27,27 +29,32 @@ def completion_records(board: Board, card: Card, limit: int = 100) -> list[Json]
         else []
     )
     return [
-        {
-            "attempt": row["attempt"],
-            "at": timestamp(row["at"]),
-            "by": board.author(row),
-            "ground": row["ground"],
-            "verified": row["verified"],
-            **json.loads(row["record"]),
-            "amendments": [amendment for amendment in amendments if amendment["attempt"] == row["attempt"]],
-        }
+        cast(
+            PastCompletion,
+            {
+                "attempt": row["attempt"],
+                "at": timestamp(row["at"]),
+                "by": board.author(row),
+                "ground": row["ground"],
+                "verified": row["verified"],
+                **json.loads(row["record"]),
+                "amendments": [
+                    amendment for amendment in amendments if amendment["attempt"] == row["attempt"]
+                ],
+            },
+        )
         for row in rows
     ]
 
 
-def completion_view(record: Json, *, whole: bool) -> Json:
-    view = {name: value for name, value in record.items() if name != "trace"}
+def completion_view(record: PastCompletion, *, whole: bool) -> Json:
+    view: Json = {name: value for name, value in record.items() if name not in ("trace", "cardChecks")}
     if not whole:
         view.update(criteria=None, changedFiles=record.get("changedFiles", [])[:_FILES_SHOWN_BRIEFLY])
     return view
 
 
-def run_view(run: Mapping[str, Any], *, whole: bool) -> Json:
+def run_view(run: Run, *, whole: bool) -> Json:
     brief_log = None if run["outcome"] == "passed" else run["log"][-_LOG_SHOWN_BRIEFLY:]
     return {
         "at": timestamp(run["at"]),
@@ -63,3 +70,31 @@ def last_run(board: Board, card: Card, *, whole: bool) -> Json | None:
         "SELECT run FROM validation_runs WHERE card_id = ? ORDER BY id DESC LIMIT 1", card.id
     )
     return run_view(json.loads(stored), whole=whole) if stored else None
+
+
+def keep_completion(board: Board, card: Card, completion: Completion) -> int:
+    """Returns the number of the attempt that it ends."""
+    attempt: int = board.db.value("SELECT COUNT(*) + 1 FROM completions WHERE card_id = ?", card.id)
+    board.db.insert(
+        "completions",
+        card_id=card.id,
+        attempt=attempt,
+        at=board.now,
+        user_id=board.user_id,
+        agent=board.agent or None,
+        ground=completion.ground,
+        verified=completion.verified,
+        record=compact(completion.record),
+    )
+    return attempt
+
+
+def runs_under(board: Board, claim: Claim, limit: int) -> list[Run]:
+    """Newest first."""
+    query = "SELECT run FROM validation_runs WHERE card_id = ? AND claim_uid = ? ORDER BY id DESC LIMIT ?"
+    return list(map(json.loads, board.db.column(query, claim.card_id, claim.uid, limit)))
+
+
+def is_failing(board: Board, claim: Claim) -> bool:
+    query = "SELECT outcome FROM validation_runs WHERE card_id = ? AND claim_uid = ? ORDER BY id DESC LIMIT 1"
+    return bool(board.db.value(query, claim.card_id, claim.uid) == "failed")

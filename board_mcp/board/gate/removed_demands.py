@@ -1,14 +1,15 @@
-"""What a card had to meet earlier in its claim, and no longer has to. A completion owns up to it."""
+"""Finds the checks and criteria that were removed while the card was claimed."""
 
 from __future__ import annotations
 
 import json
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from board_mcp.board.cards.card import Body, Card
+from board_mcp.board.gate.records import CheckResult, Run
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.system.text import shorten
 
@@ -16,8 +17,8 @@ _LISTS = {"criteria": "The criterion", "validationCommands": "The card's check"}
 _MOST_NAMED = 5
 
 
-def dropped_demands(
-    board: Board, card: Card, since: int, body: Body, runs: Sequence[Mapping[str, Any]], checks: Sequence[Any]
+def removed_demands(
+    board: Board, card: Card, since: int, body: Body, runs: Sequence[Run], checks: Sequence[CheckResult]
 ) -> list[str]:
     """`checks` are the steps that passed in the end."""
     passed = {_identity(step["command"]) for step in checks}

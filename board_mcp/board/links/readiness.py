@@ -1,76 +1,92 @@
 """The one rule for whether a card can be started, and why not.
 
-A card waits for its open dependencies, its ancestors' open dependencies and its own open children.
+A card waits for its open dependencies, its ancestors' open dependencies, any ancestor that is blocked or
+cancelled, and its own open children. An epic also waits until one of its children is done; if it is still open
+then, it has criteria or checks of its own, and is work like any other.
 The answer is kept in `cards.waiting`, so that no view has to walk the graph.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from board_mcp.board.cards.card import Card
+from board_mcp.board.cards.card import Card, set_derived
 from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import CLOSED, DELETED, OPEN
 from board_mcp.store.database import Row, in_batches, marks
 
 # Conditions on `cards c` or `card_counts c`. READY is also the condition of the index cards_ready.
-READY = "c.state = 'todo' AND c.waiting = 0 AND c.blocked = 0 AND c.type <> 'epic'"
-HELD_BACK = "c.closed = 0 AND (c.blocked = 1 OR (c.waiting = 1 AND c.type <> 'epic'))"
+READY = "c.state = 'todo' AND c.waiting = 0 AND c.blocked = 0"
+HELD_BACK = f"c.closed = {OPEN} AND (c.blocked = 1 OR (c.waiting = 1 AND c.type <> 'epic'))"
 WORK_ORDER = "c.priority, c.position, c.id"
 
 MOST_NAMED = 10
 
 # CROSS JOIN fixes the order of the loops, which SQLite cannot estimate for a recursive table.
-_OPEN_DEPENDENCIES = """
-WITH RECURSIVE line(card_id, member_id, parent_id) AS (
-    SELECT id, id, parent_id FROM cards WHERE id IN ({among})
+_LINE = f"""
+WITH RECURSIVE line(card_id, member_id, parent_id, state, blocked) AS (
+    SELECT id, id, parent_id, state, blocked FROM cards WHERE id IN ({{among}})
     UNION ALL
-    SELECT line.card_id, p.id, p.parent_id FROM line CROSS JOIN cards p WHERE p.id = line.parent_id AND p.closed <> 2
-)
-SELECT line.card_id, d.needs_id, line.member_id FROM line CROSS JOIN dependencies d CROSS JOIN cards needed
-WHERE d.card_id = line.member_id AND needed.id = d.needs_id AND needed.closed = 0
+    SELECT line.card_id, p.id, p.parent_id, p.state, p.blocked FROM line CROSS JOIN cards p
+    WHERE p.id = line.parent_id AND p.closed <> {DELETED}
+)"""
+_OPEN_DEPENDENCIES = f"""
+SELECT line.card_id, d.needs_id, line.member_id, 'dependency'
+FROM line CROSS JOIN dependencies d CROSS JOIN cards needed
+WHERE d.card_id = line.member_id AND needed.id = d.needs_id AND needed.closed = {OPEN}
 """
+_STOPPED_ANCESTORS = """
+SELECT card_id, member_id, member_id, CASE WHEN state = 'cancelled' THEN 'cancelled' ELSE 'blocked' END FROM line
+WHERE member_id <> card_id AND (state = 'cancelled' OR (blocked = 1 AND state <> 'done'))
+"""
+_IS_EPIC_WITH_NO_DONE_CHILD = f"""CASE WHEN c.type <> 'epic' THEN 0 WHEN EXISTS (
+    SELECT 1 FROM cards k WHERE k.parent_id = c.id AND k.closed = {CLOSED} AND k.state = 'done'
+) THEN 0 ELSE 1 END"""
 # The outer LIMIT cuts nothing. It makes both engines find each parent's eleventh child only once.
-_OPEN_CHILDREN = """
-SELECT p.id, c.id, NULL FROM (
-    SELECT e.id, (SELECT id FROM cards WHERE parent_id = e.id AND closed = 0 ORDER BY id LIMIT 1 OFFSET 10) AS cut
-    FROM cards e WHERE e.id IN ({among}) LIMIT 1000000
+_OPEN_CHILDREN = f"""
+SELECT p.id, c.id, p.id, 'child' FROM (
+    SELECT e.id, (SELECT id FROM cards WHERE parent_id = e.id AND closed = {OPEN} ORDER BY id LIMIT 1 OFFSET 10) AS cut
+    FROM cards e WHERE e.id IN ({{among}}) LIMIT 1000000
 ) p CROSS JOIN cards c
-WHERE c.parent_id = p.id AND c.closed = 0 AND c.id <= COALESCE(p.cut, 9000000000000000000) ORDER BY c.id
+WHERE c.parent_id = p.id AND c.closed = {OPEN} AND c.id <= COALESCE(p.cut, 9000000000000000000) ORDER BY c.id
 """
 
 
 class Obstacle(NamedTuple):
     card_id: int
-    through: int | None  # the card or ancestor that depends on it; None for an open child
+    through: int  # the card or ancestor that it holds back directly
+    kind: Literal["dependency", "child", "blocked", "cancelled"]  # the last two are ancestors
 
 
 def open_dependencies(board: Board, ids: Collection[int]) -> list[Row]:
-    """Rows of a card, an open card that it waits for, and the card or ancestor that depends on that."""
-    return board.db.rows_among(_OPEN_DEPENDENCIES, ids)
+    """Rows that begin with a card, an open card that it waits for, and the card or ancestor that depends on that."""
+    return board.db.rows_among(_LINE + _OPEN_DEPENDENCIES, ids)
 
 
 def obstacles(board: Board, ids: Collection[int]) -> dict[int, list[Obstacle]]:
     """What each card waits for. Of its children, only enough to name some and know that there are more."""
     found: dict[int, list[Obstacle]] = {}
-    for query in (_OPEN_DEPENDENCIES, _OPEN_CHILDREN):
-        for card_id, obstacle_id, through in board.db.rows_among(query, ids):
-            found.setdefault(card_id, []).append(Obstacle(obstacle_id, through))
+    for query in (f"{_LINE}{_STOPPED_ANCESTORS} UNION ALL {_OPEN_DEPENDENCIES}", _OPEN_CHILDREN):
+        for card_id, *obstacle in board.db.rows_among(query, ids):
+            found.setdefault(card_id, []).append(Obstacle(*obstacle))
     return found
 
 
 def reasons(board: Board, card: Card, waits: list[Obstacle]) -> list[str]:
     def reason(obstacle: Obstacle) -> str:
         key = board.key(obstacle.card_id)
-        if obstacle.through is None:
+        if obstacle.kind == "child":
             return f"{key} (child)"
+        if obstacle.kind != "dependency":
+            return f"{key} ({obstacle.kind} parent)"
         return key if obstacle.through == card.id else f"{key} (through {board.key(obstacle.through)})"
 
     return [*map(reason, waits[:MOST_NAMED]), *(["more"] if len(waits) > MOST_NAMED else [])]
 
 
 def is_ready(card: Card) -> bool:
-    return card.state == "todo" and not card.waiting and not card.blocked and card.type != "epic"
+    return card.state == "todo" and not card.waiting and not card.blocked
 
 
 def refresh(board: Board, ids: Iterable[int | None]) -> list[int]:
@@ -78,13 +94,23 @@ def refresh(board: Board, ids: Iterable[int | None]) -> list[int]:
     freed: list[int] = []
     for batch in in_batches(sorted({card_id for card_id in ids if card_id})):
         waits = obstacles(board, batch)
-        rows = board.db.rows(f"SELECT id, waiting, closed FROM cards WHERE id IN ({marks(batch)})", *batch)
-        changed = [row for row in rows if row["waiting"] != (row["id"] in waits)]
-        board.db.execute_many(
-            "UPDATE cards SET waiting = 1 - waiting WHERE id = ?", [(r["id"],) for r in changed]
-        )
-        freed += [row["id"] for row in changed if row["waiting"] and not row["closed"]]
+        query = f"SELECT c.id, c.waiting, c.closed, {_IS_EPIC_WITH_NO_DONE_CHILD} FROM cards c WHERE c.id IN"
+        changed = {}
+        for card_id, was_waiting, closed, lacks_done_child in board.db.rows(
+            f"{query} ({marks(batch)})", *batch
+        ):
+            is_waiting = int(card_id in waits or lacks_done_child)
+            if is_waiting != was_waiting:
+                changed[card_id] = is_waiting
+                if was_waiting and not closed:
+                    freed.append(card_id)
+        set_derived(board, "waiting", changed)
     return freed
+
+
+def refresh_family(board: Board, card: Card) -> list[int]:
+    """After a change that its descendants inherit."""
+    return refresh(board, with_descendants(board, [card.id]))
 
 
 def with_descendants(board: Board, ids: Collection[int]) -> list[int]:
@@ -98,6 +124,6 @@ def with_descendants(board: Board, ids: Collection[int]) -> list[int]:
 
 
 def refresh_around(board: Board, card: Card) -> list[int]:
-    """After a card opened, closed, was deleted or came back."""
+    """After a card entered or left a closed state."""
     dependents = board.db.column("SELECT card_id FROM dependencies WHERE needs_id = ?", card.id)
     return refresh(board, [*with_descendants(board, [card.id, *dependents]), card.parent_id])

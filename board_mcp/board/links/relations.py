@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from board_mcp.board.cards.card import Card, select_cards
 from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import DELETED, OPEN
 from board_mcp.toolkit.declare import Json
 
 # How a stored relation reads from the card that has it, and from the other one.
@@ -12,10 +13,12 @@ _READS_AS = {
     "duplicates": ("duplicates", "duplicatedBy"),
     "discovered-from": ("discoveredFrom", "discovered"),
 }
-_RELATED = """
-SELECT c.*, r.kind, 0 AS side FROM relations r JOIN cards c ON c.id = r.other_id WHERE r.card_id = ? AND c.closed <> 2
+_RELATED = f"""
+SELECT c.*, r.kind, 0 AS side FROM relations r JOIN cards c ON c.id = r.other_id
+WHERE r.card_id = ? AND c.closed <> {DELETED}
 UNION ALL
-SELECT c.*, r.kind, 1 AS side FROM relations r JOIN cards c ON c.id = r.card_id WHERE r.other_id = ? AND c.closed <> 2
+SELECT c.*, r.kind, 1 AS side FROM relations r JOIN cards c ON c.id = r.card_id
+WHERE r.other_id = ? AND c.closed <> {DELETED}
 ORDER BY closed, id LIMIT ?
 """
 _UNDER_EPIC = """
@@ -40,7 +43,7 @@ def related(board: Board, card: Card, limit: int) -> dict[str, list[Card]]:
 def neighbours(board: Board, card: Card, limit: int) -> list[Card]:
     """The most urgent other open cards of its area."""
     clauses = (
-        "WHERE c.board_id = ? AND c.area = ? AND c.closed = 0 AND c.id <> ?"
+        f"WHERE c.board_id = ? AND c.area = ? AND c.closed = {OPEN} AND c.id <> ?"
         " ORDER BY c.priority, c.position, c.id LIMIT ?"
     )
     return select_cards(board, clauses, board.id, card.area, card.id, limit) if card.area else []

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
-from board_mcp.board.cards.card import Card, load_card, load_cards, save
+from board_mcp.board.cards.card import Card, load_card, load_cards, save, set_derived
 from board_mcp.board.cards.states import settle_epic
 from board_mcp.board.links import readiness
 from board_mcp.board.links.loops import FINISH, START, Event, loop_closed_by
@@ -20,7 +20,7 @@ Namer = Callable[[int], str]
 def dependency_ids(board: Board, card_id: int) -> list[int]:
     return board.db.column(
         "SELECT d.needs_id FROM dependencies d JOIN cards n ON n.id = d.needs_id"
-        " WHERE d.card_id = ? AND n.closed <> 2 ORDER BY d.needs_id",
+        f" WHERE d.card_id = ? AND n.closed <> {DELETED} ORDER BY d.needs_id",
         card_id,
     )
 
@@ -42,7 +42,7 @@ def set_dependencies(board: Board, card: Card, needed: Sequence[int], name_of: N
     for needs_id in sorted(set(needed) - current):
         _refuse_loop(board, (card.id, START), (needs_id, FINISH), "dependsOn", name_of)
         board.db.insert("dependencies", card_id=card.id, needs_id=needs_id)
-    readiness.refresh(board, readiness.with_descendants(board, [card.id]))
+    readiness.refresh_family(board, card)
 
 
 def set_parent(board: Board, card: Card, parent_id: int | None, name_of: Namer | None = None) -> None:
@@ -71,7 +71,7 @@ def refresh_epics(board: Board, card: Card) -> list[int]:
         if depth >= MAX_DEPTH:
             raise invalid("parent", f"would nest cards more than {MAX_DEPTH} deep")
         if member.epic_id != epic:
-            board.db.update("cards", {"id": member.id}, epic_id=epic)
+            set_derived(board, "epic_id", {member.id: epic})
         passed_down = member.id if member.type == "epic" else epic
         inherited[member.id] = (None if member.closed == DELETED else passed_down, depth + 1)
     return family
@@ -85,3 +85,12 @@ def _refuse_loop(board: Board, waiter: Event, awaited: Event, field: str, name_o
             path[_LONGEST_PATH_SHOWN - 10 : -9] = ["…"]
         message = f"That would make a loop, in which each card waits for the next: {' → '.join(path)}."
         raise Refusal("DEPENDENCY_LOOP", message, field=field, path=path)
+
+
+def mirror_dependencies(board: Board, card_id: int, needed: Collection[int]) -> None:
+    """As another system has them. A card waits for its descendants anyway, and they must not wait for themselves."""
+    family = readiness.with_descendants(board, [card_id])
+    board.db.execute("DELETE FROM dependencies WHERE card_id = ?", card_id)
+    for needs_id in set(needed).difference(family):
+        board.db.insert("dependencies", card_id=card_id, needs_id=needs_id)
+    readiness.refresh(board, family)

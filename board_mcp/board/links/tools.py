@@ -9,7 +9,7 @@ from board_mcp.board.cards.rows import describe, mention
 from board_mcp.board.links import structure
 from board_mcp.board.links.relations import related
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CardRef
+from board_mcp.board.vocabulary import DELETED, CardRef
 from board_mcp.toolkit.declare import RARE, Effect, Json, PageSize, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
@@ -19,7 +19,7 @@ MOST_LINKS = 200
 _LINK = "FROM relations WHERE card_id = ? AND other_id = ? AND kind = ?"
 
 
-@tool(toolset="planning", effect=Effect.WRITE)
+@tool(toolset="planning", effect=Effect.WRITE, on_plane="plane_link_issues")
 def link_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Json:
     """Link two cards. Read it as: card blocks to.
 
@@ -48,14 +48,14 @@ def unlink_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Json:
     return {"key": source.key, "type": type_, "to": target.key, "removed": True}
 
 
-@tool(toolset="planning", effect=Effect.READ)
+@tool(toolset="planning", effect=Effect.READ, on_plane="plane_get_issue")
 def get_relations(board: Board, card: CardRef, limit: Annotated[PageSize, RARE] = 30) -> Json:
     """All of a card's links, each with the other card's column. Open cards come first."""
     target = find_card(board, card)
     linked = related(board, target, limit + 1)
     is_partial = sum(map(len, linked.values())) > limit
     for name, ours, theirs in (("blockedBy", "card_id", "needs_id"), ("blocks", "needs_id", "card_id")):
-        clauses = f"JOIN dependencies d ON d.{theirs} = c.id WHERE d.{ours} = ? AND c.closed <> 2"
+        clauses = f"JOIN dependencies d ON d.{theirs} = c.id WHERE d.{ours} = ? AND c.closed <> {DELETED}"
         linked[name] = select_cards(board, f"{clauses} ORDER BY c.closed, c.id LIMIT ?", target.id, limit + 1)
         is_partial |= len(linked[name]) > limit
     return {

@@ -14,6 +14,7 @@ from board_mcp.board.links import readiness
 from board_mcp.board.links.relations import plain
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import OPEN
 from board_mcp.store.database import Row
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
@@ -21,7 +22,7 @@ from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.system.text import shorten
 
 _COLUMNS = "SELECT c.id, c.waiting, CASE WHEN c.type = 'epic' THEN 1 ELSE 0 END, c.points FROM cards c"
-_OPEN_CHILDREN = "SELECT parent_id, id FROM cards WHERE parent_id IN ({among}) AND closed = 0"
+_OPEN_CHILDREN = f"SELECT parent_id, id FROM cards WHERE parent_id IN ({{among}}) AND closed = {OPEN}"
 _FIELDS = ("key", "title", "column", "points", "blocked", "files", "repository")
 _MOST_ON_PATH = 60
 _MOST_BEFORE = 10

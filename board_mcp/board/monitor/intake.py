@@ -31,9 +31,13 @@ def open_for_writing(db: Database, board_id: int) -> tuple[Board, Row]:
     """The board, locked and in the name of whoever set its monitor up, and that monitor."""
     db.lock_board(board_id)
     monitor = db.rows("SELECT * FROM monitors WHERE board_id = ?", board_id)[0]
-    account = Account(db, Caller(monitor["user_id"], None, "monitor", lambda claim: True), {}, writing=True)
+    account = Account(
+        db,
+        Caller(monitor["user_id"], None, "monitor", lambda user_id, session: True, agent="monitor"),
+        {},
+        writing=True,
+    )
     board = Board(account, db.rows("SELECT * FROM boards WHERE id = ?", board_id)[0])
-    board.agent = "monitor"
     return board, monitor
 
 

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from board_mcp.board.cards.card import find_card, load_cards
-from board_mcp.board.cards.moves import move_card
+from board_mcp.board.cards.moves import Moved, move_card
 from board_mcp.board.cards.rows import LEAN, describe_all
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.search.filters import ORDERS, Filters, OrderName, Selection
 from board_mcp.board.search.lists import select
 from board_mcp.board.sprints.sprint import select_sprints
 from board_mcp.board.transaction import Board, Column
-from board_mcp.board.vocabulary import CLOSEDNESS, CardRef
+from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, CardRef
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
 from board_mcp.toolkit.errors import invalid
 
@@ -86,7 +86,7 @@ class _Cells:
         if not self._is_whole:
             return self._ids[lane.value, column.id][:: -1 if newest_first else 1][:limit]
         order = ORDERS["position"]._replace(descending=newest_first).sql()
-        query = f"SELECT c.id FROM cards c WHERE c.column_id = ? AND c.closed <> 2 ORDER BY {order} LIMIT ?"
+        query = f"SELECT c.id FROM cards c WHERE c.column_id = ? AND c.closed <> {DELETED} ORDER BY {order} LIMIT ?"
         return self._board.db.column(query, column.id, limit)
 
 
@@ -144,14 +144,14 @@ def place_card(
     column: Name,
     before: Name = "",
     reason: Annotated[str, Limit(2000)] = "",
-) -> Json:
+) -> Moved:
     """`move_card`, with the place given by a neighbour, since a filtered page does not know its number."""
     target, destination = find_card(board, card), find_column(board, column)
     neighbour = find_card(board, before, "before", deleted_too=True) if before else None
     position = 10**9
     if neighbour and neighbour.column_id == destination.id and destination.role not in CLOSEDNESS:
         position = board.db.value(
-            "SELECT COUNT(*) + 1 FROM cards WHERE column_id = ? AND closed <> 2 AND id <> ?"
+            f"SELECT COUNT(*) + 1 FROM cards WHERE column_id = ? AND closed <> {DELETED} AND id <> ?"
             " AND (position, id) < (?, ?)",
             *(destination.id, target.id, neighbour.position, neighbour.id),
         )

@@ -7,25 +7,20 @@ from typing import Annotated
 from board_mcp.board import access
 from board_mcp.board.cards.card import load_cards, select_cards
 from board_mcp.board.cards.rows import describe_all
-from board_mcp.board.claims import claim as holds
-from board_mcp.board.columns import limits as wip
+from board_mcp.board.claims.claim import newest_claims
+from board_mcp.board.columns.limits import wip_limits
 from board_mcp.board.people import people
 from board_mcp.board.search.view_tools import view_list
 from board_mcp.board.sprints.metrics import sprint_view
 from board_mcp.board.sprints.sprint import select_sprints
 from board_mcp.board.transaction import Board
-from board_mcp.store.database import Row
+from board_mcp.board.vocabulary import NOTES, OPEN
 from board_mcp.toolkit.declare import Effect, Json, Limit, step
 from board_mcp.toolkit.system.text import shorten
 
 _MOST_CHANGES = 30
 _MOST_CHOICES = 200
 _MOST_HELD = 200
-
-
-def _claims(board: Board) -> list[Row]:
-    query = "SELECT * FROM claims WHERE board_id = ? ORDER BY claimed_at DESC, card_id LIMIT ?"
-    return list(board.db.rows(query, board.id, _MOST_HELD))
 
 
 @step(effect=Effect.READ)
@@ -42,17 +37,15 @@ def board_pulse(board: Board, since: Annotated[int | None, Limit(2**53)] = None)
             for event in events
             if since is not None and event["card_id"]
         ],
-        "stalled": [
-            board.key(claim["card_id"]) for claim in _claims(board) if not holds.is_live(board, claim)
-        ],
+        "stalled": [claim.key for claim in newest_claims(board, _MOST_HELD) if claim.is_stalled],
     }
 
 
 @step(effect=Effect.READ)
 def board_outline(board: Board) -> Json:
     """What the page's frame, filters and forms offer."""
-    limits = wip.limits(board)
-    open_epics = "WHERE c.board_id = ? AND c.closed = 0 AND c.type = 'epic' ORDER BY c.id DESC LIMIT ?"
+    limits = wip_limits(board)
+    open_epics = f"WHERE c.board_id = ? AND c.closed = {OPEN} AND c.type = 'epic' ORDER BY c.id DESC LIMIT ?"
     labels = "SELECT name FROM labels WHERE board_id = ? ORDER BY folded LIMIT ?"
     sprints = select_sprints(board, "state <> 'deleted' ORDER BY number DESC LIMIT ?", _MOST_CHOICES)
     return {
@@ -69,16 +62,15 @@ def board_outline(board: Board) -> Json:
             for epic in select_cards(board, open_epics, board.id, _MOST_CHOICES)
         ],
         "sprints": list(map(sprint_view, sprints)),
+        "notes": list(NOTES),
         "views": view_list(board)["views"],
-        "holders": [
-            {"key": board.key(claim["card_id"]), **holds.holder(board, claim)} for claim in _claims(board)
-        ],
+        "holders": [{"key": claim.key, **claim.holder()} for claim in newest_claims(board, _MOST_HELD)],
     }
 
 
 @step(effect=Effect.READ)
 def held_cards(board: Board) -> Json:
-    cards = load_cards(board, [claim["card_id"] for claim in _claims(board)])
+    cards = load_cards(board, [claim.card_id for claim in newest_claims(board, _MOST_HELD)])
     return {
         "cards": describe_all(board, cards, ("key", "title", "column", "claim", "criteria", "validation"))
     }

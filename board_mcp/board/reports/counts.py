@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from board_mcp.board.links.relations import plain
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CARD_TYPES, PRIORITIES
+from board_mcp.board.vocabulary import CARD_TYPES, OPEN, PRIORITIES
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, PageSize, tool
 
 # For each way to group: the name, and the join that gives it.
@@ -23,7 +23,7 @@ _FIGURES = {
     "open": "SUM(1 - c.closed)",
     "inProgress": "COUNT(CASE WHEN c.state = 'doing' OR c.state = 'review' THEN 1 END)",
     "done": "COUNT(CASE WHEN c.state = 'done' THEN 1 END)",
-    "openPoints": "SUM(CASE WHEN c.closed = 0 THEN c.points END)",
+    "openPoints": f"SUM(CASE WHEN c.closed = {OPEN} THEN c.points END)",
     "donePoints": "SUM(CASE WHEN c.state = 'done' THEN c.points END)",
 }
 

@@ -18,6 +18,7 @@ from board_mcp.board.search.lists import search_cards
 from board_mcp.board.search.words import words_in
 from board_mcp.board.sprints.sprint import active_sprint, select_sprints
 from board_mcp.board.transaction import Account, Board
+from board_mcp.board.vocabulary import OPEN
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, PageSize, tool
 from board_mcp.toolkit.errors import Refusal
@@ -58,7 +59,9 @@ def whoami(account: Account) -> Json:
 @tool(toolset="workspace", effect=Effect.READ, keep=("users",))
 def list_users(board: Board, limit: Annotated[PageSize, RARE] = 100, cursor: Cursor = "") -> Json:
     """Who can be given cards here, and how many open ones each has."""
-    query = "SELECT owner_id, count FROM tallies WHERE board_id = ? AND kind = 'assignee' AND closed = 0"
+    query = (
+        f"SELECT owner_id, count FROM tallies WHERE board_id = ? AND kind = 'assignee' AND closed = {OPEN}"
+    )
     open_cards = {row[0]: row[1] for row in board.db.rows(query, board.id)}
     everyone = people(board)
     (after,) = read_cursor(cursor, "users", [int]) or [0]

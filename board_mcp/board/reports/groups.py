@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from board_mcp.board.cards.card import Card, load_cards
-from board_mcp.board.claims import claim as holds
 from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.transaction import Board
-from board_mcp.store.database import Row
+from board_mcp.board.vocabulary import CLOSED, DELETED
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import shorten
 
 Facts = Callable[[Card], Json]
 
 # Clauses on `cards c` that take the board's id and a moment.
-CLOSED_SINCE = "cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed + 0 = 1"
+CLOSED_SINCE = f"cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed + 0 = {CLOSED}"
 BUGS_OPENED_SINCE = (
     "events e CROSS JOIN cards c WHERE e.board_id = ? AND e.at >= ? AND e.to_state IS NOT NULL"
-    " AND e.from_state IS NULL AND c.id = e.card_id AND c.type = 'bug' AND c.closed <> 2"
+    f" AND e.from_state IS NULL AND c.id = e.card_id AND c.type = 'bug' AND c.closed <> {DELETED}"
 )
 
 
@@ -36,13 +35,3 @@ def group(
     """`source` is what follows FROM. Its first parameter is the board's id."""
     ids = board.db.column(f"SELECT c.id FROM {source} ORDER BY {order}", board.id, *parameters)
     return listing(board, len(ids), ids[:limit], facts)
-
-
-def stalled_claims(board: Board) -> dict[int, Row]:
-    """Oldest first. A card in review has been handed in, and needs no process behind it."""
-    claims = board.db.rows(
-        "SELECT h.* FROM claims h JOIN cards c ON c.id = h.card_id WHERE h.board_id = ? AND c.state = 'doing'"
-        " ORDER BY h.seen_at, h.card_id",
-        board.id,
-    )
-    return {claim["card_id"]: claim for claim in claims if not holds.is_live(board, claim)}

@@ -8,19 +8,21 @@ from typing import Annotated
 
 from board_mcp.board.cards.card import Card
 from board_mcp.board.cards.rows import describe
+from board_mcp.board.claims.claim import stalled_claims
 from board_mcp.board.days import Days
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.links.readiness import HELD_BACK, WORK_ORDER
-from board_mcp.board.reports.groups import BUGS_OPENED_SINCE, CLOSED_SINCE, group, listing, stalled_claims
+from board_mcp.board.reports.groups import BUGS_OPENED_SINCE, CLOSED_SINCE, group, listing
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.sprints.sprint import find_sprint
 from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import OPEN
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.text import shorten
 
 Shown = Annotated[int, Limit(200, 1), "Cards behind each figure", RARE]
-_OPEN = "cards c WHERE c.board_id = ? AND c.closed = 0"
+_OPEN = f"cards c WHERE c.board_id = ? AND c.closed = {OPEN}"
 _CHANGED_STATE = "e.to_state IS NOT NULL AND COALESCE(e.from_state, '') <> e.to_state"
 _AGEING = (
     f"{_OPEN} AND c.state <> 'backlog' AND c.type <> 'epic' AND c.id NOT IN"
@@ -66,7 +68,7 @@ def get_project_health(
     closed = group(
         board, limit, column, CLOSED_SINCE + " AND c.type = 'bug'", start, order="c.closed_at DESC, c.id DESC"
     )
-    overdue = "cards c WHERE c.board_id = ? AND COALESCE(c.due, '9999') < ? AND c.closed + 0 = 0"
+    overdue = f"cards c WHERE c.board_id = ? AND COALESCE(c.due, '9999') < ? AND c.closed + 0 = {OPEN}"
     held_back = f"SELECT c.id FROM cards c WHERE c.board_id = ? AND {HELD_BACK} ORDER BY {WORK_ORDER} LIMIT ?"
     return {
         "today": days.today.isoformat(),
@@ -89,7 +91,7 @@ def get_project_health(
             obstacle,
         ),
         "stalled": listing(
-            board, len(stalled), list(stalled)[:limit], lambda c: {"by": board.author(stalled[c.id])}
+            board, len(stalled), list(stalled)[:limit], lambda c: {"by": stalled[c.id].holder_name}
         ),
         "bugs": {
             "since": days.day_of(start).isoformat(),

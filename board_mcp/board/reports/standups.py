@@ -6,30 +6,21 @@ from typing import Annotated
 
 from board_mcp.board.cards.card import Card, load_cards
 from board_mcp.board.cards.rows import describe
-from board_mcp.board.claims import claim as holds
+from board_mcp.board.claims.claim import claims_of, stalled_claims
 from board_mcp.board.days import Days
+from board_mcp.board.gate.evidence import is_failing
 from board_mcp.board.links.readiness import WORK_ORDER
-from board_mcp.board.reports.groups import (
-    BUGS_OPENED_SINCE,
-    CLOSED_SINCE,
-    brief,
-    group,
-    listing,
-    stalled_claims,
-)
+from board_mcp.board.reports.groups import BUGS_OPENED_SINCE, CLOSED_SINCE, brief, group, listing
 from board_mcp.board.sprints.metrics import metrics
 from board_mcp.board.sprints.sprint import active_sprint
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import PRIORITIES
+from board_mcp.board.vocabulary import DELETED, OPEN, PRIORITIES
 from board_mcp.store.database import Row, marks
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.text import count_of, shorten
 
 _DAYS_UNTIL_QUIET = 3
-_LAST_RUN = (
-    "SELECT outcome FROM validation_runs WHERE card_id = c.id AND claim_uid = h.uid ORDER BY id DESC LIMIT 1"
-)
 
 
 @tool(toolset="reports", effect=Effect.READ, sought_as="who working daily summary")
@@ -81,8 +72,8 @@ def _started(board: Board) -> list[Row]:
     columns = [column.id for column in board.columns.values() if column.role in ("doing", "review")]
     return list(
         board.db.rows(
-            f"SELECT c.id, c.waiting, c.updated_at, ({_LAST_RUN}) AS outcome FROM cards c"
-            f" LEFT JOIN claims h ON h.card_id = c.id WHERE c.column_id IN ({marks(columns)}) AND c.closed <> 2"
+            f"SELECT c.id, c.waiting, c.updated_at FROM cards c"
+            f" WHERE c.column_id IN ({marks(columns)}) AND c.closed <> {DELETED}"
             f" AND c.type <> 'epic' ORDER BY {WORK_ORDER}",
             *columns,
         )
@@ -91,13 +82,13 @@ def _started(board: Board) -> list[Row]:
 
 def _holders(board: Board, started: list[Row]) -> list[Json]:
     ids = [row["id"] for row in started]
-    claims = holds.claims_of(board, ids)
+    claims = claims_of(board, ids)
     held: dict[tuple[str | None, str], list[Json]] = {}
     for card in load_cards(board, ids):
         claim = claims.get(card.id)
         who = (
-            board.user_name(claim["user_id"] if claim else card.assignee_id),
-            claim["agent"] if claim else "",
+            board.user_name(claim.user_id if claim else card.assignee_id),
+            claim.agent if claim else "",
         )
         held.setdefault(who, []).append({**brief(card), "column": board.columns[card.column_id].name})
     return [{"user": user, "agent": agent, "cards": cards} for (user, agent), cards in held.items()]
@@ -105,10 +96,12 @@ def _holders(board: Board, started: list[Row]) -> list[Json]:
 
 def _stuck(board: Board, started: list[Row], limit: int) -> Json:
     stalled = stalled_claims(board)
-    failing = {row["id"] for row in started if row["outcome"] == "failed"}
+    claims = claims_of(board, [row["id"] for row in started])
+    failing = {card_id for card_id, claim in claims.items() if is_failing(board, claim)}
     quiet_since = board.now - _DAYS_UNTIL_QUIET * clock.DAY
     marked = board.db.column(
-        f"SELECT c.id FROM cards c WHERE c.board_id = ? AND c.blocked = 1 AND c.closed + 0 = 0 ORDER BY {WORK_ORDER}",
+        f"SELECT c.id FROM cards c WHERE c.board_id = ? AND c.blocked = 1 AND c.closed + 0 = {OPEN}"
+        f" ORDER BY {WORK_ORDER}",
         board.id,
     )
     slow = (
@@ -122,7 +115,7 @@ def _stuck(board: Board, started: list[Row], limit: int) -> Json:
         waits = describe(board, card, ("waitsFor",))["waitsFor"]
         reasons = [
             card.blocked and f"blocked: {shorten(card.blocked_reason or '', 150)}",
-            card.id in stalled and f"the claim of {board.author(stalled[card.id])} has stalled",
+            card.id in stalled and f"the claim of {stalled[card.id].holder_name} has stalled",
             card.id in failing and "its last validation failed",
             waits and f"waits for {', '.join(waits[:3])}",
         ]

@@ -7,19 +7,20 @@ from typing import Annotated
 
 from board_mcp.board.cards.card import Card
 from board_mcp.board.cards.rows import describe
+from board_mcp.board.claims.claim import stalled_claims
 from board_mcp.board.claims.next_card import unowned
 from board_mcp.board.links.readiness import is_ready
 from board_mcp.board.monitor.triage import errors_without_card, fired_alerts
-from board_mcp.board.reports.groups import brief, group, listing, stalled_claims
+from board_mcp.board.reports.groups import brief, group, listing
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import PRIORITIES
+from board_mcp.board.vocabulary import CLOSED, PRIORITIES
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.clock import timestamp
 from board_mcp.toolkit.system.text import shorten
 
 # An amendment that says how the work was checked settles it.
-_CLOSED_UNVERIFIED = """cards c WHERE c.board_id = ? AND c.closed = 1 AND c.state = 'done'
+_CLOSED_UNVERIFIED = f"""cards c WHERE c.board_id = ? AND c.closed = {CLOSED} AND c.state = 'done'
 AND (c.verified IN ('unverified', 'override', 'no checks')
     OR (SELECT lists FROM card_bodies WHERE card_id = c.id) LIKE '%"unverifiedClaims":%')
 AND NOT EXISTS (SELECT 1 FROM events e WHERE e.card_id = c.id AND e.kind = 'amended' AND e.at >= c.closed_at
@@ -51,7 +52,7 @@ def _stalled(board: Board, limit: int) -> Json:
     def facts(card: Card) -> Json:
         claim = claims[card.id]
         call = next_call("release_card" if card.blocked else "claim_card", card=card.key)
-        return {"by": board.author(claim), "lastSeen": timestamp(claim["seen_at"]), "next": call}
+        return {"by": claim.holder_name, "lastSeen": timestamp(claim.seen_at), "next": call}
 
     return {"total": len(claims), "items": listing(board, 0, list(claims)[:limit], facts)["cards"]}
 

@@ -14,7 +14,7 @@ from board_mcp.board.links.readiness import HELD_BACK, READY
 from board_mcp.board.people import find_person
 from board_mcp.board.sprints.sprint import find_sprint
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CLOSED, CLOSEDNESS, OPEN, PRIORITIES, CardType, Priority, Role
+from board_mcp.board.vocabulary import CLOSED, CLOSEDNESS, DELETED, OPEN, PRIORITIES, CardType, Priority, Role
 from board_mcp.toolkit.declare import RARE, Name
 from board_mcp.toolkit.system.text import fold
 
@@ -74,7 +74,7 @@ _COUNTED: dict[str, Callable[[Board, Any], Condition]] = {
     "priority": lambda board, name: ("c.priority = ?", PRIORITIES.index(name)),
     "ready": _either_way(READY),
     "blocked": _either_way(HELD_BACK),
-    "open": lambda board, wanted: ("c.closed = 0" if wanted else "c.closed = 1",),
+    "open": lambda board, wanted: (f"c.closed = {OPEN}" if wanted else f"c.closed = {CLOSED}",),
 }
 _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
     **_COUNTED,
@@ -106,7 +106,7 @@ class Selection:
     def __init__(self, board: Board, filters: Mapping[str, Any]) -> None:
         self._board = board
         # Not `< 2`: SQLite would take a range as reason to use that index, whatever the order.
-        self._conditions = ["c.closed = 2" if filters.get("deleted") else "c.closed <> 2"]
+        self._conditions = [f"c.closed = {DELETED}" if filters.get("deleted") else f"c.closed <> {DELETED}"]
         self.parameters: list[object] = [board.id]
         self.is_everything = not filters.get("deleted")
         self._countable = True

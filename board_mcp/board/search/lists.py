@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from board_mcp.board.cards.card import Card, load_cards, select_cards
 from board_mcp.board.cards.rows import LEAN, Fields, chosen_fields, describe_all
-from board_mcp.board.columns import limits as wip
+from board_mcp.board.columns.limits import wip_limits
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.board.search.filters import ORDERS, Filters, OrderName, Selection
 from board_mcp.board.search.text import TextSearch, terms_in
 from board_mcp.board.search.views import find_view
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CLOSEDNESS
+from board_mcp.board.vocabulary import CLOSED, CLOSEDNESS, DELETED, OPEN
 from board_mcp.toolkit.answers import rows_that_fit
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, tool
 
@@ -29,7 +29,13 @@ class CardList(TypedDict):
     nextCursor: str | None
 
 
-@tool(toolset="core", effect=Effect.READ, keep=("cards",), sought_as="list filter find backlog")
+@tool(
+    toolset="core",
+    effect=Effect.READ,
+    keep=("cards",),
+    sought_as="list filter find backlog",
+    on_plane="plane_list_issues",
+)
 def search_cards(
     board: Board,
     q: Annotated[str, Limit(1000)] = "",
@@ -58,7 +64,8 @@ def search_cards(
     if order.keys == "c.id":
         selection.narrow("c.id BETWEEN ? AND ?", board.first_id, board.last_id, indexed=True)
     if kind == "priority" and "priority" in filters:
-        selection.narrow("c.closed IN (0, 1, 2)")  # always so, and lets the index jump to that priority
+        # Always so, and lets the index jump to that priority.
+        selection.narrow(f"c.closed IN ({OPEN}, {CLOSED}, {DELETED})")
     if after := read_cursor(cursor, kind, order.types):
         selection.narrow(
             f"({order.keys}) {'<' if order.descending else '>'} ({', '.join('?' * len(after))})", *after
@@ -110,7 +117,7 @@ class ColumnList(TypedDict):
     more: str | None
 
 
-@tool(toolset="core", effect=Effect.READ, sought_as="show board kanban")
+@tool(toolset="core", effect=Effect.READ, sought_as="show board kanban", on_plane="plane_list_issues")
 def list_columns(
     board: Board,
     summary_only: Annotated[bool, "Counts only"] = False,
@@ -130,7 +137,7 @@ def list_columns(
     shown = [column for column in board.columns.values() if column in wanted or not wanted]
     given = {name: value for name, value in (("epic", epic), ("sprint", sprint)) if value}
     selection = select(board, {**(find_view(board, view).filter if view else {}), **given})
-    counts, limits = selection.totals_by("column_id"), wip.limits(board)
+    counts, limits = selection.totals_by("column_id"), wip_limits(board)
     listed: list[Json] = []
     for column in shown:
         listed.append({"name": column.name, "role": column.role, "count": counts.get(column.id, 0)})
@@ -140,7 +147,7 @@ def list_columns(
             # The whole board is read by column; a part of it, by its own index.
             within = f"c.column_id + 0 = ? AND {selection.sql()}"
             if selection.is_everything:
-                within = "c.column_id = ? AND c.board_id + 0 = ? AND c.closed <> 2"
+                within = f"c.column_id = ? AND c.board_id + 0 = ? AND c.closed <> {DELETED}"
             clauses = f"WHERE {within} ORDER BY {order.sql()} LIMIT ?"
             rows = describe_all(
                 board, select_cards(board, clauses, column.id, *selection.parameters, limit), names

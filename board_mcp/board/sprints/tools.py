@@ -16,7 +16,7 @@ from board_mcp.board.sprints import sprint as sprints
 from board_mcp.board.sprints.metrics import progress, result_of, sprint_view
 from board_mcp.board.sprints.sprint import Sprint, find_sprint, load_sprint, select_sprints, set_sprint
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CardRef
+from board_mcp.board.vocabulary import OPEN, CardRef
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
@@ -30,7 +30,7 @@ Goal = Annotated[str, Limit(1000)]
 Keys = Annotated[Sequence[CardRef], Limit(500)]
 
 
-@tool(toolset="planning", effect=Effect.READ, keep=("sprints",))
+@tool(toolset="planning", effect=Effect.READ, keep=("sprints",), on_plane="plane_get_project")
 def list_sprints(
     board: Board,
     state: Literal["planned", "active", "completed"] | None = None,
@@ -51,7 +51,7 @@ def list_sprints(
     return {"total": total, "sprints": rows, "nextCursor": next_cursor}
 
 
-@tool(toolset="planning", effect=Effect.READ, keep=("cards",))
+@tool(toolset="planning", effect=Effect.READ, keep=("cards",), on_plane="plane_list_issues")
 def get_sprint(
     board: Board,
     sprint: Name = "current",
@@ -205,7 +205,7 @@ def complete_sprint(
     }
 
 
-@tool(toolset="planning", effect=Effect.WRITE)
+@tool(toolset="planning", effect=Effect.WRITE, on_plane="plane_update_issue")
 def assign_to_sprint(board: Board, sprint: Name = "current", add: Keys = (), remove: Keys = ()) -> Json:
     """Add cards to a sprint and remove others, all or none.
 
@@ -234,7 +234,7 @@ def _with_open_members(board: Board, cards: Sequence[Card]) -> dict[int, Card]:
     found = {card.id: card for card in cards}
     epics = [card for card in found.values() if card.type == "epic"]
     for epic in epics:
-        members = select_cards(board, "WHERE c.epic_id = ? AND c.closed = 0 ORDER BY c.id", epic.id)
+        members = select_cards(board, f"WHERE c.epic_id = ? AND c.closed = {OPEN} ORDER BY c.id", epic.id)
         epics += [card for card in members if card.type == "epic" and card.id not in found]
         found.update({card.id: card for card in members})
     return found
@@ -268,7 +268,9 @@ def _save(board: Board, sprint: Sprint, event: str, **values: object) -> Sprint:
 
 
 def _open_cards(board: Board, sprint: Sprint) -> list[Card]:
-    clauses = "WHERE c.board_id = ? AND c.sprint = ? AND c.closed = 0 ORDER BY c.priority, c.position, c.id"
+    clauses = (
+        f"WHERE c.board_id = ? AND c.sprint = ? AND c.closed = {OPEN} ORDER BY c.priority, c.position, c.id"
+    )
     return select_cards(board, clauses, board.id, sprint.number)
 
 

@@ -16,6 +16,7 @@ from board_mcp.board.transfer.tables import (
     VERSION,
     Table,
 )
+from board_mcp.board.vocabulary import DELETED
 from board_mcp.store.database import in_batches
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Effect, step
@@ -31,7 +32,7 @@ class Archive(TypedDict):
     leftOut: list[str]
 
 
-@step(effect=Effect.READ)
+@step(effect=Effect.READ, bulk=True)
 def export_archive(board: Board) -> Archive:
     people, handles = _people(board)
     names = {
@@ -56,7 +57,7 @@ def export_archive(board: Board) -> Archive:
     return {
         "parts": [*parts, '{"row":"end"}\n'],
         "cards": board.db.value(
-            "SELECT SUM(count) FROM card_counts WHERE board_id = ? AND closed <> 2", board.id
+            f"SELECT SUM(count) FROM card_counts WHERE board_id = ? AND closed <> {DELETED}", board.id
         )
         or 0,
         "leftOut": [

@@ -34,7 +34,7 @@ _COMPARED = (
 )
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, bulk=True)
 def import_cards(
     account: Account,
     source: Annotated[str, Limit(100, 1)],

@@ -9,7 +9,7 @@ from typing import Any
 from board_mcp.board.cards.history import note_view
 from board_mcp.board.transaction import Board
 from board_mcp.board.transfer.tables import TABLES
-from board_mcp.board.vocabulary import PRIORITIES
+from board_mcp.board.vocabulary import DELETED, PRIORITIES
 from board_mcp.toolkit.declare import Effect, Json, step
 from board_mcp.toolkit.system.clock import timestamp
 
@@ -23,7 +23,7 @@ def _grouped(pairs: Iterable[Any]) -> dict[int, list[Any]]:
     return groups
 
 
-@step(effect=Effect.READ)
+@step(effect=Effect.READ, bulk=True)
 def export_cards(board: Board) -> Json:
     """In the order of the columns and of the cards in each. Deleted cards are left out."""
 
@@ -32,7 +32,7 @@ def export_cards(board: Board) -> Json:
 
     places = {column_id: place for place, column_id in enumerate(board.columns)}
     rows = sorted(
-        select("cards", "*", "AND closed <> 2 ORDER BY id"),
+        select("cards", "*", f"AND closed <> {DELETED} ORDER BY id"),
         key=lambda row: (places[row["column_id"]], row["position"]),
     )
     keys = {row["id"]: board.key(row["id"]) for row in rows}

@@ -23,7 +23,7 @@ _APPENDED_TO_OLD_CARDS = ("commented", "decided")
 _SPRINTS_IN_EVENTS = ("sprint", "fromSprint", "toSprint")
 
 
-@step(effect=Effect.WRITE)
+@step(effect=Effect.WRITE, bulk=True)
 def import_archive(
     account: Account,
     parts: Annotated[list[Text], Many],

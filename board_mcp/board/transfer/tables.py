@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import get_args
 
+from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.decisions import searched_decision
 from board_mcp.board.transaction import Board
 from board_mcp.board.transfer import kinds
@@ -99,7 +100,8 @@ _TABLES = [
         "id",
         derived={
             "closed": lambda card: CLOSEDNESS.get(card["state"], OPEN),
-            "blocked": lambda card: int(bool((card.get("blocked_reason") or "").strip())),
+            "blocked": lambda card: blocked_values(card.get("blocked_reason") or "")["blocked"],
+            "blocked_reason": lambda card: blocked_values(card.get("blocked_reason") or "")["blocked_reason"],
             "epic_id": lambda card: card.get("epic_id"),
         },
         id=CARD,

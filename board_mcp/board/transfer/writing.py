@@ -17,7 +17,7 @@ from board_mcp.board.transaction import Account, Board, Column
 from board_mcp.board.transfer import graph
 from board_mcp.board.transfer.losses import Losses
 from board_mcp.board.transfer.tables import TABLES, Table
-from board_mcp.board.vocabulary import CLOSEDNESS, Role
+from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, Role
 from board_mcp.store.database import in_batches
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
@@ -84,7 +84,9 @@ class Writer:
         current_call().report_step("Finding what is ready")
         waiters = readiness.with_descendants(board, {row["card_id"] for row in rows["dependencies"]})
         children = [card for card in rows["cards"] if card.get("parent_id")]
-        readiness.refresh(board, [*waiters, *(card[end] for card in children for end in ("id", "parent_id"))])
+        relatives = [card[end] for card in children for end in ("id", "parent_id")]
+        epics = [card["id"] for card in rows["cards"] if card["type"] == "epic"]
+        readiness.refresh(board, [*waiters, *relatives, *epics])
         new_ids = {card["id"] for card in rows["cards"]}
         self._index(new_ids)
         for parent_id in {
@@ -163,7 +165,7 @@ class Writer:
                 if event["card_id"] in new_ids:
                     notes.setdefault(event["card_id"], []).append(event["text"])
                 elif self.board.db.value(
-                    "SELECT 1 FROM cards WHERE id = ? AND closed <> 2", event["card_id"]
+                    f"SELECT 1 FROM cards WHERE id = ? AND closed <> {DELETED}", event["card_id"]
                 ):
                     index_note(self.board, event["card_id"], event["text"])
         descriptions = {row["card_id"]: row["description"] for row in self.rows["card_bodies"]}

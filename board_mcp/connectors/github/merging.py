@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Annotated, Literal
 
 from board_mcp.board.code.pull_requests import Number, settle_pull_request, unsettled_pull_requests
-from board_mcp.board.gate.steps import Reason
+from board_mcp.board.gate.records import Reason
 from board_mcp.connectors.github.api import GitHub, Repo
 from board_mcp.connectors.github.checks import ci_of
 from board_mcp.connectors.github.pulls import SeenHead, head_of, may_have_happened

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from board_mcp.board.code.pull_requests import record_submission
 from board_mcp.board.code.steps import CardInGit, card_in_git
-from board_mcp.board.gate.steps import Report
-from board_mcp.board.vocabulary import Agent, CardRef
+from board_mcp.board.gate.records import Report
+from board_mcp.board.vocabulary import NOTES, Agent, CardRef
 from board_mcp.connectors.github.api import GitHub, Repo
 from board_mcp.connectors.github.merging import settle
 from board_mcp.connectors.github.pulls import LONGEST_BODY, open_pull, pulls_from
@@ -17,7 +17,7 @@ from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import shorten
-from board_mcp.workspace.gate.gate import Gate
+from board_mcp.workspace.gate.gate import Gate, open_gate
 from board_mcp.workspace.gate.issuing import discard_ticket
 from board_mcp.workspace.git import branches, push
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
@@ -28,14 +28,15 @@ if TYPE_CHECKING:
 
 # A new submission rewrites only what is between these, so that people can add to the description.
 _BEGIN, _END = "<!-- board-mcp {} -->", "<!-- /board-mcp -->"
-_NOTES = {
-    "unverifiedClaims": "Not verified",
-    "residualRisks": "Residual risks",
-    "knownLimitations": "Known limitations",
-}
 
 
-@tool(toolset="git", effect=Effect.GUARDED, open_world=True)
+@tool(
+    toolset="git",
+    effect=Effect.GUARDED,
+    open_world=True,
+    runs_checks=True,
+    activity={"during": "committing", "holds": False},
+)
 def submit_work(
     workspace: Workspace,
     card: CardRef,
@@ -53,7 +54,7 @@ def submit_work(
     """
     caller = workspace.at(cwd)
     require_git_tools(caller)
-    gate = Gate(caller, card, agent, report)
+    gate = open_gate(caller, card, agent, report)
     require_git_tools(gate.workspace)
     proof = gate.proof(report)
     facts = gate.tracker.run(card_in_git, card=gate.key)
@@ -154,8 +155,8 @@ def _description(gate: Gate, report: Report) -> str:
         _fenced(checks) or "This project has no checks.",
         *(
             "\n".join([f"### {heading}", *(f"- {' '.join(line.split())}" for line in given[name])])
-            for name, heading in _NOTES.items()
-            if given.get(name)
+            for name, heading in NOTES.items()
+            if given.get(name) and name != "securityNotes"  # a pull request may be public
         ),
     ]
     text = shorten("\n\n".join(filter(None, parts)), LONGEST_BODY).replace(_END, "")

@@ -188,9 +188,9 @@ def _is_readable(row: Json) -> bool:
 
 def open_plane(machine: Machine) -> Projects:
     """A folder that is linked to Plane has that workspace, and that project as its default."""
-    link: Json = {}
-    if machine.file("workspaces.json").read().get("links"):
-        link = Workspace(machine, writing=False).link or {}
-    server = link.get("server", "")
+    link = Workspace(machine, writing=False).link if machine.links() else None
+    server = link["server"] if link else ""
     login = find_login(machine, server if server.startswith(PLANE) else PLANE)
-    return Projects(connect(machine.settings.home, login), link["boardId"] if server == login.server else "")
+    return Projects(
+        connect(machine.settings.home, login), link["boardId"] if link and server == login.server else ""
+    )

@@ -137,7 +137,8 @@ export function movingHandlers(land, mayMove) {
       const arrow = ARROWS[event.key];
       if (!tile || event.altKey || event.ctrlKey || event.metaKey) return;
       if (event.key === "Tab" || carried?.key !== tile.dataset.key) putDown();
-      if (arrow) carried ? carry(arrow) : moveFocus(tile, arrow);
+      if (arrow && carried) carry(arrow);
+      else if (arrow) moveFocus(tile, arrow);
       else if (carried && [" ", "Enter"].includes(event.key)) drop();
       else if (carried && event.key === "Escape") announce(`${putDown().key} stays where it was.`);
       else if (event.key === " " && mayMove) {

@@ -26,7 +26,6 @@ import {
 } from "./widgets.js";
 
 const SEVERITIES = ["critical", "major", "minor", "trivial"];
-const NOTES = ["unverifiedClaims", "residualRisks", "knownLimitations", "securityNotes"];
 const RELATIONS = { relates: "Relates to", duplicates: "Duplicates", "discovered-from": "Discovered from" };
 // get_relations' lists: the kind of link, and whether this card is its far end.
 const RELATED = {
@@ -239,7 +238,7 @@ function properties(card) {
 }
 
 function notes(card) {
-  const names = NOTES.filter((name) => card.role !== "done" || name !== "unverifiedClaims");
+  const names = state.outline.notes.filter((name) => card.role !== "done" || name !== "unverifiedClaims");
   const note = (name) => [h("h4", words(name)), editable(card, name, words(name), LINES, bullets(card[name]))];
   const amount = names.flatMap((name) => card[name] ?? []).length;
   return h(

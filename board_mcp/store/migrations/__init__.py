@@ -17,6 +17,7 @@ STEPS = [
     "accounts",
     "transfer",
     "monitor",
+    "readiness",
 ]
 LATEST = len(STEPS)
 

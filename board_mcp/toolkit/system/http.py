@@ -75,6 +75,15 @@ class Response(NamedTuple):
         return max(mktime_tz(moment) - time.time(), 0) if moment else None
 
 
+class NoAnswer(Refusal):
+    """The request may have arrived."""
+
+    def __init__(self, code: str, cause: str, *, writing: bool) -> None:
+        doubt = " The change may have been made: look before you repeat it." if writing else ""
+        super().__init__(code, cause + doubt)
+        self.cause = cause
+
+
 class HttpClient:
     """For one service. Keep it for as long as the process, to reuse its connections."""
 
@@ -178,12 +187,11 @@ class HttpClient:
         return Response(reply.status, reply.headers, content, url)
 
     def _lost(self, origin: Origin, method: str, deadline: float, error: Exception) -> Refusal:
-        doubt = "" if method in _READS else " The change may have been made: look before you repeat it."
         if time.monotonic() >= deadline:
-            return Refusal("TIMED_OUT", f"{origin} did not answer within {self._seconds:g} seconds.{doubt}")
-        return Refusal(
-            "CONNECTION_LOST", f"The connection to {origin} broke ({type(error).__name__}).{doubt}"
-        )
+            code, cause = "TIMED_OUT", f"{origin} did not answer within {self._seconds:g} seconds."
+        else:
+            code, cause = "CONNECTION_LOST", f"The connection to {origin} broke ({type(error).__name__})."
+        return NoAnswer(code, cause, writing=method not in _READS)
 
     def _connect(
         self, origin: Origin, proxy: SplitResult | None, deadline: float

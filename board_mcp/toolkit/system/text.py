@@ -43,3 +43,8 @@ def nearest(wanted: str, names: Iterable[str], at_least: float = 0) -> list[str]
     target = fold(wanted[:100]).replace("_", "")
     likeness = {name: difflib.SequenceMatcher(None, target, fold(name)).ratio() for name in names}
     return sorted((name for name in likeness if likeness[name] >= at_least), key=lambda name: -likeness[name])
+
+
+def stem(word: str) -> str:
+    """A folded English word without its ending."""
+    return re.sub(r"(?<=...)(ing|ed|es|e|(?<!s)s)$", "", word)

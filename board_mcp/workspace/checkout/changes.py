@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from board_mcp.toolkit.declare import Json
+from board_mcp.board.code.content import Changes, Code, Trace
 from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot, entry_of
 
-Changes = dict[str, list[str]]  # each file's entry before and after; empty where it did not exist
 _FILES_TRACED = 20
 
 
-def changes_since(before: Json, now: Snapshot, outputs: Collection[str] = ()) -> Changes | None:
+def changes_since(before: Code, now: Snapshot, outputs: Collection[str] = ()) -> Changes | None:
     """None when that cannot be told: the earlier commit is gone, or there were too many differences to keep."""
     if before["fingerprint"] == now.fingerprint:
         return {}
@@ -23,7 +22,7 @@ def changes_since(before: Json, now: Snapshot, outputs: Collection[str] = ()) ->
     changes: Changes = {}
     for name in sorted({*committed, *before["differences"], *after["differences"]}):
         earlier, later = before["differences"].get(name), after["differences"].get(name)
-        in_commits = committed.get(name) or [(earlier or later)[0]] * 2
+        in_commits = committed.get(name) or (earlier or later or [])[:1] * 2
         old, new = earlier[1] if earlier else in_commits[0], later[1] if later else in_commits[1]
         if old != new and name not in now.left_out and (new or name not in outputs):
             changes[name] = [old, new]
@@ -55,7 +54,7 @@ def entries_in(report: bytes) -> dict[bytes, tuple[bytes, bytes]]:
     return entries
 
 
-def dirt_of(code: Json | None) -> dict[str, str]:
+def dirt_of(code: Code | None) -> dict[str, str]:
     """The entry of each file that was uncommitted in that code, in nested repositories too."""
     if code is None:
         return {}
@@ -65,7 +64,7 @@ def dirt_of(code: Json | None) -> dict[str, str]:
     return dirt
 
 
-def trace_of(changes: Changes, now: Snapshot, worktree_id: str) -> Json:
+def trace_of(changes: Changes, now: Snapshot, worktree_id: str) -> Trace:
     """What a completion keeps, so that `has_work` can look for it elsewhere."""
     uncommitted = now.code()["differences"]
     is_committed = uncommitted is not None and not uncommitted.keys() & changes.keys()
@@ -73,7 +72,7 @@ def trace_of(changes: Changes, now: Snapshot, worktree_id: str) -> Json:
     return {"worktree": worktree_id, "commit": now.commit if is_committed else "", "files": files}
 
 
-def has_work(now: Snapshot, worktree_id: str, trace: Json) -> bool | None:
+def has_work(now: Snapshot, worktree_id: str, trace: Trace) -> bool | None:
     """Whether a finished card's changes are in this code; None where later edits hide the answer."""
     differing = {name: entries for name, entries in trace["files"].items() if now.entry(name) != entries[1]}
     if not differing:

@@ -13,8 +13,8 @@ import stat
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
+from board_mcp.board.code.content import Code
 from board_mcp.toolkit.calls import current_call
-from board_mcp.toolkit.declare import Json
 from board_mcp.workspace.checkout.git import ask_git, output_of, run_git, start_git, text_of
 from board_mcp.workspace.checkout.worktrees import checkout_rooted_at
 
@@ -82,7 +82,7 @@ class Snapshot:
             if there != self._now[path]
         }
 
-    def code(self) -> Json:
+    def code(self) -> Code:
         """Enough to name later what has changed: the commit, and each difference from it as [there, here]."""
         differences = {
             text_of(path): [there.decode(), here.decode()]

@@ -1,4 +1,4 @@
-"""Runs one check in the caller's terminal: its output passes through as it comes, and the tail is kept."""
+"""Runs one check, in the caller's terminal or in the server. Its output is passed on as it comes, and its tail kept."""
 
 from __future__ import annotations
 
@@ -8,74 +8,132 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 TAIL_BYTES = 8000
 NOT_FOUND, NOT_EXECUTABLE, TIMED_OUT = 127, 126, 124  # as shells and timeout(1) report them
 _GRACE_SECONDS = 0.5  # for a daemon that the check left holding its pipes
 # Each can make a check pass without running its tests or their assertions.
 _SKIPPING = ("PYTEST_ADDOPTS", "PYTHONOPTIMIZE", "NPM_CONFIG_SCRIPT_SHELL", "NPM_CONFIG_IGNORE_SCRIPTS")
+# Ends the check's process group once its own input closes, which it also does if the server is killed.
+_WATCHDOG = 'read -r _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
 
 
 def check_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.upper() not in _SKIPPING}
 
 
-def stream_command(words: Sequence[str], folder: str, seconds: float) -> tuple[int, str]:
-    """The exit status and the end of the output."""
-    try:
-        child = subprocess.Popen(
-            words,
-            cwd=folder,
-            env=check_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+class Executor(ABC):
+    _own_session: bool
+
+    def __init__(self) -> None:
+        self.tail = b""
+        self.interruption = 0  # the signal that has interrupted the checks, if one has
+
+    def execute(self, words: Sequence[str], folder: str, seconds: float) -> tuple[int, str]:
+        """The exit status and the end of the output."""
+        self.tail = b""
+        try:
+            check = subprocess.Popen(
+                words,
+                cwd=folder,
+                env=check_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=self._own_session,
+            )
+        except OSError as error:
+            self._take(os.fsencode(f"{words[0]}: {error.strerror}\n"), is_error=True)
+            status = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
+        else:
+            with check, self._supervising(check):
+                self._follow(check, time.monotonic() + seconds)
+                status = self._status_of(check)
+        return status, self.tail.decode("utf-8", "replace")
+
+    def _follow(self, check: subprocess.Popen[bytes], deadline: float) -> None:
+        assert check.stdout and check.stderr
+        with selectors.DefaultSelector() as pipes:
+            pipes.register(check.stdout, selectors.EVENT_READ)
+            pipes.register(check.stderr, selectors.EVENT_READ)
+            while time.monotonic() < deadline and not self._gives_up():
+                has_ended = check.poll() is not None
+                if has_ended and not pipes.get_map():
+                    return
+                if has_ended:
+                    deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
+                for key, _ in pipes.select(0.1 if pipes.get_map() else 0.001):
+                    if chunk := os.read(key.fd, 65536):
+                        self._take(chunk, is_error=key.fileobj is check.stderr)
+                    else:
+                        pipes.unregister(key.fileobj)
+
+    def _status_of(self, check: subprocess.Popen[bytes]) -> int:
+        if self.interruption:  # a check that exits with 0 when it is interrupted has still not passed
+            return 128 + self.interruption
+        status = check.poll()
+        if status is None:
+            return TIMED_OUT
+        return 128 - status if status < 0 else status
+
+    def _take(self, chunk: bytes, *, is_error: bool) -> None:
+        self.tail = (self.tail + chunk)[-TAIL_BYTES:]
+
+    def _gives_up(self) -> bool:
+        return False
+
+    @abstractmethod
+    def _supervising(self, check: subprocess.Popen[bytes]) -> AbstractContextManager[object]:
+        """Lasts while the check runs, and ends it if it is still running then."""
+
+
+class TerminalExecutor(Executor):
+    """The check stays in the terminal's process group, and gets the signals that this process gets."""
+
+    _own_session = False
+
+    def _take(self, chunk: bytes, *, is_error: bool) -> None:
+        super()._take(chunk, is_error=is_error)
+        terminal = sys.stderr.buffer if is_error else sys.stdout.buffer
+        with suppress(BrokenPipeError):  # piped into `head`: the check goes on
+            terminal.write(chunk)
+            terminal.flush()
+
+    @contextmanager
+    def _supervising(self, check: subprocess.Popen[bytes]) -> Iterator[None]:
+        def pass_on(number: int, frame: object) -> None:
+            self.interruption = self.interruption or number
+            check.send_signal(number)
+
+        numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        former = {number: signal.signal(number, pass_on) for number in numbers}
+        try:
+            yield
+        finally:
+            check.kill()
+            for number, handler in former.items():
+                signal.signal(number, handler)
+
+
+class ServerExecutor(Executor):
+    """The check has a process group of its own, which never outlives this process."""
+
+    _own_session = True
+
+    def stop(self) -> None:
+        self.interruption = signal.SIGINT
+
+    def _gives_up(self) -> bool:
+        return bool(self.interruption)
+
+    def _supervising(self, check: subprocess.Popen[bytes]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, str(check.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
         )
-    except OSError as error:
-        message = f"{words[0]}: {error.strerror}"
-        print(message, file=sys.stderr)
-        return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE, message
-    interruptions: list[int] = []
-
-    def pass_on(number: int, frame: object) -> None:
-        interruptions.append(number)
-        child.send_signal(number)
-
-    handlers = {
-        number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    }
-    with child:
-        tail = _copy_output(child, time.monotonic() + seconds)
-        timed_out = child.poll() is None
-        child.kill()
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
-    # A check that exits with 0 when it is interrupted has still not passed.
-    status = -interruptions[0] if interruptions else child.returncode
-    return TIMED_OUT if timed_out else (128 - status if status < 0 else status), tail.decode(
-        "utf-8", "replace"
-    )
-
-
-def _copy_output(child: subprocess.Popen[bytes], deadline: float) -> bytes:
-    tail = b""
-    with selectors.DefaultSelector() as selector:
-        for pipe, terminal in ((child.stdout, sys.stdout), (child.stderr, sys.stderr)):
-            assert pipe is not None
-            selector.register(pipe, selectors.EVENT_READ, terminal.buffer)
-        while selector.get_map() and time.monotonic() < deadline:
-            if child.poll() is not None:
-                deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
-            for key, _ in selector.select(0.1):
-                chunk = os.read(key.fd, 65536)
-                if not chunk:
-                    selector.unregister(key.fileobj)
-                tail = (tail + chunk)[-TAIL_BYTES:]
-                with suppress(BrokenPipeError):  # piped into `head`: the check goes on
-                    key.data.write(chunk)
-                    key.data.flush()
-    with suppress(subprocess.TimeoutExpired):
-        child.wait(max(deadline - time.monotonic(), 0))
-    return tail

@@ -1,40 +1,29 @@
-"""The gate: `validate` hands out the checks, and `complete_card` accepts only code that passed them."""
+"""A claimed card before the gate: its worktree, its checks, its ticket, and the proof that it passed."""
 
 from __future__ import annotations
 
 import hashlib
-import shlex
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from board_mcp.board.gate.steps import (
-    HeldCard,
-    Proof,
-    Report,
-    Run,
-    enter_gate,
-    receipt_among,
-    record_completion,
-    record_runs,
-    record_ticket,
-)
-from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
+from board_mcp.board.code.content import Changes
+from board_mcp.board.gate.records import Proof, Report, Run, receipt_among
+from board_mcp.board.gate.steps import HeldCard, enter_gate, record_runs, record_ticket
+from board_mcp.board.tracker import Tracker
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.jsontext import to_bytes
-from board_mcp.workspace.checkout.changes import Changes, changes_since, dirt_of, trace_of
+from board_mcp.workspace.checkout.changes import changes_since, dirt_of, trace_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
-from board_mcp.workspace.gate import profiles, server_runs
+from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.gate.background import is_running
 from board_mcp.workspace.gate.issuing import discard_ticket, issue_ticket
+from board_mcp.workspace.gate.privacy import name_ticket, without_local_names
+from board_mcp.workspace.gate.profiles import Profile
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED, checks_changed_files
-from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, open_ticket
-from board_mcp.workspace.git.mode import advice_after_completion
-from board_mcp.workspace.workspace import Folder, Workspace
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, find_ticket
+from board_mcp.workspace.workspace import Workspace
 
 MOST_FILES_RECORDED = 500
 
@@ -42,53 +31,42 @@ MOST_FILES_RECORDED = 500
 class Gate:
     """A claimed card, its worktree and its checks, with whatever the runner has recorded since the last call."""
 
-    def __init__(self, caller: Workspace, card: str, agent: str, report: Report | None = None) -> None:
-        self.tracker = caller.tracker
-        moves = caller.folder_was_given
-        self.held: HeldCard = self.tracker.run(
-            enter_gate, card=card, site=caller.site(), agent=agent, may_move=moves, report=report
-        )
-        self.key = self.held["key"]
-        self.workspace = caller if moves or not self.held["worktree"] else self._claimed_worktree(caller)
-        self.workspace.require_git()
-        self.root = self.workspace.checkout.root
-        self.refresh()
-        self.profile = profiles.require_profile(self.workspace)
-        self.steps = profiles.steps_for(self.profile, self.root)
-        self.steps += [
-            words for words in map(shlex.split, self.held["validationCommands"]) if words not in self.steps
-        ]
-        identity = to_bytes([self.workspace.worktree_id, self.steps])
+    def __init__(self, workspace: Workspace, tracker: Tracker, held: HeldCard, profile: Profile) -> None:
+        self.workspace = workspace
+        self.tracker = tracker
+        self.held = held
+        self.profile = profile
+        self.key = held["key"]
+        self.root = workspace.checkout.root
+        self.steps = profiles.steps_for(profile, self.root, held["validationCommands"])
+        identity = to_bytes([workspace.worktree_id, self.steps])
         self.gate_id = hashlib.sha256(identity).hexdigest()[:32] if self.steps else ""
+        self.ticket: Ticket | None = None
+        self.outputs: set[str] = set()
+        self._home = workspace.machine.settings.home
 
-    def refresh(self) -> None:
-        """Take in what the runner has recorded, and look at the code anew."""
+    def collect(self) -> None:
+        """Give the board what the runner has recorded, and look at the code anew."""
         vars(self).pop("code", None)
         self.ticket = self._collect_ticket()
         self.outputs = profiles.known_outputs(self.workspace)
-        passes = (run for run in self.held["runs"] if run["outcome"] == "passed")
-        self.last_pass = next(passes, None)
 
-    def _claimed_worktree(self, caller: Workspace) -> Workspace:
-        claimed = caller.of_worktree(self.held["worktree"])
-        if claimed is None:
-            message = (
-                f"The worktree in which {self.key} was claimed is gone. Say with `cwd` where its code is now."
-            )
-            raise Refusal(
-                "WORKTREE_GONE", message, field="cwd", next=next_call("validate", card=self.key, cwd="…")
-            )
-        return claimed
+    @property
+    def last_pass(self) -> Run | None:
+        return next((run for run in self.held["runs"] if run["outcome"] == "passed"), None)
 
     def _collect_ticket(self) -> Ticket | None:
-        ticket = open_ticket(self.held["ticket"])
+        ticket = find_ticket(self._home, self.held["ticket"])
         if ticket is None or ticket.terms["claim"] != self.held["claim"]:
             return None
         progress = ticket.progress
         profiles.remember_outputs(self.workspace, progress["outputs"])
-        if progress["runs"]:
+        runs = progress["runs"]
+        if self.tracker.is_shared:
+            runs = [without_local_names(run, ticket.terms["root"]) for run in runs]
+        if runs:
             self.held["runs"] = self.tracker.run(
-                record_runs, card=self.key, claim=self.held["claim"], runs=progress["runs"]
+                record_runs, card=self.key, claim=self.held["claim"], runs=runs
             )
         return ticket
 
@@ -102,7 +80,9 @@ class Gate:
 
     def current_ticket(self) -> Ticket:
         """The claim's ticket if that still fits the code and the checks; otherwise a new one."""
-        server_runs.refuse_if_running(self)
+        if is_running(self.held["claim"]):  # a new ticket would replace the one that the run records in
+            message = "The server is still running the checks. Wait for them."
+            raise Refusal("VALIDATION_RUNNING", message, next=next_call("validate", card=self.key, run=True))
         # Outputs that have been committed since are source from now on.
         code = (
             Snapshot(self.root, self.outputs) if self.last_pass and self.last_pass["leftOut"] else self.code
@@ -126,10 +106,9 @@ class Gate:
             }
         )
         site = self.workspace.site(code.branch)
-        self.tracker.run(
-            record_ticket, card=self.key, claim=self.held["claim"], site=site, ticket=self.ticket.folder
-        )
-        self.held["ticket"] = self.ticket.folder
+        name = name_ticket(self._home, self.ticket) if self.tracker.is_shared else self.ticket.folder
+        self.tracker.run(record_ticket, card=self.key, claim=self.held["claim"], site=site, ticket=name)
+        self.held["ticket"] = name
         discard_ticket(old)
         return self.ticket
 
@@ -199,6 +178,7 @@ class Gate:
         if (
             changes
             or unnamed
+            or self.held["isEpic"]
             or (report.get("workPrecededClaim", "") + report.get("noCodeChange", "")).strip()
         ):
             return changes or {}
@@ -222,66 +202,25 @@ class Gate:
         )
 
 
-class Issued(TypedDict, total=False):
-    ticket: str
-    commands: list[str]
-    cwd: str
-    status: str  # of a run by the server
-    step: str
-    log: str
-    checks: list[Json]
-    next: str
-
-
-@tool(toolset="core", effect=Effect.WRITE, keep=("commands",), sought_as="run test check")
-def validate(
-    workspace: Workspace,
-    card: CardRef,
-    cwd: Annotated[Folder, "Your worktree, if made after claiming"] = "",
-    run: Annotated[bool, "Only with no terminal: the server runs them"] = False,
-    wait: Annotated[float, Limit(3600), "Seconds to wait for a run before answering", RARE] = 45,
-    stop: Annotated[bool, "Stop the server's run", RARE] = False,
-    agent: Annotated[Agent, RARE] = "",
-) -> Issued:
-    """Get the lines that run the project's checks on a claimed card. Run each in your terminal, unchanged
-    and in order. Any later edit needs a new validate.
-
-    The lines are valid for two hours. The first call adopts the checks that the project declares.
-    `run` needs the user's approval. A run that outlasts `wait` goes on: call again to wait for it.
-    """
-    gate = Gate(workspace.at(cwd), card, agent)
-    if stop:
-        return server_runs.stop_checks(gate)
-    if run or server_runs.is_running(gate):
-        return server_runs.run_checks(gate, wait)
-    ticket = gate.current_ticket()
-    if not gate.steps:
-        advice = "There are no checks: call complete_card."
-    elif gate.receipt():
-        advice = "The checks have already passed on this code: call complete_card."
-    else:
-        advice = "Run these in order in your terminal, then call complete_card."
-    return {"ticket": ticket.folder, "commands": ticket.terms["lines"], "cwd": gate.root, "next": advice}
-
-
-@tool(toolset="core", effect=Effect.WRITE, sought_as="done close finish")
-def complete_card(
-    workspace: Workspace,
-    card: CardRef,
-    cwd: Annotated[Folder, RARE] = "",
-    agent: Annotated[Agent, RARE] = "",
-    **report: Unpack[Report],
-) -> Json:
-    """Finish a claimed card whose checks passed on the current code. method: measured (you ran it and saw
-    the result), tested (a test in the gate covers it), reviewed (only read) or unverified.
-
-    The record is written once. A refusal leaves the receipt usable.
-    """
-    gate = Gate(workspace.at(cwd), card, agent, report)
-    proof = gate.proof(report)
-    advice = advice_after_completion(gate.workspace, gate.key, proof)
-    answer = gate.tracker.run(
-        record_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
+def open_gate(caller: Workspace, card: str, agent: str, report: Report | None = None) -> Gate:
+    """Resumes the caller's claim, adopts the project's checks, and collects the runs since the last call."""
+    moves = caller.folder_was_given
+    held = caller.tracker.run(
+        enter_gate, card=card, site=caller.site(), agent=agent, may_move=moves, report=report
     )
-    discard_ticket(gate.ticket)
-    return {**answer, "changedFileCount": proof["changedFileCount"], "git": advice}
+    workspace = caller if moves or not held["worktree"] else _claimed_worktree(caller, held)
+    gate = Gate(workspace, caller.tracker, held, profiles.require_profile(workspace))
+    gate.collect()
+    return gate
+
+
+def _claimed_worktree(caller: Workspace, held: HeldCard) -> Workspace:
+    claimed = caller.of_worktree(held["worktree"])
+    if claimed is None:
+        message = (
+            f"The worktree in which {held['key']} was claimed is gone. Say with `cwd` where its code is now."
+        )
+        raise Refusal(
+            "WORKTREE_GONE", message, field="cwd", next=next_call("validate", card=held["key"], cwd="…")
+        )
+    return claimed

@@ -8,15 +8,14 @@ import shutil
 import tempfile
 from contextlib import suppress
 
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock, installation
-from board_mcp.workspace.gate.tickets import LIFETIME, PREFIX, Ticket, open_ticket
+from board_mcp.workspace.gate.tickets import LIFETIME, PREFIX, Binding, Ticket, open_ticket
 
 _KEPT_AFTER_EXPIRY = 7 * clock.DAY  # a receipt waits in its ticket until the card's next gate call
 
 
-def issue_ticket(terms: Json) -> Ticket:
+def issue_ticket(terms: Binding) -> Ticket:
     _sweep(tempfile.gettempdir())
     ticket = Ticket(tempfile.mkdtemp(prefix=PREFIX))
     run = [*installation.program(), "validation", "run", ticket.folder, "--"]

@@ -38,11 +38,13 @@ def words_of(command: Json) -> list[str]:
     return [command["executable"], *command["args"]]
 
 
-def steps_for(profile: Profile, root: str) -> list[list[str]]:
-    return [
+def steps_for(profile: Profile | None, root: str, card_checks: Iterable[str] = ()) -> list[list[str]]:
+    """The project's checks as they run in this worktree, then those of a card that are not among them."""
+    steps = [
         [python_for(root), *command["args"]] if command.get("python") else words_of(command)
-        for command in profile["commands"]
+        for command in (profile["commands"] if profile else ())
     ]
+    return steps + [words for words in map(shlex.split, card_checks) if words not in steps]
 
 
 def _project_record(workspace: Workspace) -> Json:
@@ -185,7 +187,7 @@ def remember_outputs(workspace: Workspace, names: Iterable[str]) -> None:
             record["outputs"] = [*record.get("outputs", ()), *sorted(new)][-MOST_OUTPUTS:]
 
 
-@tool(toolset="core", effect=Effect.WRITE, keep=("commands",))
+@tool(toolset="core", effect=Effect.WRITE, keep=("commands",), runs_checks=True)
 def setup_validation(
     workspace: Workspace,
     commands: Annotated[list[Command] | None, Limit(20)] = None,

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from board_mcp.toolkit.declare import Json
+from board_mcp.board.gate.records import CheckResult, Outcome, Run
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.files import locked, random_id
 from board_mcp.workspace.checkout.changes import changes_since
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import find_checkout
-from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, open_ticket
+from board_mcp.workspace.gate.executor import Executor
+from board_mcp.workspace.gate.tickets import LIFETIME, Progress, Terms, Ticket, open_ticket
 
 MOST_PATHS_NAMED = 30
 _RUNS_KEPT = 20
-# Runs a command in a folder within some seconds, and gives its exit status and the end of its output.
-Executor = Callable[[Sequence[str], str, float], tuple[int, str]]
 
 
 class StepResult(NamedTuple):
@@ -29,7 +27,7 @@ class StepResult(NamedTuple):
     refusal: Refusal | None = None
 
 
-def run_step(folder: str, words: list[str], cwd: str, execute: Executor) -> StepResult:
+def run_step(folder: str, words: list[str], cwd: str, executor: Executor) -> StepResult:
     ticket = open_ticket(folder)
     if ticket is None:
         raise Refusal(
@@ -49,7 +47,7 @@ def run_step(folder: str, words: list[str], cwd: str, execute: Executor) -> Step
                 f"The result could not be recorded in {folder} ({error.strerror}), so nothing was run."
                 " Let this terminal write there, or run the line outside its sandbox.",
             ) from None
-        return _run(ticket, words, execute)
+        return _run(ticket, words, executor)
 
 
 def _refuse_misuse(ticket: Ticket, cwd: str) -> None:
@@ -65,9 +63,9 @@ def _refuse_misuse(ticket: Ticket, cwd: str) -> None:
         )
 
 
-def _renewal(terms: Json) -> str:
+def _renewal(terms: Terms) -> str:
     """A bare call would be shown as a command line, which cannot act for a server's claim."""
-    return f"call the tool {terms['renew']}" if terms["isServed"] else str(terms["renew"])
+    return f"call the tool {terms['renew']}" if terms["isServed"] else terms["renew"]
 
 
 def _step_number(ticket: Ticket, words: list[str]) -> int:
@@ -84,8 +82,8 @@ def _step_number(ticket: Ticket, words: list[str]) -> int:
     raise Refusal(code, f"That command {problem}. Run this line.", command=ticket.terms["lines"][expected])
 
 
-def _run(ticket: Ticket, words: list[str], execute: Executor) -> StepResult:
-    terms, progress = ticket.terms, dict(ticket.progress)
+def _run(ticket: Ticket, words: list[str], executor: Executor) -> StepResult:
+    terms, progress = ticket.terms, ticket.progress.copy()
     number = _step_number(ticket, words)
     outputs = {*terms["outputs"], *progress["outputs"]}
     before = Snapshot(terms["root"], outputs)
@@ -96,8 +94,8 @@ def _run(ticket: Ticket, words: list[str], execute: Executor) -> StepResult:
 
     _drop_outdated_bytecode(before)
     began = clock.now()
-    status, tail = execute(words, terms["root"], LIFETIME / clock.SECOND)
-    step = {
+    status, tail = executor.execute(words, terms["root"], LIFETIME / clock.SECOND)
+    step: CheckResult = {
         "command": shlex.join(words),
         "exitCode": status,
         "seconds": round((clock.now() - began) / clock.SECOND, 1),
@@ -108,12 +106,10 @@ def _run(ticket: Ticket, words: list[str], execute: Executor) -> StepResult:
         after = Snapshot(terms["root"], outputs | created)
     steps = [*progress["passed"][:number], step]
     log = (progress.get("log", "") if number else "") + f"$ {step['command']}\n{tail}"
-    progress.update(
-        code=after.code(),
-        passed=steps,
-        outputs=[*progress["outputs"], *created],
-        log=log[-len(tail) - 2000 :],
-    )
+    progress["code"] = after.code()
+    progress["passed"] = steps
+    progress["outputs"] = [*progress["outputs"], *created]
+    progress["log"] = log[-len(tail) - 2000 :]
 
     result = _conclude(ticket, progress, before, after)
     if open_ticket(ticket.folder) is None:
@@ -135,11 +131,12 @@ def _drop_outdated_bytecode(code: Snapshot) -> None:
                         os.unlink(cache.path)
 
 
-def _conclude(ticket: Ticket, progress: Json, before: Snapshot, after: Snapshot) -> StepResult:
+def _conclude(ticket: Ticket, progress: Progress, before: Snapshot, after: Snapshot) -> StepResult:
     """Say what the step's result means and, if it ends a run, add that run to `progress`."""
     terms, steps = ticket.terms, progress["passed"]
     status, place = steps[-1]["exitCode"], f"Step {len(steps)} of {len(terms['steps'])}"
     changed: list[str] = []
+    outcome: Outcome
     if after.fingerprint != before.fingerprint:
         changed = list(changes_since(before.code(), after) or ())[:MOST_PATHS_NAMED]
         outcome, still_passed = "changed", []
@@ -156,7 +153,7 @@ def _conclude(ticket: Ticket, progress: Json, before: Snapshot, after: Snapshot)
         )
     else:
         return StepResult(0, f"{place} passed. Run the next line.")
-    run = {
+    run: Run = {
         "uid": random_id(),
         "at": clock.now(),
         "outcome": outcome,
@@ -168,7 +165,8 @@ def _conclude(ticket: Ticket, progress: Json, before: Snapshot, after: Snapshot)
         "code": progress["code"] if outcome == "passed" else {},
         "leftOut": after.left_out_entries() if outcome == "passed" else {},
     }
-    progress.update(passed=still_passed, runs=[*progress["runs"], run][-_RUNS_KEPT:])
+    progress["passed"] = still_passed
+    progress["runs"] = [*progress["runs"], run][-_RUNS_KEPT:]
     return result
 
 

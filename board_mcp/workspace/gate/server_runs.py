@@ -3,34 +3,29 @@
 from __future__ import annotations
 
 import threading
-from typing import TYPE_CHECKING
+from typing import TypedDict
 
+from board_mcp.board.gate.records import CheckResult
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
-from board_mcp.workspace.gate.background import BackgroundRun
-
-if TYPE_CHECKING:
-    from board_mcp.workspace.gate.gate import Gate, Issued
+from board_mcp.workspace.gate.background import RUNS, BackgroundRun
+from board_mcp.workspace.gate.gate import Gate
 
 _UNTIL_IT_ENDS = 10**9
-_runs: dict[str, BackgroundRun] = {}  # by claim, until their result has been told
+
 _starting = threading.Lock()
 
 
-def is_running(gate: Gate) -> bool:
-    run = _runs.get(gate.held["claim"])
-    return run is not None and not run.ended.is_set()
+class ServerRun(TypedDict, total=False):
+    status: str
+    step: str
+    log: str
+    checks: list[CheckResult]
+    next: str
 
 
-def refuse_if_running(gate: Gate) -> None:
-    """A new ticket would take the place of the one that the run records in."""
-    if is_running(gate):
-        message = "The server is still running the checks. Wait for them."
-        raise Refusal("VALIDATION_RUNNING", message, next=next_call("validate", card=gate.key, run=True))
-
-
-def run_checks(gate: Gate, seconds: float) -> Issued:
+def run_checks(gate: Gate, seconds: float) -> ServerRun:
     with _starting:
         run = _current_run(gate) or _start(gate)
     # A command's process ends with its answer, so there would be nothing to poll.
@@ -38,7 +33,7 @@ def run_checks(gate: Gate, seconds: float) -> Issued:
         return {
             "status": "running",
             "step": run.place,
-            "log": run.tail[-500:].decode("utf-8", "replace"),
+            "log": run.log(500),
             "next": f"Edit nothing, and wait with {next_call('validate', card=gate.key, run=True)}",
         }
     if run:
@@ -60,8 +55,8 @@ def run_checks(gate: Gate, seconds: float) -> Issued:
     }
 
 
-def stop_checks(gate: Gate) -> Issued:
-    run = _runs.get(gate.held["claim"])
+def stop_checks(gate: Gate) -> ServerRun:
+    run = RUNS.get(gate.held["claim"])
     if run is None or run.ended.is_set():
         return {"status": "not running"}
     run.stop()
@@ -71,17 +66,17 @@ def stop_checks(gate: Gate) -> Issued:
 
 
 def _collect(gate: Gate) -> None:
-    _runs.pop(gate.held["claim"], None)
-    gate.refresh()
+    RUNS.pop(gate.held["claim"], None)
+    gate.collect()
 
 
 def _current_run(gate: Gate) -> BackgroundRun | None:
     """One that goes on, or that ended unheard on these checks and on the code as it still is."""
-    run = _runs.get(gate.held["claim"])
+    run = RUNS.get(gate.held["claim"])
     if run and run.ended.is_set():
-        gate.refresh()
+        gate.collect()
         if run.stopped or gate.current_ticket().folder != run.ticket.folder:
-            del _runs[gate.held["claim"]]
+            del RUNS[gate.held["claim"]]
             return None
     return run
 
@@ -91,5 +86,5 @@ def _start(gate: Gate) -> BackgroundRun | None:
     if not gate.steps or gate.receipt():
         return None
     approvals.require(gate.workspace, approvals.validation_need(gate.workspace, gate.key, gate.steps))
-    run = _runs[gate.held["claim"]] = BackgroundRun(ticket, gate.steps, gate.root)
+    run = RUNS[gate.held["claim"]] = BackgroundRun(ticket, gate.steps, gate.root)
     return run

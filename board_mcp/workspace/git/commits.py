@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from board_mcp.board.code.steps import CardInGit, Commit, card_in_git, record_commits
+from board_mcp.board.gate.records import CompletionRecord
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, tool
@@ -19,7 +20,7 @@ from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace import approvals
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.gate import profiles
-from board_mcp.workspace.gate.tickets import open_ticket
+from board_mcp.workspace.gate.tickets import find_ticket
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.index import make_commit
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
@@ -32,7 +33,12 @@ _MOST_SHOWN = 100
 Paths = Annotated[Sequence[Annotated[str, Limit(4096, 1)]], Limit(200)]
 
 
-@tool(toolset="git", effect=Effect.GUARDED, more="`board-mcp approvals show ID` lists every file.")
+@tool(
+    toolset="git",
+    effect=Effect.GUARDED,
+    more="`board-mcp approvals show ID` lists every file.",
+    activity={"during": "committing"},
+)
 def commit_card(
     workspace: Workspace,
     card: CardRef,
@@ -61,7 +67,9 @@ def commit_card(
         raise Refusal("PLAN_UNKNOWN", problem, field="plan", next=next_call("commit_card", card=key))
     wishes = {name: value or stored.get("wishes", given)[name] for name, value in given.items()}
 
-    if ticket := open_ticket(facts["ticket"]):  # no gate call may have collected its last run yet
+    if ticket := find_ticket(
+        here.machine.settings.home, facts["ticket"]
+    ):  # no gate call may have collected its last run yet
         profiles.remember_outputs(here, ticket.progress["outputs"])
     code = Snapshot(here.checkout.root, profiles.known_outputs(here))
     selection = Selection(facts, code, wishes["include"], wishes["exclude"])
@@ -109,7 +117,8 @@ def commit_card(
 
 
 def _cards_worktree(caller: Workspace, card: CardInGit) -> Workspace:
-    worktree = card["worktree"] or (card["completion"] or {}).get("trace", {}).get("worktree")
+    record = card["completion"] or CompletionRecord()
+    worktree = card["worktree"] or record.get("trace", {}).get("worktree")
     if not worktree or worktree == caller.worktree_id:
         return caller
     own = caller.of_worktree(worktree)
@@ -179,7 +188,7 @@ def _plan_view(selection: Selection) -> Json:
 
 
 def _warnings(card: CardInGit, code: Snapshot) -> list[str]:
-    completed = (card["completion"] or {}).get("fingerprint", code.fingerprint)
+    completed = (card["completion"] or CompletionRecord()).get("fingerprint", code.fingerprint)
     edited = (
         f"The code has changed since {card['key']} was completed, so this is not exactly what was validated."
     )

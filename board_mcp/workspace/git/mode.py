@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
+from board_mcp.board.gate.records import Proof
 from board_mcp.toolkit.declare import RARE, Effect, Json, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
 from board_mcp.workspace.workspace import Folder, Workspace
-
-if TYPE_CHECKING:
-    from board_mcp.board.gate.steps import Proof
 
 Mode = Literal["auto", "ask", "off"]
 RareFolder = Annotated[Folder, RARE]

@@ -6,7 +6,7 @@ import os
 from typing import Annotated
 
 from board_mcp.board.boards import summarize_board
-from board_mcp.board.claims import tools as claims
+from board_mcp.board.claims import tools as claim_tools
 from board_mcp.board.claims.my_work import cards_in_progress
 from board_mcp.board.code.steps import CardInGit, card_in_git, record_branch, reserve_card
 from board_mcp.board.vocabulary import Agent, CardRef
@@ -28,7 +28,7 @@ from board_mcp.workspace.links import choose_board, save_link
 from board_mcp.workspace.workspace import Folder, Workspace
 
 
-@tool(toolset="git", effect=Effect.GUARDED)
+@tool(toolset="git", effect=Effect.GUARDED, activity={"during": "claiming", "holds": True})
 def start_work(
     workspace: Workspace,
     card: CardRef,
@@ -66,13 +66,13 @@ def start_work(
             start.carry_out()
     except Refusal:
         if not facts["worktree"]:
-            here.tracker.run(claims.release_card, card=key, agent=agent)
+            here.tracker.run(claim_tools.release_card, card=key, agent=agent)
         raise
     there = _on_the_same_board(here, start.folder)
     baseline = Snapshot(there.checkout.root, profiles.known_outputs(there)).code()
     where: Json = {"repository": repository, "base": start.base}
     there.tracker.run(record_branch, card=key, site=there.site(name), baseline=baseline, **where)
-    briefing = claim_from(there, claims.claim_card, {"card": key, "agent": agent})
+    briefing = claim_from(there, claim_tools.claim_card, {"card": key, "agent": agent})
     briefing["toComplete"] += (
         " For a pull request, use commit_card and submit_work in place of complete_card."
     )

@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,38 +15,13 @@ from board_mcp.toolkit import manifest
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Effect, Json, tool
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.probe import handshake
 from board_mcp.toolkit.system import installation
 from board_mcp.toolkit.system.files import locked, random_id, replace_file
-from board_mcp.toolkit.system.jsontext import parse, to_bytes
+from board_mcp.toolkit.system.jsontext import parse
 from board_mcp.toolkit.system.processes import Child
 from board_mcp.workspace.install import releases
 from board_mcp.workspace.machine import Machine
-
-_GREETING = {
-    "protocolVersion": "2025-11-25",
-    "capabilities": {},
-    "clientInfo": {"name": "probe", "version": "1"},
-}
-_HANDSHAKE = (
-    {"id": 1, "method": "initialize", "params": _GREETING},
-    {"method": "notifications/initialized"},
-    {"id": 2, "method": "tools/list"},
-)
-
-
-def handshake(command: Sequence[str]) -> tuple[str, int]:
-    """Start a server as a client would. Returns its version and how many tools it lists."""
-    lines = b"".join(to_bytes({"jsonrpc": "2.0", **message}) + b"\n" for message in _HANDSHAKE)
-    # A client passes on none of the terminal's settings, and one of them would start an HTTP server instead.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("BOARD_MCP_")}
-    with Child(command, env=environment, feed=lines, seconds=20) as server:
-        finished = server.finish()
-    with suppress(ValueError, LookupError, TypeError):
-        greeted, listed = (parse(line.decode())["result"] for line in finished.output.splitlines())
-        if listed["tools"]:
-            return str(greeted["serverInfo"]["version"]), len(listed["tools"])
-    cause = finished.errors.decode(errors="replace").strip().rpartition("\n")[2][-300:]
-    raise Refusal("START_FAILED", f"It does not start and list its tools: {cause or 'it gave no reason'}")
 
 
 @tool(toolset="updates", effect=Effect.READ, open_world=True)

@@ -180,7 +180,7 @@ def sign_in_status(workspace: Workspace) -> Json:
     return {"authenticated": bool(user), "user": user and user["name"]}
 
 
-@tool(toolset="account", effect=Effect.WRITE, open_world=True)
+@tool(toolset="account", effect=Effect.WRITE, open_world=True, changes_process=True)
 def login(workspace: Workspace) -> Json:
     """Sign in to the team server: gives a URL and a code for the user to approve.
 
@@ -195,7 +195,7 @@ def login(workspace: Workspace) -> Json:
     }
 
 
-@tool(toolset="account", effect=Effect.WRITE, open_world=True)
+@tool(toolset="account", effect=Effect.WRITE, open_world=True, changes_process=True)
 def auth_setup(
     workspace: Workspace,
     api_key: Annotated[str, Limit(500, 1)],
@@ -215,7 +215,7 @@ def auth_setup(
     return {"authenticated": True, "server": account.url, "user": user["name"]}
 
 
-@tool(toolset="account", effect=Effect.WRITE, open_world=True)
+@tool(toolset="account", effect=Effect.WRITE, open_world=True, changes_process=True)
 def logout(workspace: Workspace) -> Json:
     """Forget the team server's credential. A sign-in is revoked; a key stays valid."""
     account = server_account(workspace)

@@ -5,9 +5,6 @@ from __future__ import annotations
 import atexit
 import inspect
 import os
-import re
-import socket
-import tempfile
 import threading
 import time
 from collections.abc import Mapping
@@ -22,9 +19,8 @@ from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import Effect, Json, Operation, camel_case
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.files import open_private, random_id
-from board_mcp.toolkit.system.http import HttpClient
+from board_mcp.toolkit.system.http import HttpClient, NoAnswer
 from board_mcp.toolkit.system.jsontext import to_bytes
-from board_mcp.workspace.gate.tickets import open_ticket
 from board_mcp.workspace.machine import Machine
 from board_mcp.workspace.team.accounts import ServerAccount
 
@@ -33,10 +29,9 @@ MOST_BYTES = 32 * 1024 * 1024
 BULK_BYTES = 128 * 1024 * 1024
 HEARTBEAT_SECONDS = 30.0
 RETRY_SECONDS = 10.0
-_BULK = ("import_archive", "import_cards", "export_archive", "export_cards")
+
 # After these, a write may or may not have been made.
 _UNCERTAIN = ("CONNECTION_LOST", "TIMED_OUT", "SERVER_UNAVAILABLE", "STORE_UNAVAILABLE")
-_SHORTEST_HOST_NAME = 6  # a shorter one is too likely to be an ordinary word
 
 
 class TeamServer:
@@ -53,8 +48,7 @@ class TeamServer:
         self._closed = threading.Event()
         self._next_look = 0.0
 
-    def call(self, message: Json, *, writing: bool) -> Any:
-        is_bulk = message["name"] in _BULK
+    def call(self, message: Json, *, writing: bool, is_bulk: bool = False) -> Any:
         session = self.machine.presence.session(writing=writing)
         sender = {"protocol": PROTOCOL, "version": manifest.version(), "session": session}
         body = to_bytes({**message, **sender, "requestId": random_id(24) if writing else None})
@@ -76,9 +70,8 @@ class TeamServer:
                 if not give_up_at and (writing or refusal.code != "TIMED_OUT"):
                     give_up_at = time.monotonic() + (RETRY_SECONDS if writing else 0)
                 elif time.monotonic() >= give_up_at:
-                    cause = refusal.message.partition(" The change may")[0]
-                    doubt = " The change may have been made: look before you repeat it." if writing else ""
-                    raise Refusal(refusal.code, cause + doubt) from None
+                    cause = refusal.cause if isinstance(refusal, NoAnswer) else refusal.message
+                    raise NoAnswer(refusal.code, cause, writing=writing) from None
             time.sleep(pause)
             pause = min(pause * 2 + 0.05, 1)
 
@@ -123,13 +116,11 @@ class TeamServer:
 
 
 class RemoteTracker(Tracker):
-    """Keeps this machine's paths from the server: a ticket goes by its name, and a run's log is cleaned."""
+    is_shared = True
 
     def __init__(self, server: TeamServer, target: Target) -> None:
         self._server = server
         self._target = target
-        self._tickets = os.path.join(server.machine.settings.home, "tickets")
-        self._ticket: str | None = None
 
     def perform(self, operation: Operation, arguments: Mapping[str, Any]) -> Any:
         call, sent = current_call(), {camel_case(name): value for name, value in arguments.items()}
@@ -137,43 +128,9 @@ class RemoteTracker(Tracker):
             for name, parameter in inspect.signature(operation.function).parameters.items():
                 if parameter.default is None and sent.get(camel_case(name), "") is None:
                     del sent[camel_case(name)]
-        if sent.get("ticket"):
-            sent["ticket"] = self._named(sent["ticket"])
-        if "runs" in sent:
-            sent["runs"] = list(map(self._cleaned, sent["runs"]))
         message = {"name": operation.name, "arguments": sent, "target": self._target}
-        answer = self._server.call(
+        return self._server.call(
             {**message, "client": call.client[:60], "budget": call.budget},
             writing=operation.effect is not Effect.READ,
+            is_bulk=operation.policy.get("bulk", False),
         )
-        if isinstance(answer, dict) and answer.get("ticket"):
-            link = os.path.join(self._tickets, os.path.basename(answer["ticket"]))
-            answer["ticket"] = self._ticket = os.readlink(link) if os.path.islink(link) else None
-        return answer
-
-    def _named(self, folder: str) -> str:
-        os.makedirs(self._tickets, 0o700, exist_ok=True)
-        for link in os.listdir(self._tickets):
-            if not os.path.exists(os.path.join(self._tickets, link)):
-                with suppress(FileNotFoundError):
-                    os.unlink(os.path.join(self._tickets, link))
-        name, self._ticket = random_id(), folder
-        os.symlink(folder, os.path.join(self._tickets, name))
-        return name
-
-    def _cleaned(self, run: Json) -> Json:
-        ticket, host = open_ticket(self._ticket), socket.gethostname()
-        private = {
-            tempfile.gettempdir(): "$TMPDIR",
-            os.path.expanduser("~"): "~",
-            ticket.terms["root"] if ticket else "": ".",
-            host if len(host) >= _SHORTEST_HOST_NAME else "": "$HOSTNAME",
-        }
-        longest_first = sorted((text for text in private if len(text) > 1), key=len, reverse=True)
-        pattern = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])")
-
-        def clean(text: str) -> str:
-            return pattern.sub(lambda found: private[found[0]], text)
-
-        steps = [{**step, "command": clean(step["command"])} for step in run["steps"]]
-        return {**run, "steps": steps, "log": clean(run["log"])[-20_000:]}

@@ -219,7 +219,7 @@ def test_a_deleted_card_comes_back_whole_and_its_key_is_not_reused(agent):
     key = agent.add("Zebra", labels=["ui"])
     agent("add_comment", card=key, text="stripes")
     waiting = agent.add(dependsOn=[key])
-    assert agent("delete_card", card=key)["unblocked"] == [waiting]
+    assert agent("delete_card", card=key)["unblocked"] == [{"key": waiting, "title": "A card"}]
     assert "restore_card" in agent.refused("CARD_DELETED", "get_card", card=key)["next"]
     assert (agent.keys(q="zebra"), agent.keys(deleted=True), agent.add()) == ([], [key], "API-3")
     agent("restore_card", card=key)

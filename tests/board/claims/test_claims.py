@@ -85,6 +85,7 @@ def test_a_card_in_review_keeps_its_claim_and_one_in_todo_does_not(agent):
     assert "claim" not in agent("get_card", card=key)
 
 
+@pytest.mark.embedded_only
 def test_silence_never_stalls_a_living_process(agent, start_agent, repo, monkeypatch):
     key = agent.claimed()
     later = clock.now() + 30 * clock.DAY
@@ -198,3 +199,30 @@ def test_my_work_tells_another_agents_card_from_mine(agent, start_agent, repo):
     mine, theirs = agent.claimed(), start_agent(repo).claimed()
     marks = {row["key"]: row.get("heldByAnotherAgent") for row in agent("my_work")["active"]}
     assert marks == {mine: None, theirs: True}
+
+
+def test_a_card_in_review_whose_process_has_ended_is_not_stalled(start_agent, repo):
+    author, other = start_agent(repo), start_agent(repo)
+    card = author.claimed()
+    author("move_card", card=card, column="review")
+    author.close()
+    assert "stalled" not in other("get_card", card=card)["claim"]
+    assert card not in other("get_next_task")["reason"]
+    assert other("my_work")["stalled"] == []
+
+
+def test_a_person_is_never_taken_for_the_agent_that_claimed_from_the_terminal(start_agent, repo):
+    terminal = start_agent(repo, resident=False)
+    card = terminal("claim_card", card=terminal.add(), agent="builder")["card"]["key"]
+    refusal = terminal.refused("CARD_TAKEN", "move_card", card=card, column="todo")
+    assert refusal["holder"]["agent"] == "builder"
+    terminal("release_card", card=card)
+    released, claimed = terminal("get_card_history", card=card)["events"][:2]
+    assert "builder" in claimed["by"]
+    assert "builder" not in released["by"]
+
+
+def test_a_holder_that_leaves_its_label_out_still_acts_under_it(agent):
+    card = agent("claim_card", card=agent.add(), agent="builder")["card"]["key"]
+    agent("move_card", card=card, column="review")
+    assert "builder" in agent("get_card_history", card=card)["events"][0]["by"]

@@ -17,7 +17,9 @@ def test_a_card_waits_for_dependencies_its_ancestors_dependencies_and_its_childr
 def test_a_cancelled_dependency_stops_blocking_and_the_briefing_says_so(agent):
     first = agent.add()
     second = agent.add(dependsOn=[first])
-    assert agent("move_card", card=first, column="cancelled", reason="Dropped")["unblocked"] == [second]
+    assert agent("move_card", card=first, column="cancelled", reason="Dropped")["unblocked"] == [
+        {"key": second, "title": "A card"}
+    ]
     briefing = agent("get_next_task")
     assert briefing["prerequisites"][0]["reason"] == "Dropped"
     assert f"{first} was cancelled" in briefing["warnings"][0]
@@ -108,7 +110,11 @@ class Model:
 
     def ready(self):
         return {
-            key for key in self.state if self.is_open(key) and not any(map(self.is_open, self.awaited(key)))
+            key
+            for key in self.state
+            if self.is_open(key)
+            and not any(map(self.is_open, self.awaited(key)))
+            and not any(self.state[member] == "cancelled" for member in self.line(key, False))
         }
 
     def could_all_finish(self):
@@ -159,3 +165,34 @@ def test_readiness_and_loops_agree_with_a_model_after_any_changes(agent, seed):
         assert {card["key"] for card in listed["cards"]} == model.ready()
         assert listed["total"] == len(model.ready())
         assert all("waitsFor" in card for card in agent("search_cards", blocked=True)["cards"])
+
+
+@pytest.mark.parametrize(
+    ("tool", "stop", "go_on", "kind"),
+    [
+        ("update_card", {"blocked": "No budget"}, {"blocked": ""}, "blocked"),
+        ("move_card", {"column": "cancelled", "reason": "Dropped"}, {"column": "backlog"}, "cancelled"),
+    ],
+)
+def test_a_stopped_ancestor_holds_its_descendants_back(agent, tool, stop, go_on, kind):
+    epic = agent.add(type="epic")
+    grandchild = agent.add(parent=agent.add(parent=epic))
+    agent(tool, card=epic, **stop)
+    assert agent.keys(ready=True) == []
+    refusal = agent.refused("DEPENDENCIES_OPEN", "claim_card", card=grandchild)
+    assert refusal["waitsFor"] == [f"{epic} ({kind} parent)"]
+    agent(tool, card=epic, **go_on)
+    assert agent.keys(ready=True) == [grandchild]
+
+
+def test_a_card_that_is_still_blocked_is_not_called_unblocked(agent):
+    first = agent.add()
+    agent("update_card", card=agent.add(dependsOn=[first]), blocked="No budget")
+    assert "unblocked" not in agent("move_card", card=first, column="cancelled", reason="Dropped")
+
+
+def test_a_blank_reason_blocks_nothing(agent):
+    card = agent.add()
+    agent("update_card", card=card, blocked=" ")
+    assert "blocked" not in agent("get_card", card=card)
+    assert agent.keys(ready=True) == [card]

@@ -11,6 +11,7 @@ from tests.support.loopback import Loopback
 
 
 def test_the_stand_in_is_held_to_the_description():
+    openapi.require_description()
     endpoint = openapi.endpoint("PUT", R + "/pulls/{pull_number}/merge")
     with pytest.raises(ValidationError):
         endpoint.check_request({}, {"merge_method": "fast"})

@@ -23,6 +23,7 @@ from board_mcp.toolkit import manifest
 from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, from_os_error
+from board_mcp.toolkit.probe import handshake
 from board_mcp.toolkit.system import installation
 from board_mcp.toolkit.system.files import JsonFile
 from board_mcp.toolkit.system.installation import command_line
@@ -30,7 +31,6 @@ from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace.checkout.git import run_git, text_of
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.install.clients import CLIENTS, Client, is_ours, words_of
-from board_mcp.workspace.install.updates import handshake
 from board_mcp.workspace.links import standing
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}

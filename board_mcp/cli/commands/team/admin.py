@@ -131,9 +131,7 @@ def remove_user(console: Console, arguments: Json) -> None:
     console.confirm(f"End the account of {arguments.get('user')}?")
     with _account(console, arguments) as account:
         user_id = _user(account, arguments)
-        for org_id in account.db.column("SELECT org_id FROM members WHERE user_id = ?", user_id):
-            members.set_role(account.db, org_id, user_id, None)
-        account.db.execute("DELETE FROM logins WHERE user_id = ?", user_id)
+        members.remove_login(account.db, user_id)
         answer = {"removed": account.user_name(user_id)}
     _show(console, answer)
 

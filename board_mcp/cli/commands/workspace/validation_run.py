@@ -8,7 +8,7 @@ from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.workspace.gate.executor import stream_command
+from board_mcp.workspace.gate.executor import TerminalExecutor
 from board_mcp.workspace.gate.runner import run_step
 
 
@@ -17,7 +17,7 @@ def run(console: Console, arguments: Json) -> int:
     """Run one step of a ticket from `validate`. Exits with that command's status."""
     if not arguments.get("command"):
         raise Refusal("USAGE", "Give the whole line from validate, with the command after `--`.")
-    result = run_step(arguments["ticket"], arguments["command"], os.getcwd(), stream_command)
+    result = run_step(arguments["ticket"], arguments["command"], os.getcwd(), TerminalExecutor())
     if result.refusal:
         console.refuse(result.refusal)
     elif console.as_json:

@@ -11,6 +11,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from board_mcp.board.gate.records import PastCompletion
+from board_mcp.board.vocabulary import NOTES
 from board_mcp.connectors.plane import writes
 from board_mcp.connectors.plane.items import Task, shown_time
 from board_mcp.toolkit.declare import Json
@@ -19,12 +21,6 @@ from board_mcp.toolkit.manifest import next_call
 
 _MARK = re.compile(r"(claim|end):([0-9]{1,9}):(\w*):\w+")
 _FILES_NAMED = 30
-_NOTES = {
-    "unverifiedClaims": "Not verified",
-    "residualRisks": "Residual risks",
-    "knownLimitations": "Known limitations",
-    "securityNotes": "Security notes",
-}
 
 
 class Hold(NamedTuple):
@@ -91,7 +87,7 @@ def withdraw(task: Task, comments: Sequence[Json], hold: Hold, machine: str) -> 
                 task.project.plane.request("DELETE", f"{task.path}comments/{comment['id']}/")
 
 
-def report_text(report: Mapping[str, Any], verified: str, record: Json) -> str:
+def report_text(report: Mapping[str, Any], verified: str, record: PastCompletion) -> str:
     """A completion's record, in Markdown."""
     files = [f"`{name}`" for name in record["changedFiles"][:_FILES_NAMED]]
     more = record["changedFileCount"] - len(files)
@@ -113,7 +109,7 @@ def report_text(report: Mapping[str, Any], verified: str, record: Json) -> str:
         if text
     ]
     parts.append(_listed([f"{name}: {fact}" for name, fact in facts.items() if fact]))
-    parts += [f"**{title}**\n\n{_listed(report[name])}" for name, title in _NOTES.items() if report.get(name)]
+    parts += [f"**{title}**\n\n{_listed(report[name])}" for name, title in NOTES.items() if report.get(name)]
     return "\n\n".join(parts)
 
 

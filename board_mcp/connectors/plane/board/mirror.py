@@ -11,10 +11,12 @@ from contextlib import contextmanager, suppress
 
 from board_mcp.board.cards.card import Body, save_body
 from board_mcp.board.cards.labels import set_labels
-from board_mcp.board.links import readiness
-from board_mcp.board.links.structure import MAX_DEPTH
-from board_mcp.board.transaction import Account, Board, Caller
-from board_mcp.board.vocabulary import CARDS_PER_BOARD, CLOSEDNESS, DELETED, OPEN, PRIORITIES
+from board_mcp.board.claims.changes import end_claim
+from board_mcp.board.columns.roles import mirror_columns
+from board_mcp.board.links.structure import MAX_DEPTH, mirror_dependencies
+from board_mcp.board.mirror import HOME, ME, MirroredBoard, MirrorIdentity, board_for, copy_cards, users_named
+from board_mcp.board.transaction import Board, Caller
+from board_mcp.board.vocabulary import CARDS_PER_BOARD, CLOSEDNESS, OPEN, PRIORITIES
 from board_mcp.connectors.plane.items import Task, moment
 from board_mcp.connectors.plane.projects import Project, role_of
 from board_mcp.connectors.plane.writes import digest
@@ -24,18 +26,7 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.files import locked
 from board_mcp.workspace.machine import Machine
 
-ME = HOME = ORG = 1  # the first row of each table
 _UNREADABLE = "a task of a project that you cannot read"
-
-
-class _Board(Board):
-    def key(self, card_id: int) -> str:
-        """A blocker from another project is on a board of its own."""
-        board_id, number = divmod(card_id, CARDS_PER_BOARD)
-        if board_id == HOME:
-            return super().key(card_id)
-        prefix = self.db.value("SELECT prefix FROM boards WHERE id = ?", board_id)
-        return f"{prefix}-{number}" if number else _UNREADABLE
 
 
 class _Rehearsed(Exception):
@@ -56,15 +47,12 @@ class Mirror:
         """One transaction, which must not span a request. A rehearsal is rolled back."""
         session = self._presence.session(writing=True)
         with suppress(_Rehearsed), self._store.transaction(write=True) as db:
-            caller = Caller(ME, session, current_call().client, self._presence.is_alive)
-            account = Account(db, caller, {}, writing=True)
-            if not db.value("SELECT 1 FROM users"):
-                db.insert("users", name=self._me["display_name"], is_local=1)
-                db.insert("organizations", uid="plane", name=self._project.plane.login.workspace)
-                db.insert("members", user_id=ME, org_id=ORG, role="owner")
-                _board_id(account, self._project.id, self._project.identifier)
-            db.update("boards", {"id": HOME}, name=self._project.row["name"], prefix=self._project.identifier)
-            yield _Board(account, db.rows("SELECT * FROM boards WHERE id = ?", HOME)[0])
+            caller = Caller(ME, session, current_call().client, self._presence.is_session_running)
+            project, user = self._project, self._me["display_name"]
+            identity = MirrorIdentity(
+                user, project.plane.login.workspace, project.id, project.row["name"], project.identifier
+            )
+            yield MirroredBoard(db, caller, identity, _UNREADABLE)
             if rehearsal:
                 raise _Rehearsed
 
@@ -76,27 +64,13 @@ class Mirror:
             for child, parent in _parents(tasks).items():
                 rows[child]["parent_id"] = parent
         with self.board() as board:
-            columns = _columns(board, states)
-            people = {
-                name: user for user, name in board.db.rows("SELECT id, name FROM users WHERE id <> ?", ME)
-            }
+            columns = mirror_columns(board, {state["name"]: role_of(state) for state in states})
+            assignees = (values["assignee_id"] for values in rows.values())
+            people = users_named(board, (name for name in assignees if isinstance(name, str)))
             for values in rows.values():
-                name = values["assignee_id"]
-                if isinstance(name, str):
-                    values["assignee_id"] = people[name] = people.get(name) or board.db.insert(
-                        "users", name=name
-                    )
+                values["assignee_id"] = people.get(values["assignee_id"], values["assignee_id"])
                 values["column_id"] = columns.get(values["column_id"], min(columns.values()))
-            if whole:
-                known = board.db.column("SELECT id FROM cards WHERE board_id = ? AND closed <> 2", HOME)
-                rows.update(
-                    {gone: {"state": "deleted", "closed": DELETED} for gone in known if gone not in rows}
-                )
-            _save(board, rows)
-            board.db.execute(
-                "DELETE FROM claims WHERE NOT EXISTS"
-                " (SELECT 1 FROM cards c WHERE c.id = card_id AND c.state IN ('doing', 'review'))"
-            )
+            copy_cards(board, rows, whole=whole)
 
     def _values(self, task: Task) -> Json:
         """With the assignee's name and the state's, for `copy` to turn into ids."""
@@ -132,24 +106,21 @@ class Mirror:
         """None stands for a blocker that cannot be read, which counts as open."""
         abroad = [(other, self._values(other) if other else _unknown_task()) for other in foreign]
         with self.board() as board:
-            # It waits for its descendants anyway; as blockers they would come to wait for themselves.
-            family = readiness.with_descendants(board, [card_id(task)])
-            needed = set(map(card_id, own)).difference(family)
+            needed = set(map(card_id, own))
             for other, values in abroad:
                 place = (other.project.id, other.project.identifier) if other else ("unreadable", "")
-                other_id = _board_id(board, *place) * CARDS_PER_BOARD + (
+                other_id = board_for(board.db, *place) * CARDS_PER_BOARD + (
                     other.item["sequence_id"] if other else 0
                 )
-                _save(board, {other_id: {**values, "column_id": min(board.columns), "assignee_id": None}})
+                copy_cards(
+                    board, {other_id: {**values, "column_id": min(board.columns), "assignee_id": None}}
+                )
                 needed.add(other_id)
-            board.db.execute("DELETE FROM dependencies WHERE card_id = ?", card_id(task))
-            for needs_id in needed:
-                board.db.insert("dependencies", card_id=card_id(task), needs_id=needs_id)
-            readiness.refresh(board, family)
+            mirror_dependencies(board, card_id(task), needed)
 
     def drop_claim(self, task: Task) -> None:
         with self.board() as board:
-            board.db.execute("DELETE FROM claims WHERE card_id = ?", card_id(task))
+            end_claim(board, card_id(task))
 
 
 @contextmanager
@@ -170,26 +141,6 @@ def _unknown_task() -> Json:
     return {"state": "backlog", "closed": OPEN, "priority": 0, "position": 0, "title": _UNREADABLE, **times}
 
 
-def _board_id(account: Account, uid: str, prefix: str) -> int:
-    known = account.db.value("SELECT id FROM boards WHERE uid = ? OR prefix = ?", uid, prefix)
-    return int(
-        known or account.db.insert("boards", uid=uid, org_id=ORG, name=prefix, prefix=prefix, created_at=0)
-    )
-
-
-def _columns(board: Board, states: list[Json]) -> dict[str, int]:
-    """One for each state, by name. That of a state which is gone stays, with no role, for cards not yet copied."""
-    known = {column.name: column.id for column in board.columns.values()}
-    wanted = {state["name"]: (role_of(state), position) for position, state in enumerate(states)}
-    for name in {**wanted, **known}:
-        role, position = wanted.get(name, ("", len(states)))
-        if name in known:
-            board.db.update("columns", {"id": known[name]}, role=role, position=position)
-        else:
-            known[name] = board.db.insert("columns", board_id=HOME, name=name, role=role, position=position)
-    return known
-
-
 def _parents(tasks: Sequence[Task]) -> dict[int, int | None]:
     """Plane lets parents form a loop, which the board's rules must never meet."""
     ids = {task.item["id"]: card_id(task) for task in tasks}
@@ -201,23 +152,3 @@ def _parents(tasks: Sequence[Task]) -> dict[int, int | None]:
         if above:
             parents[child] = None
     return parents
-
-
-def _save(board: Board, rows: dict[int, Json]) -> None:
-    known = {row["id"]: row for row in board.db.rows_among("SELECT * FROM cards WHERE id IN ({among})", rows)}
-    shifted: list[int] = []
-    parents: list[int | None] = []
-    for row_id, values in rows.items():
-        old = known.get(row_id)
-        changes = {name: value for name, value in values.items() if old is None or old[name] != value}
-        if old is None:
-            board.db.insert("cards", id=row_id, board_id=row_id // CARDS_PER_BOARD, type="task", **values)
-            save_body(board, row_id, Body("", {}))
-        elif changes:
-            board.db.update("cards", {"id": row_id}, **changes)
-        if "closed" in changes or "parent_id" in changes:
-            shifted.append(row_id)
-            parents += [old["parent_id"] if old else None, values.get("parent_id")]
-    dependents = board.db.rows_among("SELECT card_id FROM dependencies WHERE needs_id IN ({among})", shifted)
-    touched = readiness.with_descendants(board, {*shifted, *(row[0] for row in dependents)})
-    readiness.refresh(board, [*touched, *parents])

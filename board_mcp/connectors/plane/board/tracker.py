@@ -9,10 +9,24 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from board_mcp.board.boards import resolve_board, summarize_board
 from board_mcp.board.cards.card import load_card
-from board_mcp.board.claims import claim as holds
+from board_mcp.board.cards.details import get_card
+from board_mcp.board.cards.history import add_comment
+from board_mcp.board.claims.changes import keep_alive
+from board_mcp.board.claims.claim import claims_of, select_claims
+from board_mcp.board.claims.my_work import cards_in_progress, my_work
+from board_mcp.board.claims.tools import claim_card, get_next_task, release_card
+from board_mcp.board.code.steps import card_in_git, linked_repositories, record_commits
 from board_mcp.board.gate.evidence import completion_records
-from board_mcp.board.tracker import Tracker
+from board_mcp.board.gate.steps import (
+    enter_gate,
+    override_gate,
+    record_completion,
+    record_runs,
+    record_ticket,
+)
+from board_mcp.board.tracker import Tracker, perform_on
 from board_mcp.board.transaction import Target
 from board_mcp.connectors.plane import items, writes
 from board_mcp.connectors.plane.board import claims
@@ -27,16 +41,6 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace.machine import Machine
 
-_INSTEAD = {
-    "plane_create_issue": "create_card create_cards_bulk",
-    "plane_update_issue": "update_card move_card column_role assign_to_sprint",
-    "plane_list_issues": "search_cards list_columns get_sprint",
-    "plane_get_issue": "get_comments get_relations",
-    "plane_add_comment": "amend_execution_report log_decision",
-    "plane_link_issues": "link_cards",
-    "plane_get_project": "list_labels list_sprints",
-    "claim_card, complete_card and commit_card": "card_in_git",
-}
 _BLIND = "Blockers were not checked: this Plane is older than 1.3, whose API first shows them."
 _TOO_MANY = f"The best {MOST_EXAMINED} tasks all wait for others. Call again to look further."
 
@@ -46,24 +50,24 @@ class PlaneTracker(Tracker):
         self._machine, self._server, self._target = machine, server, target
 
     def perform(self, operation: Operation, arguments: Mapping[str, Any]) -> Any:
-        if operation.name == "resolve_board":
+        if operation.function is resolve_board:
             return _identity(self._projects(), arguments.get("board", ""))
-        if operation.name not in _SERVED:
-            raise _not_served(operation.name)
+        if operation.function not in _SERVED:
+            raise _not_served(operation)
         try:
             projects = self._projects()
             project = projects.chosen("", "board")
             with open_mirror(self._machine, project) as mirror:
                 visit = Visit(self._machine.id(), projects, project, mirror, operation, arguments)
-                return _SERVED[operation.name](visit)
+                return _SERVED[operation.function](visit)
         except Refusal as refusal:
             # Neither may keep a workspace from showing its link, or from being unlinked.
-            if operation.name == "cards_in_progress":
+            if operation.function is cards_in_progress:
                 return []
             is_gone = refusal.code == "PROJECT_NOT_FOUND" and refusal.details["field"] == "board"
             if is_gone and self._target.get("source") == "link":
                 raise Refusal("LINK_STALE", refusal.message, next=next_call("unlink_workspace")) from None
-            if operation.name == "summarize_board":
+            if operation.function is summarize_board:
                 refusal.code = "BOARD_UNREACHABLE"
             raise
 
@@ -72,8 +76,8 @@ class PlaneTracker(Tracker):
         return Projects(connect(self._machine.settings.home, login), self._target.get("board", ""))
 
 
-def _not_served(name: str) -> Refusal:
-    other = next((other for other, names in _INSTEAD.items() if name in names.split()), None)
+def _not_served(operation: Operation) -> Refusal:
+    other = operation.policy.get("on_plane")
     advice = (
         f"Use {other}."
         if other
@@ -128,14 +132,14 @@ def _add_comment(visit: Visit) -> Json:
     existed = writes.comment(task, text, writes.retry_id(visit.project, task.key, text))
     visit.mirror.copy([task])
     with visit.mirror.board() as board:
-        holds.keep_alive(board, load_card(board, card_id(task)))
+        keep_alive(board, card_id(task))
     return {"key": task.key, "existing": existed or None}
 
 
 def _my_work(visit: Visit) -> Json:
     visit.read_project()
     with visit.mirror.board() as board:
-        held = set(board.db.column("SELECT card_id FROM claims"))
+        held = {claim.card_id for claim in select_claims(board, "")}
     answer = visit.settle(lambda answer: [row["key"] for row in answer["ready"]]) or visit.apply()
     ready = [visit.by_key(row["key"]) for row in answer["ready"]]
     mine = (
@@ -194,8 +198,8 @@ def _claim(visit: Visit, task: Task, comments: list[Json]) -> Json:
         visit.mirror.copy_text(items.read_task(visit.project, task.item["parent"]))
     told = visit.overlay(task, comments, 5)
     with visit.mirror.board() as board:
-        was_held = bool(holds.claims_of(board, [card_id(task)]))
-        answer: Json = visit.operation.invoke(board, visit.arguments)
+        was_held = bool(claims_of(board, [card_id(task)]))
+        answer: Json = perform_on(board, visit.operation, visit.arguments)
     try:
         _announce(visit, task, hold, answer["card"]["column"])
     except Refusal as refusal:
@@ -250,7 +254,7 @@ def _release_card(visit: Visit) -> Json:
     task, comments = visit.read_task()
     hold, note = claims.hold_in(comments), visit.arguments.pop("note", "").strip()
     with visit.mirror.board() as board:
-        claim = holds.claims_of(board, [card_id(task)]).get(card_id(task))
+        claim = claims_of(board, [card_id(task)]).get(card_id(task))
     rival = claims.taken(task, hold, visit.machine_id)
     if rival and claim is None:
         raise rival
@@ -262,7 +266,7 @@ def _release_card(visit: Visit) -> Json:
         "assignees": [user for user in task.item["assignees"] if user != visit.me],
     }
     text = f"Released.{f' Blocked: {blocked}' if blocked else ''}\n\n{note}"
-    claims.post(task, "end", hold.round, visit.machine_id, text, claim["uid"] if claim else "")
+    claims.post(task, "end", hold.round, visit.machine_id, text, claim.uid if claim else "")
     task = task if rival else writes.update(task, body)  # given to someone else meanwhile, it stays theirs
     answer = visit.apply()
     visit.mirror.copy([task])
@@ -298,7 +302,7 @@ def _finish(visit: Visit) -> Json:
         visit.examine(dependent)
     done = visit.state_for("done")
     with visit.mirror.board(rehearsal=True) as board:
-        verified = visit.operation.invoke(board, visit.arguments)["verified"]
+        verified = perform_on(board, visit.operation, visit.arguments)["verified"]
         record = completion_records(board, load_card(board, card_id(task)), 1)[0]
     text = (
         claims.report_text(report, verified, record)
@@ -322,26 +326,26 @@ def _finish(visit: Visit) -> Json:
 def _card_to_commit(visit: Visit) -> Any:
     """Starting and submitting work are refused here, before they make a branch or push one."""
     if visit.arguments.get("purpose") != "commit":
-        raise _not_served(visit.operation.name)
+        raise _not_served(visit.operation)
     visit.mirror.copy([items.read_task(visit.project, visit.number)])
     return visit.apply()
 
 
-_SERVED: dict[str, Callable[[Visit], Any]] = {
-    "summarize_board": _summary,
-    "cards_in_progress": _in_progress,
-    "get_card": _get_card,
-    "add_comment": _add_comment,
-    "my_work": _my_work,
-    "get_next_task": _get_next_task,
-    "claim_card": _claim_card,
-    "release_card": _release_card,
-    "enter_gate": _enter_gate,
-    "record_ticket": Visit.apply,
-    "record_runs": Visit.apply,
-    "record_completion": _finish,
-    "override_gate": _finish,
-    "card_in_git": _card_to_commit,
-    "record_commits": Visit.apply,
-    "linked_repositories": Visit.apply,
+_SERVED: dict[Callable[..., Any], Callable[[Visit], Any]] = {
+    summarize_board: _summary,
+    cards_in_progress: _in_progress,
+    get_card: _get_card,
+    add_comment: _add_comment,
+    my_work: _my_work,
+    get_next_task: _get_next_task,
+    claim_card: _claim_card,
+    release_card: _release_card,
+    enter_gate: _enter_gate,
+    record_ticket: Visit.apply,
+    record_runs: Visit.apply,
+    record_completion: _finish,
+    override_gate: _finish,
+    card_in_git: _card_to_commit,
+    record_commits: Visit.apply,
+    linked_repositories: Visit.apply,
 }

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from board_mcp.board.links import readiness
+from board_mcp.board.mirror import blocked_before
+from board_mcp.board.tracker import perform_on
 from board_mcp.connectors.plane import items
 from board_mcp.connectors.plane.board import claims
-from board_mcp.connectors.plane.board.mirror import HOME, ME, Mirror, card_id
+from board_mcp.connectors.plane.board.mirror import Mirror, card_id
 from board_mcp.connectors.plane.items import Task
 from board_mcp.connectors.plane.projects import Project, Projects, role_of
 from board_mcp.toolkit.declare import Json, Operation
@@ -44,7 +45,7 @@ class Visit:
 
     def apply(self, *, rehearsal: bool = False) -> Any:
         with self.mirror.board(rehearsal=rehearsal) as board:
-            return self.operation.invoke(board, self.arguments)
+            return perform_on(board, self.operation, self.arguments)
 
     def read_project(self) -> None:
         tasks, _ = items.scan(self.project)
@@ -109,14 +110,7 @@ class Visit:
     def _waiting_before(self, offered: list[Task]) -> list[Task]:
         """Some that an earlier call found blocked: a relation may be gone, or another project's task done."""
         with self.mirror.board() as board:
-            ids = board.db.column(
-                "SELECT c.id FROM cards c WHERE c.board_id = ? AND c.state = 'todo' AND c.waiting = 1"
-                " AND COALESCE(c.assignee_id, ?) = ? AND NOT EXISTS (SELECT 1 FROM cards o WHERE o.id = ?"
-                " AND (o.priority, o.position) < (c.priority, c.position)) ORDER BY RANDOM()",
-                *(HOME, ME, ME, card_id(offered[0]) if offered else 0),
-            )
-            waits = readiness.obstacles(board, ids)
-            keys = [board.key(each) for each in ids if any(wait.through for wait in waits.get(each, ()))]
+            keys = blocked_before(board, card_id(offered[0]) if offered else None)
         return [task for task in map(self.by_key, keys) if task.item["id"] not in self.relations][
             :MOST_RECHECKED
         ]

@@ -1,0 +1,81 @@
+"""The types of a card as callers see it. `rows.FIELDS` says where each field comes from."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from board_mcp.board.cards.card import Criterion
+from board_mcp.board.claims.claim import Holder
+from board_mcp.toolkit.declare import Json
+
+
+class Mention(TypedDict, total=False):
+    key: str
+    title: str
+    column: str
+
+
+class CardView(TypedDict, total=False):
+    key: str
+    title: str
+    column: str
+    role: str
+    type: str | None
+    priority: str
+    labels: list[str] | None
+    assignee: str | None
+    claim: Holder | None
+    ready: bool | None
+    waitsFor: list[str] | None
+    blocked: str | None
+    verified: str | None
+    points: float | None
+    due: str | None
+    sprint: str | None
+    area: str | None
+    platform: str | None
+    repository: str | None
+    severity: str | None
+    files: list[str] | None
+    description: str
+    criteria: list[Criterion] | None
+    validationCommands: list[str] | None
+    unverifiedClaims: list[str] | None
+    residualRisks: list[str] | None
+    knownLimitations: list[str] | None
+    securityNotes: list[str] | None
+    parent: str | None
+    epic: str | None
+    dependsOn: list[str]
+    blockers: list[Json]
+    dependents: list[Mention]
+    dependentCount: int | None
+    children: list[Mention]
+    childCount: int | None
+    progress: Json | None
+    relations: dict[str, list[Mention]]
+    neighbours: list[Mention]
+    attachments: list[Json]
+    comments: list[Json]
+    commentCount: int | None
+    branch: str | None
+    commits: list[Json]
+    pullRequests: list[Json]
+    validation: Json | None
+    completion: Json | None
+    earlierAttempts: list[Json]
+    origin: Json | None
+    createdBy: str | None
+    createdAt: str
+    updatedAt: str
+    closedAt: str | None
+    revision: int | None
+    history: list[Json]
+
+
+class Consequences(TypedDict, total=False):
+    """What a change of one card did to others."""
+
+    unblocked: list[Mention]  # open cards that waited before it, and that nothing holds back now
+    moreUnblocked: int | None
+    epicsClosed: list[str]

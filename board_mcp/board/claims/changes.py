@@ -1,0 +1,80 @@
+"""Every write to a claim and its baseline."""
+
+from __future__ import annotations
+
+from board_mcp.board.cards.card import Card
+from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM, Claim, Site, select_claims
+from board_mcp.board.code.content import Code
+from board_mcp.board.transaction import Board
+from board_mcp.store.database import Database
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.jsontext import compact
+
+
+def begin_claim(board: Board, card: Card, site: Site, baseline: Code | None, former: Claim | None) -> None:
+    values = {
+        **site,
+        "uid": random_id(),
+        "user_id": board.user_id,
+        "agent": board.agent,
+        "session": board.caller.session,
+        "client": board.caller.client,
+        "claimed_at": board.now,
+        "seen_at": board.now,
+        "ticket": None,
+    }
+    if former and (former.machine, former.worktree) == (site["machine"], site["worktree"]):
+        # The work done so far is still in this worktree, so the first baseline stays.
+        board.db.update("claims", {"card_id": card.id}, **values)
+        return
+    end_claim(board, card.id)
+    board.db.insert("claims", card_id=card.id, board_id=board.id, **values)
+    if baseline:
+        set_baseline(board, card, baseline)
+
+
+def resume_claim(board: Board, claim: Claim) -> None:
+    """Hand a claim to its owner's current process, with its baseline and receipt."""
+    if not claim.is_live:
+        board.record(claim.card_id, "resumed")
+    board.db.update("claims", {"card_id": claim.card_id}, session=board.caller.session, seen_at=board.now)
+
+
+def keep_alive(board: Board, card_id: int) -> None:
+    """The holder's activity on a card restarts its idle time."""
+    board.db.update("claims", {"card_id": card_id, "user_id": board.user_id}, seen_at=board.now)
+
+
+def move_claim(board: Board, claim: Claim, site: Site) -> None:
+    board.db.update("claims", {"card_id": claim.card_id}, **site)
+
+
+def set_ticket(board: Board, claim: Claim, ticket: str | None) -> None:
+    board.db.update("claims", {"card_id": claim.card_id}, ticket=ticket)
+
+
+def set_baseline(board: Board, card: Card, baseline: Code) -> None:
+    board.db.execute(
+        "INSERT INTO baselines (card_id, code) VALUES (?, ?) ON CONFLICT (card_id) DO UPDATE SET code = excluded.code",
+        *(card.id, compact(baseline)),
+    )
+
+
+def end_claim(board: Board, card_id: int) -> None:
+    board.db.execute("DELETE FROM claims WHERE card_id = ?", card_id)
+
+
+def end_outdated_claims(board: Board) -> None:
+    """After cards were moved from outside."""
+    for claim in select_claims(board, ""):
+        if claim.card_state not in STATES_WITH_A_CLAIM:
+            end_claim(board, claim.card_id)
+
+
+def stall_claims_of(db: Database, user_id: int, org_id: int) -> None:
+    """For a member who can no longer finish them."""
+    db.execute(
+        "UPDATE claims SET session = NULL, seen_at = 0"
+        " WHERE user_id = ? AND board_id IN (SELECT id FROM boards WHERE org_id = ?)",
+        *(user_id, org_id),
+    )

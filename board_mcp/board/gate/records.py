@@ -1,0 +1,119 @@
+"""What passes through the gate: runs, reports, proofs, and the record that a completion leaves."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, NamedTuple, TypedDict
+
+from board_mcp.board.cards.card import Criterion
+from board_mcp.board.code.content import Code, Trace
+from board_mcp.board.vocabulary import Ground, Lines, Method, Ticks
+from board_mcp.toolkit.declare import RARE, Json, Limit, Markdown, Prose
+
+Outcome = Literal["passed", "failed", "changed"]
+NO_CHECKS = "no checks"
+Reason = Annotated[str, Limit(2000)]
+
+
+class CheckResult(TypedDict):
+    command: str
+    exitCode: int
+    seconds: float
+
+
+class Run(TypedDict):
+    """One pass through a ticket's steps, as the runner recorded it."""
+
+    uid: str
+    at: int
+    outcome: Outcome
+    gate: str  # identifies the steps and the worktree
+    fingerprint: str
+    steps: list[CheckResult]
+    changed: list[str]
+    log: Annotated[str, Limit(20_000)]
+    code: Code  # enough to name what has changed since
+    leftOut: dict[str, str]  # the checks' own outputs, as they were at the end
+
+
+class _MethodRequired(TypedDict):
+    method: Method
+
+
+class Verification(_MethodRequired, total=False):
+    evidence: Annotated[Markdown, "A command and its output, or file:line"]
+
+
+class _ReportRequired(TypedDict):
+    report: Annotated[Prose, "What changed and why"]
+    verification: Verification
+
+
+class Report(_ReportRequired, total=False):
+    tick: Annotated[Ticks, "Criteria that are met, from 1"]
+    unverifiedClaims: Annotated[Lines, "Believed but not checked"]
+    noCodeChange: Annotated[Reason, "Why no code changed", RARE]
+    workPrecededClaim: Annotated[Reason, "Why the code changed before the claim", RARE]
+    residualRisks: Annotated[Lines, RARE]
+    knownLimitations: Annotated[Lines, RARE]
+    securityNotes: Annotated[Lines, RARE]
+
+
+class Proof(TypedDict):
+    """What the workspace found in the code at the moment of completion."""
+
+    gate: str  # empty where there are no checks
+    checksChosenBy: str  # the profile's author
+    validationCommands: list[str]
+    fingerprint: str
+    commit: str
+    branch: str
+    changedFiles: list[str]
+    changedFileCount: int
+    trace: Trace
+
+
+class CompletionRecord(TypedDict, total=False):
+    """What a card keeps for good of one way into done. Which keys it has depends on the ground."""
+
+    report: str
+    verification: Verification
+    noCodeChange: str | None
+    workPrecededClaim: str | None
+    unverifiedClaims: list[str] | None
+    criteria: list[Criterion] | None
+    checks: list[CheckResult]
+    cardChecks: list[str]  # those of them that were the card's own, as the card spelled them
+    checksChosenBy: str
+    fingerprint: str
+    commit: str
+    branch: str
+    changedFiles: list[str]
+    changedFileCount: int
+    trace: Trace
+    pullRequest: str
+    submittedBy: str | None
+    mergeCommit: str
+    forced: str
+    reason: str  # of an override or an import
+    waived: list[str]  # what the card lacked when a person closed it
+
+
+class Completion(NamedTuple):
+    ground: Ground
+    verified: str
+    record: CompletionRecord
+
+
+class PastCompletion(CompletionRecord):
+    attempt: int
+    at: str
+    by: str | None
+    ground: Ground
+    verified: str
+    amendments: list[Json]
+
+
+def receipt_among(runs: list[Run], gate: str, fingerprint: str) -> Run | None:
+    """The newest run of these steps on this code decides, so a later failure voids an earlier pass."""
+    latest = next((run for run in runs if (run["gate"], run["fingerprint"]) == (gate, fingerprint)), None)
+    return latest if latest and latest["outcome"] == "passed" else None

@@ -1,0 +1,98 @@
+"""`validate` hands out the checks, and `complete_card` accepts only code that passed them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, cast
+
+from board_mcp.board.gate.records import Report
+from board_mcp.board.gate.steps import Closed, record_completion
+from board_mcp.board.vocabulary import Agent, CardRef
+from board_mcp.toolkit.declare import RARE, Effect, Limit, tool
+from board_mcp.workspace.gate import server_runs
+from board_mcp.workspace.gate.background import is_running
+from board_mcp.workspace.gate.gate import open_gate
+from board_mcp.workspace.gate.issuing import discard_ticket
+from board_mcp.workspace.gate.server_runs import ServerRun
+from board_mcp.workspace.git.mode import advice_after_completion
+from board_mcp.workspace.workspace import Folder, Workspace
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Issued(ServerRun, total=False):
+    ticket: str
+    commands: list[str]
+    cwd: str
+
+
+class Completed(Closed):
+    changedFileCount: int
+    git: str | None
+
+
+@tool(
+    toolset="core",
+    effect=Effect.WRITE,
+    keep=("commands",),
+    sought_as="run test check",
+    runs_checks=True,
+    activity={"during": "validating", "after": "validating", "holds": True},
+)
+def validate(
+    workspace: Workspace,
+    card: CardRef,
+    cwd: Annotated[Folder, "Your worktree, if made after claiming"] = "",
+    run: Annotated[bool, "Only with no terminal: the server runs them"] = False,
+    wait: Annotated[float, Limit(3600), "Seconds to wait for a run before answering", RARE] = 45,
+    stop: Annotated[bool, "Stop the server's run", RARE] = False,
+    agent: Annotated[Agent, RARE] = "",
+) -> Issued:
+    """Get the lines that run the project's checks on a claimed card. Run each in your terminal, unchanged
+    and in order. Any later edit needs a new validate.
+
+    The lines are valid for two hours. The first call adopts the checks that the project declares.
+    `run` needs the user's approval. A run that outlasts `wait` goes on: call again to wait for it.
+    """
+    gate = open_gate(workspace.at(cwd), card, agent)
+    if stop:
+        return cast(Issued, server_runs.stop_checks(gate))
+    if run or is_running(gate.held["claim"]):
+        return cast(Issued, server_runs.run_checks(gate, wait))
+    ticket = gate.current_ticket()
+    if not gate.steps:
+        advice = "There are no checks: call complete_card."
+    elif gate.receipt():
+        advice = "The checks have already passed on this code: call complete_card."
+    else:
+        advice = "Run these in order in your terminal, then call complete_card."
+    return {"ticket": ticket.folder, "commands": ticket.terms["lines"], "cwd": gate.root, "next": advice}
+
+
+@tool(
+    toolset="core",
+    effect=Effect.WRITE,
+    sought_as="done close finish",
+    runs_checks=True,
+    activity={"during": "completing", "holds": False},
+)
+def complete_card(
+    workspace: Workspace,
+    card: CardRef,
+    cwd: Annotated[Folder, RARE] = "",
+    agent: Annotated[Agent, RARE] = "",
+    **report: Unpack[Report],
+) -> Completed:
+    """Finish a claimed card whose checks passed on the current code. method: measured (you ran it and saw
+    the result), tested (a test in the gate covers it), reviewed (only read) or unverified.
+
+    The record is written once. A refusal leaves the receipt usable.
+    """
+    gate = open_gate(workspace.at(cwd), card, agent, report)
+    proof = gate.proof(report)
+    advice = advice_after_completion(gate.workspace, gate.key, proof)
+    answer = gate.tracker.run(
+        record_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
+    )
+    discard_ticket(gate.ticket)
+    return {**answer, "changedFileCount": proof["changedFileCount"], "git": advice}
