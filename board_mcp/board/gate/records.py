@@ -14,10 +14,40 @@ NO_CHECKS = "no checks"
 Reason = Annotated[str, Limit(2000)]
 
 
-class CheckResult(TypedDict):
+ReviewPolicy = Literal["flagged", "always", "never"]
+
+
+class TestCounts(TypedDict):
+    """As a test runner's output tells them."""
+
+    passed: int
+    failed: int
+    skipped: int
+
+
+class _FindingRequired(TypedDict):
+    rule: Annotated[str, Limit(60)]
+    level: Literal["hold", "note"]
+    text: Annotated[str, Limit(2000)]  # one sentence for a person
+
+
+class Finding(_FindingRequired, total=False):
+    """Something in a completion that lowers the bar (a hold), or that a reader should know (a note)."""
+
+    file: str
+    line: int
+    before: str
+    after: str
+
+
+class _CheckResultRequired(TypedDict):
     command: str
     exitCode: int
     seconds: float
+
+
+class CheckResult(_CheckResultRequired, total=False):
+    tests: TestCounts  # left out where the output does not tell
 
 
 class Run(TypedDict):
@@ -70,6 +100,8 @@ class Proof(TypedDict):
     changedFiles: list[str]
     changedFileCount: int
     trace: Trace
+    findings: list[Finding]
+    review: ReviewPolicy
 
 
 class CompletionRecord(TypedDict, total=False):

@@ -126,6 +126,8 @@ class Gate:
             "branch": self.code.branch,
             "changedFiles": list(changes)[:MOST_FILES_RECORDED],
             "changedFileCount": len(changes),
+            "findings": [],
+            "review": "flagged",
             "trace": {
                 **trace_of(changes, self.code, self.workspace.worktree_id),
                 "dirty": dirt_of(self.held["baseline"]),  # for commit_card, once the claim has ended
