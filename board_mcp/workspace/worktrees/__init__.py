@@ -1,0 +1,1 @@
+"""The worktrees that cards are worked in: making them ready, and clearing them away."""

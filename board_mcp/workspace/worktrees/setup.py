@@ -1,0 +1,110 @@
+"""A checkout's set-up: the commands that install what its checks need."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+
+from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.commands import check_words
+from board_mcp.toolkit.system.jsontext import to_bytes
+from board_mcp.workspace.checkout.worktrees import Checkout, read_bytes
+from board_mcp.workspace.gate.executor import NOT_FOUND, ServerExecutor
+from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
+
+SETUP_SECONDS = 1800
+# For each language, the first lock file that is there decides. No command may rewrite its lock file.
+_INSTALLERS = (
+    {"uv.lock": "uv sync --frozen", "poetry.lock": "poetry install --no-interaction"},
+    {
+        "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+        "yarn.lock": "yarn install --frozen-lockfile",
+        "bun.lock": "bun install --frozen-lockfile",
+        "bun.lockb": "bun install --frozen-lockfile",
+        "package-lock.json": "npm ci",
+    },
+    {"Gemfile.lock": "bundle install"},
+)
+_DECLARATIONS = ("package.json", "pyproject.toml", "requirements.txt", "requirements-dev.txt", "Gemfile")
+_STAMP = "board-mcp-setup"  # in git's own folder for the worktree, so that it goes with it
+
+
+def setup_steps(workspace: Workspace) -> list[list[str]]:
+    """`setup` from the checkout's configuration, or else what its lock files imply."""
+    configured = workspace.config.get("setup")
+    if configured is None:
+        return _implied(workspace.checkout.root)
+    entries = configured if isinstance(configured, list) else [configured]
+    return [_configured(workspace, entry) for entry in entries if entry]
+
+
+def _implied(root: str) -> list[list[str]]:
+    steps = []
+    for installers in _INSTALLERS:
+        lock_file = next((name for name in installers if os.path.isfile(os.path.join(root, name))), None)
+        if lock_file == "yarn.lock" and b"__metadata:" in read_bytes(root, lock_file)[:1000]:
+            steps.append(["yarn", "install", "--immutable"])  # Yarn 2 and later
+        elif lock_file:
+            steps.append(installers[lock_file].split())
+    return steps
+
+
+def _configured(workspace: Workspace, entry: object) -> list[str]:
+    words: list[object] = [None]
+    if isinstance(entry, str):
+        words = ["sh", "-c", entry]
+    elif isinstance(entry, dict):
+        fields = {key.lower(): value for key, value in entry.items()}
+        if fields.keys() <= {"executable", "args"} and isinstance(fields.get("args", []), list):
+            words = [fields.get("executable"), *fields.get("args", [])]
+    texts = [word for word in words if isinstance(word, str)]
+    if texts != words:
+        file = workspace.machine.file(os.path.join(workspace.checkout.root, CONFIG_FILE))
+        raise file.damaged('"setup" must be {"executable", "args"}, a shell line, or a list of those')
+    check_words(texts, f'"setup" in {CONFIG_FILE}')
+    return texts
+
+
+def is_set_up(checkout: Checkout, steps: Sequence[Sequence[str]]) -> bool:
+    """Whether `run_setup` has run these steps here, on the lock files as they are now."""
+    return not steps or read_bytes(_stamp_path(checkout)) == _stamp(checkout.root, steps)
+
+
+def run_setup(checkout: Checkout, steps: Sequence[Sequence[str]]) -> None:
+    """Run steps that the user has approved, unless that is done already. Refuses with SETUP_FAILED."""
+    if is_set_up(checkout, steps):
+        return
+    with suppress(FileNotFoundError):
+        os.unlink(_stamp_path(checkout))  # a failed install may have removed the earlier one
+    call, executor = current_call(), ServerExecutor()
+    call.on_cancel.append(executor.stop)
+    try:
+        for words in steps:
+            call.stop_if_cancelled()
+            call.report_step(f"Setting up: {shlex.join(words)}")
+            status, log = executor.execute(words, checkout.root, SETUP_SECONDS)
+            call.stop_if_cancelled()
+            if status:
+                cause = "needs a program that is not on PATH" if status == NOT_FOUND else "failed"
+                message = f"The set-up `{shlex.join(words)}` {cause}."
+                raise Refusal("SETUP_FAILED", message, exitCode=status, log=log[-2000:])
+    finally:
+        call.on_cancel.remove(executor.stop)
+    with open(_stamp_path(checkout), "wb") as file:
+        file.write(_stamp(checkout.root, steps))
+
+
+def _stamp_path(checkout: Checkout) -> str:
+    below = ("worktrees", checkout.worktree) if checkout.worktree else ()
+    return os.path.join(checkout.common_dir or checkout.root, *below, _STAMP)
+
+
+def _stamp(root: str, steps: Sequence[Sequence[str]]) -> bytes:
+    digest = hashlib.sha256(to_bytes(steps))
+    for name in (*(name for installers in _INSTALLERS for name in installers), *_DECLARATIONS):
+        digest.update(read_bytes(root, name) + b"\0")
+    return digest.hexdigest().encode()
