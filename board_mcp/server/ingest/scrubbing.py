@@ -9,7 +9,8 @@ from itertools import islice
 from typing import Any
 
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.system.secrets import MASK, is_secret_name, without_secrets
+from board_mcp.toolkit.system.scrubbing import MASK
+from board_mcp.toolkit.system.secrets import is_secret_name, without_secrets
 from board_mcp.toolkit.system.text import shorten
 
 _MOST_DEPTH, _MOST_ITEMS = 4, 40

@@ -1,11 +1,11 @@
-"""Recognises passwords, tokens and keys, by the name beside them or by their shape."""
+"""Removes whatever may be a secret, by the name beside it or by its shape. `scrubbing.py` removes less."""
 
 from __future__ import annotations
 
 import re
 from functools import lru_cache
 
-MASK = "[scrubbed]"
+from board_mcp.toolkit.system.scrubbing import MASK, SURE_SHAPES, without_shapes
 
 _SECRET_NAME = (
     r"passw(?:or)?d|passphrase|senha|secret|token|credential|authorization|cookie|csrf|xsrf|signature|bearer"
@@ -19,40 +19,21 @@ _IS = r"""\\?["']?\]? {0,4}(?:=>|[:=]{1,3}|%3D) {0,4}(?:b(?=["']))?"""
 _NAME_THEN = rf"(?i)((?:{_SECRET_NAME})[\w.-]{{0,40}}{_IS})"
 _ASSIGNED = re.compile(rf"{_NAME_THEN}(?:{_QUOTED}|\[scrubbed]|(?:(?:bearer|basic|token|digest) )?[^\s&,)]+)")
 _ASSIGNED_IN_CODE = re.compile(rf"{_NAME_THEN}(?:{_QUOTED})")  # `token = load()` gives nothing away
-# A cheap sign that a pattern may be there, the pattern, and what takes its place
 _SHAPES = [
-    (re.compile(sign), re.compile(pattern), replacement)
-    for sign, pattern, replacement in (
-        ("://", r"(://[^\s:/]{0,200}:)[^\s]{1,300}@", rf"\1{MASK}@"),
-        ("private key", r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*", MASK),
-        ("bearer |basic ", r"(?i)\b(bearer |basic )(?=[a-z]{0,200}[\d=._+/-])[\w.~+/=-]{8,}", rf"\1{MASK}"),
-        ("cookie", r"(?i)(\bcookie: ).*", rf"\1{MASK}"),
-        ("password", r"(?i)(password )e?'(?:[^']|'')*'?", rf"\1{MASK}"),
-        ("--[a-z]", rf"(--[a-z-]{{0,20}}(?:{_SECRET_NAME}) )[^\s-]\S*", rf"\1{MASK}"),
-        (
-            "mysql|sshpass|curl",
-            r"((?:\bmysql\w* [^|;&\n]{0,200}?(?<= )-p|sshpass -p ?|(?: -u ?| --user )[^\s:]{1,100}:))\S+",
-            rf"\1{MASK}",
-        ),
-        ("[?&](?:key|code)=", r"(?i)([?&](?:key|code)=)[^\s&]+", rf"\1{MASK}"),
-        (
-            "eyj|gh[a-z]_|_pat_|glpat|k[-_]|xox|a[ks]ia|aiza|hooks|whsec",
-            r"\b(?:eyJ[\w-]{8,}\.[\w.-]+|(?:gh[pousr]_|github_pat_|glpat-|[sr]k_(?:live|test)_|whsec_|sk-|xox[a-z]-|AIza)"
-            r"[\w-]{16,}|A[KS]IA[A-Z0-9]{16}|hooks\.slack\.com/\S+)",
-            MASK,
-        ),
-    )
+    *SURE_SHAPES,
+    ("bearer |basic ", r"(?i)\b(bearer |basic )(?=[a-z]{0,200}[._+/-])[\w.~+/=-]{8,}", rf"\1{MASK}"),
+    ("cookie", r"(?i)(\bcookie: ).*", rf"\1{MASK}"),
+    ("--[a-z]", rf"(--[a-z-]{{0,20}}(?:{_SECRET_NAME}) )[^\s-]\S*", rf"\1{MASK}"),
+    ("[?&](?:key|code)=", r"(?i)([?&](?:key|code)=)[^\s&]+", rf"\1{MASK}"),
 ]
 _CARD_NUMBER = re.compile(r"(?<![\w.-])[3-6]\d{3}(?:[ -]?\d){10,12}(?![\w-])")
-_ANY_SIGN = re.compile("|".join([*(sign.pattern for sign, _, _ in _SHAPES), r"\d{4}"]))
+_ANY_SIGN = re.compile("|".join([*(sign for sign, _, _ in _SHAPES), r"\d{4}"]))
 
 
 def without_secrets(value: str, *, is_code: bool = False) -> str:
     lower = value.lower()
     if _ANY_SIGN.search(lower):
-        for sign, pattern, replacement in _SHAPES:
-            value = pattern.sub(replacement, value) if sign.search(lower) else value
-        value = _CARD_NUMBER.sub(_without_card, value)
+        value = _CARD_NUMBER.sub(_without_card, without_shapes(value, _SHAPES))
     if ("=" in value or ":" in value or "%3d" in lower) and _NAMED_SECRET.search(lower):
         value = (_ASSIGNED_IN_CODE if is_code else _ASSIGNED).sub(rf"\1{MASK}", value)
     return value
