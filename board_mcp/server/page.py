@@ -11,7 +11,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.installation import read_resource
 
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-_FILE_NAME = re.compile(rf"[a-z]+\.({'|'.join(_MEDIA_TYPES)})")
+_FILE_NAME = re.compile(rf"(?:[a-z]+/)?[a-z]+\.({'|'.join(_MEDIA_TYPES)})")
 # With trusted types and no policy, the browser refuses every way of turning a text into markup or code.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
@@ -20,7 +20,7 @@ _POLICY = (
 )
 
 
-@route("GET", "/", "/device", "/setup", "/invite", "/static/{name}")
+@route("GET", "/", "/device", "/setup", "/invite", "/static/{name*}")
 def page_file(request: Request) -> Response:
     content, headers = _file(request.params.get("name", "index.html"))
     if request.header("If-None-Match") == headers["ETag"]:

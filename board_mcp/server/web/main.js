@@ -1,9 +1,9 @@
 // Starts the page, and keeps what it shows in step with the address and with the board's event log.
 
-import { h, patch } from "./dom.js";
-import { PAGES, pageHeader, shell, welcome } from "./shell.js";
-import { address, call, isPassing, pageAddress, params, refresh, request, state, visit } from "./state.js";
-import { announce, button, explain, failure, toast } from "./widgets.js";
+import { h, patch } from "./kit/dom.js";
+import { PAGES, pageHeader, shell, welcome } from "./frame/shell.js";
+import { address, call, isPassing, pageAddress, params, refresh, request, state, visit } from "./kit/state.js";
+import { announce, button, explain, failure, toast } from "./kit/widgets.js";
 
 const PULSE_EVERY = 350;
 const RETRY_EVERY = 2000;
@@ -47,12 +47,12 @@ async function fetchScreen() {
   const name = pageName();
   // The pulse comes first, so that a change during the other reads is still news at the next one.
   state.pulse ??= await call("board_pulse");
-  const [page, outline] = await Promise.all([import(`./${name}.js`), call("board_outline")]);
+  const [page, outline] = await Promise.all([import(`./${PAGES[name].folder}/${name}.js`), call("board_outline")]);
   state.outline = outline;
   const wantsPanel = params().card || document.getElementById("panel").open;
   const [view, panel] = await Promise.all([
     page.load().catch((error) => (isPassing(error) ? Promise.reject(error) : failedPage(error))),
-    wantsPanel ? import("./panel.js").then(({ load }) => load()) : () => {},
+    wantsPanel ? import("./card/panel.js").then(({ load }) => load()) : () => {},
   ]);
   return { name, page: view, panel, trouble: null };
 }
@@ -133,7 +133,7 @@ async function start() {
   });
   addEventListener("hashchange", () => location.reload());
   state.session = await request("session");
-  if (!state.session.user || location.pathname !== "/" || location.hash) await (await import("./access.js")).enter(app);
+  if (!state.session.user || location.pathname !== "/" || location.hash) await (await import("./frame/access.js")).enter(app);
   for (const name of ["refresh", "popstate"]) addEventListener(name, load);
   addEventListener("redraw", draw);
   addEventListener("click", followLink);

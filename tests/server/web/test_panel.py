@@ -202,7 +202,7 @@ RENDERED = {
     "UTF-8 and __init__.py": "<p>UTF-8 and <strong>init</strong>.py</p>",
 }
 RENDER = """async texts => {
-    const { markdown } = await import("/static/markdown.js");
+    const { markdown } = await import("/static/kit/markdown.js");
     return texts.map(text => markdown(text).innerHTML);
 }"""
 

@@ -12,7 +12,8 @@ from board_mcp.toolkit.errors import Refusal
 from tests.support.needs import ROOT
 from tests.support.team import Browser, Team
 
-FILES = sorted((ROOT / "board_mcp/server/web").iterdir())
+WEB = ROOT / "board_mcp/server/web"
+FILES = sorted(WEB.rglob("*.*"))
 
 
 def status_of(address, **headers):
@@ -51,7 +52,7 @@ def test_the_command_serves_the_page_from_the_zip_and_keeps_the_token_off_comman
             origin, _, rest = link.partition("/?")
             assert rest.startswith("board=b_")
             for path in FILES:
-                with urllib.request.urlopen(f"{origin}/static/{path.name}") as response:
+                with urllib.request.urlopen(f"{origin}/static/{path.relative_to(WEB)}") as response:
                     assert response.read() == path.read_bytes()
                     assert "script-src 'self';" in response.headers["Content-Security-Policy"]
             assert status_of(response.url, **{"If-None-Match": response.headers["ETag"]}) == 304

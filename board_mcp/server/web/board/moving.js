@@ -1,9 +1,9 @@
 // Moving cards: by dragging, by keyboard, and the questions that some moves raise.
 
-import { h } from "./dom.js";
-import { call, refresh, state } from "./state.js";
+import { h } from "../kit/dom.js";
+import { call, refresh, state } from "../kit/state.js";
 import { holderName } from "./tile.js";
-import { announce, ask, field } from "./widgets.js";
+import { announce, ask, field } from "../kit/widgets.js";
 
 const askReason = (title, advice, confirm, act) =>
   ask(

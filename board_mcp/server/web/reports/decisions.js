@@ -1,12 +1,12 @@
 // What has been decided, and the standing notes that every briefing includes.
 
-import { h, icon } from "./dom.js";
-import { capital } from "./format.js";
-import { inline, markdown } from "./markdown.js";
-import { pageHeader } from "./shell.js";
-import { METHODS, call, canWrite, cardLink, given, go, params, refresh, write } from "./state.js";
-import { proofOf } from "./tile.js";
-import { ask, badge, box, button, empty, field, form, when } from "./widgets.js";
+import { h, icon } from "../kit/dom.js";
+import { capital } from "../kit/format.js";
+import { inline, markdown } from "../kit/markdown.js";
+import { pageHeader } from "../frame/shell.js";
+import { METHODS, call, canWrite, cardLink, given, go, params, refresh, write } from "../kit/state.js";
+import { proofOf } from "../board/tile.js";
+import { ask, badge, box, button, empty, field, form, when } from "../kit/widgets.js";
 
 const MOST_SHOWN = 1000;
 let limit = 30;

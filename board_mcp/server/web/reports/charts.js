@@ -1,13 +1,13 @@
 // How the work is going: burndown, flow, cycle time, and how the finished work was verified.
 
 import { chart, figure, shares } from "./plot.js";
-import { h } from "./dom.js";
-import { pill } from "./filters.js";
-import { capital, count, day, duration, number, words } from "./format.js";
-import { pageHeader } from "./shell.js";
-import { call, go, pageAddress, params, state } from "./state.js";
-import { proofOf } from "./tile.js";
-import { chooser, empty } from "./widgets.js";
+import { h } from "../kit/dom.js";
+import { pill } from "../board/filters.js";
+import { capital, count, day, duration, number, words } from "../kit/format.js";
+import { pageHeader } from "../frame/shell.js";
+import { call, go, pageAddress, params, state } from "../kit/state.js";
+import { proofOf } from "../board/tile.js";
+import { chooser, empty } from "../kit/widgets.js";
 
 const PERIODS = [
   ["14d", "Last 14 days"],

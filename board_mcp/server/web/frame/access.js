@@ -1,8 +1,8 @@
 // The ways in: the local link, signing in, the first administrator, invitations and approving a device.
 
-import { h, patch } from "./dom.js";
-import { given, params, request, state } from "./state.js";
-import { explain, facts, field, form, problem, when } from "./widgets.js";
+import { h, patch } from "../kit/dom.js";
+import { given, params, request, state } from "../kit/state.js";
+import { explain, facts, field, form, problem, when } from "../kit/widgets.js";
 
 const note = (...text) => h("p.muted", text);
 const newPassword = () =>

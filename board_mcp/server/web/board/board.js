@@ -1,13 +1,13 @@
 // The board: columns, lanes and quick add.
 
-import { h, icon } from "./dom.js";
+import { h, icon } from "../kit/dom.js";
 import { clearFilters, currentFilters, filterBar, searchBox } from "./filters.js";
-import { count, number } from "./format.js";
+import { count, number } from "../kit/format.js";
 import { carried, moveCard, movingHandlers } from "./moving.js";
-import { pageHeader } from "./shell.js";
-import { address, call, canWrite, cardLink, given, params, redraw, refresh, state, write } from "./state.js";
+import { pageHeader } from "../frame/shell.js";
+import { address, call, canWrite, cardLink, given, params, redraw, refresh, state, write } from "../kit/state.js";
 import { meter, tile } from "./tile.js";
-import { announce, button, empty, failure, form, iconButton, toast } from "./widgets.js";
+import { announce, button, empty, failure, form, iconButton, toast } from "../kit/widgets.js";
 
 // For each kind of lane: the card's field that puts it there, and the lane of cards without one.
 const LANES = { sprint: ["sprint", "No sprint"], epic: ["parent", "No epic"] };

@@ -1,12 +1,12 @@
 // Production errors and performance. Anyone can send an event, so its text is only ever shown as plain text.
 
-import { chart, figure, shares } from "./plot.js";
-import { h, icon } from "./dom.js";
-import { pill } from "./filters.js";
-import { capital, duration, moment, number, percent, words } from "./format.js";
-import { pageHeader } from "./shell.js";
-import { address, call, canWrite, cardLink, given, go, params, write } from "./state.js";
-import { ask, badge, box, button, chooser, copyable, empty, facts, field, iconButton, table, when } from "./widgets.js";
+import { chart, figure, shares } from "../reports/plot.js";
+import { h, icon } from "../kit/dom.js";
+import { pill } from "../board/filters.js";
+import { capital, duration, moment, number, percent, words } from "../kit/format.js";
+import { pageHeader } from "../frame/shell.js";
+import { address, call, canWrite, cardLink, given, go, params, write } from "../kit/state.js";
+import { ask, badge, box, button, chooser, copyable, empty, facts, field, iconButton, table, when } from "../kit/widgets.js";
 
 const PERIODS = ["15m", "1h", "24h", "7d", "30d", "90d"].map((period) => [period, `Last ${period}`]);
 const FACETS = ["environment", "release", "platform"];

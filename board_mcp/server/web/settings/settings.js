@@ -1,9 +1,9 @@
 // Columns and sprints and, on a team server, members, keys and the password.
 
-import { h, icon } from "./dom.js";
-import { capital, day, moment } from "./format.js";
-import { isTeam, pageHeader } from "./shell.js";
-import { call, canWrite, given, request, state, write } from "./state.js";
+import { h, icon } from "../kit/dom.js";
+import { capital, day, moment } from "../kit/format.js";
+import { isTeam, pageHeader } from "../frame/shell.js";
+import { call, canWrite, given, request, state, write } from "../kit/state.js";
 import {
   ask,
   avatar,
@@ -17,7 +17,7 @@ import {
   table,
   toast,
   when,
-} from "./widgets.js";
+} from "../kit/widgets.js";
 
 const COLUMN_ROLES = ["backlog", "todo", "doing", "review", "done", "cancelled"];
 const MEMBER_ROLES = ["owner", "member", "viewer"];

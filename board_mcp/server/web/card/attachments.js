@@ -1,10 +1,10 @@
 // A card's files and links. A file is only ever saved, never shown, so what it holds cannot run.
 
-import { h, icon } from "./dom.js";
-import { number } from "./format.js";
-import { outsideLink } from "./markdown.js";
-import { call, canWrite, given, write } from "./state.js";
-import { ask, button, field, iconButton, toast, when } from "./widgets.js";
+import { h, icon } from "../kit/dom.js";
+import { number } from "../kit/format.js";
+import { outsideLink } from "../kit/markdown.js";
+import { call, canWrite, given, write } from "../kit/state.js";
+import { ask, button, field, iconButton, toast, when } from "../kit/widgets.js";
 
 const LARGEST = 5_000_000;
 

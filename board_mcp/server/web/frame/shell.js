@@ -1,19 +1,19 @@
 // The frame around every page: the board switcher, navigation, saved views and who is at work.
 
-import { h, icon } from "./dom.js";
-import { address, call, given, pageAddress, params, refresh, request, state, visit } from "./state.js";
-import { holderName } from "./tile.js";
-import { ask, avatar, button, chooser, empty, field, iconButton } from "./widgets.js";
+import { h, icon } from "../kit/dom.js";
+import { address, call, given, pageAddress, params, refresh, request, state, visit } from "../kit/state.js";
+import { holderName } from "../board/tile.js";
+import { ask, avatar, button, chooser, empty, field, iconButton } from "../kit/widgets.js";
 
 /** Each is the module of its name. One that `rests` follows the board less eagerly, as it costs more to load. */
 export const PAGES = {
-  board: { title: "Board" },
-  agents: { title: "Agents", picture: "agent" },
-  graph: { title: "Dependencies" },
-  charts: { title: "Charts", rests: 3000 },
-  decisions: { title: "Decisions" },
-  monitor: { title: "Monitor", rests: 3000 },
-  settings: { title: "Settings" },
+  board: { folder: "board", title: "Board" },
+  agents: { folder: "inbox", title: "Agents", picture: "agent" },
+  graph: { folder: "reports", title: "Dependencies" },
+  charts: { folder: "reports", title: "Charts", rests: 3000 },
+  decisions: { folder: "reports", title: "Decisions" },
+  monitor: { folder: "monitor", title: "Monitor", rests: 3000 },
+  settings: { folder: "settings", title: "Settings" },
 };
 const AT_WORK_SHOWN = 8;
 

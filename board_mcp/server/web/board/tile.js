@@ -1,9 +1,9 @@
 // A card as the board shows it, and the marks that say who holds it and how it was verified.
 
-import { h, icon } from "./dom.js";
-import { ago, capital, count, day, hueOf } from "./format.js";
-import { address, isClosed } from "./state.js";
-import { avatar, badge } from "./widgets.js";
+import { h, icon } from "../kit/dom.js";
+import { ago, capital, count, day, hueOf } from "../kit/format.js";
+import { address, isClosed } from "../kit/state.js";
+import { avatar, badge } from "../kit/widgets.js";
 
 // How a card was verified: its tone and what the word means.
 export const PROOFS = {

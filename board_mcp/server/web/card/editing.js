@@ -1,8 +1,8 @@
 // Changing one field of a card. An edit that crosses someone else's is merged if it can be, and else shown.
 
-import { h } from "./dom.js";
-import { call, canWrite, redraw, refresh } from "./state.js";
-import { ask, button, chooser, form, iconButton, problem } from "./widgets.js";
+import { h } from "../kit/dom.js";
+import { call, canWrite, redraw, refresh } from "../kit/state.js";
+import { ask, button, chooser, form, iconButton, problem } from "../kit/widgets.js";
 
 const textOf = (item) => item.text ?? item;
 const onOneLine = (value) => `${value ?? ""}`.replace(/[\r\n]+/g, " ");

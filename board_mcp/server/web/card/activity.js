@@ -1,10 +1,10 @@
 // Events and comments, as lines that people read.
 
-import { h } from "./dom.js";
-import { words } from "./format.js";
-import { markdown } from "./markdown.js";
-import { cardLink } from "./state.js";
-import { avatar, when } from "./widgets.js";
+import { h } from "../kit/dom.js";
+import { words } from "../kit/format.js";
+import { markdown } from "../kit/markdown.js";
+import { cardLink } from "../kit/state.js";
+import { avatar, when } from "../kit/widgets.js";
 
 const SHORT = 60;
 

@@ -1,9 +1,9 @@
 // Search, filters and saved views. All of them live in the address.
 
-import { h, icon } from "./dom.js";
-import { capital, words } from "./format.js";
-import { PRIORITIES, TYPES, call, canWrite, given, go, params, state } from "./state.js";
-import { ask, button, chooser, field } from "./widgets.js";
+import { h, icon } from "../kit/dom.js";
+import { capital, words } from "../kit/format.js";
+import { PRIORITIES, TYPES, call, canWrite, given, go, params, state } from "../kit/state.js";
+import { ask, button, chooser, field } from "../kit/widgets.js";
 
 const NO_VIEW = "*";
 const STATUSES = ["ready", "blocked", "open", "deleted"];

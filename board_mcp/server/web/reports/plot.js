@@ -1,8 +1,8 @@
 // One chart for lines, areas and bars. The drawing stretches; its labels are HTML, so they never do.
 
-import { h, patch } from "./dom.js";
-import { number } from "./format.js";
-import { table } from "./widgets.js";
+import { h, patch } from "../kit/dom.js";
+import { number } from "../kit/format.js";
+import { table } from "../kit/widgets.js";
 
 const STEPS = 4;
 const FEW = 6;

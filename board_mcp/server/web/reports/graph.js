@@ -1,12 +1,12 @@
 // Open cards in waves: each can start once those that lead to it are done.
 
-import { h, icon } from "./dom.js";
-import { pill, scopes } from "./filters.js";
-import { count } from "./format.js";
-import { pageHeader } from "./shell.js";
-import { address, call, given, go, params, state } from "./state.js";
-import { holderName } from "./tile.js";
-import { empty } from "./widgets.js";
+import { h, icon } from "../kit/dom.js";
+import { pill, scopes } from "../board/filters.js";
+import { count } from "../kit/format.js";
+import { pageHeader } from "../frame/shell.js";
+import { address, call, given, go, params, state } from "../kit/state.js";
+import { holderName } from "../board/tile.js";
+import { empty } from "../kit/widgets.js";
 
 const [WIDTH, HEIGHT, ACROSS, DOWN, TOP] = [216, 72, 288, 88, 36];
 const MOST_CARDS = 300;

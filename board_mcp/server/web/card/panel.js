@@ -2,14 +2,14 @@
 
 import { comment, eventLine } from "./activity.js";
 import { attachments } from "./attachments.js";
-import { h, icon, patch } from "./dom.js";
+import { h, icon, patch } from "../kit/dom.js";
 import { DATE, KEYS, LINE, LINES, TEXT, choice, drafts, editable, hasUnsavedText, save } from "./editing.js";
 import { bullets, evidence } from "./evidence.js";
-import { capital, day, words } from "./format.js";
-import { inline, markdown, outsideLink } from "./markdown.js";
-import { moveCard } from "./moving.js";
-import { PRIORITIES, TYPES, call, canWrite, cardLink, go, isPassing, params, refresh, state, write } from "./state.js";
-import { holderLine, labelChip, meter, obstacle } from "./tile.js";
+import { capital, day, words } from "../kit/format.js";
+import { inline, markdown, outsideLink } from "../kit/markdown.js";
+import { moveCard } from "../board/moving.js";
+import { PRIORITIES, TYPES, call, canWrite, cardLink, go, isPassing, params, refresh, state, write } from "../kit/state.js";
+import { holderLine, labelChip, meter, obstacle } from "../board/tile.js";
 import {
   ask,
   badge,
@@ -23,7 +23,7 @@ import {
   problem,
   toast,
   when,
-} from "./widgets.js";
+} from "../kit/widgets.js";
 
 const SEVERITIES = ["critical", "major", "minor", "trivial"];
 const RELATIONS = { relates: "Relates to", duplicates: "Duplicates", "discovered-from": "Discovered from" };

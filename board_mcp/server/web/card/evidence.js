@@ -1,11 +1,11 @@
 // What is proven about a card: its completions, their checks, and the last run of the gate.
 
-import { h, icon } from "./dom.js";
-import { capital, count } from "./format.js";
-import { inline, markdown } from "./markdown.js";
-import { METHODS, canWrite, write } from "./state.js";
-import { proofBadge, proofOf } from "./tile.js";
-import { ask, badge, button, facts, field, when } from "./widgets.js";
+import { h, icon } from "../kit/dom.js";
+import { capital, count } from "../kit/format.js";
+import { inline, markdown } from "../kit/markdown.js";
+import { METHODS, canWrite, write } from "../kit/state.js";
+import { proofBadge, proofOf } from "../board/tile.js";
+import { ask, badge, button, facts, field, when } from "../kit/widgets.js";
 
 const OUTCOMES = {
   passed: ["good", "Passed"],

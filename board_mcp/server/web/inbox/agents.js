@@ -1,13 +1,13 @@
 // Who is at work, whether they are alive, and what has just happened.
 
-import { eventLine } from "./activity.js";
-import { h } from "./dom.js";
-import { outcomeBadge } from "./evidence.js";
-import { count } from "./format.js";
-import { pageHeader } from "./shell.js";
-import { call, canWrite, cardLink, write } from "./state.js";
-import { holderLine, meter } from "./tile.js";
-import { box, button, empty, facts, when } from "./widgets.js";
+import { eventLine } from "../card/activity.js";
+import { h } from "../kit/dom.js";
+import { outcomeBadge } from "../card/evidence.js";
+import { count } from "../kit/format.js";
+import { pageHeader } from "../frame/shell.js";
+import { call, canWrite, cardLink, write } from "../kit/state.js";
+import { holderLine, meter } from "../board/tile.js";
+import { box, button, empty, facts, when } from "../kit/widgets.js";
 
 function agent({ key, title, column, claim, criteria, validation }) {
   const release = () => write("release_card", { card: key });
