@@ -6,7 +6,7 @@ import hmac
 from urllib.parse import parse_qsl
 
 from board_mcp.board.access import open_board
-from board_mcp.board.code.pull_requests import settle_pull_request
+from board_mcp.board.code.pull_requests import boards_with, settle_pull_request
 from board_mcp.board.transaction import Account
 from board_mcp.mcp.messages import object_at
 from board_mcp.server import credentials, members
@@ -40,12 +40,9 @@ def github_webhook(request: Request) -> Response:
     if request.header("X-GitHub-Event") == "pull_request" and event.get("action") in ("closed", "reopened"):
         news = _news(event)
         with service.store.transaction(write=True) as db:
-            boards = db.column(
-                "SELECT uid FROM boards WHERE org_id = ? AND id IN"
-                " (SELECT board_id FROM pull_requests WHERE repository = ? AND number = ?) ORDER BY id",
-                *(hook["org_id"], news["repository"].lower(), news["number"]),
-            )
-            for uid in boards:
+            identity = news["number"], news.get("repositoryId", 0), news["repository"], news["head"]
+            ours = "SELECT uid FROM boards WHERE id IN ({among}) AND org_id = ? ORDER BY id"
+            for (uid,) in db.rows_among(ours, boards_with(db, *identity), hook["org_id"]):
                 owner = service.caller(db, members.first_owner(db, hook["org_id"]), client="github")
                 account = Account(db, owner._replace(agent="GitHub webhook"), {}, writing=True)
                 board = open_board(account, {"board": uid})
@@ -60,6 +57,9 @@ def _news(event: Json) -> Json:
     pull = object_at(event, "pull_request")
     news = {
         "repository": object_at(event, "repository").get("full_name"),
+        "repositoryId": object_at(event, "repository").get("id"),
+        "base": object_at(pull, "base").get("ref"),
+        "updatedAt": pull.get("updated_at"),
         "number": event.get("number"),
         "state": "merged" if pull.get("merged") is True else pull.get("state"),
         "head": object_at(pull, "head").get("sha"),

@@ -35,6 +35,9 @@ class StandIn:
         self.name, self.remote = name, Repo.empty(folder, "--bare")
         self.pulls, self.deployments, self.faults = {}, [], []
         self.check_runs, self.statuses, self.reviews = defaultdict(list), defaultdict(list), defaultdict(list)
+        self.settings, self.rules, self.workflow_runs, self.queue = {}, [], [], []
+        self.former_names = []
+        self.has_checks_api = True  # not for a fine-grained token
         self.script = {}  # (method, end of the path): a function of the usual answer, used once
         self.server = Loopback(self._respond)
 
@@ -48,11 +51,20 @@ class StandIn:
     def tip(self, branch):
         return self.remote.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
 
-    def add_check(self, sha, conclusion="success", name="tests"):
-        status = "completed" if conclusion else "in_progress"
-        self.check_runs[sha].append(
-            {"name": name, "status": status, "conclusion": conclusion, "head_sha": sha}
+    def add_check(self, sha, conclusion="success", name="tests", suite=1):
+        run = {"name": name, "status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
+        run.update(id=len(self.check_runs[sha]) + 1, head_sha=sha, check_suite={"id": suite})
+        self.check_runs[sha].append(run)
+
+    def add_workflow_run(self, conclusion, workflow=1, suite=1):
+        run = {"id": suite, "name": "CI", "status": "completed", "conclusion": conclusion, "html_url": ""}
+        self.workflow_runs.append(
+            {**run, "workflow_id": workflow, "event": "pull_request", "check_suite_id": suite}
         )
+
+    def rename(self, name):
+        self.former_names.append(self.name.lower())
+        self.name = name
 
     def add_status(self, sha, state, context="ci"):
         self.statuses[sha].append({"context": context, "state": state})
@@ -88,6 +100,14 @@ class StandIn:
         assert request.headers["X-GitHub-Api-Version"] == "2022-11-28" and request.headers["User-Agent"]
         if request.headers["Authorization"] != f"Bearer {TOKEN}":
             return 401, {"message": "Bad credentials"}
+        if request.path == "/graphql":
+            assert "markPullRequestReadyForReview" in request.json()["query"]
+            self._pull(request.json()["variables"]["id"].removeprefix("PR_"))["draft"] = False
+            return 200, {"data": {}}
+        for former in self.former_names:
+            if request.path.lower().startswith(f"/repos/{former}"):
+                moved = f"/repos/{self.name}{request.path[len(former) + 7 :]}?{urlencode(request.query)}"
+                return 301 if request.method == "GET" else 307, {"message": "Moved"}, {"Location": moved}
         for method, template, pattern, status, handler in ROUTES:
             if method == request.method and (found := pattern.fullmatch(request.path)):
                 parts = list(map(unquote, found.groups()))
@@ -104,7 +124,7 @@ class StandIn:
 
     def _paged(self, request, body):
         size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
-        inside = next((name for name in ("check_runs", "statuses") if name in body), None)
+        inside = next((name for name in ("check_runs", "statuses", "workflow_runs") if name in body), None)
         rows = body[inside] if inside else body
         if not isinstance(rows, list):
             return body, {}
@@ -115,6 +135,7 @@ class StandIn:
 
     def _repository(self):
         return {
+            "id": 42,
             "full_name": self.name,
             "default_branch": "main",
             "owner": {"login": self.name.partition("/")[0]},
@@ -129,6 +150,7 @@ class StandIn:
         pull = self._pull(number)
         return {
             "number": int(number),
+            "node_id": f"PR_{number}",
             "html_url": f"https://github.com/{self.name}/pull/{number}",
             "title": pull["title"],
             "body": pull.get("body"),
@@ -161,7 +183,15 @@ class StandIn:
 
     @route("GET", R)
     def get_repository(self, request):
-        return self._repository()
+        return {**self._repository(), **self.settings}
+
+    @route("GET", R + "/rules/branches/{branch}")
+    def list_rules(self, request, branch):
+        return self.rules
+
+    @route("GET", R + "/actions/runs")
+    def list_workflow_runs(self, request):
+        return {"workflow_runs": self.workflow_runs}
 
     @route("GET", R + "/branches")
     def list_branches(self, request):
@@ -185,6 +215,8 @@ class StandIn:
 
     @route("GET", R + "/git/ref/{ref}")
     def get_ref(self, request, ref):
+        if not self.tip("main"):
+            raise Failure(409, "Git Repository is empty.")
         if not (sha := self.tip(ref.removeprefix("heads/"))):
             raise Failure(404, "Not Found")
         return {"ref": f"refs/{ref}", "object": {"sha": sha}}
@@ -199,6 +231,8 @@ class StandIn:
 
     @route("GET", R + "/commits/{ref}/check-runs")
     def list_check_runs(self, request, sha):
+        if not self.has_checks_api:
+            raise Failure(403, "Resource not accessible by personal access token")
         return {"check_runs": [{"html_url": None, "conclusion": None, **run} for run in self.check_runs[sha]]}
 
     @route("GET", R + "/commits/{ref}/status")
@@ -261,7 +295,7 @@ class StandIn:
         return {
             **self._pull_row(number),
             "mergeable": self._pull(number).get("mergeable", True),
-            "mergeable_state": "clean",
+            "mergeable_state": self._pull(number).get("mergeable_state", "clean"),
             "labels": [],
             "commits": 0,
             "additions": 0,
@@ -326,4 +360,20 @@ class StandIn:
     def merge_pull(self, request, number):
         if request.json()["sha"] != self.tip(self._pull(number)["head"]):
             raise Failure(409, "Head branch was modified. Review and try the merge again.")
+        if self.settings.get("allow_merge_commit") is False and request.json()["merge_method"] == "merge":
+            raise Failure(405, "Merge commits are not allowed on this repository.")
         return {"sha": self.merge(int(number)), "merged": True, "message": "Pull Request successfully merged"}
+
+    @route("PUT", R + "/pulls/{pull_number}/merge-async", 202)
+    def enqueue_pull(self, request, number):
+        self.queue.append(int(number))
+        asked = {
+            "merge_method": "default",
+            "merge_action": "merge_queue",
+            "expected_head_sha": request.json()["sha"],
+        }
+        return {"status": "pending", "details": {"message": "Accepted", "uuid": "u1", **asked}}
+
+    @route("GET", R + "/pulls/{pull_number}/merge-async/{uuid}")
+    def get_enqueueing(self, request, number, uuid):
+        return {"status": "enqueued", "details": {"message": "Enqueued"}}

@@ -42,9 +42,20 @@ def _plain(node):
     )
 
 
+def _fields_of(schema):
+    return {
+        *schema.get("properties", ()),
+        *(name for part in schema.get("allOf", ()) for name in _fields_of(part)),
+    }
+
+
 def filled(schema, given=...):
     """`given` with filler for all else that is required. A field that GitHub does not have is an error."""
     options = schema.get("anyOf") or schema.get("oneOf")
+    if options and isinstance(given, dict) and "properties" not in schema:
+        options = [option for option in options if given.keys() <= _fields_of(option)] or options
+    if "allOf" in schema and "properties" not in schema:
+        return given
     if options and "properties" not in schema:
         if given in (None, ...) and {"type": "null"} in options:
             return None

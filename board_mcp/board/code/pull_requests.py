@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NamedTuple, TypedDict
 
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_body, load_card, save
@@ -15,7 +15,7 @@ from board_mcp.board.gate.requirements import lacks, passed_in
 from board_mcp.board.gate.steps import close, proven_completion, same_claim
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN, CardRef
-from board_mcp.store.database import Row
+from board_mcp.store.database import Database, Row
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
 from board_mcp.toolkit.system.jsontext import compact
 
@@ -25,13 +25,30 @@ _ATTEMPT = "(SELECT COUNT(*) + 1 FROM completions WHERE card_id = {})"
 # A pull request can move its card only during the attempt in which it was opened.
 _CURRENT = f"c.closed = {OPEN} AND p.attempt = {_ATTEMPT.format('c.id')}"
 
+# Takes the number, the repository's id and name, and the head. Where no id is stored, the head outlasts a rename.
+_IS_THAT_ONE = (
+    "p.number = ? AND COALESCE(p.repository_id = NULLIF(CAST(? AS BIGINT), 0),"
+    " p.repository = ? OR (p.repository_id IS NULL AND p.head = ?))"
+)
+RepositoryId = Annotated[int, Limit(2**53)]  # GitHub's, which outlasts a rename; 0 where it is not known
 
-class PullRequest(TypedDict):
+
+class _Identified(TypedDict, total=False):
+    repositoryId: RepositoryId
+
+
+class PullRequest(_Identified):
     repository: Name
     number: Number
     url: Annotated[str, Limit(2000)]
     branch: BranchName
-    base: BranchName
+    base: BranchName  # the card's target
+
+
+class _Merge(NamedTuple):
+    head: str
+    tree: str
+    base: str
 
 
 @step(effect=Effect.WRITE)
@@ -69,7 +86,12 @@ def record_submission(
 def _keep(board: Board, card: Card, pull: PullRequest, **validated: str) -> None:
     where = {"card_id": card.id, "repository": pull["repository"].lower(), "number": pull["number"]}
     attempt = board.db.value(f"SELECT {_ATTEMPT.format('?')}", card.id)
+    repository_id = pull.get("repositoryId", 0)
+    if repository_id:
+        same = {"card_id": card.id, "repository_id": repository_id, "number": pull["number"]}
+        board.db.update("pull_requests", same, repository=where["repository"])
     values = {"url": pull["url"], "branch": pull["branch"], "state": "open", "problem": None, "at": board.now}
+    values.update(base=pull["base"], repository_id=repository_id or None)
     if validated:
         values.update(validated, attempt=attempt)
     if not board.db.update("pull_requests", where, **values):
@@ -103,6 +125,9 @@ def settle_pull_request(
     tree: Sha = "",
     merge_commit: Sha = "",
     forced: Reason = "",
+    repository_id: RepositoryId = 0,
+    base: BranchName = "",
+    updated_at: Name = "",
 ) -> Json:
     """Move the cards of a pull request that was merged or closed. The same news twice changes nothing.
 
@@ -110,13 +135,18 @@ def settle_pull_request(
     """
     pulls = board.db.rows(
         f"SELECT p.*, CASE WHEN {_CURRENT} THEN 1 ELSE 0 END AS may_move FROM pull_requests p"
-        " JOIN cards c ON c.id = p.card_id WHERE p.repository = ? AND p.number = ? AND p.board_id + 0 = ?",
-        *(repository.lower(), number, board.id),
+        " JOIN cards c ON c.id = p.card_id"
+        f" WHERE {_IS_THAT_ONE} AND p.board_id + 0 = ?",
+        *(number, repository_id, repository.lower(), head.lower(), board.id),
     )
     outcomes = []
     for pull in pulls:
         if pull["state"] == "merged" != state:
             continue  # a merge is final, so this news is late
+        if updated_at and state != "merged":
+            if updated_at < (pull["news_at"] or ""):
+                continue  # webhooks come in any order
+            _update(board, pull, news_at=updated_at)
         card, is_news = load_card(board, pull["card_id"]), pull["state"] != state
         if is_news:
             _update(board, pull, state=state)
@@ -125,7 +155,9 @@ def settle_pull_request(
             )
             save(board, card)
         if pull["may_move"] and state == "merged":
-            outcome = _merged(board, card, pull, head, tree, {"mergeCommit": merge_commit, "forced": forced})
+            outcome = _merged(
+                board, card, pull, _Merge(head, tree, base), {"mergeCommit": merge_commit, "forced": forced}
+            )
         elif pull["may_move"] and state == "closed" and is_news:
             outcome = _closed(board, card, pull)
         else:
@@ -134,14 +166,20 @@ def settle_pull_request(
     return {"cards": outcomes}
 
 
+def boards_with(db: Database, number: int, repository_id: int, repository: str, head: str) -> list[int]:
+    """Those on which a card has this pull request."""
+    query = f"SELECT DISTINCT p.board_id FROM pull_requests p WHERE {_IS_THAT_ONE} ORDER BY 1"
+    return db.column(query, number, repository_id, repository.lower(), head.lower())
+
+
 def _update(board: Board, pull: Row, **values: object) -> None:
     board.db.update(
         "pull_requests", {name: pull[name] for name in ("card_id", "repository", "number")}, **values
     )
 
 
-def _merged(board: Board, card: Card, pull: Row, head: str, tree: str, facts: CompletionRecord) -> Json:
-    problem = _obstacle(board, card, pull, head, tree)
+def _merged(board: Board, card: Card, pull: Row, merge: _Merge, facts: CompletionRecord) -> Json:
+    problem = _obstacle(board, card, pull, merge)
     _update(board, pull, problem=problem)
     if problem is None:
         record: CompletionRecord = json.loads(pull["record"])
@@ -152,12 +190,14 @@ def _merged(board: Board, card: Card, pull: Row, head: str, tree: str, facts: Co
     return {"outcome": "kept", "reason": problem}
 
 
-def _obstacle(board: Board, card: Card, pull: Row, head: str, tree: str) -> str | None:
+def _obstacle(board: Board, card: Card, pull: Row, merge: _Merge) -> str | None:
     advice = "Validate the merged code, and call complete_card."
     if not pull["head"]:
         return f"It did not come from submit_work, so its content was never validated. {advice}"
-    if head.lower() != pull["head"] and tree.lower() != pull["tree"]:
-        return f"Its head was {head[:12]}, but {pull['head'][:12]} is what was validated. {advice}"
+    if merge.base and pull["base"] and merge.base != pull["base"]:
+        return f"It went into {merge.base}, but the card's target is {pull['base']}. {advice}"
+    if merge.head.lower() != pull["head"] and merge.tree.lower() != pull["tree"]:
+        return f"Its head was {merge.head[:12]}, but {pull['head'][:12]} is what was validated. {advice}"
     missing = lacks(board, card, load_body(board, card), passed_in(json.loads(pull["record"])))
     if not missing:
         return None

@@ -34,6 +34,9 @@ NextPage = Annotated[Cursor, RARE]
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _REPOSITORY = re.compile(r"[A-Za-z0-9_][\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 _NEXT_PAGE = re.compile(r'<([^>]+)>\s*;\s*rel="next"')
+_MARK_READY = (
+    "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+)
 _ERRORS = {
     401: ("GITHUB_AUTH_FAILED", "The token is wrong or has expired."),
     403: ("GITHUB_FORBIDDEN", ""),
@@ -71,6 +74,7 @@ class GitHub:
             raise Refusal("INVALID_URL", f"GitHub's address must use https, which {self.origin} does not.")
         self.host = self.origin.host.removeprefix("api.")
         token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
+        self._graphql_url = base_url.rstrip("/").removesuffix("/v3") + "/graphql"
         self._client = _client(base_url, token or _token_from_gh(self.host))
 
     @cached_property
@@ -104,6 +108,14 @@ class GitHub:
         about: Json = self.get("")
         return about
 
+    def is_named(self, name: str) -> bool:
+        """Also by a name that it had before, which GitHub redirects."""
+        if name.lower() == self.repo.lower():
+            return True
+        with suppress(Refusal):
+            return bool(GitHub(self.workspace, name).about["full_name"] == self.about["full_name"])
+        return False
+
     def send(self, method: str, path: str, body: Json | None = None, /, **query: object) -> Response:
         """`path` is below the repository, unless it begins with a slash or is an address."""
         if not path.startswith(("/", "http://", "https://")):
@@ -123,6 +135,14 @@ class GitHub:
         content: Json = _content(self.send(method, path, {k: v for k, v in body.items() if v}))
         return content
 
+    def mark_ready(self, pull: Json) -> bool:
+        """Whether the draft is now ready for review. The REST API has no way to do this."""
+        self.audit("github_mark_ready", number=pull["number"])
+        with suppress(Refusal):
+            request = {"query": _MARK_READY, "variables": {"id": pull.get("node_id")}}
+            return not self.write("POST", self._graphql_url, request).get("errors")
+        return False
+
     def audit(self, action: str, **facts: object) -> None:
         audit(self.workspace.machine.settings.home, action, host=self.host, repo=self.repo, **facts)
 
@@ -131,6 +151,8 @@ class GitHub:
         response, count = self.send("GET", path, None, per_page=PAGE_SIZE, **query), 0
         for _ in range(MOST_PAGES):
             content = _content(response)
+            if inside and inside not in content:
+                raise Refusal("GITHUB_ERROR", f"GitHub's answer for {path} has no {inside}.")
             rows = content[inside] if inside else content
             count += len(rows)
             yield from rows
@@ -203,3 +225,8 @@ def _refusal(response: Response, request: str) -> Refusal:
         if response.status == 403
         else None,
     )
+
+
+def is_empty_repository(refusal: Refusal) -> bool:
+    """GitHub answers a read of its commits or branches with 409."""
+    return refusal.code == "GITHUB_CONFLICT"

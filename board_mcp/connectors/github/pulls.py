@@ -8,6 +8,7 @@ from board_mcp.board.code.pull_requests import Number, record_pull_request
 from board_mcp.board.code.steps import Sha, card_in_git
 from board_mcp.connectors.github.api import PAGE_SIZE, Count, GitHub, NextPage, Repo
 from board_mcp.connectors.github.checks import ci_of
+from board_mcp.connectors.github.rules import BranchRules
 from board_mcp.connectors.github.views import commit_row, login, pull_for_card, pull_row
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, Verbosity, tool
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -78,7 +79,7 @@ def github_get_pr_detail(
         "fileCount": pull["changed_files"],
         "commitCount": pull["commits"],
         "commentCount": pull["comments"] + pull["review_comments"],
-        "ci": ci_of(github, pull["head"]["sha"]),
+        "ci": _ci_of_pull(github, pull),
         "reviews": _verdicts(github, path),
         "files": [_file_row(found, with_patch=detailed) for found in files],
     }
@@ -111,7 +112,7 @@ def _verdicts(github: GitHub, path: str) -> list[Json]:
     for review in github.every(f"{path}/reviews"):
         by, state = login(review["user"]), review["state"].lower()
         if state != "pending" and (state != "commented" or latest.get(by, {}).get("state") in (None, state)):
-            latest[by] = {"by": by, "state": state, "text": shorten(review["body"], 1000)}
+            latest[by] = {"by": by, "state": state, "text": shorten(review.get("body") or "", 1000)}
     return list(latest.values())
 
 
@@ -119,7 +120,12 @@ def _verdicts(github: GitHub, path: str) -> list[Json]:
 def github_get_pr_checks(workspace: Workspace, number: Number, repo: Repo = "") -> Json:
     """CI for a pull request's head: green, failing, pending, none or unreadable."""
     github = GitHub(workspace, repo)
-    return {"number": number, **ci_of(github, github.get(f"pulls/{number}")["head"]["sha"], every_check=True)}
+    return {"number": number, **_ci_of_pull(github, github.get(f"pulls/{number}"), every_check=True)}
+
+
+def _ci_of_pull(github: GitHub, pull: Json, *, every_check: bool = False) -> Json:
+    required = BranchRules(github, pull["base"]["ref"]).required_checks
+    return ci_of(github, pull["head"]["sha"], required, every_check=every_check)
 
 
 def pulls_from(github: GitHub, head: str, state: str) -> list[Json]:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from board_mcp.board.code.steps import card_in_git, link_repository, linked_repositories, record_remote_branch
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.connectors.github.api import PAGE_SIZE, Count, GitHub, NextPage, Repo
+from board_mcp.connectors.github.api import PAGE_SIZE, Count, GitHub, NextPage, Repo, is_empty_repository
 from board_mcp.connectors.github.checks import ci_of
 from board_mcp.connectors.github.views import branch_row, commit_row, login, pull_row
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
@@ -32,7 +32,7 @@ def github_overview(workspace: Workspace, repo: Repo = "") -> Json:
     default = github.about["default_branch"]
     parts: dict[str, Callable[[], Any]] = {
         "openPullRequests": lambda: list(map(pull_row, github.get("pulls", per_page=_OVERVIEW_PULLS + 1))),
-        "ci": lambda: ci_of(github, _tip_of(github, default)),
+        "ci": lambda: _ci_of_branch(github, default),
         "lastDeployment": lambda: next(
             (_deployment_row(github, row) for row in github.get("deployments", per_page=1)), None
         ),
@@ -48,6 +48,24 @@ def github_overview(workspace: Workspace, repo: Repo = "") -> Json:
             openPullRequests=answer["openPullRequests"][:-1], more="github_list_prs lists the others."
         )
     return answer
+
+
+def _ci_of_branch(github: GitHub, branch: str) -> Json:
+    try:
+        return ci_of(github, _tip_of(github, branch))
+    except Refusal as refusal:
+        if not is_empty_repository(refusal):
+            raise
+        return {"state": "none", "note": "The repository has no commit yet."}
+
+
+def _newest_commits(github: GitHub) -> list[Json]:
+    try:
+        return list(github.get("commits", per_page=PAGE_SIZE))
+    except Refusal as refusal:
+        if not is_empty_repository(refusal):
+            raise
+        return []
 
 
 def _tip_of(github: GitHub, branch: str) -> str:
@@ -114,7 +132,7 @@ def github_list_commits(
     try:
         return GitHub(workspace, repo).page("commits", "commits", commit_row, limit, cursor, **filters)
     except Refusal as refusal:
-        if refusal.code != "GITHUB_CONFLICT":  # which is how GitHub says that the repository is empty
+        if not is_empty_repository(refusal):
             raise
         return {"commits": []}
 
@@ -192,12 +210,12 @@ def github_card_activity(workspace: Workspace, card: CardRef, repo: Repo = "") -
         for pull in github.get("pulls", state="all", sort="updated", direction="desc", per_page=PAGE_SIZE)
         if mentions(f"{pull['title']} {pull['head']['ref']} {pull['body']}", key)
     }
-    own = {pull["number"]: pull for pull in recorded if pull["repository"] == github.repo.lower()}
+    own = {pull["number"]: pull for pull in recorded if github.is_named(pull["repository"])}
     pulls.update((number, github.get(f"pulls/{number}")) for number in own.keys() - pulls.keys())
     commits = {commit["sha"]: commit for commit in facts["commits"]}
     commits.update(
         (commit["sha"], commit_row(commit))
-        for commit in github.get("commits", per_page=PAGE_SIZE)
+        for commit in _newest_commits(github)
         if mentions(commit["commit"]["message"], key)
     )
     return {

@@ -41,7 +41,7 @@ def submit_work(
     workspace: Workspace,
     card: CardRef,
     base: Annotated[Name, "The branch to merge into", RARE] = "",
-    draft: Annotated[bool, RARE] = False,
+    draft: Annotated[bool | None, "false marks a draft ready", RARE] = None,
     force: Annotated[bool, "Replace commits that only the remote branch has", RARE] = False,
     repo: Annotated[Repo, "The upstream owner/name, if origin is a fork"] = "",
     cwd: RareFolder = "",
@@ -69,7 +69,8 @@ def submit_work(
     head = f"{github.own.partition('/')[0]}:{branch}" if github.own != github.repo.lower() else branch
     pulls = pulls_from(github, head, "all") if branch else []
     pull = _existing(pulls, sha, base)
-    base = pull["base"]["ref"] if pull else base or _recorded_base(facts, branch) or default
+    target = base or _recorded_base(facts, branch) or default
+    base = pull["base"]["ref"] if pull else target
     branches.check_branch_name(base, "base")
     if not branch or head == base:
         raise Refusal(
@@ -85,6 +86,8 @@ def submit_work(
     if pull is None:
         title = shorten(f"{gate.key}: {' '.join(facts['title'].split())}", 256)
         request = {"title": title, "body": description, "head": head, "base": base, "draft": draft}
+        if head != branch:
+            request["head_repo"] = github.own  # one organization may own both the fork and its upstream
         pull, is_new = open_pull(github, request)
     if not is_merged and (body := _with_description(pull["body"] or "", description)) != pull["body"]:
         github.write("PATCH", f"pulls/{pull['number']}", {"body": body})
@@ -94,15 +97,25 @@ def submit_work(
         claim=gate.held["claim"],
         report=report,
         proof=proof,
-        pull=pull_for_card(pull),
+        pull={**pull_for_card(pull), "base": target},
         tree=branches.answer_of(gate.root, "rev-parse", f"{sha}^{{tree}}"),
         commits=commits,
     )
     discard_ticket(gate.ticket)
     for outcome in settle(GitHub(caller, github.repo), pull) if is_merged else ():
         answer.update(outcome if outcome["key"] == gate.key else {})
+    is_draft = bool(pull.get("draft")) and not (draft is False and github.mark_ready(pull))
+    warnings = []
+    if is_draft and not draft:
+        ways = f"`gh pr ready {pull['number']}`" if draft is False else "this call with draft: false"
+        warnings.append(f"It is still a draft. Mark it ready with {ways}, or on GitHub.")
+    if base != target:
+        warnings.append(
+            f"It goes into {base}, but only a merge into {target} closes the card. `base` changes that."
+        )
     return {
         **answer,
+        "warnings": warnings,
         "pullRequest": {"number": pull["number"], "url": pull["html_url"], "existed": not is_new or None},
         "commit": sha,
         "pushed": pushed,

@@ -31,6 +31,7 @@ def pull_row(pull: Json) -> Json:
 def pull_for_card(pull: Json) -> PullRequest:
     return {
         "repository": pull["base"]["repo"]["full_name"],
+        "repositoryId": pull["base"]["repo"].get("id", 0),
         "number": pull["number"],
         "url": pull["html_url"],
         "branch": pull["head"]["ref"],

@@ -18,6 +18,7 @@ STEPS = [
     "transfer",
     "monitor",
     "readiness",
+    "github",
 ]
 LATEST = len(STEPS)
 

@@ -261,3 +261,42 @@ def test_card_activity_joins_the_card_with_github(agent, github, card, submitted
         (1, "pending", True),
     ]
     assert (activity["branches"], activity["commits"][0]["sha"]) == ([BRANCH], submitted)
+
+
+def test_a_draft_says_so_and_is_marked_ready(agent, github, card, submitted):
+    github.pulls[1]["draft"] = True
+    assert "draft: false" in agent("submit_work", card=card, **REPORT)["warnings"][0]
+    assert "warnings" not in agent("submit_work", card=card, draft=False, **REPORT)
+    assert github.pulls[1]["draft"] is False
+
+
+def test_a_renamed_repository_loses_no_merge(agent, github, card, submitted):
+    github.rename("Acme/store")
+    github.merge(1)
+    (outcome,) = agent("github_sync_repo", repo="acme/store")["cards"]
+    assert outcome["outcome"] == "done"
+
+
+def test_a_repository_is_known_by_its_id_and_not_by_its_name(agent, submitted):
+    assert webhook(agent, submitted, repository_id=7) == []
+    assert webhook(agent, submitted, repository="acme/store", repository_id=42)[0]["outcome"] == "done"
+
+
+def test_older_news_does_not_undo_newer(agent, card, submitted):
+    webhook(agent, submitted, "open", updated_at="2027-01-02T00:00:05Z")
+    assert webhook(agent, submitted, "closed", updated_at="2027-01-02T00:00:00Z") == []
+    assert agent("get_card", card=card)["column"] == "Review"
+
+
+def test_a_merge_into_another_branch_leaves_the_card_open(agent, submitted):
+    (outcome,) = webhook(agent, submitted, base="experiment")
+    assert outcome["column"] == "Review"
+    assert "target is main" in outcome["reason"]
+
+
+def test_a_fork_in_the_same_organization_is_named(agent, repo, github, card):
+    fork = "https://github.com/Acme/api-fork.git"
+    repo.git("config", "--global", "--add", f"url.{github.remote}.insteadOf", fork)
+    repo.git("remote", "set-url", "origin", fork)
+    approved(agent, "submit_work", card=card, repo="Acme/api", **REPORT)
+    assert github.sent("POST")[0].json()["head_repo"] == "acme/api-fork"
