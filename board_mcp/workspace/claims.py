@@ -12,9 +12,12 @@ from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.claims import tools as claim_tools
 from board_mcp.board.claims.briefing import Briefing, Prerequisite
 from board_mcp.board.claims.claim import Site
+from board_mcp.board.claims.tools import Released
 from board_mcp.board.code.content import Code
+from board_mcp.board.code.steps import card_in_git
 from board_mcp.toolkit.declare import RARE, Json, around
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.change.whole import kept_code, snapshot_of, work_on
 from board_mcp.workspace.checkout.changes import has_work
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.gate import profiles
@@ -43,12 +46,20 @@ def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **argumen
     return here.tracker.run(moves.move_card, **arguments)
 
 
+@around(claim_tools.release_card)
+def release_card(workspace: Workspace, **arguments: Any) -> Released:
+    facts = workspace.tracker.run(card_in_git, card=arguments["card"], purpose="change")
+    there = workspace.of_worktree(facts["worktree"]) if facts["stints"] and facts["worktree"] else None
+    work = work_on(there, facts["stints"], snapshot_of(there)) if there else None
+    return workspace.tracker.run(claim_tools.release_card, work=work, **arguments)
+
+
 def _starting_point(workspace: Workspace) -> tuple[Snapshot | None, Site, Code | None]:
     workspace.require_one_worktree()
     if workspace.checkout.common_dir is None or not workspace.is_project:
         return None, workspace.site(), None
-    code = Snapshot(workspace.checkout.root, profiles.known_outputs(workspace))
-    return code, workspace.site(code.branch), code.code()
+    code = snapshot_of(workspace)
+    return code, workspace.site(code.branch), kept_code(workspace, code)
 
 
 def claim_from(workspace: Workspace, board_half: Callable[..., Briefing], arguments: Json) -> Briefing:

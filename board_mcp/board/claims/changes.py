@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from board_mcp.board.cards.card import Card
 from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM, Claim, Site, select_claims
+from board_mcp.board.claims.stints import close_open_stints, has_begun, leave_stint_open
 from board_mcp.board.code.content import Code
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Database
@@ -26,11 +27,21 @@ def begin_claim(board: Board, card: Card, site: Site, baseline: Code | None, for
     if former and (former.machine, former.worktree) == (site["machine"], site["worktree"]):
         # The work done so far is still in this worktree, so the first baseline stays.
         board.db.update("claims", {"card_id": card.id}, **values)
+        note_code(board, card, former, baseline)
         return
     end_claim(board, card.id)
     board.db.insert("claims", card_id=card.id, board_id=board.id, **values)
     if baseline:
+        close_open_stints(board, site["worktree"], baseline)
         set_baseline(board, card, baseline)
+
+
+def note_code(board: Board, card: Card, claim: Claim, code: Code | None) -> None:
+    """The code as a claim that goes on has found it. One that was made away from its worktree begins with it."""
+    if code:
+        close_open_stints(board, claim.worktree, code)
+        if not has_begun(board, claim):
+            set_baseline(board, card, code)
 
 
 def resume_claim(board: Board, claim: Claim) -> None:
@@ -61,6 +72,7 @@ def set_baseline(board: Board, card: Card, baseline: Code) -> None:
 
 
 def end_claim(board: Board, card_id: int) -> None:
+    leave_stint_open(board, card_id)
     board.db.execute("DELETE FROM claims WHERE card_id = ?", card_id)
 
 

@@ -9,7 +9,7 @@ from board_mcp.board.cards.card import Card, find_card, load_card, save
 from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.cards.history import comment
 from board_mcp.board.claims.briefing import Briefing, HowClaimed, briefing
-from board_mcp.board.claims.changes import begin_claim, resume_claim
+from board_mcp.board.claims.changes import begin_claim, note_code, resume_claim
 from board_mcp.board.claims.claim import (
     NOWHERE,
     Site,
@@ -19,7 +19,8 @@ from board_mcp.board.claims.claim import (
     stalled_claims,
 )
 from board_mcp.board.claims.next_card import ready_cards
-from board_mcp.board.code.content import Code
+from board_mcp.board.claims.stints import keep_work
+from board_mcp.board.code.content import Code, Work
 from board_mcp.board.columns import limits
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.requirements import blocked_mark
@@ -107,14 +108,19 @@ def release_card(
     note: Annotated[Markdown, "For whoever takes it next"] = "",
     blocked: Annotated[str, Limit(2000), "Why no one can go on"] = "",
     agent: Annotated[Agent, RARE] = "",
+    *,
+    work: Work | None = None,
 ) -> Released:
     """Give a card back. With `blocked` it is not handed out until update_card clears that."""
     target = find_card(board, card)
     refuse_if_closed(target)
-    if refuse_if_held_by_another(board, target) is None and target.state != "doing":
+    claim = refuse_if_held_by_another(board, target)
+    if claim is None and target.state != "doing":
         raise Refusal(
             "CLAIM_REQUIRED", f"No one holds {target.key}. To block it, use update_card with `blocked`."
         )
+    if claim and work:
+        keep_work(board, claim, work)
     if note.strip():
         comment(board, target, note, handOver=True)
     save(board, target, assignee_id=None)
@@ -143,6 +149,7 @@ def take_card(
     doing = board.columns[card.column_id] if card.state == "doing" else into or first_column(board, "doing")
     if claim and claim.belongs_to(site, board.agent) and not claim.in_another_process:
         resume_claim(board, claim)
+        note_code(board, card, claim, baseline)
         if card.state != "doing":
             limits.refuse_if_full(board, doing, card.type)
             states.move(board, card, doing, position=card.position)

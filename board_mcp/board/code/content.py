@@ -17,6 +17,15 @@ class Code(TypedDict, total=False):
     commit: str
     differences: Annotated[Changes | None, CLEARABLE]  # from the commit; None where there were too many
     nested: Json  # the Code of each repository inside it, by folder
+    merging: str  # the commit of a merge that was under way
+    reflog: str  # stands for the worktree's last move of HEAD
+
+
+class Work(TypedDict):
+    """A card's whole change, and the code that it is part of."""
+
+    files: Changes
+    code: Code
 
 
 class Trace(TypedDict, total=False):

@@ -7,7 +7,8 @@ from typing import Annotated, Literal, TypedDict
 from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.claims.briefing import HowClaimed
 from board_mcp.board.claims.changes import move_claim, set_baseline
-from board_mcp.board.claims.claim import Site, baseline_of, refuse_if_held_by_another
+from board_mcp.board.claims.claim import Site, baseline_of, claim_on, refuse_if_held_by_another
+from board_mcp.board.claims.stints import Stint, stints_of
 from board_mcp.board.claims.tools import refuse_if_closed, refuse_if_held_back, take_card
 from board_mcp.board.code.content import Code
 from board_mcp.board.code.records import branches_of, commits_of, pull_requests_of
@@ -39,9 +40,9 @@ class CardInGit(TypedDict):
     pullRequests: list[Json]
     worktree: str  # of its claim, if it has one
     ticket: str | None
-    baseline: Code | None
+    stints: list[Stint]
+    isHandedIn: bool  # it is done, or in review with no work begun since its completion
     completion: PastCompletion | None
-    earlierFiles: list[str]  # that its attempts before this one changed
 
 
 @step(effect=Effect.READ)
@@ -62,16 +63,22 @@ def link_repository(board: Board, name: Name, linked: bool = True) -> list[str]:
 
 @step(effect=Effect.READ, as_holder=True, on_plane="complete_card")
 def card_in_git(
-    board: Board, card: CardRef, purpose: Literal["read", "start", "commit"] = "read", agent: Agent = ""
+    board: Board,
+    card: CardRef,
+    purpose: Literal["read", "start", "commit", "change"] = "read",
+    agent: Agent = "",
 ) -> CardInGit:
     """Refuses what the purpose would be refused for later, before a person is asked to approve it."""
     target = find_card(board, card)
-    claim = None if purpose == "read" else refuse_if_held_by_another(board, target)
+    claim = refuse_if_held_by_another(board, target) if purpose in ("start", "commit") else None
+    if purpose == "change":
+        claim = claim_on(board, target)
     if purpose == "start":
         refuse_if_closed(target)
         refuse_if_held_back(board, target, in_progress=claim is not None)
-    records = completion_records(board, target, 10)
-    latest = records.pop(0) if target.ground else None
+    latest = completion_records(board, target, 1)[0] if target.ground else None
+    stints = stints_of(board, target, claim) if purpose in ("commit", "change") else []
+    is_summed_up = any(stint["files"] is not None for stint in stints) and not baseline_of(board, target)
     return {
         "key": target.key,
         "title": target.title,
@@ -82,9 +89,9 @@ def card_in_git(
         "pullRequests": pull_requests_of(board, target),
         "worktree": claim.worktree if claim else "",
         "ticket": claim.ticket if claim else None,
-        "baseline": baseline_of(board, target) if purpose == "commit" else None,
+        "stints": stints,
+        "isHandedIn": is_summed_up and target.state in ("review", "done"),
         "completion": latest,
-        "earlierFiles": [name for record in records for name in record.get("changedFiles", ())],
     }
 
 

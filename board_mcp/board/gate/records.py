@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Literal, NamedTuple, TypedDict
 
 from board_mcp.board.cards.card import Criterion
-from board_mcp.board.code.content import Code, Trace
+from board_mcp.board.code.content import Code, Trace, Work
 from board_mcp.board.vocabulary import Ground, Lines, Method, Ticks
 from board_mcp.toolkit.declare import RARE, Json, Limit, Markdown, Prose
 
@@ -100,6 +100,7 @@ class Proof(TypedDict):
     changedFiles: list[str]
     changedFileCount: int
     trace: Trace
+    work: Work
     findings: list[Finding]
     review: ReviewPolicy
 

@@ -11,8 +11,8 @@ from board_mcp.board.cards.fields import changed_lists
 from board_mcp.board.cards.shapes import Consequences
 from board_mcp.board.claims.changes import move_claim, resume_claim, set_baseline, set_ticket
 from board_mcp.board.claims.claim import Claim, Site, baseline_of, claim_on, refuse_if_held_by_another
+from board_mcp.board.claims.stints import Stint, keep_work, stints_of
 from board_mcp.board.claims.tools import refuse_if_closed
-from board_mcp.board.code.content import Code
 from board_mcp.board.gate.evidence import runs_under
 from board_mcp.board.gate.records import (
     NO_CHECKS,
@@ -40,7 +40,7 @@ class HeldCard(TypedDict):
     claim: str
     worktree: str
     ticket: str | None
-    baseline: Code | None
+    stints: list[Stint]
     isEpic: bool  # whose code was written under its children
     validationCommands: list[str]
     runs: list[Run]  # newest first
@@ -82,7 +82,7 @@ def enter_gate(
         "claim": claim.uid,
         "worktree": claim.worktree,
         "ticket": claim.ticket,
-        "baseline": baseline_of(board, target),
+        "stints": stints_of(board, target, claim),
         "isEpic": target.type == "epic",
         "validationCommands": own_checks,
         "runs": runs_under(board, claim, _RUNS_CONSIDERED),
@@ -171,6 +171,7 @@ def proven_completion(board: Board, card: Card, claim: Claim, report: Report, pr
             dict.fromkeys([*body.lists.get("unverifiedClaims", ()), *removed])
         )
     save_body(board, card.id, body)
+    keep_work(board, claim, proof["work"])
     record: CompletionRecord = {
         "report": report["report"],
         "verification": report["verification"],
@@ -182,7 +183,7 @@ def proven_completion(board: Board, card: Card, claim: Claim, report: Report, pr
         "cardChecks": own_checks,
         "checksChosenBy": proof["checksChosenBy"],
         "fingerprint": proof["fingerprint"],
-        "commit": proof["commit"],
+        "commit": proof["trace"]["commit"],  # HEAD is not the card's commit while its work is uncommitted
         "branch": proof["branch"],
         "changedFiles": proof["changedFiles"],
         "changedFileCount": proof["changedFileCount"],

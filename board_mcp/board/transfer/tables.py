@@ -271,7 +271,7 @@ TABLES = {table.name: table for table in _TABLES}
 DERIVED = ("card_counts", "tallies", "card_text", "words", "cards.waiting")
 
 LEFT_OUT = {
-    "they belong to a process on one machine": ("claims", "baselines", "idempotency_keys"),
+    "they belong to a process on one machine": ("claims", "baselines", "stints", "idempotency_keys"),
     "they belong to the installation": (
         *("organizations", "members", "users.is_local", "logins", "tokens", "invitations", "device_codes"),
         *("attempts", "heartbeats", "answered_requests", "github_webhooks"),

@@ -19,6 +19,7 @@ STEPS = [
     "monitor",
     "readiness",
     "github",
+    "stints",
 ]
 LATEST = len(STEPS)
 

@@ -13,10 +13,20 @@ _FILES_TRACED = 20
 
 def changes_since(before: Code, now: Snapshot, outputs: Collection[str] = ()) -> Changes | None:
     """None when that cannot be told: the earlier commit is gone, or there were too many differences to keep."""
-    if before["fingerprint"] == now.fingerprint:
+    changes = changes_between(now.root, before, now.code())
+    if changes is None:
+        return None
+    return {
+        name: [old, new]
+        for name, (old, new) in changes.items()
+        if name not in now.left_out and (new or name not in outputs)
+    }
+
+
+def changes_between(root: str, before: Code, after: Code) -> Changes | None:
+    if before["fingerprint"] == after["fingerprint"]:
         return {}
-    after = now.code()
-    committed = _between_commits(now.root, before["commit"], after["commit"])
+    committed = between_commits(root, before["commit"], after["commit"])
     if committed is None or before["differences"] is None or after["differences"] is None:
         return None
     changes: Changes = {}
@@ -24,12 +34,12 @@ def changes_since(before: Code, now: Snapshot, outputs: Collection[str] = ()) ->
         earlier, later = before["differences"].get(name), after["differences"].get(name)
         in_commits = committed.get(name) or (earlier or later or [])[:1] * 2
         old, new = earlier[1] if earlier else in_commits[0], later[1] if later else in_commits[1]
-        if old != new and name not in now.left_out and (new or name not in outputs):
+        if old != new:
             changes[name] = [old, new]
     return changes
 
 
-def _between_commits(root: str, first: str, second: str) -> Changes | None:
+def between_commits(root: str, first: str, second: str) -> Changes | None:
     if first == second:
         return {}
     nothing = (

@@ -40,6 +40,12 @@ def entry_of(mode: bytes, blob: bytes) -> bytes:
     return ABSENT if mode == b"000000" else mode + b" " + blob
 
 
+def path_lines(paths: Iterable[bytes]) -> bytes:
+    """One path a line, quoted as git reads them."""
+    escaped = (re.sub(rb'["\\\n\r]', lambda sign: b"\\%03o" % sign[0][0], path) for path in paths)
+    return b"".join(b'"%s"\n' % path for path in escaped)
+
+
 class Snapshot:
     """A worktree's code at one moment.
 
@@ -153,11 +159,7 @@ class Snapshot:
             else:
                 entries[path] = self._nested_entry(path) if stat.S_ISDIR(kind) else ABSENT
         if files:
-            quoted = (
-                b'"' + re.sub(rb'["\\\n\r]', lambda sign: b"\\%03o" % sign[0][0], path) + b'"\n'
-                for path in files
-            )
-            blobs = run_git(self.root, "hash-object", "--stdin-paths", feed=b"".join(quoted)).split()
+            blobs = run_git(self.root, "hash-object", "--stdin-paths", feed=path_lines(files)).split()
             entries.update((path, entry_of(mode, blob)) for (path, mode), blob in zip(files.items(), blobs))
         return entries
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from functools import cached_property
 
-from board_mcp.board.code.content import Changes
+from board_mcp.board.code.content import Work
 from board_mcp.board.gate.records import Proof, Report, Run, receipt_among
 from board_mcp.board.gate.steps import HeldCard, enter_gate, record_runs, record_ticket
 from board_mcp.board.tracker import Tracker
@@ -14,7 +14,8 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.jsontext import to_bytes
-from board_mcp.workspace.checkout.changes import changes_since, dirt_of, trace_of
+from board_mcp.workspace.change.whole import dirt_before, with_earlier_dirt, work_on
+from board_mcp.workspace.checkout.changes import changes_since, trace_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.background import is_running
@@ -116,7 +117,8 @@ class Gate:
         """What a completion records of the code, or the refusal that says what is missing."""
         if self.steps and not self.receipt():
             raise self._validation_required()
-        changes = self._changes_since_claim(report)
+        work = self._work(report)
+        changes = work["files"]
         return {
             "gate": self.gate_id,
             "checksChosenBy": self.profile["author"],
@@ -126,11 +128,14 @@ class Gate:
             "branch": self.code.branch,
             "changedFiles": list(changes)[:MOST_FILES_RECORDED],
             "changedFileCount": len(changes),
+            "work": work,
             "findings": [],
             "review": "flagged",
             "trace": {
                 **trace_of(changes, self.code, self.workspace.worktree_id),
-                "dirty": dirt_of(self.held["baseline"]),  # for commit_card, once the claim has ended
+                "dirty": dirt_before(
+                    self.held["stints"], changes
+                ),  # for commit_card, once the claim has ended
             },
         }
 
@@ -168,23 +173,18 @@ class Gate:
             cwd=self.root,
         )
 
-    def _changes_since_claim(self, report: Report) -> Changes:
-        baseline = self.held["baseline"]
-        changes = changes_since(baseline, self.code, self.outputs) if baseline else None
+    def _work(self, report: Report) -> Work:
+        """The card's whole change, or the refusal for a card that has changed nothing."""
+        stints = self.held["stints"]
+        came_before = report.get("workPrecededClaim", "").strip()
+        work = work_on(self.workspace, with_earlier_dirt(stints) if came_before else stints, self.code)
+        began = stints[-1]["began"] if stints else None
         # With too many differences to name, the fingerprints alone show that there is one.
-        unnamed = (
-            baseline
-            and changes is None
-            and None in (baseline["differences"], self.code.code()["differences"])
-        )
-        if (
-            changes
-            or unnamed
-            or self.held["isEpic"]
-            or (report.get("workPrecededClaim", "") + report.get("noCodeChange", "")).strip()
-        ):
-            return changes or {}
-        if changes is None:
+        unnamed = began and work is None and None in (began["differences"], self.code.code()["differences"])
+        needs_none = self.held["isEpic"] or came_before or report.get("noCodeChange", "").strip()
+        if (work and work["files"]) or unnamed or needs_none:
+            return work or {"files": {}, "code": self.code.code()}
+        if work is None:
             state = "missing"
             resolution = (
                 "There is no record of the code at the claim, so no change can be shown."

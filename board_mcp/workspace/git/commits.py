@@ -72,7 +72,7 @@ def commit_card(
     ):  # no gate call may have collected its last run yet
         profiles.remember_outputs(here, ticket.progress["outputs"])
     code = Snapshot(here.checkout.root, profiles.known_outputs(here))
-    selection = Selection(facts, code, wishes["include"], wishes["exclude"])
+    selection = Selection(here, facts, code, wishes["include"], wishes["exclude"])
     text = _message(facts, wishes["message"])
     warnings = _warnings(facts, code)
     needs = [_need(here, key, step, text, warnings) for step in selection.steps]

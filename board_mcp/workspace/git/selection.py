@@ -8,16 +8,18 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from board_mcp.board.code.content import Changes
 from board_mcp.board.code.steps import CardInGit
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import excerpt
-from board_mcp.workspace.checkout.changes import dirt_of
+from board_mcp.workspace.change.whole import dirt_before, summed_up, work_on
 from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.checkout.snapshot import GITLINK, MOST_DIFFERENCES_KEPT, Snapshot, entry_of
 from board_mcp.workspace.git.branches import answer_of, git_folder
+from board_mcp.workspace.workspace import Workspace
 
+_MOST_NAMED = 30
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -41,17 +43,44 @@ class Step(NamedTuple):
 
 class Selection:
     def __init__(
-        self, card: CardInGit, code: Snapshot, include: Sequence[str], exclude: Sequence[str]
+        self,
+        workspace: Workspace,
+        card: CardInGit,
+        code: Snapshot,
+        include: Sequence[str],
+        exclude: Sequence[str],
     ) -> None:
         self._patterns = {"include": _relative(include, code.root), "exclude": _relative(exclude, code.root)}
         self._unmatched = {(field, pattern) for field, given in self._patterns.items() for pattern in given}
-        self._dirt, self._completed = _what_is_known(card)
-        self._earlier = set(card["earlierFiles"])
+        self._dirt, self._completed = _what_is_known(workspace, card, code)
         self.left_out: dict[str, list[str]] = {}  # by reason
         self.steps: list[Step] = []  # nested repositories first
         self._add_step("", code)
         for field, pattern in sorted(self._unmatched):
             raise invalid(field, f"has {excerpt(pattern)}, which matches no uncommitted file")
+        self._refuse_if_not_as_completed(card["key"], code)
+
+    def _refuse_if_not_as_completed(self, key: str, code: Snapshot) -> None:
+        """After the commit, each of a done card's files must be what the checks saw."""
+        uncommitted = {text_of(path): pair[0].decode() for path, pair in code.uncommitted().items()}
+        chosen = {text_of(path) for step in self.steps if not step.prefix for path in step.files}
+        differing = []
+        for name, (before, completed) in (self._completed or {}).items():
+            entry = code.entry(name) if name in chosen or name not in uncommitted else uncommitted[name]
+            # A file that later commits have changed again is no longer this commit's matter.
+            if entry != completed and (
+                name in chosen or entry == before or name in self.left_out.get("excluded", ())
+            ):
+                differing.append(name)
+        if differing and self.steps:
+            raise Refusal(
+                "NOT_AS_VALIDATED",
+                f"These files of {key} would not be committed as they passed the checks, so nothing was committed."
+                " If a later card has changed them, commit that one first. Otherwise put them back and exclude"
+                " none of them, or reopen the card and complete it again.",
+                paths=differing[:_MOST_NAMED],
+                next=next_call("move_card", card=key, column="todo"),
+            )
 
     def _add_step(self, prefix: str, code: Snapshot) -> bool:
         """Whether that repository gets a commit."""
@@ -59,7 +88,7 @@ class Selection:
         for path, (before, after) in code.uncommitted().items():
             name, inner = prefix + text_of(path), code.nested.get(path)
             if inner is None:
-                is_chosen = self._takes(name, after.decode())
+                is_chosen = self._takes(name, after.decode(), before.decode())
             else:
                 gets_commit = self._add_step(name + "/", inner)
                 if not before.startswith(GITLINK) and not answer_of(code.root, *_is_staged(path)):
@@ -76,20 +105,27 @@ class Selection:
             self.steps.append(Step(prefix, code, files))
         return bool(files)
 
-    def _takes(self, name: str, entry: str) -> bool:
+    def _takes(self, name: str, entry: str, committed: str | None = None) -> bool:
         is_included, is_excluded = self._matches("include", name), self._matches("exclude", name)
         if is_excluded:
             reason = "excluded"
-        elif is_included or (name in self._earlier and self._dirt.get(name) == entry):
+        elif is_included:
             return True
         elif self._dirt.get(name) == entry:
             reason = "dirtyBeforeClaim"
-        elif self._completed is not None and self._completed.isdisjoint(_with_folders(name)):
+        elif self._is_later_work(name, committed):
             reason = "changedAfterCompletion"
         else:
             return True
         self.left_out.setdefault(reason, []).append(name)
         return False
+
+    def _is_later_work(self, name: str, committed: str | None) -> bool:
+        if self._completed is None:
+            return False
+        if name in self._completed:
+            return self._completed[name][1] == committed
+        return self._completed.keys().isdisjoint(_with_folders(name))
 
     def _matches(self, field: str, name: str) -> bool:
         found = {
@@ -114,17 +150,19 @@ def _with_folders(name: str) -> list[str]:
     return ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
 
 
-def _what_is_known(card: CardInGit) -> tuple[Json, set[str] | None]:
-    """What was dirty at the claim and, once the card is done, all the files that it changed."""
+def _what_is_known(
+    workspace: Workspace, card: CardInGit, code: Snapshot
+) -> tuple[dict[str, str], Changes | None]:
+    """What was dirty before the card and, once it is done, all the files that it changed."""
     record = card["completion"]
     if card["worktree"]:
-        return dirt_of(card["baseline"]), None
+        work = work_on(workspace, card["stints"], code)
+        return dirt_before(card["stints"], work["files"] if work else {}), None
     if record is None:
         message = f"{card['key']} is neither claimed nor done, so no changes are its own."
         raise Refusal("CLAIM_REQUIRED", message, next=next_call("claim_card", card=card["key"]))
-    changed = record.get("changedFiles", [])
-    is_whole = len(changed) == record.get("changedFileCount") and not record.get("workPrecededClaim")
-    return record.get("trace", {}).get("dirty", {}), set(changed) if is_whole else None
+    # Nothing is known of a change too large to name, or of one that was completed on another board.
+    return record.get("trace", {}).get("dirty", {}), summed_up(card["stints"]) or None
 
 
 def _refuse_if_unfinished(root: str) -> None:

@@ -16,11 +16,10 @@ from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace import approvals
+from board_mcp.workspace.change.whole import kept_code, snapshot_of
 from board_mcp.workspace.checkout.git import run_git
-from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import worktrees
 from board_mcp.workspace.claims import claim_from
-from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.git.repositories import checkout_for
@@ -69,7 +68,7 @@ def start_work(
             here.tracker.run(claim_tools.release_card, card=key, agent=agent)
         raise
     there = _on_the_same_board(here, start.folder)
-    baseline = Snapshot(there.checkout.root, profiles.known_outputs(there)).code()
+    baseline = kept_code(there, snapshot_of(there))
     where: Json = {"repository": repository, "base": start.base}
     there.tracker.run(record_branch, card=key, site=there.site(name), baseline=baseline, **where)
     briefing = claim_from(there, claim_tools.claim_card, {"card": key, "agent": agent})

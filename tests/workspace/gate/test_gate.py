@@ -35,11 +35,9 @@ def test_a_refusal_gives_the_lines_that_lead_to_done(agent, repo, card):
     assert [(step["command"], step["exitCode"]) for step in record["checks"]] == [
         ("python3 -m unittest discover", 0)
     ]
-    assert (record["commit"], record["changedFiles"], record["ground"]) == (
-        repo.git("rev-parse", "HEAD"),
-        ["app.py"],
-        "receipt",
-    )
+    assert "commit" not in record  # its work is not committed
+    assert record["changedFiles"] == ["app.py"]
+    assert record["ground"] == "receipt"
     assert len(record["fingerprint"]) == 64
     assert "Ran 1 test" in agent("get_card", card=card, verbosity="detailed")["validation"]["log"]
 

@@ -212,7 +212,7 @@ def test_the_person_who_approves_sees_that_the_code_is_not_what_was_validated(ag
     repo.edit()
     agent.pass_checks(card)
     agent.complete(card)
-    repo.edit()
+    repo.edit("later.py")
     (request,) = agent("commit_card", card=card)["approvals"]
     assert "not exactly what was validated" in cli("approvals", "show", request["id"])
 

@@ -325,7 +325,7 @@ def _finish(visit: Visit) -> Json:
 
 def _card_to_commit(visit: Visit) -> Any:
     """Starting and submitting work are refused here, before they make a branch or push one."""
-    if visit.arguments.get("purpose") != "commit":
+    if visit.arguments.get("purpose") not in ("commit", "change"):
         raise _not_served(visit.operation)
     visit.mirror.copy([items.read_task(visit.project, visit.number)])
     return visit.apply()

@@ -1,0 +1,89 @@
+"""What was done under a card's earlier claims, so that its change is all of its own work and no one else's.
+
+A *stint* is a stretch of work on a card in one worktree. A completion or a release sees the code, and sums up the
+card's stints as one list of files. A claim that ends elsewhere (on the page, by a take-over) leaves its stint open,
+until the next claim in that worktree shows how the code was left.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import TypedDict
+
+from board_mcp.board.cards.card import Card
+from board_mcp.board.claims.claim import Claim, baseline_of
+from board_mcp.board.code.content import Changes, Code, Work
+from board_mcp.board.transaction import Board
+from board_mcp.toolkit.system.jsontext import compact
+
+
+class Stint(TypedDict):
+    worktree: str
+    began: Code | None  # None where `files` is known
+    ended: Code | None  # None while it is open
+    files: Changes | None  # all that the card had changed by its end
+
+
+def stints_of(board: Board, card: Card, claim: Claim | None) -> list[Stint]:
+    """Oldest first. The last is that of the claim, unless it is not known where that began."""
+    rows = board.db.rows("SELECT * FROM stints WHERE card_id = ? ORDER BY id", card.id)
+    stints: list[Stint] = [
+        {
+            "worktree": row["worktree"],
+            "began": json.loads(row["began"] or "null"),
+            "ended": json.loads(row["ended"] or "null"),
+            "files": json.loads(row["files"] or "null"),
+        }
+        for row in rows
+    ]
+    if claim is None:
+        return stints
+    began = baseline_of(board, card)
+    if began is None and stints:  # it was handed in, and other cards may have been worked on there since
+        began = _last_seen_in(board, claim.worktree)
+    if began:
+        stints.append({"worktree": claim.worktree, "began": began, "ended": None, "files": None})
+    return stints
+
+
+def _last_seen_in(board: Board, worktree: str) -> Code | None:
+    query = "SELECT ended FROM stints WHERE worktree = ? AND ended IS NOT NULL ORDER BY id DESC LIMIT 1"
+    code: Code | None = json.loads(board.db.value(query, worktree) or "null")
+    return code
+
+
+def keep_work(board: Board, claim: Claim, work: Work) -> None:
+    """Sum up the card's stints in this worktree. If the claim goes on, it has a new one."""
+    board.db.execute("DELETE FROM stints WHERE card_id = ? AND worktree = ?", claim.card_id, claim.worktree)
+    board.db.execute("DELETE FROM baselines WHERE card_id = ?", claim.card_id)
+    board.db.insert(
+        "stints",
+        card_id=claim.card_id,
+        claim_uid=claim.uid,
+        worktree=claim.worktree,
+        ended=compact(work["code"]),
+        files=compact(work["files"]),
+    )
+
+
+def leave_stint_open(board: Board, card_id: int) -> None:
+    """For a claim that is about to end with no look at its code."""
+    board.db.execute(
+        "INSERT INTO stints (card_id, claim_uid, worktree, began) SELECT h.card_id, h.uid, h.worktree, b.code"
+        " FROM claims h JOIN baselines b ON b.card_id = h.card_id WHERE h.card_id = ?",
+        card_id,
+    )
+
+
+def has_begun(board: Board, claim: Claim) -> bool:
+    """False for a claim that has not yet been seen in its worktree."""
+    query = (
+        "SELECT 1 FROM baselines WHERE card_id = ?"
+        " UNION ALL SELECT 1 FROM stints WHERE card_id = ? AND claim_uid = ?"
+    )
+    return bool(claim.ticket or board.db.value(query, claim.card_id, claim.card_id, claim.uid))
+
+
+def close_open_stints(board: Board, worktree: str, code: Code) -> None:
+    query = "UPDATE stints SET ended = ? WHERE worktree = ? AND ended IS NULL"
+    board.db.execute(query, compact(code), worktree)

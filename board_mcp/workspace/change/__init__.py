@@ -1,0 +1,1 @@
+"""A card's whole change: which files, and their content before and after."""
