@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
@@ -17,6 +18,7 @@ from board_mcp.toolkit.system.clock import timestamp
 from board_mcp.toolkit.system.text import excerpt, shorten
 
 Source = Literal["agent", "person"]
+Condition = tuple[object, ...]  # SQL on `d`, then its parameters
 _IN_A_BRIEFING = 5
 _SELECT = (
     "SELECT d.*, (SELECT MAX(s.number) FROM decisions s WHERE s.board_id = d.board_id AND s.supersedes = d.number)"
@@ -63,7 +65,10 @@ def log_decision(
     agent: Annotated[Agent, RARE] = "",
 ) -> Logged:
     """Record a decision for later briefings, and how it is known."""
-    card_id = find_card(board, card).id if card else None
+    replaced = _to_supersede(board, supersedes) if supersedes else None
+    card_id = replaced["card_id"] if replaced else None
+    if card:
+        card_id = find_card(board, card).id
     number = board.db.value("SELECT COALESCE(MAX(number), 0) + 1 FROM decisions WHERE board_id = ?", board.id)
     board.db.insert(
         "decisions",
@@ -75,7 +80,7 @@ def log_decision(
         source=source,
         confidence=confidence,
         card_id=card_id,
-        supersedes=_number_to_supersede(board, supersedes) if supersedes else None,
+        supersedes=replaced["number"] if replaced else None,
         decision=decision,
         rationale=rationale,
         evidence=evidence,
@@ -89,7 +94,7 @@ def searched_decision(*texts: str) -> str:
     return " " + " ".join(words_in(" ".join(texts)))
 
 
-def _number_to_supersede(board: Board, ref: str) -> int:
+def _to_supersede(board: Board, ref: str) -> Row:
     digits = ref.strip().lstrip("Dd-#")
     row = (
         board.db.row(_SELECT + " AND d.number = ?", board.id, int(digits))
@@ -101,7 +106,7 @@ def _number_to_supersede(board: Board, ref: str) -> int:
     if row["superseded_by"]:
         message = f"D{row['number']} was already superseded by D{row['superseded_by']}. Supersede that one."
         raise Refusal("DECISION_SUPERSEDED", message, field="supersedes")
-    return int(row["number"])
+    return row
 
 
 @tool(toolset="cards", effect=Effect.READ, keep=("decisions",), sought_as="decide why")
@@ -114,8 +119,11 @@ def list_decisions(
     limit: PageSize = 20,
     cursor: Cursor = "",
 ) -> Json:
-    """Decisions, newest first."""
-    conditions: list[tuple[str, object]] = [("d.folded LIKE ?", f"% {word}%") for word in words_in(q)]
+    """Decisions, newest first.
+
+    `q` takes words, a decision's id or a card's key.
+    """
+    conditions = [condition for term in q.split() for condition in _searched_for(board, term)]
     if source:
         conditions.append(("d.source = ?", source))
     if card:
@@ -123,8 +131,8 @@ def list_decisions(
     if epic:
         in_epic = "EXISTS (SELECT 1 FROM cards c WHERE c.id = d.card_id AND ? IN (c.id, c.epic_id))"
         conditions.append((in_epic, find_card(board, epic, "epic").id))
-    where = "".join(f" AND {condition}" for condition, _ in conditions)
-    parameters = [board.id, *(parameter for _, parameter in conditions)]
+    where = "".join(f" AND {condition}" for condition, *_ in conditions)
+    parameters = [board.id, *(value for _, *values in conditions for value in values)]
     (before,) = read_cursor(cursor, "decisions", [int]) or [2**31 - 1]
     found = board.db.rows(
         f"{_SELECT}{where} AND d.number < ? ORDER BY d.number DESC LIMIT ?", *parameters, before, limit + 1
@@ -134,6 +142,17 @@ def list_decisions(
     )
     total = board.db.value(f"SELECT COUNT(*) FROM decisions d WHERE d.board_id = ?{where}", *parameters)
     return {"total": total, "decisions": rows, "nextCursor": next_cursor}
+
+
+def _searched_for(board: Board, term: str) -> list[Condition]:
+    """An id or a key finds the decision that has it, and those that mention it."""
+    words = words_in(term)
+    mention = f"% {' '.join(words)} %"
+    if found := re.fullmatch(r"[Dd]([0-9]{1,9})", term):
+        return [("(? IN (d.number, d.supersedes) OR d.folded || ' ' LIKE ?)", int(found[1]), mention)]
+    if found := re.fullmatch(rf"{board.prefix}-([0-9]{{1,9}})", term, re.IGNORECASE | re.ASCII):
+        return [("(d.card_id = ? OR d.folded || ' ' LIKE ?)", board.first_id + int(found[1]), mention)]
+    return [("d.folded LIKE ?", f"% {word}%") for word in words]
 
 
 def view(board: Board, row: Row) -> Json:

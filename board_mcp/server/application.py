@@ -24,7 +24,8 @@ MODULES = [
     "calls",
     "signin",
     "devices",
-    "page",
+    "page.files",
+    "page.changes",
     "ingest.routes",
     "ingest.jobs",
     "agents",
@@ -51,7 +52,7 @@ class Application:
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> list[bytes]:
         self.start_jobs()
-        request = Request(environ, self._service)
+        request, began = Request(environ, self._service), time.monotonic()
         try:
             response = self._respond(request)
         except Refusal as refusal:
@@ -59,6 +60,8 @@ class Application:
         except Exception:  # a fault in one request must not end the server
             traceback.print_exc()
             response = refusal_response(Refusal("SERVER_FAULT", "Internal fault. The server's log has more."))
+        if "HTTP_X_CSRF_TOKEN" not in environ:
+            self._service.watcher.work_seconds += time.monotonic() - began
         is_worth_packing = (
             len(response.body) > _PACKED_FROM_BYTES and "Content-Encoding" not in response.headers
         )

@@ -121,6 +121,7 @@ class _Connection:
             "wsgi.multithread": True,
             "wsgi.multiprocess": False,
             "wsgi.run_once": False,
+            "board_mcp.closed": server.closed,  # tells a route that it may keep its thread, and until when
         }
         self.allow(PATIENCE_SECONDS)
 

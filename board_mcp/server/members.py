@@ -52,9 +52,10 @@ def add_login(
     *,
     admin: bool = False,
     known_as: Sequence[str | None] = (),
+    person_id: int | None = None,
 ) -> int:
     """Make an account. With it goes the history of a person who came into the organization with a board, if
-    an owner or the operator has said by `known_as` that it is theirs."""
+    an owner or the operator has said by `known_as` or `person_id` that it is theirs."""
     name, address = " ".join(name.split()), _checked_email(email)
     is_reserved = fold(name) in ("", "me", "none") or name.isdecimal()
     if is_reserved or len(name) > 100 or "@" in name or not name.isprintable():
@@ -63,14 +64,13 @@ def add_login(
         if text and find_login(db, text):
             raise Refusal("NAME_TAKEN", f"Another account has the {field} {excerpt(text)}.", field=field)
     people = [row for row in (members_of(db, org_id) if org_id else ()) if not row["login"]]
-    former = [row["id"] for text in known_as if text for row in matching(text, people, _names)][:1]
+    named = [row for text in known_as if text for row in matching(text, people, _names)]
+    former = [row["id"] for row in people if row["id"] == person_id] or [row["id"] for row in named[:1]]
     if any(row["id"] not in former for row in matching(name, people, _names)):
         message = (
             f"{excerpt(name)} is on this team's cards already. If that is you, ask an owner to invite you"
         )
-        raise Refusal(
-            "NAME_TAKEN", f"{message} by that person's e-mail, or choose another name.", field="name"
-        )
+        raise Refusal("NAME_TAKEN", f"{message} as that person, or choose another name.", field="name")
     user_id: int = former[0] if former else add_user(db, name)
     take_account(db, user_id, name, address)
     folded = {"name": fold(name), "email": address and fold(address)}
@@ -158,6 +158,7 @@ def organization_members(account: Account, org: Name = "") -> Json:
             {
                 "id": row["uid"],
                 "email": row["email"],
+                "person": account.user_name(row["person_id"]),
                 "role": row["role"],
                 "expiresAt": clock.timestamp(row["expires_at"]),
             }
@@ -167,13 +168,41 @@ def organization_members(account: Account, org: Name = "") -> Json:
 
 
 @step(effect=Effect.WRITE, only="browser")
-def invite_member(account: Account, org: Name = "", role: Role = "member", email: Name = "") -> Json:
+def invite_member(
+    account: Account, org: Name = "", role: Role = "member", email: Name = "", user: Name = ""
+) -> Json:
+    """`user` is someone who came with a board and cannot sign in. Whoever takes the link becomes that person."""
     org_id = _owned(account, org)
     if len(_invitations(account, org_id)) >= MOST_INVITATIONS:
         raise Refusal("LIMIT_REACHED", f"{MOST_INVITATIONS} invitations are open. Revoke some first.")
-    return add_invitation(
-        account.db, "member", org_id=org_id, role=role, email=_checked_email(email), user_id=account.user_id
-    )
+    invited = {"email": _checked_email(email), "person_id": _member(account, org_id, user) if user else None}
+    return add_invitation(account.db, "member", org_id=org_id, role=role, user_id=account.user_id, **invited)
+
+
+@step(effect=Effect.WRITE, only="browser")
+def create_reset_link(account: Account, user: Name, org: Name = "") -> Json:
+    """A link that sets a member's password. It replaces any earlier one."""
+    user_id = _member(account, _owned(account, org), user)
+    refuse_unless_may_reset(account.db, account.user_id, user_id)
+    account.db.execute("DELETE FROM invitations WHERE user_id = ? AND kind = 'password'", user_id)
+    return add_invitation(account.db, "password", user_id=user_id, issuer_id=account.user_id)
+
+
+def refuse_unless_may_reset(db: Database, issuer_id: int, user_id: int) -> None:
+    """Whoever has the link has the account, so it must give the issuer nothing that they lack."""
+    is_admin = "SELECT is_admin FROM logins WHERE user_id = ?"
+    if user_id == issuer_id:
+        raise Refusal("FORBIDDEN", "Change your own password with the present one.")
+    if db.value(is_admin, user_id) is None:
+        raise Refusal("FORBIDDEN", "That person has no account yet. Invite them instead.")
+    owned = set(db.column("SELECT org_id FROM members WHERE user_id = ? AND role = 'owner'", issuer_id))
+    joined = set(db.column("SELECT org_id FROM members WHERE user_id = ?", user_id))
+    is_within_reach = joined and joined <= owned and not db.value(is_admin, user_id)
+    if not is_within_reach and not db.value(is_admin, issuer_id):
+        message = (
+            "That account also reaches beyond the owner's organizations. Ask the server's administrator."
+        )
+        raise Refusal("FORBIDDEN", message)
 
 
 @step(effect=Effect.WRITE, only="browser")

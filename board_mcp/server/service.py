@@ -6,14 +6,17 @@ import os
 import socket
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from board_mcp.board.access import NoBoardYet
 from board_mcp.board.claims.sessions import STALL_AFTER
+from board_mcp.board.page.signs import read_signs
 from board_mcp.board.tracker import EmbeddedTracker, UnmadeBoard, perform_in
 from board_mcp.board.transaction import Account, Caller, Target
 from board_mcp.server import credentials
 from board_mcp.server.credentials import Identity
+from board_mcp.server.page.watching import Signs, Watcher
 from board_mcp.server.requests import HttpRequest
 from board_mcp.store.database import Database, Store
 from board_mcp.store.queued import QueuedSqliteStore
@@ -50,6 +53,7 @@ class Service(ABC):
         self.settings = settings
         self.host_names = {"localhost"}
         self._seen: dict[str, Identity] = {}
+        self.watcher = Watcher(self.signs)
 
     def identify(self, request: HttpRequest, *, to_perform: bool = False) -> Identity | None:
         """A key comes in a header. A browser's token comes as a cookie, and counts only with its CSRF token.
@@ -83,6 +87,12 @@ class Service(ABC):
 
     def has_data(self) -> bool:
         return True
+
+    def signs(self, boards: Collection[str], in_full: bool) -> dict[str, Signs]:
+        if not self.has_data():
+            return {board: {"accounts": 0} for board in boards}
+        with self.store.transaction(write=False) as db:
+            return read_signs(Account(db, self.caller(db, 0), {}, writing=False), boards, in_full=in_full)
 
     @abstractmethod
     def _identity_of(self, token: str) -> Identity | None: ...

@@ -72,16 +72,18 @@ def enter(request: Request) -> Response:
 
 def _verified_user(request: Request, name: str, password: str) -> int:
     store = request.service.store
-    # The widest limit is on the name alone, so that a stranger cannot easily lock its owner out.
-    limits = {
-        f"password {request.address} {fold(name)}": 10,
-        f"password from {request.address}": 100,
-        f"password of {fold(name)}": 200,
-    }
-    credentials.count_attempt(store, limits)
     with store.transaction(write=False) as db:
         login = members.find_login(db, name)
-    if not credentials.password_matches(password, login["password"] if login else None) or login is None:
+    stored = login["password"] if login else None
+    # Guesses count against one password, so a new one ends a lock-out. The widest limit is the one without the
+    # address, so that a stranger cannot easily lock its owner out.
+    limits = {
+        f"password {request.address} {fold(name)} {stored}": 10,
+        f"password from {request.address}": 100,
+        f"password of {fold(name)} {stored}": 200,
+    }
+    credentials.count_attempt(store, limits)
+    if not credentials.password_matches(password, stored) or login is None:
         raise Refusal("WRONG_CREDENTIALS", "The name or the password is wrong.")
     with store.transaction(write=True) as db:
         credentials.forgive_attempt(db, limits)
@@ -127,8 +129,9 @@ def change_password(request: Request) -> Response:
 
 def _invitation(db: Database, token: str, *, for_setup: bool = False) -> Row:
     found = db.row(
-        "SELECT i.*, o.name AS org, u.name FROM invitations i LEFT JOIN organizations o ON o.id = i.org_id"
-        " LEFT JOIN users u ON u.id = i.user_id WHERE i.hash = ? AND i.expires_at > ?",
+        "SELECT i.*, o.name AS org, u.name, p.name AS person FROM invitations i"
+        " LEFT JOIN organizations o ON o.id = i.org_id LEFT JOIN users u ON u.id = i.user_id"
+        " LEFT JOIN users p ON p.id = i.person_id WHERE i.hash = ? AND i.expires_at > ?",
         *(credentials.digest(token), clock.now()),
     )
     if (
@@ -168,7 +171,7 @@ def show_invitation(request: Request) -> Response:
     (token,) = request.texts("token")
     with request.service.store.transaction(write=False) as db:
         found = _invitation(db, token)
-    shown = ("name",) if found["kind"] == "password" else ("org", "role", "email")
+    shown = ("name",) if found["kind"] == "password" else ("org", "role", "email", "person")
     return json_response({"ok": True, **{name: found[name] for name in shown}})
 
 
@@ -183,12 +186,21 @@ def accept_invitation(request: Request) -> Response:
     with store.transaction(write=True) as db:
         found = _use_invitation(db, token)
         if sets_password:
+            if found["issuer_id"]:  # either of them may have other roles by now
+                members.refuse_unless_may_reset(db, found["issuer_id"], found["user_id"])
             _set_password(db, found["user_id"], hashed)
             return _signed_in(request, db, found["user_id"])
         if joiner in [row["id"] for row in members.members_of(db, found["org_id"])]:
             raise Refusal("ALREADY_MEMBER", f"You are in {found['org']} already. The link is still unused.")
+        address = email or found["email"] or ""
         user_id = joiner or members.add_login(
-            db, name, email or found["email"] or "", hashed, found["org_id"], known_as=[found["email"]]
+            db,
+            name,
+            address,
+            hashed,
+            found["org_id"],
+            known_as=[found["email"]],
+            person_id=found["person_id"],
         )
         members.set_role(db, found["org_id"], user_id, found["role"])
         if joiner:

@@ -132,7 +132,7 @@ def get_plan(
     in_turn = filter(None, chain(path[: limit // 2], chain.from_iterable(zip_longest(*waves[:limit]))))
     wanted = list(dict.fromkeys(islice(in_turn, limit + limit // 2)))[:limit]
     while True:
-        listed = _listed(board, graph, waves, set(wanted))
+        listed = _listed(board, graph, waves, set(wanted), set(path))
         answer = {
             **summary,
             "waves": listed,
@@ -146,7 +146,10 @@ def get_plan(
         wanted = wanted[: len(wanted) * 2 // 3]
 
 
-def _listed(board: Board, graph: _Graph, waves: list[list[int]], wanted: set[int]) -> list[Json]:
+def _listed(
+    board: Board, graph: _Graph, waves: list[list[int]], wanted: set[int], critical: set[int]
+) -> list[Json]:
+    most_before = _MOST_BEFORE if current_call().budget else None
     listed = []
     for wave in waves[: max(map(graph.wave.__getitem__, wanted), default=0)]:
         ids = [card_id for card_id in wave if card_id in wanted]
@@ -163,8 +166,10 @@ def _listed(board: Board, graph: _Graph, waves: list[list[int]], wanted: set[int
                 and overlap.same_repository(repository, place)
                 and overlap.shared(files, theirs)
             )
+            before = graph.before(card_id)
+            kept = set(sorted(before, key=lambda other: other not in critical)[:most_before])
             more = {
-                "after": list(map(board.key, graph.before(card_id)[:_MOST_BEFORE])),
+                "after": [board.key(other) for other in before if other in kept],
                 "overlaps": list(islice(sharing, 5)),
                 "outside": card_id not in graph.chosen,
             }

@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from board_mcp.board.columns.roles import first_column
-from board_mcp.board.monitor.errors import error_key
+from board_mcp.board.monitor.errors import error_key, find_error
 from board_mcp.board.monitor.firing import THRESHOLD_KINDS
 from board_mcp.board.monitor.reports import UNTRUSTED
 from board_mcp.board.monitor.rollups import EXACT_MINUTES
+from board_mcp.board.monitor.scope import paged
 from board_mcp.board.monitor.settings import ensure_monitor, webhook_origin
 from board_mcp.board.names import choose, refuse_if_taken
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.clock import timestamp
@@ -96,6 +97,7 @@ def monitor_update_alert(
     name: Annotated[AlertName, RARE] = "",
     enabled: bool | None = None,
     acknowledge: Annotated[bool, "Take what it has fired out of the inbox", RARE] = False,
+    firing: Annotated[Name, "Acknowledge only the one with this id", RARE] = "",
     **rule: Unpack[Rule],
 ) -> Json:
     """Change, pause or acknowledge an alert."""
@@ -109,8 +111,10 @@ def monitor_update_alert(
         )
     if enabled is not None:
         board.db.update("monitor_alerts", where, enabled=int(enabled))
-    if acknowledge:
-        board.db.update("monitor_firings", {"board_id": board.id, "alert": found["number"]}, in_inbox=0)
+    if acknowledge or firing:
+        fired = {"board_id": board.id, "alert": found["number"], **({"uid": firing} if firing else {})}
+        if not board.db.update("monitor_firings", fired, in_inbox=0) and firing:
+            raise Refusal("NOT_FOUND", "That alert has no such firing.", field="firing")
     board.record(None, "alert_updated", name or found["name"])
     return {"alert": found["number"]}
 
@@ -129,14 +133,16 @@ def monitor_delete_alert(board: Board, alert: AlertName) -> Json:
 
 @tool(toolset="monitor", effect=Effect.READ, keep=("alerts",))
 def monitor_list_alerts(board: Board) -> Json:
-    """Alerts, and what they fired lately."""
+    """Alerts, and what they fired lately; what is still open comes first."""
     monitor = board.db.row("SELECT * FROM monitors WHERE board_id = ?", board.id)
-    fired = [firing_view(board, firing) for firing in firings(board)[:_FIRINGS_SHOWN]]
+    every = sorted(firings(board), key=lambda firing: not _needs_attention(firing))
+    fired = [firing_view(board, firing) for firing in every[:_FIRINGS_SHOWN]]
     unsent = "SELECT COUNT(*) FROM monitor_firings WHERE board_id = ? AND due_at IS NOT NULL"
     return {
         "untrusted": fired and UNTRUSTED,
         "alerts": list(map(_alert_view, _alerts(board))),
         "fired": fired,
+        "moreFired": len(every[_FIRINGS_SHOWN:]) or None,
         "webhook": monitor
         and {
             "origin": webhook_origin(monitor),
@@ -144,6 +150,28 @@ def monitor_list_alerts(board: Board) -> Json:
             "lastFailure": monitor["webhook_failure"],
         },
     }
+
+
+@step(effect=Effect.READ)
+def list_firings(board: Board, error: Name = "", limit: PageSize = 20, cursor: Cursor = "") -> Json:
+    """All that an error has fired or, without one, all that is open or has yet to be delivered."""
+    if error:
+        number = find_error(board, error)["number"]
+        found = [firing for firing in firings(board) if firing["error"] == number]
+    else:
+        found = list(filter(_needs_attention, firings(board)))
+    return paged("firings", found, limit, cursor, lambda firing: firing_view(board, firing))
+
+
+def _needs_attention(firing: Row) -> bool:
+    return bool(firing["is_open"]) or firing["due_at"] is not None
+
+
+def _undelivered(firing: Row) -> Json | None:
+    """Of a firing whose webhook has not been accepted. One that is given up goes to the inbox."""
+    if firing["due_at"] is None and not (firing["attempts"] and firing["in_inbox"]):
+        return None
+    return {"attempts": firing["attempts"], "nextAttemptAt": firing["due_at"] and timestamp(firing["due_at"])}
 
 
 def _alert_view(alert: Row) -> Json:
@@ -169,7 +197,9 @@ def firings(board: Board) -> Sequence[Row]:
 
 def firing_view(board: Board, firing: Row) -> Json:
     return {
+        "id": firing["uid"],
         **{name: firing[name] for name in ("alert", "name", "text")},
+        "undelivered": _undelivered(firing),
         "at": timestamp(firing["at"]),
         "error": firing["error"] and error_key(firing["error"]),
         "card": firing["card_id"] and board.key(firing["card_id"]),

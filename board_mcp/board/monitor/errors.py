@@ -88,7 +88,7 @@ def errors_in(scope: Scope, status: str, order: str) -> list[tuple[Row, int]]:
 def monitor_list_errors(
     board: Board,
     status: Literal["unresolved", "resolved", "ignored", "all"] = "unresolved",
-    q: Annotated[Name, "Words in the title or the place", RARE] = "",
+    q: Annotated[Name, "Words in the key, the title or the place", RARE] = "",
     order: Annotated[Literal["count", "lastSeen", "firstSeen"], RARE] = "count",
     limit: Annotated[PageSize, RARE] = 20,
     cursor: Annotated[Cursor, RARE] = "",
@@ -102,7 +102,10 @@ def monitor_list_errors(
     found = [
         (error, count)
         for error, count in errors_in(scope, status, order)
-        if all(word in fold(f"{error['title']} {error['culprit']}") for word in words)
+        if all(
+            word in fold(f"{error_key(error['number'])} {error['title']} {error['culprit']}")
+            for word in words
+        )
     ]
     return {**scope.heading(), **paged("errors", found, limit, cursor, lambda pair: error_view(board, *pair))}
 

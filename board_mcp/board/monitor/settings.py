@@ -16,6 +16,12 @@ from board_mcp.toolkit.system.http import origin_of
 RETENTION_DAYS = 30
 EVENTS_PER_MINUTE = 6000
 _IS_ADMINISTRATOR = "SELECT is_admin FROM logins WHERE user_id = ?"
+_CHANGE_NAMES = {
+    "ingest_key": "a new DSN",
+    "retention_days": "how long events are kept",
+    "events_per_minute": "the rate limit",
+    "webhook_url": "the webhook",
+}
 Address = Annotated[str, Limit(2000)]
 
 
@@ -77,7 +83,11 @@ def monitor_configure(
         changes.update(_webhook(board, webhook_url.strip()))
     if changes:
         board.db.update("monitors", {"board_id": board.id}, **changes)
-        board.record(None, "monitor_configured", ", ".join(changes))
+        board.record(
+            None,
+            "monitor_configured",
+            ", ".join(_CHANGE_NAMES[name] for name in changes if name in _CHANGE_NAMES),
+        )
     monitor = ensure_monitor(board)
     return {
         **_limits(monitor),

@@ -47,7 +47,8 @@ def fired_alerts(board: Board, limit: int) -> Json:
             **firing_view(board, firing),
             "text": shorten(firing["text"], 120),
             "acknowledged": None,
-            "next": next_call("monitor_update_alert", alert=firing["alert"], acknowledge=True),
+            "id": None,
+            "next": next_call("monitor_update_alert", alert=firing["alert"], firing=firing["uid"]),
         }
         for firing in waiting[:limit]
     ]

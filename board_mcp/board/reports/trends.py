@@ -106,11 +106,16 @@ def _counted_as(former: str | None, state: str) -> list[tuple[str, int]]:
     return [*began, *([(state, 1)] if state in CLOSEDNESS else [])]
 
 
+def _hours(duration: int) -> float:
+    """A hundredth of an hour is 36 seconds, which is too coarse for an agent's card."""
+    return plain(duration / clock.HOUR) if duration >= clock.HOUR else round(duration / clock.HOUR, 4)
+
+
 def _percentiles(durations: Sequence[int]) -> Json:
     """By nearest rank, so each is the time that some card really took."""
     ordered = sorted(durations)
     ranks = {f"p{share}": math.ceil(len(ordered) * share / 100) - 1 for share in (50, 85, 95) if ordered}
     return {
         "cards": len(ordered),
-        **{name: plain(max(ordered[at], 0) / clock.HOUR) for name, at in ranks.items()},
+        **{name: _hours(max(ordered[at], 0)) for name, at in ranks.items()},
     }

@@ -37,7 +37,7 @@ class Filters(TypedDict, total=False):
     repository: Annotated[Name, RARE]
     blocked: Annotated[bool, "Marked blocked, or waiting for other cards", RARE]
     closedSince: Annotated[Name, "A day, or 7d", RARE]
-    deleted: Annotated[bool, "Deleted cards instead; without q", RARE]
+    deleted: Annotated[bool, "Deleted cards instead", RARE]
 
 
 Condition = tuple[Any, ...]  # SQL on `c`, then its parameters
@@ -108,7 +108,8 @@ class Selection:
         # Not `< 2`: SQLite would take a range as reason to use that index, whatever the order.
         self._conditions = [f"c.closed = {DELETED}" if filters.get("deleted") else f"c.closed <> {DELETED}"]
         self.parameters: list[object] = [board.id]
-        self.is_everything = not filters.get("deleted")
+        self.is_of_deleted = bool(filters.get("deleted"))
+        self.is_everything = not self.is_of_deleted
         self._countable = True
         self._has_own_index = False
         self._tally: tuple[object, ...] = ()

@@ -12,7 +12,7 @@ from board_mcp.board.columns.limits import wip_limits
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.board.search.filters import ORDERS, Filters, OrderName, Selection
-from board_mcp.board.search.text import TextSearch, terms_in
+from board_mcp.board.search.text import MOST_TERMS, TextSearch, terms_in
 from board_mcp.board.search.views import find_view
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CLOSED, CLOSEDNESS, DELETED, OPEN
@@ -77,6 +77,10 @@ def search_cards(
 
 
 def _text_search(board: Board, q: str, selection: Selection) -> TextSearch | None:
+    if selection.is_of_deleted:  # they are not in the index
+        for word in q.split()[:MOST_TERMS]:
+            _narrow_to_deleted(board, selection, word)
+        return None
     if terms := terms_in(board, q):
         return TextSearch(board, terms, selection)
     if q.strip():
@@ -92,11 +96,19 @@ def select(board: Board, filters: Json) -> Selection:
     return selection
 
 
+def _narrow_to_deleted(board: Board, selection: Selection, word: str) -> None:
+    if key := re.fullmatch(rf"{board.prefix}-([0-9]{{1,9}})", word, re.IGNORECASE):
+        selection.narrow("c.id = ?", board.first_id + int(key[1]))
+    else:
+        _narrow_to_signs(selection, word)
+
+
 def _narrow_to_signs(selection: Selection, signs: str) -> None:
     """A query without words, such as an emoji or a lone quote, is looked for as it is."""
     pattern = "%" + re.sub(r"([%_!])", r"!\1", signs.replace("\0", "\ufffd")) + "%"
-    in_description = "SELECT 1 FROM card_bodies b WHERE b.card_id = c.id AND b.description LIKE ? ESCAPE '!'"
-    selection.narrow(f"(c.title LIKE ? ESCAPE '!' OR EXISTS ({in_description}))", pattern, pattern)
+    like = "LIKE LOWER(CAST(? AS TEXT)) ESCAPE '!'"
+    in_description = f"SELECT 1 FROM card_bodies b WHERE b.card_id = c.id AND LOWER(b.description) {like}"
+    selection.narrow(f"(LOWER(c.title) {like} OR EXISTS ({in_description}))", pattern, pattern)
 
 
 def _listed(

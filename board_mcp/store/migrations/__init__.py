@@ -20,6 +20,7 @@ STEPS = [
     "readiness",
     "github",
     "stints",
+    "invitations",
 ]
 LATEST = len(STEPS)
 

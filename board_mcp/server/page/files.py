@@ -14,7 +14,7 @@ _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript",
 _FILE_NAME = re.compile(rf"(?:[a-z]+/)?[a-z]+\.({'|'.join(_MEDIA_TYPES)})")
 # With trusted types and no policy, the browser refuses every way of turning a text into markup or code.
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self';"
     " base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
     " require-trusted-types-for 'script'; trusted-types 'none'"
 )
