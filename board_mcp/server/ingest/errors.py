@@ -17,7 +17,16 @@ from board_mcp.toolkit.system.text import shorten
 
 MOST_EVENT_BYTES = 32_000
 MOST_CAUSES, MOST_FRAMES, MOST_BREADCRUMBS = 5, 50, 30
-_LEVELS = ("fatal", "error", "warning", "info", "debug")
+_MOST_IN_A_GROUP = 100
+_CHAINED = ("__cause__", "__context__", "cause")  # what led to a group, and is no member of it
+_LEVELS = {
+    **{level: level for level in ("fatal", "error", "warning", "info", "debug")},
+    "critical": "fatal",
+    "warn": "warning",
+    "log": "info",
+}
+# A frame's address that names no script is the page's own, which differs from one visit to the next.
+_PAGE = re.compile(r"https?://(?![^?#]*\.(?:[cm]?[jt]sx?|vue|svelte|wasm|dart|bundle)(?:[?#:]|$))")
 _DEFAULT_FINGERPRINT = re.compile(r"\{\{ *default *}}")
 _BUILD_HASH = re.compile(r"[.-](?=[a-z]*[\dA-Z])[\w-]{6,}(?=(?:\.\w+)+$)|^(?=[a-f]*\d)[0-9a-f]{8,}")
 
@@ -26,11 +35,15 @@ def read_event(payload: Json, clock: SendersClock) -> Event:
     scrubber, entry = Scrubber(), record(payload.get("logentry") or payload.get("message"))
     message = text(entry.get("formatted") or _formatted(entry) or payload.get("message"), 2000)
     # The raised one comes last, and a message's stack comes as a thread.
-    raised = records(payload.get("exception"))[::-1][:MOST_CAUSES]
+    raised = records(payload.get("exception"))[::-1][:_MOST_IN_A_GROUP]
+    members = _distinct_members(raised)
+    if len(members) == 1:  # the group is only how this one error arrived
+        (member,) = members.values()
+        raised = [member, *(other for other in raised if other is not member)]
     threads = [
         thread for thread in records(payload.get("threads")) if thread.get("crashed") or thread.get("current")
     ]
-    level = payload["level"] if payload.get("level") in _LEVELS else "error"
+    level = _LEVELS.get(label(payload.get("level")).lower(), "error")
     request = record(payload.get("request"))
     data: Json = {
         "level": level,
@@ -44,7 +57,7 @@ def read_event(payload: Json, clock: SendersClock) -> Event:
             "headers": scrubber.mapping(request.get("headers")),
             "data": scrubber.tree(request.get("data")),
         },
-        "exceptions": [_exception(exception, scrubber) for exception in raised or threads[:1]],
+        "exceptions": [_exception(exception, scrubber) for exception in raised[:MOST_CAUSES] or threads[:1]],
         **{name: scrubber.mapping(payload.get(name)) for name in ("user", "extra", "contexts")},
         "breadcrumbs": [
             _breadcrumb(c, scrubber) for c in records(payload.get("breadcrumbs"))[-MOST_BREADCRUMBS:]
@@ -54,13 +67,15 @@ def read_event(payload: Json, clock: SendersClock) -> Event:
     exception: Json = next(iter(data["exceptions"]), {"type": "", "value": "", "frames": []})
     headline = (exception["value"] if exception["type"] else message or exception["value"]).strip()
     title = ": ".join(filter(None, (exception["type"], headline.partition("\n")[0]))) or "(no message)"
-    own_frames = [frame for frame in exception["frames"] if frame.get("inApp")] or exception["frames"]
-    template = text(entry.get("message"), 2000) or headline
+    own_frames = _own_frames(exception)
+    cause = _cause(exception, text(entry.get("message"), 2000) or headline)
+    if len(members) > 1:
+        cause += sorted(members)
     return Event(
         label(payload.get("event_id"), 40) or random_id(32),
         clock.at(moment(payload.get("timestamp"))),
         source_of(payload.get("platform"), payload.get("environment"), payload.get("release")),
-        _fingerprint(items(payload.get("fingerprint")), exception["type"], own_frames, template),
+        _fingerprint(items(payload.get("fingerprint")), cause),
         shorten(title, 200),
         _place(own_frames[0]) if own_frames else data["transaction"],
         level,
@@ -122,6 +137,8 @@ def _breadcrumb(crumb: Json, scrubber: Scrubber) -> Json:
 @lru_cache(4096)
 def _file_name(path: str) -> str:
     """Without the folder, the query and a bundler's hash, which change from one deployment to the next."""
+    if _PAGE.match(path):
+        return "(inline script)"
     return _BUILD_HASH.sub("", re.split(r"[/\\]", path.partition("?")[0])[-1])
 
 
@@ -131,20 +148,46 @@ def _place(frame: Json) -> str:
     return module if function == "?" else " in ".join(filter(None, (function, module)))
 
 
-def _fingerprint(given: list[object], kind: str, frames: list[Json], template: str) -> str:
-    """No line number goes into it, nor how deep a recursion went."""
-    if kind and frames:
-        places = (
-            f"{frame.get('function', '?')} {_file_name(frame.get('file', '')) or frame.get('module', '')}"
-            for frame in frames
-        )
-        computed = [kind, *dict.fromkeys(places)]
-        if frames[0].get("function", "?") in ("?", "<module>", "Object.<anonymous>"):
-            computed.append(without_ids(template))  # a whole file's nameless code is no one place
-    else:
-        computed = [kind, without_ids(template)]
-    parts = [computed if _DEFAULT_FINGERPRINT.fullmatch(str(part)) else str(part) for part in given[:20]]
-    return hashlib.sha256(to_bytes(parts or [computed])).hexdigest()[:32]
+def _own_frames(exception: Json) -> list[Json]:
+    frames: list[Json] = exception["frames"]
+    return [frame for frame in frames if frame.get("inApp")] or frames
+
+
+def _cause(exception: Json, template: str) -> list[str]:
+    """What tells one error from another. No line number goes into it, nor how deep a recursion went."""
+    kind, frames = exception["type"], _own_frames(exception)
+    if not (kind and frames):
+        return [kind, without_ids(template)]
+    places = (
+        f"{frame.get('function', '?')} {_file_name(frame.get('file', '')) or frame.get('module', '')}"
+        for frame in frames
+    )
+    cause = [kind, *dict.fromkeys(places)]
+    if frames[0].get("function", "?") in ("?", "<module>", "Object.<anonymous>"):
+        cause.append(without_ids(template))  # a whole file's nameless code is no one place
+    return cause
+
+
+def _distinct_members(raised: list[Json]) -> dict[str, Json]:
+    """If the first is an exception group: one exception for each cause in it, through any nested groups."""
+    groups: set[str] = set()
+    members: dict[str, Json] = {}
+    for exception in raised:  # a group comes before its members
+        mechanism = record(exception.get("mechanism"))
+        is_inside = str(mechanism.get("parent_id")) in groups and mechanism.get("source") not in _CHAINED
+        if exception is not raised[0] and not is_inside:
+            continue
+        if mechanism.get("is_exception_group") is True:
+            groups.add(str(mechanism.get("exception_id")))
+        elif is_inside:
+            read = _exception(exception, Scrubber())
+            members.setdefault(compact(_cause(read, read["value"])), exception)
+    return members
+
+
+def _fingerprint(given: list[object], cause: list[str]) -> str:
+    parts = [cause if _DEFAULT_FINGERPRINT.fullmatch(str(part)) else str(part) for part in given[:20]]
+    return hashlib.sha256(to_bytes(parts or [cause])).hexdigest()[:32]
 
 
 def _fitted(data: Json) -> str:

@@ -23,6 +23,8 @@ _NAMES_WITHOUT_ROUTER = {
 }
 _NO_FAILURES = (None, "ok", "cancelled", "unknown")
 _INTERACTIONS = ("ui.interaction", "ui.webvital")  # they may say that they are segments, but are no requests
+# A call that the service makes outside any request is sent as a segment too, but is none of its endpoints.
+_OUTGOING = ("http.client", "grpc.client", "db", "cache.", "queue.publish", "resource.")
 _PLATFORMS = {"sentry.javascript.node": "node"}  # where the SDK's second word is not its errors' platform
 _KEPT_ATTRIBUTES = ("mcp.", "http.response.status_code")
 
@@ -98,6 +100,8 @@ def read_transaction(report: Report, payload: Json, clock: SendersClock) -> None
     if times is None:
         return
     trace, request = record(contexts.get("trace")), record(payload.get("request"))
+    if label(trace.get("op"), 40).startswith(_OUTGOING):
+        return
     attributes = {
         "http.request.method": request.get("method"),
         "url.full": request.get("url"),
@@ -133,6 +137,8 @@ def _read_span(report: Report, span: Json, clock: SendersClock) -> None:
         return
     attributes = {name: record(entry).get("value") for name, entry in record(span.get("attributes")).items()}
     op = label(attributes.get("sentry.op"), 40)
+    if span.get("is_segment") is True and op.startswith(_OUTGOING):
+        return
     is_request = span.get("is_segment") is True and not op.startswith(_INTERACTIONS)
     measured = {metric: attributes.get(f"browser.web_vital.{metric}.value") for metric in VITALS}
     if not is_request and not any(value is not None for value in measured.values()):

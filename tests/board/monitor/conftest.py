@@ -1,3 +1,4 @@
+import os
 import threading
 from contextlib import closing
 from urllib.parse import urlsplit
@@ -57,7 +58,10 @@ def shop(owner):
 
 @pytest.fixture
 def app(agent):
-    """Reports to the agent's own board, as through `web`."""
+    """Reports to the agent's own board, as through `web` or its team server."""
+    if os.environ.get("TEST_TRACKER"):
+        yield Reporter(agent("monitor_setup")["dsn"])
+        return
     with closing(local_server(agent.app.machine.settings)[0]) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield Reporter(agent("monitor_setup", url=server.url)["dsn"])

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from board_mcp.board.monitor import retention
 from board_mcp.toolkit.system import clock
 from tests.board.monitor.conftest import Member, Reporter
@@ -188,3 +190,52 @@ def test_the_resources_and_prompts_carry_marked_errors(agent, app, start_server,
 def test_the_dsn_command_prints_only_the_dsn(agent, cli):
     assert cli("monitor", "dsn") == agent("monitor_setup")["dsn"] + "\n"
     assert cli("monitor", "dsn", "--url", "https://example.com/board/").endswith("@example.com/board/1\n")
+
+
+def group_of(*members):
+    """As Python's SDK sends a TaskGroup's failure: the members, then the group."""
+    values = [
+        {
+            "type": kind,
+            "value": "x",
+            "stacktrace": {"frames": [frame(function)]},
+            "mechanism": {"type": "chained", "exception_id": number, "parent_id": 0},
+        }
+        for number, (kind, function) in enumerate(members, 1)
+    ]
+    mechanism = {"type": "generic", "exception_id": 0, "is_exception_group": True}
+    group = {"type": "ExceptionGroup", "stacktrace": {"frames": [frame("main")]}, "mechanism": mechanism}
+    return error(exception={"values": [*values, group]})
+
+
+def titles_and_counts(agent):
+    return sorted((found["title"], found["count"]) for found in agent("monitor_list_errors")["errors"])
+
+
+def test_an_exception_group_is_told_apart_by_what_is_in_it(app, agent):
+    charge, mail, ship = ("KeyError", "charge"), ("OSError", "mail"), ("OSError", "ship")
+    app.send(group_of(charge), group_of(charge, charge), group_of(mail))
+    app.send(group_of(charge, mail), group_of(mail, charge), group_of(charge, ship))
+    assert titles_and_counts(agent) == [
+        ("ExceptionGroup", 1),
+        ("ExceptionGroup", 2),
+        ("KeyError: x", 2),
+        ("OSError: x", 1),
+    ]
+
+
+def test_an_inline_script_is_one_error_on_every_page(app, agent):
+    pages = [
+        "https://shop.example/orders/42",
+        "https://shop.example/red-shoe.html?from=a.js",
+        "https://shop.example/",
+    ]
+    scripts = ["https://shop.example/cart.js?v=2", "https://shop.example/checkout.mjs"]
+    app.send(*(error(frames=[frame("pay", file=address)]) for address in [*pages, *scripts]))
+    assert [count for _, count in titles_and_counts(agent)] == [1, 1, 3]
+
+
+@pytest.mark.parametrize(("sent", "stored"), [("log", "info"), ("warn", "warning"), ("CRITICAL", "fatal")])
+def test_a_level_is_read_as_sentry_reads_it(app, agent, sent, stored):
+    app.send(error(level=sent))
+    assert agent("monitor_list_errors")["errors"][0]["level"] == stored

@@ -3,6 +3,8 @@ import sqlite3
 import threading
 from contextlib import closing
 
+import pytest
+
 from tests.board.monitor.events import batch, span
 from tests.support.loopback import Loopback
 from tests.support.postgres import free_port
@@ -46,6 +48,7 @@ def test_calls_are_reported_at_exit_and_stay_out_of_the_applications_figures(
     assert samples["mcp.tool/my_work"]["attributes"]["mcp.transport"] == "cli"
 
 
+@pytest.mark.embedded_only  # it breaks the local store
 def test_calls_go_in_batches_and_a_fault_as_an_error_without_arguments(agent, start_server, repo, state):
     agent.add()
     arrived = threading.Semaphore(0)

@@ -112,3 +112,9 @@ def test_a_flood_of_names_is_counted_in_a_bounded_number_of_rows(agent, app, mon
     found = routes(agent)
     assert len(found) == 6 and sum(found.values()) == agent("monitor_overview")["requests"]["count"] == 200
     assert len(agent("monitor_overview", verbosity="detailed")["releases"]) <= 30
+
+
+def test_an_outgoing_call_is_no_endpoint(app, agent):
+    app.send(batch(span("GET api.example.com", attributes={"sentry.op": "http.client"}), span("GET /orders")))
+    app.send(transaction("SELECT 1", contexts={"trace": {"op": "db"}}))
+    assert len(agent("monitor_endpoints")["endpoints"]) == 1
