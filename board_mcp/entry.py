@@ -12,19 +12,13 @@ from board_mcp.mcp.server import Server
 from board_mcp.mcp.stdio import serve_stdio
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.instructions import INSTRUCTIONS
 from board_mcp.toolkit.settings import OPTIONS, Settings, take_options
 from board_mcp.toolkit.system import installation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from board_mcp.toolkit.toolbox import Toolbox
-
-INSTRUCTIONS = (
-    "Task board for this repository. Plan with create_cards_bulk. To work: get_next_task claims a card and"
-    " briefs you; change the code; validate returns lines to run in your terminal, in order; complete_card"
-    " accepts only code that passed them. Stuck: release_card. Follow a refusal's `next`. Subagents pass"
-    " `agent` and `cwd`. find_tools shows all other tools."
-)
 
 
 def main(archive: str | None = None) -> int:

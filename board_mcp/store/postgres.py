@@ -43,7 +43,13 @@ _BEGIN = {
 _FAULTS = (
     (("55P03", "40"), "STORE_BUSY", "is busy. Try again"),
     (("53100",), "DISK_FULL", "cannot grow: its disk is full"),
-    (("08", "53", "57", "25006", "25P03", "42501"), "STORE_UNAVAILABLE", "cannot be used now"),
+    (("08", "53", "57", "25006", "25P03"), "STORE_UNAVAILABLE", "cannot be used now"),
+    (
+        ("42501",),
+        "STORE_UNAVAILABLE",
+        "is closed to this role. Since PostgreSQL 15, one that does not own the database needs"
+        " `GRANT USAGE, CREATE ON SCHEMA public TO` that role, run in this database by its owner",
+    ),
     (("42P07",), "STORE_DAMAGED", "holds another program's tables, and was left as it is"),
 )
 _UNKNOWN, _BOOL, _BYTEA, _INT8, _INT2, _INT4, _TEXT, _FLOAT8, _NUMERIC = 0, 16, 17, 20, 21, 23, 25, 701, 1700

@@ -169,14 +169,14 @@ class TomlClientFile(ClientFile):
         if entry and name not in self.entries:
             return f"{text.rstrip()}\n\n{self.snippet(name, entry)}\n".lstrip("\n")
         own = [statement for statement in self._statements if statement[0][:2] == [self.section, name]]
-        lacks_args = all(keys[2:] != ["args"] for keys, _, _ in own)
+        missing = [key for key in entry or () if all(keys[2:] != [key] for keys, _, _ in own)]
         for keys, start, end in reversed(own):
             key = ".".join(keys[2:])
             if entry is None:
                 text = text[:start] + text[end:].removeprefix("\n")
             elif key in entry:
                 prefix = text[start:end].partition("=")[0].rpartition(key)[0].rstrip("\"'")
-                written = [key, "args"] if lacks_args else [key]
+                written = [key, *missing] if key == "command" else [key]
                 text = (
                     text[:start] + "\n".join(prefix + _assignment(k, entry[k]) for k in written) + text[end:]
                 )

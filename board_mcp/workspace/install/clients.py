@@ -22,18 +22,24 @@ from board_mcp.toolkit.system.processes import Child
 from board_mcp.workspace.install.client_files import ClientFile, JsonClientFile, TomlClientFile
 
 DEFAULT_NAME = "board"
+# What the server's tools read from the environment, and no option can carry.
+_VARIABLES = (
+    *("SSH_AUTH_SOCK", "GITHUB_TOKEN", "GH_TOKEN", "GITHUB_API_URL", "GH_CONFIG_DIR"),
+    *("BOARD_MCP_API_KEY", "PLANE_API_KEY", "PLANE_BASE_URL", "PLANE_WORKSPACE_SLUG"),
+)
 
 
 class Client(NamedTuple):
     name: str
     title: str
     program: str
-    files: str  # the user's own, in order of preference
+    files: str  # the user's own: the first that exists, or else the first
     add: str = ""  # the words of its own commands
     remove: str = ""
     section: str = "mcpServers"
     kind: str = ""  # the entry's `type`
     note: str = ""
+    variables_key: str = ""  # where a client that clears the environment takes the names to keep
 
     def path(self) -> Path:
         home = Path.home()
@@ -44,9 +50,11 @@ class Client(NamedTuple):
             "apps": home / "Library/Application Support" if sys.platform == "darwin" else config,
             "claude": os.environ.get("CLAUDE_CONFIG_DIR") or home,
             "codex": os.environ.get("CODEX_HOME") or home / ".codex",
+            "gemini": os.environ.get("GEMINI_CLI_HOME") or home,
+            "copilot": os.environ.get("COPILOT_HOME") or home / ".copilot",
         }
         paths = [Path(file.format(**folders)).absolute() for file in self.files.split()]
-        return next((path for path in paths if path.exists()), paths[-1])
+        return next((path for path in paths if path.exists()), paths[0])
 
     def is_installed(self) -> bool:
         path = self.path()
@@ -82,6 +90,7 @@ CLIENTS = (
             "mcp remove NAME",
         ),
         section="mcp_servers",
+        variables_key="env_vars",
     ),
     Client(
         *(
@@ -98,9 +107,14 @@ CLIENTS = (
         "gemini",
         "Gemini CLI",
         "gemini",
-        "{home}/.gemini/settings.json",
+        "{gemini}/.gemini/settings.json",
         "mcp add -s user NAME COMMAND -- ARGS",
         _REMOVE,
+    ),
+    Client(
+        *("copilot", "Copilot CLI", "copilot", "{copilot}/mcp-config.json"),
+        kind="stdio",
+        note="It drops a server's instructions: add --hooks, or put `setup --print-instructions` into AGENTS.md.",
     ),
     Client("cursor", "Cursor", "cursor", "{home}/.cursor/mcp.json", kind="stdio"),
     Client(
@@ -143,6 +157,11 @@ class Change:
         self.old_words = words_of(old) if self.name in ours else []
         self.words = _start_command(self.old_words, options)
         self.entry = client.entry(self.words)
+        lacks_variables = False
+        if client.variables_key and not self.file.obstacle(self.name):
+            named = (old or {}).get(client.variables_key, [])
+            self.entry[client.variables_key] = list(dict.fromkeys([*named, *_VARIABLES]))
+            lacks_variables = self.entry[client.variables_key] != named and not remove
         self.commands: list[list[str]] = []
         self.problem = ""
         if self.file.fault:
@@ -150,7 +169,7 @@ class Change:
         elif old is not None and self.name not in ours and not remove:
             self.problem = f"another server is named {self.name}; choose a name with --name"
         self.action = "remove" if remove else "update" if self.old_words else "add"
-        if not self.problem and self.old_words == ([] if remove else self.words):
+        if not self.problem and self.old_words == ([] if remove else self.words) and not lacks_variables:
             self.action = "none"
         elif not self.problem:
             self.commands = self._own_commands(old or {})
@@ -166,6 +185,7 @@ class Change:
             self.action
         ]
         has_additions = any(value != {} for key, value in old.items() if key not in self.entry)
+        has_additions |= client.variables_key in self.entry  # which its command cannot write
         if not program or not forms[-1] or (has_additions and not self.removes):
             return []
         filled = {

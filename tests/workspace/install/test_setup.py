@@ -6,11 +6,13 @@ import sys
 import tomllib
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from board_mcp.toolkit.settings import OPTIONS
 from board_mcp.workspace.install.client_files import TomlClientFile
 from tests.support.agents import ServerProcess, run_line
 from tests.support.team import Team
@@ -43,7 +45,7 @@ def programs(home, tmp_path, monkeypatch):
     (folder / "git").symlink_to(shutil.which("git"))
     (folder / "python3").symlink_to(sys.executable)
     monkeypatch.setenv("PATH", str(folder))
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME"):
         monkeypatch.delenv(name, raising=False)
     return folder
 
@@ -72,6 +74,7 @@ def files_in(folder):
         (".config/opencode/opencode.json", "mcp"),
         (".gemini/settings.json", "mcpServers"),
         (CURSOR, "mcpServers"),
+        (".copilot/mcp-config.json", "mcpServers"),
         (".config/Code/User/mcp.json", "servers"),
         (".codeium/windsurf/mcp_config.json", "mcpServers"),
     ],
@@ -199,6 +202,7 @@ def test_codex_toml_is_changed_as_text(cli, program, home):
     assert tomllib.loads(path.read_text())["mcp_servers"]["board"] == {
         "command": program[0],
         "args": [program[1], "--toolsets", "full"],
+        "env_vars": ANY,
         "tool_timeout_sec": 9,
         "env": {"A": "1"},
     }
@@ -268,3 +272,39 @@ def test_doctor_names_each_damaged_part(cli, state, programs, repo):
     found = problems(cli)
     assert [found[check]["status"] for check in ("git", "state", "store")] == ["fail"] * 3
     assert "validation.json" in found["state"]["detail"] and " restore " in found["store"]["fix"]
+
+
+def test_every_option_of_the_server_goes_into_the_entry(cli):
+    values = {"structured": "off", "list-ttl-ms": "5", "toolsets": "git", "disable": "ssh"}
+    given = []
+    for option, (takes_value, _) in OPTIONS.items():
+        given += (
+            [f"--{option}", values.get(option, "https://example.com")] if takes_value else [f"--{option}"]
+        )
+    (client,) = cli.json("setup", "--client", "cursor", "--dry-run", *given)["clients"]
+    assert {word[2:].partition("=")[0] for word in client["command"] if word.startswith("--")} == set(OPTIONS)
+
+
+def test_codex_is_told_which_variables_to_keep_beside_the_users_own(cli, program, home):
+    entry = f'[mcp_servers.board]\ncommand = "{program[0]}"\nargs = ["{program[1]}"]\n'
+    for more in ("", 'env_vars = ["MINE"]\n'):
+        put(home / CODEX, entry + more)
+        cli("setup", "--client", "codex", "--yes")
+        names = tomllib.loads((home / CODEX).read_text())["mcp_servers"]["board"]["env_vars"]
+        assert {"SSH_AUTH_SOCK", "GITHUB_TOKEN", "GITHUB_API_URL"} <= set(names)
+    assert "MINE" in names
+    assert cli.json("setup", "--client", "codex", "--yes")["clients"][0]["action"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("client", "file"),
+    [("gemini", "moved/.gemini/settings.json"), ("opencode", ".config/opencode/opencode.jsonc")],
+)
+def test_a_new_file_is_the_one_that_the_client_reads(cli, home, monkeypatch, client, file):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(home / "moved"))
+    cli("setup", "--client", client, "--yes")
+    assert "board" in (home / file).read_text()
+
+
+def test_instructions_are_printed_for_an_agents_file(cli):
+    assert "get_next_task" in cli("setup", "--print-instructions")

@@ -16,14 +16,14 @@ from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.instructions import INSTRUCTIONS
 from board_mcp.toolkit.settings import OPTIONS, Settings
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace.install.clients import CLIENTS, DEFAULT_NAME, Change, Client
 from board_mcp.workspace.team.accounts import auth_setup
 
-# The server's options that go into a registration. Some clients hide the environment from their servers.
-_PASSED_ON = "home workspace api-url allow-http toolsets disable read-only structured list-ttl-ms"
 _NAMES = ", ".join(client.name for client in CLIENTS)
+FOR_AGENTS_MD = f"## The task board\n\nUse the board-mcp tools. {INSTRUCTIONS}"
 _HEADLINES = {  # planned, and done
     "add": ("will be added", "added"),
     "update": ("will be updated", "updated"),
@@ -43,11 +43,15 @@ _HEADLINES = {  # planned, and done
         "key": text("an API key for the team server at --api-url, stored privately; - reads it from stdin"),
         "dryRun": switch("only show what would change"),
         "print": switch("only print the entries, to paste by hand"),
+        "printInstructions": switch("only print a few lines for an AGENTS.md"),
         "remove": switch("take the registration out"),
     },
 )
 def setup(console: Console, arguments: Json) -> int:
     """Register this file with your MCP clients. Options such as --toolsets and --home go into the entry."""
+    if arguments.get("printInstructions"):
+        console.show({"instructions": FOR_AGENTS_MD}, lambda answer: [[answer["instructions"]]])
+        return 0
     name, remove = arguments.get("name", ""), arguments.get("remove", False)
     if name and not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,29}", name):
         raise invalid("name", "must be a letter and up to 29 more letters, digits or hyphens")
@@ -78,15 +82,16 @@ def setup(console: Console, arguments: Json) -> int:
 
 
 def _options(settings: Settings) -> dict[str, str]:
+    """Every option of the server that is set goes into the entry, since some clients hide the environment."""
     Catalog(settings)  # a misspelt toolset is refused here, not at the client's next start
     folders = {"home": settings.home, "workspace": settings.workspace}
-    return {
-        option: folders.get(option) or settings.text(option)
-        if OPTIONS[option][0]
-        else str(settings.switch(option)).lower()
-        for option in _PASSED_ON.split()
-        if settings.text(option)
-    }
+    options = {}
+    for option, (takes_value, _) in OPTIONS.items():
+        if settings.text(option) and takes_value:
+            options[option] = folders.get(option) or settings.text(option)
+        elif settings.text(option):
+            options[option] = str(settings.switch(option)).lower()
+    return options
 
 
 def _clients(arguments: Json) -> list[Client]:
