@@ -9,7 +9,6 @@ import threading
 from contextlib import suppress
 
 from board_mcp.app import App
-from board_mcp.entry import INSTRUCTIONS
 from board_mcp.mcp.server import Server
 from board_mcp.server import agents, credentials, members
 from board_mcp.server.application import Application
@@ -18,6 +17,7 @@ from board_mcp.server.service import LocalService, Service, TeamService
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.instructions import INSTRUCTIONS
 from board_mcp.toolkit.manifest import policy_of
 from board_mcp.toolkit.settings import Settings
 

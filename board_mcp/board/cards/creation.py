@@ -14,6 +14,7 @@ from board_mcp.board.cards.states import end_of, gate_refusal
 from board_mcp.board.columns.limits import refuse_if_full
 from board_mcp.board.columns.roles import find_column, first_column
 from board_mcp.board.links import readiness, structure
+from board_mcp.board.links.tools import set_link
 from board_mcp.board.search.words import index_new_cards
 from board_mcp.board.sprints.sprint import sprint_to_join
 from board_mcp.board.transaction import Board
@@ -35,6 +36,7 @@ class Titled(TypedDict):
 
 class NewCard(Titled, CardFields, total=False):
     column: Annotated[Name, "Default: the first todo column", RARE]
+    discoveredFrom: Annotated[Name, "The card whose work turned this up"]
 
 
 class PlannedCard(NewCard, total=False):
@@ -121,6 +123,11 @@ def add_cards(board: Board, cards: Sequence[PlannedCard], list_field: str = "") 
             if card.get("dependsOn"):
                 needed = [resolve(ref, "dependsOn") for ref in card["dependsOn"]]
                 structure.set_dependencies(board, load_card(board, card_id), needed, name_of)
+            if card.get("discoveredFrom"):
+                origin = load_card(board, resolve(card["discoveredFrom"], "discoveredFrom"))
+                if origin.id == card_id:
+                    raise invalid("discoveredFrom", "must be another card")
+                set_link(board, load_card(board, card_id), "discovered-from", origin, True)
     return list(map(board.key, ids))
 
 

@@ -26,7 +26,7 @@ def link_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Json:
     `blocks` is the same as `dependsOn` on the other card.
     """
     source, target = _pair(board, card, to)
-    changed = _set_link(board, source, type_, target, True)
+    changed = set_link(board, source, type_, target, True)
     cancel = next_call("move_card", card=source.key, column="cancelled", reason=f"Duplicate of {target.key}")
     is_open_duplicate = type_ == "duplicates" and not source.closed
     return {
@@ -42,7 +42,7 @@ def link_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Json:
 def unlink_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Json:
     """Remove a link that link_cards made."""
     source, target = _pair(board, card, to)
-    if not _set_link(board, source, type_, target, False):
+    if not set_link(board, source, type_, target, False):
         message = f'There is no link "{source.key} {type_} {target.key}".'
         raise Refusal("LINK_NOT_FOUND", message, next=next_call("get_relations", card=source.key))
     return {"key": source.key, "type": type_, "to": target.key, "removed": True}
@@ -72,7 +72,7 @@ def _pair(board: Board, card: str, to: str) -> tuple[Card, Card]:
     return source, target
 
 
-def _set_link(board: Board, source: Card, kind: str, target: Card, wanted: bool) -> bool:
+def set_link(board: Board, source: Card, kind: str, target: Card, wanted: bool) -> bool:
     """Whether that changed anything."""
     changed = (
         _set_block(board, source, target, wanted)

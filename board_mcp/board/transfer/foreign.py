@@ -10,6 +10,7 @@ from typing import Annotated
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import last_card_id, load_card
 from board_mcp.board.cards.labels import ensure_label
+from board_mcp.board.claims.overlap import tidy_patterns
 from board_mcp.board.links import structure
 from board_mcp.board.people import enrol, people
 from board_mcp.board.sprints.sprint import RESERVED_NAMES, add_sprint, select_sprints
@@ -55,6 +56,11 @@ def import_cards(
         intake.write()
 
     return run_import(account, "", dry_run, fill)
+
+
+def _lists_of(card: Record) -> Json:
+    lists = {"criteria": card.get("criteria"), "files": tidy_patterns(card.get("files", ()))}
+    return {name: items for name, items in lists.items() if items}
 
 
 class _Intake:
@@ -205,7 +211,7 @@ class _Intake:
             "revision": 1,
         }
         rows["cards"].append(row)
-        lists = compact({"criteria": card["criteria"]}) if card.get("criteria") else "{}"
+        lists = compact(_lists_of(card)) if "criteria" in card or "files" in card else "{}"
         rows["card_bodies"].append(
             {"card_id": card_id, "lists": lists, "description": card.get("description", "")}
         )

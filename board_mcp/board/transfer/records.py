@@ -83,6 +83,7 @@ class Record(Identified, total=False):
     points: Annotated[float, Limit(10_000)]
     sprint: Short
     criteria: Annotated[list[Criterion], Many]
+    files: Annotated[list[Short], Limit(50)]
     comments: Annotated[list[Note], Many]
     links: Annotated[list[Link], Many]
     attachments: Annotated[list[Attachment], Many]

@@ -9,10 +9,13 @@ from typing import Any
 
 from board_mcp.board.transfer.records import MOST_BYTES
 from board_mcp.connectors.importers import backlog, beads, github, taskmaster, trello
+from board_mcp.connectors.importers.items import storable
+from board_mcp.connectors.importers.plans import cards as plans
 from board_mcp.connectors.importers.reading import Reading
 from board_mcp.connectors.importers.sheets import jira, linear
 from board_mcp.connectors.importers.sheets.spreadsheet import Spreadsheet
 from board_mcp.connectors.importers.sheets.table import Sheet
+from board_mcp.workspace.checkout.worktrees import find_checkout
 
 _JSON_READERS = {"trello": trello, "github": github, "beads": beads, "taskmaster": taskmaster}
 # Where a project keeps them
@@ -21,16 +24,23 @@ _FILES = (
     "issues.jsonl",
     ".beads/issues.jsonl",
     "tasks.json",
+    "tasks.md",
     "tasks/tasks.json",
     ".taskmaster/tasks/tasks.json",
 )
 _OUR_OWN = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{[^\n]{0,1000}"format": ?"board-mcp"')
+_BACKLOG_TASK = re.compile(r"\s*---\s*\n(?:(?!---).*\n){0,50}?id:", re.IGNORECASE)
 _SPACE = re.compile(r"\s*")
 
 
 def read(reading: Reading) -> str | None:
     """Fills `reading`; or, for an export of our own, returns its text."""
     path = _locate(reading, Path(reading.path))
+    if path.suffix.lower() in (".md", ".markdown") and path.is_file():
+        text = _decoded(reading, _content(reading, path))
+        if not _BACKLOG_TASK.match(text):
+            _read_plan(reading, path, text)
+            return None
     if path.is_dir() or path.suffix.lower() == ".md":
         _read_backlog(reading, path)
         return None
@@ -72,10 +82,21 @@ def _locate(reading: Reading, path: Path) -> Path:
         problem = (
             "it holds several boards; name one"
             if found
-            else "it holds no Backlog.md, beads or Task Master board"
+            else "it holds no Backlog.md, beads or Task Master board, and no tasks.md"
         )
         raise reading.fault(problem, "FORMAT_UNKNOWN", candidates=list(map(str, found)))
     return found[0]
+
+
+def _read_plan(reading: Reading, path: Path, text: str) -> None:
+    """Every plan has its "Setup" and its T001, so each file is a source of its own."""
+    file = path.resolve()
+    checkout = find_checkout(str(file.parent))
+    place = str(file.relative_to(checkout.root) if checkout.common_dir else file)
+    reading.source = f"plan {storable(place)[-95:]}"
+    plans.read(
+        reading, storable(text), storable(file.parent.name if file.stem.lower() == "tasks" else file.stem)
+    )
 
 
 def _read_backlog(reading: Reading, path: Path) -> None:

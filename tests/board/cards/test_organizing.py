@@ -270,3 +270,10 @@ def test_what_cannot_be_attached(agent, tmp_path, code, arguments):
     os.mkfifo(tmp_path / "api/pipe")
     agent.refused(code, "add_attachment", card=agent.add(), **arguments)
     assert agent("list_attachments", card="1")["attachments"] == []
+
+
+def test_a_follow_up_names_the_card_that_turned_it_up_in_one_call(agent):
+    first = agent.add()
+    follow_up = agent.add(discoveredFrom=first)
+    assert agent("get_card", card=follow_up)["relations"]["discoveredFrom"][0]["key"] == first
+    agent.refused("CARD_NOT_FOUND", "create_card", title="Lost", discoveredFrom="99")

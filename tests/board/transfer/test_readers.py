@@ -241,7 +241,7 @@ def test_backlog_as_older_versions_and_people_write_it(desk):
         ("deep.json", "[" * 100_000, "FILE_INVALID", "nested"),
         ("typed.json", [{"number": 1, "title": ["x"]}], "FILE_INVALID", "#1: title must be text"),
         ("notes.txt", "Dear all,\nhello\n", "FORMAT_UNKNOWN", "--map"),
-        ("notes.md", "# Plans\n", "FORMAT_UNKNOWN", "front matter"),
+        ("notes.md", "# Plans\n", "FORMAT_UNKNOWN", "no task"),
         ("empty.csv", "", "FORMAT_UNKNOWN", "Title"),
         ("book.xlsx", b"PK\x03\x04\xff\xfe", "FORMAT_UNKNOWN", "CSV UTF-8"),
         ("latin.csv", "Title\nOlá\n".encode("latin-1"), "FORMAT_UNKNOWN", "line 2 is not UTF-8"),

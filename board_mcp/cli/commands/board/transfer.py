@@ -140,8 +140,8 @@ def _write(output: str, parts: Iterable[str]) -> None:
     },
 )
 def import_board(console: Console, arguments: Json) -> None:
-    """Bring in a board from an export, Backlog.md, beads, Task Master, GitHub, Trello or a CSV. A board that
-    --board names is created if need be."""
+    """Bring in a Markdown plan, or a board from an export, Backlog.md, beads, Task Master, GitHub, Trello or a
+    CSV. A board that --board names is created if need be."""
     mapping = dict(map(_mapped, arguments.get("map", ())))
     path, dry_run = os.path.expanduser(arguments["path"]), arguments.get("dryRun", False)
     reading = Reading(

@@ -1,0 +1,1 @@
+"""Plans in Markdown: spec-kit, OpenSpec, Kiro and plain checklists."""
