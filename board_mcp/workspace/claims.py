@@ -24,18 +24,6 @@ from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.git.mode import server_run_notice
 from board_mcp.workspace.workspace import Folder, Workspace
 
-OwnFolder = Annotated[Folder, "Your folder; required among several worktrees"]
-
-
-@around(claim_tools.get_next_task)
-def get_next_task(workspace: Workspace, cwd: OwnFolder = "", **arguments: Any) -> Briefing:
-    return claim_from(workspace.at(cwd), claim_tools.get_next_task, arguments)
-
-
-@around(claim_tools.claim_card)
-def claim_card(workspace: Workspace, cwd: Folder = "", **arguments: Any) -> Briefing:
-    return claim_from(workspace.at(cwd), claim_tools.claim_card, arguments)
-
 
 @around(moves.move_card)
 def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **arguments: Any) -> Moved:
@@ -65,7 +53,7 @@ def _starting_point(workspace: Workspace) -> tuple[Snapshot | None, Site, Code |
 def claim_from(workspace: Workspace, board_half: Callable[..., Briefing], arguments: Json) -> Briefing:
     code, site, baseline = _starting_point(workspace)
     answer = workspace.tracker.run(board_half, site=site, baseline=baseline, **arguments)
-    if "card" in answer:
+    if "card" in answer and answer.get("workIsAt", site)["worktree"] == site["worktree"]:
         answer["worktree"] = workspace.checkout.root
         answer["toComplete"] = _what_completion_needs(workspace, answer["card"])
         for prerequisite in answer["prerequisites"]:

@@ -69,5 +69,5 @@ def _calls(server, cards, chance):
         ("list_columns", 2, lambda _: server("list_columns")),
         ("my_work", None, lambda _: server("my_work")),
         ("board_status", None, lambda _: server("board_status")),
-        ("get_next_task, with claim and baseline", None, lambda _: server("get_next_task")),
+        ("get_next_task, with claim and baseline", None, lambda n: server("get_next_task", agent=f"a{n}")),
     )

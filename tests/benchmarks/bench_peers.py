@@ -28,7 +28,7 @@ OUR_CALLS = {
     "update": (20, lambda number, card, word: ("update_card", {"card": number, "title": card["title"]})),
     "list": (20, lambda number, card, word: ("search_cards", {})),
     "search": (20, lambda number, card, word: ("search_cards", {"q": word})),
-    "next": (5, lambda number, card, word: ("get_next_task", {})),
+    "next": (5, lambda number, card, word: ("get_next_task", {"agent": f"a{number}"})),
 }
 
 

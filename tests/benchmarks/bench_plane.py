@@ -33,5 +33,5 @@ def _calls(server):
         "list with a filter": lambda _: server("plane_list_issues", label="bug", open=True),
         "get": lambda n: server("plane_get_issue", card=f"ACME-{n + 1}"),
         "update": lambda n: server("plane_update_issue", card=f"ACME-{n + 1}", addLabels=["frontend"]),
-        "get_next_task": lambda _: server("get_next_task"),
+        "get_next_task": lambda n: server("get_next_task", agent=f"a{n}"),
     }

@@ -70,7 +70,7 @@ def test_sixteen_processes_share_one_new_board_without_loss_or_a_double_claim(st
             server("add_comment", card="1", text=key)
         together.wait()
         claimed = []
-        while card := server("get_next_task").get("card"):
+        while card := server("get_next_task", agent=f"a{len(claimed)}").get("card"):
             claimed.append(card["key"])
         return created, claimed
 

@@ -80,8 +80,15 @@ class Briefing(HowClaimed, total=False):
     decisions: list[Json]
     toComplete: str
     warnings: list[str]
+    workIsAt: Site  # if that may be elsewhere than the caller is; the workspace half follows it
     worktree: str
+    branch: str
+    base: str
+    repository: str
+    setup: list[str]
     reason: str
+    holding: str
+    next: str
 
 
 def briefing(board: Board, claimed: Card, site: Site, how_claimed: HowClaimed) -> Briefing:
@@ -180,5 +187,5 @@ def _neighbours(board: Board, card: Card, site: Site) -> list[str]:
         return []
     return [
         f"Another agent may be working in this worktree ({', '.join(others[:3])}). Its edits void your receipt,"
-        " and yours its: use a worktree of your own. If that is you, finish or release one card first."
+        " and yours its: release this card and claim it with worktree: true. If that is you, finish one card first."
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated, TypedDict
 
 from board_mcp.board.cards import states
-from board_mcp.board.cards.card import Card, find_card, load_card, save
+from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.cards.history import comment
 from board_mcp.board.claims.briefing import Briefing, HowClaimed, briefing
@@ -15,12 +15,13 @@ from board_mcp.board.claims.claim import (
     Site,
     claim_on,
     refuse_if_held_by_another,
-    select_claims,
     stalled_claims,
 )
 from board_mcp.board.claims.next_card import ready_cards
+from board_mcp.board.claims.returning import card_to_resume, claim_in_hand, site_of_work
 from board_mcp.board.claims.stints import keep_work
 from board_mcp.board.code.content import Code, Work
+from board_mcp.board.code.records import branch_of
 from board_mcp.board.columns import limits
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.requirements import blocked_mark
@@ -28,7 +29,7 @@ from board_mcp.board.links import readiness
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, tool
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import count_of
@@ -65,16 +66,64 @@ def get_next_task(
     The best is unassigned or yours: one in the active sprint, then the highest priority, then the first in board
     order. A card whose `files` overlap those of a live claim is passed over while another is ready.
     """
+    found = _next_card(board, _scope(board, sprint, epic, label), site, in_any_worktree=False)
+    return _claim(board, found, site, baseline) if isinstance(found, Card) else found
+
+
+class Peek(Briefing, total=False):
+    key: str
+    isOwn: bool
+
+
+@step(effect=Effect.READ, on_plane="get_next_task")
+def peek_next_task(
+    board: Board,
+    site: Site,
+    agent: Agent = "",
+    sprint: Name = "",
+    epic: Name = "",
+    label: Name = "",
+) -> Peek:
+    """The key of the card that `get_next_task` would give, or else its answer."""
+    found = _next_card(board, _scope(board, sprint, epic, label), site, in_any_worktree=True)
+    if isinstance(found, Card):
+        return {"key": found.key, "isOwn": found.state == "doing"}
+    return {**found, "key": "", "isOwn": "holding" in found}
+
+
+def _scope(board: Board, sprint: str, epic: str, label: str) -> Json:
     scope = {name: value for name, value in (("sprint", sprint), ("epic", epic), ("label", label)) if value}
     Selection(board, scope)  # refuses a wrong name, whether or not anything is ready
-    card = _card_to_resume(board, site)
+    return scope
+
+
+def _next_card(board: Board, scope: Json, site: Site, *, in_any_worktree: bool) -> Card | Briefing:
+    if held := claim_in_hand(board, site, in_any_worktree=in_any_worktree):
+        return {
+            "reason": f"You already hold {held.key}, so nothing was claimed. `next` briefs you on it again."
+            " Another agent on this server passes its own `agent`.",
+            "holding": held.key,
+            "next": next_call("claim_card", card=held.key, agent=board.agent or None),
+        }
+    if own := card_to_resume(board, site):
+        return own
+    card = next(iter(ready_cards(board, 1, scope)), None)
     if card is None:
-        card = next(iter(ready_cards(board, 1, scope)), None)
-        if card is None:
-            return {"reason": _why_nothing_is_ready(board, scope)}
-        if full := limits.why_full(board, first_column(board, "doing")):
-            return {"reason": full}
-    return briefing(board, card, site, take_card(board, card, site, baseline))
+        return {"reason": _why_nothing_is_ready(board, scope)}
+    if full := limits.why_full(board, first_column(board, "doing")):
+        return {"reason": full}
+    return card
+
+
+def _claim(
+    board: Board, card: Card, site: Site, baseline: Code | None, take_over: bool = False, reason: str = ""
+) -> Briefing:
+    place = site_of_work(board, card, site)
+    answer = briefing(board, card, place, take_card(board, card, place, baseline, take_over, reason))
+    own_branch = branch_of(board, card)
+    if site["worktree"] and (place != site or own_branch not in (None, site["branch"])):
+        answer["workIsAt"] = {**place, "branch": own_branch or place["branch"]}
+    return answer
 
 
 @tool(toolset="core", effect=Effect.WRITE, more=_MORE, activity={"during": "claiming", "holds": True})
@@ -91,8 +140,7 @@ def claim_card(
     """Claim a named card, or a stalled one, and get its briefing."""
     if take_over and not reason.strip():
         raise invalid("reason", "is required with takeOver")
-    target = find_card(board, card)
-    return briefing(board, target, site, take_card(board, target, site, baseline, take_over, reason))
+    return _claim(board, find_card(board, card), site, baseline, take_over, reason)
 
 
 @tool(
@@ -186,20 +234,6 @@ def refuse_if_held_back(board: Board, card: Card, *, in_progress: bool) -> None:
         raise Refusal("DEPENDENCIES_OPEN", message, waitsFor=waits, next=next_call("get_next_task"))
     message = f"{card.key} is an epic: its work is done in its children, and none of them is done yet."
     raise Refusal("CARD_IS_EPIC", message, next=next_call("create_card", title="…", parent=card.key))
-
-
-def _card_to_resume(board: Board, site: Site) -> Card | None:
-    claims = select_claims(
-        board,
-        "AND h.worktree = ? AND h.agent = ? AND (h.session IS NULL OR h.session <> ?) ORDER BY h.claimed_at, h.card_id",
-        *(site["worktree"], board.agent, board.caller.session or ""),
-    )
-    for claim in claims:
-        if claim.belongs_to(site, board.agent) and claim.is_stalled:
-            card = load_card(board, claim.card_id)
-            if not card.blocked:
-                return card
-    return None
 
 
 def _why_nothing_is_ready(board: Board, scope: Json) -> str:

@@ -8,6 +8,7 @@ from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.claims.briefing import HowClaimed
 from board_mcp.board.claims.changes import move_claim, set_baseline
 from board_mcp.board.claims.claim import Site, baseline_of, claim_on, refuse_if_held_by_another
+from board_mcp.board.claims.returning import site_of_work
 from board_mcp.board.claims.stints import Stint, stints_of
 from board_mcp.board.claims.tools import refuse_if_closed, refuse_if_held_back, take_card
 from board_mcp.board.code.content import Code
@@ -96,9 +97,14 @@ def card_in_git(
 
 
 @step(effect=Effect.WRITE)
-def reserve_card(board: Board, card: CardRef, site: Site, agent: Agent = "") -> HowClaimed:
-    """Hold a card while its branch is made, so that no two agents make it."""
+def reserve_card(
+    board: Board, card: CardRef, site: Site, agent: Agent = "", take_over: Annotated[str, Limit(2000)] = ""
+) -> HowClaimed:
+    """Hold a card while its branch is made, so that no two agents make it. `take_over` is a reason."""
     target = find_card(board, card)
+    site = site_of_work(board, target, site)
+    if take_over:
+        return take_card(board, target, site, None, True, take_over)
     claim = refuse_if_held_by_another(board, target)
     if claim and claim.in_this_process and claim.agent == agent:
         return {"resumed": True}

@@ -99,3 +99,20 @@ def worktrees(checkout: Checkout) -> dict[str, Checkout]:
         if dot_git and os.path.exists(dot_git):
             found[name] = Checkout(os.path.dirname(dot_git), common_dir, name)
     return {**found, checkout.worktree: checkout} if checkout.worktree else found
+
+
+def branch_in(checkout: Checkout) -> str:
+    """The branch that a linked worktree has checked out, if any."""
+    head = read_bytes(checkout.common_dir or "", "worktrees", checkout.worktree, "HEAD")
+    return os.fsdecode(head).partition("ref: refs/heads/")[2].strip()
+
+
+def deleted_worktrees(checkout: Checkout, branch: str) -> list[str]:
+    """The folders that git still has on record for a branch, and that are gone."""
+    registry = os.path.join(checkout.common_dir or "", "worktrees")
+    folders = []
+    for name in os.listdir(registry) if os.path.isdir(registry) else ():
+        folder = os.path.dirname(_path_in(os.path.join(registry, name), "gitdir") or "/")
+        if not os.path.exists(folder) and branch_in(Checkout(folder, checkout.common_dir, name)) == branch:
+            folders.append(folder)
+    return folders

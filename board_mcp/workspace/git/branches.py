@@ -49,6 +49,13 @@ def has_branch(root: str, name: str) -> bool:
     return bool(commit_of(root, _LOCAL + name))
 
 
+def remote_named_by(root: str, name: str) -> str:
+    """`origin` for `origin/main`, unless a local branch has that very name."""
+    remote, slash, _ = name.partition("/")
+    is_remote = slash and remote in answer_of(root, "remote").splitlines() and not has_branch(root, name)
+    return remote if is_remote else ""
+
+
 def newest_commit_on(root: str, name: str) -> str:
     """The local branch, unless it is missing or only behind what was last fetched."""
     local, fetched = commit_of(root, _LOCAL + name), commit_of(root, _REMOTE + name)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from board_mcp.board.boards import summarize_board
 from board_mcp.board.claims import tools as claim_tools
+from board_mcp.board.claims.briefing import Briefing
 from board_mcp.board.claims.my_work import cards_in_progress
 from board_mcp.board.code.steps import CardInGit, card_in_git, record_branch, reserve_card
 from board_mcp.board.vocabulary import Agent, CardRef
@@ -18,16 +19,23 @@ from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace import approvals
 from board_mcp.workspace.change.whole import kept_code, snapshot_of
 from board_mcp.workspace.checkout.git import run_git
-from board_mcp.workspace.checkout.worktrees import worktrees
+from board_mcp.workspace.checkout.worktrees import Checkout, deleted_worktrees, worktrees
 from board_mcp.workspace.claims import claim_from
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.git.repositories import checkout_for
 from board_mcp.workspace.links import choose_board, save_link
 from board_mcp.workspace.workspace import Folder, Workspace
+from board_mcp.workspace.worktrees.furnishing import furnish
+from board_mcp.workspace.worktrees.setup import add_setup
 
 
-@tool(toolset="git", effect=Effect.GUARDED, activity={"during": "claiming", "holds": True})
+@tool(
+    toolset="git",
+    effect=Effect.GUARDED,
+    sought_as="worktree parallel isolate",
+    activity={"during": "claiming", "holds": True},
+)
 def start_work(
     workspace: Workspace,
     card: CardRef,
@@ -36,30 +44,50 @@ def start_work(
     agent: Agent = "",
     repository: Annotated[Name, "If the card names none", RARE] = "",
     branch: Annotated[Name, "Default: the key and the title", RARE] = "",
-    base: Annotated[Name, "The branch to start from", RARE] = "",
+    base: Annotated[Name, "The branch to start from, such as origin/main", RARE] = "",
     fetch: Annotated[bool, "Fetch the base from origin first", RARE] = False,
     path: Annotated[Folder, "The new worktree's folder", RARE] = "",
-) -> Json:
+) -> Briefing:
     """Claim a card, make its branch or worktree, and get its briefing.
 
     The base is the current branch or, from another card's branch, the default one. A worktree goes to
     `REPOSITORY.worktrees/BRANCH`, beside the repository. A second call returns to the same branch.
     """
-    caller = workspace.at(cwd)
+    wish = Wish(worktree or bool(path), repository, branch, base, fetch, path)
+    return start_card(workspace.at(cwd), card, agent, wish)
+
+
+class Wish(NamedTuple):
+    """Where a card is to be started, as `start_work` takes it."""
+
+    worktree: bool = True
+    repository: str = ""
+    branch: str = ""
+    base: str = ""
+    fetch: bool = False
+    path: str = ""
+
+
+def start_card(
+    caller: Workspace, card: str, agent: str, wish: Wish, *, take_over: str = "", approved: bool = False
+) -> Briefing:
+    """`take_over` is the reason for taking it from a live holder. `approved`: the person has agreed already."""
     require_git_tools(caller)
-    facts = caller.tracker.run(card_in_git, card=card, purpose="start", agent=agent)
-    here, repository = checkout_for(caller, facts, repository)
+    facts = caller.tracker.run(
+        card_in_git, card=card, purpose="change" if take_over else "start", agent=agent
+    )
+    here, repository = checkout_for(caller, facts, wish.repository)
     require_git_tools(here)
     key = facts["key"]
     recorded = (known["name"] for known in facts["branches"] if known["repository"] == repository.lower())
-    name = branch or next(recorded, "") or branches.branch_name_for(key, facts["title"])
-    start = Start(here, facts, branches.check_branch_name(name, "branch"), base, fetch)
-    start.choose_folder(in_worktree=worktree or bool(path), path=path)
-    if not start.is_checked_out:
-        approvals.require(here, start.need(is_usual_folder=not path))
+    name = wish.branch or next(recorded, "") or branches.branch_name_for(key, facts["title"])
+    start = Start(here, facts, branches.check_branch_name(name, "branch"), wish.base, wish.fetch)
+    start.choose_folder(in_worktree=wish.worktree, path=wish.path)
+    if not start.is_checked_out and not approved:
+        approvals.require(here, start.need(is_usual_folder=not wish.path))
 
-    reserved_at = here.at(start.folder) if start.is_checked_out else here
-    how_claimed = here.tracker.run(reserve_card, card=key, site=reserved_at.site(), agent=agent)
+    site = (here.at(start.folder) if start.is_checked_out else here).site()
+    how_claimed = here.tracker.run(reserve_card, card=key, site=site, agent=agent, take_over=take_over)
     try:
         if not start.is_checked_out:
             start.carry_out()
@@ -68,6 +96,7 @@ def start_work(
             here.tracker.run(claim_tools.release_card, card=key, agent=agent)
         raise
     there = _on_the_same_board(here, start.folder)
+    warnings = furnish(start.root, start.folder) if start.folder != start.root else []
     baseline = kept_code(there, snapshot_of(there))
     where: Json = {"repository": repository, "base": start.base}
     there.tracker.run(record_branch, card=key, site=there.site(name), baseline=baseline, **where)
@@ -75,7 +104,19 @@ def start_work(
     briefing["toComplete"] += (
         " For a pull request, use commit_card and submit_work in place of complete_card."
     )
-    return {**briefing, "resumed": None, **how_claimed, "branch": name, **where}
+    briefing["warnings"] += warnings
+    briefing["resumed"], briefing["takenFrom"] = how_claimed.get("resumed"), how_claimed.get("takenFrom")
+    briefing.update({"branch": name, "repository": repository, "base": start.base})
+    if there.checkout.worktree:
+        add_setup(there, briefing)
+    return briefing
+
+
+def usual_parent(checkout: Checkout) -> str:
+    """The folder beside the repository that cards' worktrees go in."""
+    parent, last = os.path.split(checkout.common_dir or "")
+    repository = parent if last == ".git" else os.path.join(parent, last.removesuffix(".git"))
+    return f"{repository}.worktrees"
 
 
 class Start:
@@ -92,6 +133,10 @@ class Start:
         self.is_checked_out = False
         if base or recorded:
             branches.check_branch_name(self.base, "base")
+        # `origin/main` starts from what was fetched. The card's base is then `main`, where it will land.
+        self.remote = branches.remote_named_by(self.root, base)
+        if self.remote:
+            self.base = base.removeprefix(f"{self.remote}/")
 
     def choose_folder(self, *, in_worktree: bool, path: str) -> None:
         checkouts = worktrees(self.here.checkout).values() if self.exists else [self.here.checkout]
@@ -102,9 +147,7 @@ class Start:
         if not in_worktree:
             self._refuse_if_shared()
             return
-        parent, last = os.path.split(self.here.checkout.common_dir or "")
-        repository = parent if last == ".git" else os.path.join(parent, last.removesuffix(".git"))
-        usual = os.path.join(f"{repository}.worktrees", self.name.replace("/", "-"))
+        usual = os.path.join(usual_parent(self.here.checkout), self.name.replace("/", "-"))
         if not path.isprintable():
             raise invalid("path", "must not hold control characters")
         self.folder = os.path.realpath(os.path.join(self.root, os.path.expanduser(path) or usual))
@@ -129,7 +172,7 @@ class Start:
         place = "here" if self.folder == self.root else "in a new worktree"
         facts = {
             "branch": self.name,
-            "base": None if self.exists else self.base + (", fetched first" if self.fetch else ""),
+            "base": None if self.exists else self._base_as_given + (", fetched first" if self.fetch else ""),
             "worktree": self.folder,
         }
         is_covered = is_usual_folder and branches.is_own_branch(self.name, self.key, self.default)
@@ -138,18 +181,24 @@ class Start:
             self.here, "git_branch", self.key, f"{action} {self.name} {place}", facts, scope
         )
 
+    @property
+    def _base_as_given(self) -> str:
+        return f"{self.remote}/{self.base}" if self.remote else self.base
+
     def _starting_point(self) -> list[str]:
         """Empty for HEAD, which need not be a commit yet."""
-        pushed_before = branches.newest_commit_on(self.root, self.name)
-        if not pushed_before and self.folder == self.root and self.base == self.current and not self.fetch:
+        if pushed_before := branches.newest_commit_on(self.root, self.name):
+            return [pushed_before]
+        if self.remote:
+            commit = branches.commit_of(self.root, f"refs/remotes/{self._base_as_given}")
+        elif self.folder == self.root and self.base == self.current and not self.fetch:
             return []
-        commit = pushed_before or (
-            branches.newest_commit_on(self.root, self.base)
-            if self.base
-            else branches.commit_of(self.root, "HEAD")
-        )
+        elif self.base:
+            commit = branches.newest_commit_on(self.root, self.base)
+        else:
+            commit = branches.commit_of(self.root, "HEAD")
         if not commit:
-            message = f"There is no commit on {excerpt(self.base or 'HEAD')} to start from."
+            message = f"There is no commit on {excerpt(self._base_as_given or 'HEAD')} to start from."
             raise Refusal("BRANCH_NOT_FOUND", message, field="base")
         return [commit]
 
@@ -159,9 +208,11 @@ class Start:
         # git reads every worktree's files while it adds one, and fails on those that are half written.
         with branches.exclusively(self.here, "branch"):
             if self.fetch and self.base and not self.exists:
-                self._git(
-                    "fetch", "--quiet", "origin", f"+refs/heads/{self.base}:refs/remotes/origin/{self.base}"
-                )
+                remote = self.remote or "origin"
+                refs = f"+refs/heads/{self.base}:refs/remotes/{remote}/{self.base}"
+                self._git("fetch", "--quiet", remote, refs)
+            for folder in deleted_worktrees(self.here.checkout, self.name) if self.exists else ():
+                self._git("worktree", "remove", "--", folder)  # git keeps the branch for it until then
             if self.folder == self.root:
                 naming = (
                     ["--no-guess", self.name] if self.exists else ["-c", self.name, *self._starting_point()]

@@ -8,8 +8,10 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
+from board_mcp.board.claims.briefing import Briefing
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.commands import check_words
 from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.workspace.checkout.worktrees import Checkout, read_bytes
@@ -72,6 +74,21 @@ def _configured(workspace: Workspace, entry: object) -> list[str]:
 def is_set_up(checkout: Checkout, steps: Sequence[Sequence[str]]) -> bool:
     """Whether `run_setup` has run these steps here, on the lock files as they are now."""
     return not steps or read_bytes(_stamp_path(checkout)) == _stamp(checkout.root, steps)
+
+
+def add_setup(workspace: Workspace, briefing: Briefing) -> None:
+    """Tell a briefing's reader the lines that its worktree still needs."""
+    try:
+        steps = setup_steps(workspace)
+    except Refusal as refusal:  # the card is claimed by now, so this must not fail the call
+        briefing["warnings"].append(refusal.message)
+        return
+    if not is_set_up(workspace.checkout, steps):
+        by_server = next_call("set_up_worktree", card=briefing["card"]["key"])
+        briefing["setup"] = list(map(shlex.join, steps))
+        briefing["toComplete"] = (
+            f"Once, run `setup` in `worktree` (with no terminal: {by_server}). {briefing['toComplete']}"
+        )
 
 
 def run_setup(checkout: Checkout, steps: Sequence[Sequence[str]]) -> None:

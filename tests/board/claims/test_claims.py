@@ -14,7 +14,7 @@ def test_cards_are_handed_out_by_priority_then_board_order_and_never_twice(agent
     first, second, urgent = agent.add(), agent.add(), agent.add(priority="urgent")
     agent.add(priority="urgent", assignee="Ana"), agent.add(priority="urgent", column="backlog")
     agent("move_card", card=second, position=1)
-    assert [next_key(agent) for _ in range(4)] == [urgent, second, first, None]
+    assert [next_key(agent, agent=label) for label in "abcd"] == [urgent, second, first, None]
     reason = agent("get_next_task")["reason"]
     assert "1 card ready but assigned to others, 3 cards in progress, 1 card in the backlog" in reason
     card = agent("get_card", card=first)
@@ -177,7 +177,10 @@ def test_a_card_has_one_holder_whatever_agents_do(start_agent, tmp_path, seed):
         elif action == "next":
             resumable = {k for k, (owner, name) in holders.items() if owner not in servers and name == label}
             handed = next_key(server, agent=label)
-            assert handed in (resumable or set(keys) - set(holders) or {None})
+            if (server, label) in holders.values():
+                assert handed is None
+            else:
+                assert handed in (resumable or set(keys) - set(holders) or {None})
             holders.update({handed: (server, label)} if handed else {})
         elif action == "claim":
             assert server.attempt("claim_card", {"card": key, "agent": label})[1] == (not is_free)

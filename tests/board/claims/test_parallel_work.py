@@ -1,10 +1,14 @@
+from itertools import count
+
 import pytest
 
 from board_mcp.board.claims.overlap import patterns_meet
 
+LABELS = map("agent-{}".format, count())
 
-def taken(agent, **arguments):
-    return agent("get_next_task", **arguments)["card"]["key"]
+
+def taken(agent, /, **arguments):
+    return agent("get_next_task", agent=next(LABELS), **arguments)["card"]["key"]
 
 
 def test_the_active_sprint_comes_first_and_a_scope_narrows_the_choice(agent):
@@ -78,13 +82,13 @@ def test_a_full_column_takes_no_more_cards_by_any_way(agent):
     for column in ("doing", "review"):
         assert agent("update_column", column=column, wipLimit=1)["wipLimit"] == 1
     first, second = agent.claimed(), agent.add()
-    assert "limit of 1 card" in agent("get_next_task")["reason"]
+    assert "limit of 1 card" in agent("get_next_task", agent="other")["reason"]
     agent.refused("WIP_LIMIT", "claim_card", card=second)
     agent.refused("WIP_LIMIT", "move_card", card=second, column="doing")
     agent.refused("WIP_LIMIT", "create_card", title="x", column="doing")
     assert agent("claim_card", card=first)["resumed"]
     agent("move_card", card=first, column="review")
-    assert taken(agent) == second
+    assert agent("get_next_task")["card"]["key"] == second
     agent.refused("WIP_LIMIT", "move_card", card=second, column="review")
     assert [column.get("wipLimit") for column in agent("list_columns")["columns"]] == [
         None,

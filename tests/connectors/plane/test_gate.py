@@ -86,7 +86,7 @@ def test_the_whole_loop_runs_on_planes_tasks(agent, plane, repo):
         3,
     )
     assert agent("get_next_task")["prerequisites"][0]["inThisWorktree"] is True
-    assert "assigned to others" in agent("get_next_task")["reason"]
+    assert "assigned to others" in agent("get_next_task", agent="second")["reason"]
 
 
 def test_blockers_of_other_projects_and_of_parents_are_respected(agent, plane):
@@ -181,8 +181,8 @@ def test_another_machine_must_take_over_and_then_the_first_cannot_complete(agent
 
 def test_what_people_do_in_plane_ends_a_claim(agent, plane):
     moved, given, deleted = plane.task(), plane.task(), plane.task()
-    for _ in range(3):
-        next_key(agent)
+    for card in "123":
+        agent("claim_card", card=card)
     moved["state"], given["assignees"] = plane.ids["Backlog"], [plane.ids["ines"]]
     plane.of(plane.acme, "items").remove(deleted)
     for card, code in (("1", "CLAIM_REQUIRED"), ("2", "CARD_TAKEN"), ("3", "CARD_NOT_FOUND")):

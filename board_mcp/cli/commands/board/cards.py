@@ -114,6 +114,7 @@ def _briefing(answer: Json) -> Iterator[Line]:
     yield from section(
         "Decisions", [f"{d['id']}  {d['decision']} ({d['confidence']})" for d in answer.get("decisions", ())]
     )
+    yield from section("Set-up", answer.get("setup", []))
     yield from section("Warnings", answer.get("warnings", []))
     key = answer["card"]["key"]
     commands = command_line("call", "validate", "--card", key), command_line("done", key, "--help")

@@ -1,0 +1,69 @@
+"""A worktree's set-up, run by the server for an agent that has no terminal."""
+
+from __future__ import annotations
+
+import shlex
+import threading
+from concurrent.futures import Future
+from concurrent.futures import wait as wait_for
+from typing import Annotated
+
+from board_mcp.board.code.steps import card_in_git
+from board_mcp.board.vocabulary import CardRef
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.workspace import approvals
+from board_mcp.workspace.workspace import Workspace
+from board_mcp.workspace.worktrees.setup import is_set_up, run_setup, setup_steps
+
+_RUNNING: dict[str, Future[None]] = {}  # by folder, until the result has been told
+_starting = threading.Lock()
+
+
+@tool(toolset="git", effect=Effect.WRITE, sought_as="install dependencies")
+def set_up_worktree(
+    workspace: Workspace,
+    card: CardRef,
+    wait: Annotated[float, Limit(3600), "Seconds to wait before answering", RARE] = 45,
+) -> Json:
+    """With no terminal: the server runs the set-up in a claimed card's worktree, once the user approves.
+
+    A run that outlasts `wait` goes on: call again to wait for it.
+    """
+    facts = workspace.tracker.run(card_in_git, card=card, purpose="change")
+    there = workspace.of_worktree(facts["worktree"]) if facts["worktree"] else None
+    if there is None:
+        claim = next_call("claim_card", card=facts["key"], worktree=True)
+        raise Refusal("CLAIM_REQUIRED", f"{facts['key']} has no worktree on this machine.", next=claim)
+    root, steps = there.checkout.root, setup_steps(there)
+    lines = list(map(shlex.join, steps))
+    with _starting:
+        if root not in _RUNNING and not is_set_up(there.checkout, steps):
+            shown, scope = {"commands": lines}, {"setup": lines}
+            need = approvals.need_of(there, "validation", facts["key"], "Set the worktree up", shown, scope)
+            approvals.require(there, need)
+            _RUNNING[root] = _in_background(there, steps)
+        run = _RUNNING.get(root)
+    if run:
+        # A command's process ends with its answer, so there would be nothing to poll.
+        if not wait_for([run], wait if workspace.machine.presence.session_id else None).done:
+            return {"status": "running", "next": next_call("set_up_worktree", card=facts["key"])}
+        _RUNNING.pop(root, None)
+        run.result()
+    return {"status": "ready", "worktree": root, "commands": lines}
+
+
+def _in_background(workspace: Workspace, steps: list[list[str]]) -> Future[None]:
+    result: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            run_setup(workspace.checkout, steps)
+        except Exception as failure:
+            result.set_exception(failure)
+        else:
+            result.set_result(None)
+
+    threading.Thread(target=run, daemon=True).start()
+    return result

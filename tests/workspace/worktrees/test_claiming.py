@@ -1,0 +1,167 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.approving import allow_always, approved
+from tests.support.repos import Repo
+
+
+@pytest.fixture
+def trusted(agent):
+    """An agent that may make cards' branches, with the card API-1 ready."""
+    agent.add("Add login")
+    allow_always(agent, agent.refused("APPROVAL_REQUIRED", "get_next_task", worktree=True))
+    return agent
+
+
+def test_nothing_is_claimed_until_the_worktree_is_approved(agent, repo):
+    card = agent.add("Add login")
+    agent.refused("APPROVAL_REQUIRED", "get_next_task", worktree=True)
+    assert agent("get_card", card=card)["column"] == "Todo"
+    briefing = approved(agent, "claim_card", card=card, worktree=True)
+    assert briefing["worktree"] == f"{repo}.worktrees/api-1-add-login"
+
+
+def test_agents_that_ask_at_once_each_get_another_card(trusted, start_agent, repo):
+    trusted.add(), trusted.add()
+    agents = [start_agent(repo) for _ in range(4)]
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda agent: agent("get_next_task", worktree=True), agents))
+    assert sorted(answer.get("card", {}).get("key", "") for answer in answers) == [
+        "",
+        "API-1",
+        "API-2",
+        "API-3",
+    ]
+
+
+def test_a_remote_branch_is_a_base(trusted, repo, tmp_path):
+    origin = repo.clone_to(tmp_path / "origin").edit("theirs.txt").commit()
+    repo.git("remote", "add", "--fetch", "origin", origin)
+    repo.edit().commit()
+    trusted.refused("BRANCH_NOT_FOUND", "get_next_task", worktree=True, base="origin/mian")
+    briefing = trusted("get_next_task", worktree=True, base="origin/main")
+    assert Repo(briefing["worktree"]).git("rev-parse", "HEAD") == origin.git("rev-parse", "HEAD")
+    assert briefing["base"] == "main"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("get_next_task", {}),
+        ("get_next_task", {"cwd": "."}),
+        ("get_next_task", {"worktree": True}),
+        ("claim_card", {"card": "1"}),
+        ("claim_card", {"card": "1", "cwd": ".", "agent": "another"}),
+    ],
+)
+def test_after_a_restart_in_the_main_checkout_the_work_goes_on_in_its_worktree(
+    trusted, start_agent, repo, tool, arguments
+):
+    worktree = Repo(trusted("get_next_task", worktree=True)["worktree"]).edit()
+    trusted.add(priority="urgent")
+    trusted.close()
+    again = start_agent(repo)
+    briefing = again(tool, **arguments)
+    assert (briefing["card"]["key"], briefing["worktree"]) == ("API-1", str(worktree))
+    assert again("commit_card", card="1")["files"] == ["M app.py"]
+
+
+def test_a_released_card_leads_back_to_its_worktree(trusted, start_agent, repo, tmp_path):
+    worktree = trusted("get_next_task", worktree=True)["worktree"]
+    trusted("release_card", card="1")
+    assert trusted("get_next_task", cwd=str(repo))["worktree"] == worktree
+    trusted("release_card", card="1")
+    elsewhere = start_agent(repo.add_worktree(tmp_path / "side"))("get_next_task", cwd=".")
+    assert "api-1-add-login" in elsewhere["warnings"][0]
+
+
+def test_a_worktree_that_was_deleted_is_made_again_from_its_branch(trusted, start_agent, repo):
+    worktree = Repo(trusted("get_next_task", worktree=True)["worktree"]).edit().commit("Half of it")
+    trusted.close()
+    shutil.rmtree(worktree)
+    briefing = start_agent(repo)("get_next_task")
+    assert briefing["worktree"] == str(worktree)
+    assert worktree.git("log", "-1", "--format=%s") == "Half of it"
+    assert "made again" in briefing["warnings"][0]
+
+
+@pytest.mark.parametrize("where", [{}, {"worktree": True}])
+def test_an_agent_that_forgot_its_card_is_not_given_a_second(trusted, where):
+    trusted.add(), trusted.add()
+    trusted("get_next_task", **where)
+    answer = trusted("get_next_task", **where)
+    assert "card" not in answer
+    assert answer["next"] == 'claim_card({"card":"API-1"})'
+    assert trusted("claim_card", card="API-1")["resumed"]
+    assert trusted("get_next_task", agent="second", **where)["card"]["key"] == "API-2"
+    assert trusted("claim_card", card="API-3", **where)["card"]["key"] == "API-3"
+
+
+def test_a_live_holders_worktree_can_be_taken_over(trusted, start_agent, repo):
+    worktree, other = trusted("get_next_task", worktree=True)["worktree"], start_agent(repo)
+    other.refused("INVALID_ARGUMENT", "claim_card", card="1", worktree=True, takeOver=True)
+    assert (
+        other("claim_card", card="1", worktree=True, takeOver=True, reason="It died")["worktree"] == worktree
+    )
+
+
+def test_a_worktree_gets_its_submodules_with_no_network(trusted, repo, tmp_path):
+    library = Repo.with_tests(tmp_path / "library")
+    repo.git("submodule", "add", "--quiet", library, "vendor/lib")
+    repo.commit()
+    shutil.rmtree(library)
+    submodule = Repo(trusted("get_next_task", worktree=True)["worktree"] + "/vendor/lib")
+    assert (submodule.root / "app.py").exists()
+    assert submodule.git("remote", "get-url", "origin") == str(library)
+    assert repo.git("config", "submodule.vendor/lib.url") == str(library)
+
+
+def test_a_worktree_gets_the_ignored_files_that_are_named_but_never_an_environment(trusted, repo):
+    copied = [".env", "config/local ü.json"]
+    left = ["env/pyvenv.cfg", "env/lib/a.json", "web/node_modules/a.json", "target/a.json", "unnamed.log"]
+    repo.write(".gitignore", ".env\nconfig\nenv\nnode_modules\ntarget\n*.log\n")
+    repo.write(".worktreeinclude", ".env\r\n*.json\r\nenv\r\n").commit()
+    for name in (*copied, *left, "not-ignored.json"):
+        repo.write(name, "x")
+    root = Repo(trusted("get_next_task", worktree=True)["worktree"]).root
+    assert [name for name in (*copied, *left, "not-ignored.json") if (root / name).exists()] == copied
+
+
+@pytest.mark.parametrize(
+    ("files", "lines"),
+    [
+        ({"uv.lock": "", "pnpm-lock.yaml": ""}, ["uv sync --frozen", "pnpm install --frozen-lockfile"]),
+        ({"yarn.lock": "__metadata:\n  version: 8"}, ["yarn install --immutable"]),
+        ({"package-lock.json": "", "board-mcp.config.json": '{"Setup": "make deps"}'}, ["sh -c 'make deps'"]),
+        ({"package-lock.json": "", "board-mcp.config.json": '{"setup": []}'}, None),
+        ({"pyproject.toml": ""}, None),
+    ],
+)
+def test_the_briefing_has_the_set_up_lines(trusted, repo, files, lines):
+    for name, content in files.items():
+        repo.write(name, content)
+    repo.commit()
+    assert trusted("get_next_task", worktree=True).get("setup") == lines
+
+
+def test_the_server_runs_the_set_up_once_it_is_approved(trusted, repo):
+    repo.write("board-mcp.config.json", json.dumps({"setup": "echo once >> installed"})).commit()
+    root = Repo(trusted("get_next_task", worktree=True)["worktree"]).root
+    assert approved(trusted, "set_up_worktree", card="1")["status"] == "ready"
+    trusted("set_up_worktree", card="1")
+    assert (root / "installed").read_text() == "once\n"
+    assert "setup" not in trusted("claim_card", card="1")
+
+
+def test_a_set_up_that_fails_says_why(trusted, repo):
+    repo.write("board-mcp.config.json", json.dumps({"setup": {"executable": "no-such-installer"}})).commit()
+    trusted("get_next_task", worktree=True)
+    allow_always(trusted, trusted.refused("APPROVAL_REQUIRED", "set_up_worktree", card="1"))
+    assert "not on PATH" in trusted.refused("SETUP_FAILED", "set_up_worktree", card="1")["message"]
+
+
+def test_find_tools_leads_to_worktrees(agent):
+    assert "start_work" in [tool["name"] for tool in agent("find_tools", q="worktree")["tools"]]
