@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 
 from board_mcp.board.columns.roles import add_default_columns
-from board_mcp.board.names import MOST_CANDIDATES, choose, matching
+from board_mcp.board.names import MOST_CANDIDATES, choose, matching, without_id_mark
 from board_mcp.board.transaction import Account, Board, Target
 from board_mcp.store.database import Row
 from board_mcp.toolkit.errors import Refusal
@@ -15,7 +16,8 @@ from board_mcp.toolkit.system.files import random_id
 from board_mcp.toolkit.system.text import excerpt, fold
 
 _REACHABLE = (
-    "SELECT b.id, b.uid, b.name, b.prefix, b.org_id, o.uid AS org_uid, o.name AS org_name, m.role"
+    "SELECT b.id, b.uid, b.name, b.prefix, b.org_id, o.uid AS org_uid, o.name AS org_name, m.role,"
+    " b.state, b.former_names, b.project"
     " FROM boards b JOIN members m ON m.org_id = b.org_id JOIN organizations o ON o.id = b.org_id"
     " WHERE m.user_id = ?"
 )
@@ -33,20 +35,39 @@ def organizations(account: Account) -> Sequence[Row]:
     )
 
 
-def reachable_boards(account: Account) -> Sequence[Row]:
+def all_boards(account: Account) -> Sequence[Row]:
+    """Also the archived and the deleted, which keep their names and prefixes."""
     return account.db.rows(_REACHABLE + " ORDER BY b.id", account.user_id)
+
+
+def reachable_boards(account: Account) -> Sequence[Row]:
+    return [row for row in all_boards(account) if row["state"] == "active"]
 
 
 def find_organization(account: Account, wanted: str) -> Row:
     known = organizations(account)
     if wanted:
-        return choose("organization", "org", wanted, known, lambda org: (org["name"], org["uid"]))
+        return choose(
+            "organization", "org", wanted, known, lambda org: [org["name"]], lambda org: [org["uid"]]
+        )
     return _only("organization", "org", known)
 
 
-def first_organization(account: Account) -> Row:
-    """Where a project's own board is made."""
-    return _only("organization", "org", organizations(account)[:1])
+def organization_for_new_board(account: Account, name: str) -> Row:
+    """Where a project's own board is made. Other people will read it there, so that is never a guess."""
+    known = organizations(account)
+    if account.db.value("SELECT is_local FROM users WHERE id = ?", account.user_id):
+        known = known[:1]  # an embedded store has one reader
+    writable = [org for org in known if org["role"] != "viewer"] or known[:1]
+    if len(writable) > 1:
+        raise Refusal(
+            "ORGANIZATION_REQUIRED",
+            "This project has no board yet, and you are in several organizations. Create it in the right one.",
+            field="org",
+            candidates=[org["name"] for org in writable[:MOST_CANDIDATES]],
+            next=next_call("create_board", name=name, org="…"),
+        )
+    return _only("organization", "org", writable)
 
 
 def _only(kind: str, field: str, rows: Sequence[Row]) -> Row:
@@ -59,20 +80,27 @@ def _only(kind: str, field: str, rows: Sequence[Row]) -> Row:
 
 
 def _board_names(row: Row) -> tuple[str, ...]:
-    return row["name"], f"{row['org_name']}/{row['name']}", row["prefix"], row["uid"]
+    return row["name"], f"{row['org_name']}/{row['name']}"
 
 
-def find_board(account: Account, org: str, wanted: str) -> Row:
-    by_id = account.db.row(_REACHABLE + " AND b.uid = ?", account.user_id, wanted)
+def _board_aliases(row: Row) -> tuple[str, ...]:
+    return row["uid"], row["prefix"], *json.loads(row["former_names"])
+
+
+def find_board(account: Account, org: str, wanted: str, *, by_name_only: bool = False) -> Row:
+    """By its name; failing that by its id, its prefix or a name that it once had."""
+    by_id = account.db.row(_REACHABLE + " AND b.uid = ?", account.user_id, without_id_mark(wanted))
     if by_id and not org:
         return by_id
-    boards = reachable_boards(account)
-    if org or not wanted or len({row["org_id"] for row in matching(wanted, boards, _board_names)}) > 1:
+    boards = all_boards(account) if wanted else reachable_boards(account)
+    aliases = None if by_name_only else _board_aliases
+    found = matching(wanted, boards, _board_names, aliases)
+    if org or not wanted or len({row["org_id"] for row in found}) > 1:
         org_id = find_organization(account, org)["id"]
         boards = [row for row in boards if row["org_id"] == org_id]
-    return (
-        choose("board", "board", wanted, boards, _board_names) if wanted else _only("board", "board", boards)
-    )
+    if not wanted:
+        return _only("board", "board", boards)
+    return choose("board", "board", wanted, boards, _board_names, aliases)
 
 
 def open_board(account: Account, target: Target) -> Board:
@@ -87,7 +115,25 @@ def open_board(account: Account, target: Target) -> Board:
     if account.writing:
         require_writer(row)
         account.db.lock_board(row["id"])
+    if row["state"] != "active":
+        _refuse_if_put_away(row, writing=account.writing)
     return Board(account, row)
+
+
+def _refuse_if_put_away(row: Row, *, writing: bool) -> None:
+    restore = next_call("restore_board", board=row["uid"])
+    if row["state"] == "deleted":
+        message = f"The board {row['name']} was deleted. Restore it, link another, or have a person purge it."
+        raise Refusal("BOARD_DELETED", message, next=restore)
+    if writing:
+        raise Refusal(
+            "BOARD_ARCHIVED", f"The board {row['name']} is archived, and can only be read.", next=restore
+        )
+
+
+def require_owner(membership: Row, refusal: str) -> None:
+    if membership["role"] != "owner":
+        raise Refusal("FORBIDDEN", refusal)
 
 
 def require_writer(membership: Row) -> None:
@@ -97,7 +143,8 @@ def require_writer(membership: Row) -> None:
 
 def _named_board(account: Account, target: Target) -> Row:
     try:
-        return find_board(account, target.get("org", ""), target.get("board", ""))
+        by_name_only = target.get("source") == "name"
+        return find_board(account, target.get("org", ""), target.get("board", ""), by_name_only=by_name_only)
     except Refusal as refusal:
         if target.get("source") == "config":
             refusal.message = f"board-mcp.config.json: {refusal.message}"
@@ -117,28 +164,42 @@ def _named_board(account: Account, target: Target) -> Row:
         ) from None
 
 
+def project_boards(account: Account, project: str) -> Sequence[Row]:
+    return account.db.rows(_REACHABLE + " AND b.project = ? ORDER BY b.id", account.user_id, project)
+
+
 def _own_board(account: Account, target: Target) -> Row:
-    query = _REACHABLE + " AND b.project = ? ORDER BY b.id", account.user_id, target["project"]
-    row = account.db.row(*query)
-    if row:
-        return row
-    if not account.writing:
+    found = project_boards(account, target["project"])
+    if not found and not account.writing:
         raise NoBoardYet
-    account.db.lock_board(0)
-    if not account.db.row(*query):
-        org = first_organization(account)
-        taken = {
-            fold(name) for name in account.db.column("SELECT name FROM boards WHERE org_id = ?", org["id"])
-        }
-        add_board(account, org, _unused(target["name"], "-", taken), "", target["project"])
-    return account.db.rows(*query)[0]
+    if not found:
+        account.db.lock_board(0)
+        found = project_boards(account, target["project"]) or [_add_own_board(account, target)]
+    found = [row for row in found if row["state"] == "active"] or found[:1]
+    if len(found) > 1:
+        raise Refusal(
+            "ORGANIZATION_REQUIRED",
+            "This project has a board in several of your organizations. Link the one to use.",
+            candidates=[f"{row['org_name']}/{row['name']}" for row in found[:MOST_CANDIDATES]],
+            next=next_call("link_workspace", board="…"),
+        )
+    return found[0]
+
+
+def _add_own_board(account: Account, target: Target) -> Row:
+    org = organization_for_new_board(account, target["name"])
+    taken = {fold(name) for name in account.db.column("SELECT name FROM boards WHERE org_id = ?", org["id"])}
+    name = _unused(target["name"], "-", taken)
+    row = find_board(account, "", add_board(account, org, name, "", target["project"]))
+    account.created_board = {"name": name, "org": org["name"]}
+    return row
 
 
 def add_board(account: Account, org: Row, name: str, prefix: str, project: str | None = None) -> str:
     """Returns the new board's stable id."""
     require_writer(org)
     if not prefix:
-        taken = {fold(row["prefix"]) for row in reachable_boards(account)}
+        taken = {fold(row["prefix"]) for row in all_boards(account)}
         prefix = _unused(_initials(name), "", taken)
     uid = "b_" + random_id(12)
     board_id = account.db.insert(

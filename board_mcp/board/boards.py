@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import json
 import re
 from contextlib import suppress
-from typing import Annotated, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board import access
 from board_mcp.board.names import refuse_if_taken
+from board_mcp.board.paging import paged
 from board_mcp.board.transaction import Account, Board
 from board_mcp.board.vocabulary import DELETED
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.system.text import fold
 
 NewName = Annotated[str, Limit(100, 1)]
+BoardName = Annotated[str, Limit(200, 1)]
+_FORMER_NAMES_KEPT = 10
 
 
 class BoardIdentity(TypedDict):
@@ -36,10 +43,14 @@ def identity(row: Row) -> BoardIdentity:
 
 
 @tool(toolset="workspace", effect=Effect.READ, keep=("organizations",))
-def list_organizations(account: Account) -> Json:
+def list_organizations(account: Account, cursor: Annotated[Cursor, RARE] = "") -> Json:
     """List your organizations, which hold boards."""
     rows = access.organizations(account)
-    return {"organizations": [{"id": row["uid"], "name": row["name"], "role": row["role"]} for row in rows]}
+    return paged(
+        "organizations",
+        [{"id": row["uid"], "name": row["name"], "role": row["role"]} for row in rows],
+        cursor,
+    )
 
 
 @tool(toolset="workspace", effect=Effect.WRITE, only="administrator")
@@ -49,18 +60,25 @@ def create_organization(account: Account, name: NewName) -> Json:
     return {"id": access.add_organization(account, name.strip()), "name": name.strip()}
 
 
-class Boards(TypedDict):
-    boards: list[BoardIdentity]
-
-
 @tool(toolset="workspace", effect=Effect.READ, keep=("boards",))
-def list_boards(account: Account, org: Name = "", all_organizations: bool = False) -> Boards:
+def list_boards(
+    account: Account,
+    org: Name = "",
+    all_organizations: bool = False,
+    state: Literal["active", "archived", "deleted", "all"] = "active",
+    limit: Annotated[PageSize, RARE] = 1000,
+    cursor: Cursor = "",
+) -> Json:
     """List the boards of one organization (by default the current board's), or of all."""
-    rows = access.reachable_boards(account)
+    rows = [row for row in access.all_boards(account) if state in ("all", row["state"])]
     if not all_organizations:
         org_id = (not org and _current_org_id(account)) or access.find_organization(account, org)["id"]
         rows = [row for row in rows if row["org_id"] == org_id]
-    return {"boards": [identity(row) for row in rows]}
+    return paged("boards", list(map(_view, rows)), cursor, limit)
+
+
+def _view(row: Row) -> Json:
+    return {**identity(row), "state": None if row["state"] == "active" else row["state"]}
 
 
 def _current_org_id(account: Account) -> int | None:
@@ -73,16 +91,79 @@ def _current_org_id(account: Account) -> int | None:
 def create_board(
     account: Account, name: NewName, org: Name = "", prefix: Annotated[Name, "Of card keys"] = ""
 ) -> BoardIdentity:
-    """Create a board. Use it with link_workspace or select_board."""
+    """Create a board. Use it with link_workspace or select_board.
+
+    In a project that has no board yet, one that is named after the project's folder becomes its own.
+    """
     organization = access.find_organization(account, org)
-    siblings = [row for row in access.reachable_boards(account) if row["org_id"] == organization["id"]]
-    refuse_if_taken("board", name, [row["name"] for row in siblings])
+    siblings = [row for row in access.all_boards(account) if row["org_id"] == organization["id"]]
+    _refuse_if_name_is_taken(name, siblings)
     if prefix and not re.fullmatch(r"[A-Za-z][A-Za-z0-9]{0,9}", prefix):
         raise invalid("prefix", "must be a letter and up to 9 more letters or digits")
     if prefix.upper() in [row["prefix"] for row in siblings]:
         raise Refusal("NAME_TAKEN", f"Another board has the prefix {prefix.upper()}.", field="prefix")
-    uid = access.add_board(account, organization, name.strip(), prefix.upper())
+    project = account.target.get("project")
+    if project and (fold(name) != fold(account.target["name"]) or access.project_boards(account, project)):
+        project = None
+    uid = access.add_board(account, organization, name.strip(), prefix.upper(), project)
     return identity(access.find_board(account, "", uid))
+
+
+def _refuse_if_name_is_taken(name: str, siblings: list[Row]) -> None:
+    for row in siblings:
+        if row["state"] != "active" and fold(row["name"]) == fold(name):
+            message = f"The {row['state']} board {row['name']} has that name. Restore it, or rename it."
+            raise Refusal(
+                "NAME_TAKEN", message, field="name", next=next_call("restore_board", board=row["uid"])
+            )
+    refuse_if_taken("board", name, [row["name"] for row in siblings])
+
+
+@tool(toolset="workspace", effect=Effect.WRITE)
+def rename_board(account: Account, board: BoardName, name: NewName) -> Json:
+    """Rename a board. Its keys stay, and its old name still finds it."""
+    row = access.find_board(account, "", board)
+    access.require_writer(row)
+    siblings = [other for other in access.all_boards(account) if other["org_id"] == row["org_id"]]
+    _refuse_if_name_is_taken(name, [other for other in siblings if other["id"] != row["id"]])
+    former = list(dict.fromkeys([row["name"], *json.loads(row["former_names"])]))[:_FORMER_NAMES_KEPT]
+    changed = _change(account, row, "board_renamed", name=name.strip(), former_names=compact(former))
+    return {**changed, "undo": next_call("rename_board", board=row["uid"], name=row["name"])}
+
+
+@tool(toolset="workspace", effect=Effect.WRITE)
+def archive_board(account: Account, board: BoardName) -> Json:
+    """Make a board read-only and leave it out of lists. restore_board undoes it."""
+    return _set_state(account, board, "archived")
+
+
+@tool(toolset="workspace", effect=Effect.GUARDED)
+def delete_board(account: Account, board: BoardName) -> Json:
+    """Delete a board. restore_board brings it back, until a person purges it."""
+    return _set_state(account, board, "deleted")
+
+
+@tool(toolset="workspace", effect=Effect.WRITE, sought_as="unarchive undelete")
+def restore_board(account: Account, board: BoardName) -> Json:
+    """Bring back an archived or deleted board."""
+    return _set_state(account, board, "active")
+
+
+def _set_state(account: Account, wanted: str, state: str) -> Json:
+    row = access.find_board(account, "", wanted)
+    access.require_owner(row, "Only an owner of the organization can archive, delete or restore a board.")
+    if state == "active":
+        return _change(account, row, "board_restored", state=state)
+    changed = _change(account, row, f"board_{state}", state=state)
+    return {**changed, "undo": next_call("restore_board", board=row["uid"])}
+
+
+def _change(account: Account, row: Row, event: str, **values: str) -> Json:
+    account.db.lock_board(row["id"])
+    account.db.update("boards", {"id": row["id"]}, **values)
+    changed = access.find_board(account, "", row["uid"])
+    Board(account, changed).record(None, event, changed["name"])
+    return _view(changed)
 
 
 class _Elsewhere(TypedDict, total=False):

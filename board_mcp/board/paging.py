@@ -49,3 +49,11 @@ def page_of(
         return list(rows), None
     place = to_bytes([kind, *place_after(count - 1)])
     return list(rows[:count]), b2a_base64(place, newline=False).decode().rstrip("=")
+
+
+def paged(name: str, rows: Sequence[Any], cursor: str, limit: int = 1000) -> Json:
+    """One page of a list that is at hand whole, with its `total` and `nextCursor`."""
+    (start,) = read_cursor(cursor, name, [int]) or [0]
+    start = max(start, 0)
+    shown, next_cursor = page_of(rows[start : start + limit + 1], limit, name, lambda at: [start + at + 1])
+    return {"total": len(rows), name: shown, "nextCursor": next_cursor}

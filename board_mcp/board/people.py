@@ -31,7 +31,12 @@ def find_person(board: Board, wanted: str, field: str = "assignee") -> int | Non
         return board.user_id
     try:
         person = choose(
-            "person", field, wanted, people(board), lambda row: (row["name"], row["email"], row["id"])
+            "person",
+            field,
+            wanted,
+            people(board),
+            lambda row: (row["name"], row["email"]),
+            lambda row: [row["id"]],
         )
     except Refusal as refusal:
         if refusal.code == "PERSON_NOT_FOUND" and _is_embedded(board):

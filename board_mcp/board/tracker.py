@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from board_mcp.board.access import NoBoardYet, add_organization, first_organization, open_board
+from board_mcp.board.access import NoBoardYet, add_organization, open_board, organizations
 from board_mcp.board.cards.card import find_card
 from board_mcp.board.claims.claim import claim_on
 from board_mcp.board.transaction import Account, Board, Caller, Target
@@ -52,7 +52,10 @@ def perform_in(
     current_call().stop_if_cancelled()
     account = Account(db, caller, target, writing=operation.effect is not Effect.READ)
     if operation.place == "Board":
-        return perform_on(open_board(account, target), operation, arguments)
+        answer = perform_on(open_board(account, target), operation, arguments)
+        if account.created_board:
+            current_call().created_board = account.created_board
+        return answer
     if account.writing:
         db.lock_board(0)
     return operation.invoke(account, arguments)
@@ -137,7 +140,7 @@ class UnmadeBoard(EmbeddedTracker):
 
     def _caller(self, db: Database, session: str | None, *, may_enrol: bool) -> Caller:
         account, caller = self._account, super()._caller(db, session, may_enrol=may_enrol)
-        org = first_organization(account)
+        names = [org["name"] for org in organizations(account)]
         db.execute("UPDATE users SET name = ?", account.user_name(account.user_id))
-        db.execute("UPDATE organizations SET name = ?", org["name"])
+        db.execute("UPDATE organizations SET name = ?", names[0] if len(names) == 1 else "")
         return caller

@@ -15,7 +15,7 @@ from board_mcp.toolkit.system.jsontext import compact
 class Target(TypedDict, total=False):
     """Which board a call is for: one that is named, or a project's own."""
 
-    source: str  # argument, selection, link, config, repository or none
+    source: str  # argument, name (which no prefix matches), selection, link, config, repository or none
     org: str
     board: str
     project: str
@@ -40,6 +40,7 @@ class Account:
         self.target = target
         self.writing = writing
         self.now = clock.now()
+        self.created_board: dict[str, str] | None = None  # the project's own, by this transaction
         self._user_names: dict[int | None, str | None] = {None: None}
 
     def user_name(self, user_id: int | None) -> str | None:

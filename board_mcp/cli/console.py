@@ -58,7 +58,11 @@ class Console:
         toolbox = self.app.toolbox
         if self.board and "board" in toolbox.entry(tool)["input"]["properties"]:
             return toolbox.call(tool, {"board": self.board, **(arguments or {})})
-        return toolbox.call(tool, dict(arguments or {}), self.board)
+        answer = toolbox.call(tool, dict(arguments or {}), self.board)
+        if (created := answer.get("createdBoard")) and not self.as_json:
+            where = f"on {created['server']}" if "server" in created else "on this machine"
+            self.note(f"Created the board {created['name']} in {created['org']}, {where}.")
+        return answer
 
     @property
     def width(self) -> int | None:

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import argparse
 import re
+import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from board_mcp.toolkit.arguments import check_arguments, items_in
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.text import nearest
+
+_LONG_TEXT = 1000
+_MOST_PIPED_BYTES = 8 * 2**20  # above the limit of every text
 
 
 class Parser(argparse.ArgumentParser):
@@ -65,7 +69,25 @@ def read_arguments(
         for argument, value in given.items()
         if value not in (None, [])
     }
-    return check_arguments(schema, values)
+    return check_arguments(schema, {**values, **_piped(parser, fields, values)})
+
+
+def _piped(parser: Parser, fields: Json, values: Json) -> Json:
+    """`-` in place of a long text stands for standard input."""
+    names = [name for name, value in values.items() if value == "-" and _is_long_text(name, fields[name])]
+    if len(names) > 1:
+        parser.error(f"only one of {' and '.join(names)} can be read from standard input")
+    if not names:
+        return {}
+    piped = sys.stdin.buffer.read(_MOST_PIPED_BYTES).decode("utf-8-sig", "surrogateescape")
+    if not piped.strip():
+        raise invalid(names[0], 'is to be read from standard input, which is empty; "" clears it')
+    return {names[0]: piped.replace("\r\n", "\n").rstrip("\n")}
+
+
+def _is_long_text(name: str, field: Json) -> bool:
+    is_path = name in ("cwd", "path", "file")
+    return field.get("type") == "string" and field.get("maxLength", 0) >= _LONG_TEXT and not is_path
 
 
 def _separated(parser: Parser, by_option: Json, words: list[str]) -> tuple[list[str], list[str]]:

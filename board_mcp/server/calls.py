@@ -36,7 +36,15 @@ _ENVELOPE: Json = {
 }
 _HEARTBEAT = {"properties": {"alive": _ID, "ended": {"type": "array", "items": _ID}}}
 _MISMATCHES = ("UNKNOWN_OPERATION", "UNKNOWN_ARGUMENT", "INVALID_ARGUMENT")
-_EXPIRING = ("tokens", "invitations", "device_codes", "attempts", "heartbeats", "answered_requests")
+_EXPIRING = (
+    "tokens",
+    "invitations",
+    "device_codes",
+    "attempts",
+    "heartbeats",
+    "answered_requests",
+    "uploads",
+)
 
 
 @cache
@@ -95,7 +103,8 @@ def call(request: Request) -> Response:
     with Call(client) as serving:
         serving.budget = given.get("budget")
         answer = request.service.perform(identity, Order(operation, arguments, target, session, request_id))
-    return json_response({"ok": True, "answer": answer})
+    created = {"createdBoard": serving.created_board} if serving.created_board else {}
+    return json_response({"ok": True, "answer": answer, **created})
 
 
 def _release(version: str) -> list[int]:

@@ -136,7 +136,9 @@ def _owned(account: Account, org: str) -> int:
 def _member(account: Account, org_id: int, user: str) -> int:
     known = members_of(account.db, org_id)
     return int(
-        choose("person", "user", user, known, lambda row: (row["name"], row["email"], row["id"]))["id"]
+        choose(
+            "person", "user", user, known, lambda row: (row["name"], row["email"]), lambda row: [row["id"]]
+        )["id"]
     )
 
 

@@ -186,7 +186,11 @@ class TeamService(Service):
                 *(*once.values(), clock.now() + ANSWERS_KEPT),
             ):
                 query = "SELECT answer FROM answered_requests WHERE user_id = ? AND uid = ?"
-                return parse(db.value(query, *once.values()))
+                if kept := db.value(query, *once.values()):
+                    return parse(kept)
+                raise Refusal(
+                    "ANSWER_ERASED", "This change was made, and a purge has since erased its answer."
+                )
             if writing and order.session:
                 keep_session_alive(db, user_id, order.session)
             caller = self.caller(db, user_id, order.session, current_call().client)

@@ -41,7 +41,9 @@ def github_webhook(request: Request) -> Response:
         news = _news(event)
         with service.store.transaction(write=True) as db:
             identity = news["number"], news.get("repositoryId", 0), news["repository"], news["head"]
-            ours = "SELECT uid FROM boards WHERE id IN ({among}) AND org_id = ? ORDER BY id"
+            ours = (
+                "SELECT uid FROM boards WHERE id IN ({among}) AND org_id = ? AND state = 'active' ORDER BY id"
+            )
             for (uid,) in db.rows_among(ours, boards_with(db, *identity), hook["org_id"]):
                 owner = service.caller(db, members.first_owner(db, hook["org_id"]), client="github")
                 account = Account(db, owner._replace(agent="GitHub webhook"), {}, writing=True)

@@ -74,6 +74,13 @@ class Database(ABC):
     def has_grown(self, *tables: str) -> None:
         """After very many inserts, for an engine that plans its queries by the sizes that it last saw."""
 
+    @abstractmethod
+    def columns_of(self, table: str) -> list[str]: ...
+
+    @abstractmethod
+    def give_back_space(self, *, wiping: bool = False) -> None:
+        """Once this transaction has committed. `wiping` also leaves no deleted text anywhere in the file."""
+
     def row(self, sql: str, *parameters: object) -> Row | None:
         found = self.rows(sql, *parameters)
         return found[0] if found else None

@@ -179,6 +179,9 @@ class PostgresDatabase(Database):
     def columns_of(self, table: str) -> list[str]:
         return [column.name for column in self.connection.script(f"SELECT * FROM {table} LIMIT 0").columns]
 
+    def give_back_space(self, *, wiping: bool = False) -> None:
+        """The server's autovacuum does."""
+
     def has_grown(self, *tables: str) -> None:
         self.connection.script(f"ANALYZE {', '.join(tables)}")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from board_mcp.store import daily, faults, migrations
 from board_mcp.store.database import Clause, Database, Row, in_batches, marks
@@ -18,6 +18,7 @@ _ENGINE_WORDS = {"serial": "INTEGER PRIMARY KEY", "blob": "BLOB", "clustered": "
 
 class SqliteDatabase(Database):
     inode: int | None = None
+    _cleaning = ""  # statements to run after the commit
 
     def __init__(self, path: str) -> None:
         self.connection = sqlite3.connect(
@@ -49,6 +50,28 @@ class SqliteDatabase(Database):
 
     def has_grown(self, *tables: str) -> None:
         """Plans here go by the indexes alone."""
+
+    def columns_of(self, table: str) -> list[str]:
+        return self.column("SELECT name FROM pragma_table_info(?)", table)
+
+    def give_back_space(self, *, wiping: bool = False) -> None:
+        if wiping:
+            # The text index only marks what is deleted, until its parts are merged.
+            self.execute("INSERT INTO card_text (card_text) VALUES ('optimize')")
+            self._cleaning = "PRAGMA auto_vacuum = INCREMENTAL; VACUUM"
+        else:
+            self._cleaning = self._cleaning or "PRAGMA incremental_vacuum"
+
+    def commit(self) -> None:
+        self.execute("COMMIT")
+        if self._cleaning:
+            cleaning, self._cleaning = self._cleaning, ""
+            # The change is made, whatever becomes of this. A long reader may keep the journal from being emptied.
+            with suppress(sqlite3.OperationalError):
+                self.connection.executescript(
+                    f"{cleaning}; PRAGMA busy_timeout = 2000; PRAGMA wal_checkpoint(TRUNCATE)"
+                )
+            self.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
     def lock_board(self, board_id: int) -> None:
         """A write transaction already holds the whole file."""
@@ -100,7 +123,7 @@ class SqliteStore:
                 # A newer release may have migrated the store since this process opened it.
                 migrations.refuse_if_newer(db.value("PRAGMA user_version"), self.path)
                 yield db
-                db.execute("COMMIT")
+                db.commit()
             finally:
                 db.connection.rollback()
                 self._idle.append(db)
@@ -143,6 +166,7 @@ class SqliteStore:
         os.close(open_private(self.path + ".new", os.O_WRONLY | os.O_TRUNC))
         db = SqliteDatabase(self.path + ".new")
         with closing(db.connection):
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self._migrate(db, 0)
             db.execute("PRAGMA journal_mode = WAL")
         os.rename(self.path + ".new", self.path)
@@ -173,3 +197,4 @@ class SqliteStore:
             db.execute("BEGIN IMMEDIATE")
             migrations.apply_after(version, db)
             db.execute(f"PRAGMA user_version = {migrations.LATEST}")
+            db.commit()

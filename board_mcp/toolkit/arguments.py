@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from board_mcp.toolkit.declare import Json
@@ -16,12 +16,26 @@ MAX_ITEMS = 1000
 MAX_NUMBER = 2**53
 _LONGEST_NAME = 200  # a list of names may be typed with commas; a list of sentences may not
 _MOST_FAULTS = 6
+_MOST_CLEARED_AT_ONCE = 2
 _ADDED_BY_CLIENTS = ("wait_for_previous",)
 _BOOLEANS = {"true": True, "false": False}
 
 
 def check_arguments(schema: Json, arguments: object) -> Json:
     return _object(schema, {} if arguments is None else arguments, "")
+
+
+def refuse_blanket_clearing(given: Mapping[str, object], changed: Collection[str]) -> None:
+    """Some models fill every optional argument with "" or []. `changed` are the fields that the call would change."""
+    empty = [name for name, value in given.items() if value in ("", [], None)]
+    erased = [name for name in empty if name in changed]
+    if erased and len(empty) > _MOST_CLEARED_AT_ONCE:
+        message = (
+            f"This call has {len(empty)} empty values, and would erase {', '.join(erased)}. Nothing was changed."
+            " Leave out the fields that are to stay. To clear on purpose, send at most"
+            f" {_MOST_CLEARED_AT_ONCE} empty values in a call."
+        )
+        raise Refusal("WOULD_ERASE", message, fields=erased)
 
 
 def _value(schema: Json, value: object, field: str) -> Any:

@@ -18,6 +18,7 @@ class Call:
         self.client = client
         self.budget: int | None = None  # bytes for the answer; None where no model reads it
         self.cancelled = False
+        self.created_board: dict[str, str] | None = None  # on the way, which the answer must tell
         self.on_cancel: list[Callable[[], None]] = []
         self._on_progress = on_progress
         self._progress = 0.0

@@ -54,7 +54,8 @@ class Toolbox:
             if name in manifest.CALLERS.values():
                 return dict(answer)  # the inner call has shaped it
         else:
-            answer = self._perform(operation, checked, board)
+            call.created_board = None
+            answer = {**self._perform(operation, checked, board), "createdBoard": call.created_board}
         answer = pruned(answer, entry.get("keep", ()))
         return (
             answer if call.budget is None else fitted(answer, call.budget, entry.get("more", _ASK_FOR_LESS))

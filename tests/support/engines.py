@@ -37,7 +37,7 @@ def database_for(engine, request):
 def chosen_tracker(request):
     engine = os.environ.get("TEST_TRACKER")
     if not engine:
-        yield
+        yield None
         return
     from board_mcp.workspace.presence import Presence
     from tests.support.team import Team
@@ -49,7 +49,7 @@ def chosen_tracker(request):
             "BOARD_MCP_API_KEY", team.add_user(Presence("", resident=False).name(), org="Personal")
         )
         team.sql("UPDATE users SET is_local = 1")  # so that tests can add people as they do locally
-        yield
+        yield team
 
 
 on_both_engines = pytest.mark.parametrize("engine", ["sqlite", "postgres"])

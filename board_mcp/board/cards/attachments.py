@@ -5,16 +5,18 @@ from __future__ import annotations
 import binascii
 import codecs
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
 from board_mcp.board.cards.card import Card, find_card, save
-from board_mcp.board.names import choose
+from board_mcp.board.names import choose, shown_id
+from board_mcp.board.paging import paged
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.store.database import Row
 from board_mcp.toolkit.calls import current_call
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.clock import timestamp
 from board_mcp.toolkit.system.jsontext import to_bytes
@@ -34,15 +36,20 @@ _SIGNATURES = {
 _TEXT = "text/plain"
 
 
-def attachments_of(board: Board, card: Card) -> list[Json]:
+def _rows(board: Board, card: Card) -> Sequence[Row]:
     query = "SELECT number, name, url, media_type, size, user_id, at FROM attachments WHERE card_id = ? ORDER BY number"
-    return [_view(board, row) for row in board.db.rows(query, card.id)]
+    return board.db.rows(query, card.id)
 
 
-def _view(board: Board, row: Row) -> Json:
+def attachments_of(board: Board, card: Card) -> list[Json]:
+    rows = _rows(board, card)
+    return [_view(board, row, rows) for row in rows]
+
+
+def _view(board: Board, row: Row, siblings: Sequence[Row]) -> Json:
     facts = {"url": row["url"], "mediaType": row["media_type"], "size": row["size"]}
     return {
-        "id": row["number"],
+        "id": shown_id(row["number"], [other["name"] for other in siblings if other is not row]),
         "name": row["name"],
         **facts,
         "by": board.user_name(row["user_id"]),
@@ -92,7 +99,8 @@ def add_attachment(
     if url and not (re.fullmatch(_WEB_ADDRESS, url) and url.isprintable()):
         raise invalid("url", "must be an http or https address with no spaces and no password in it")
     values = {"url": url} if content is None else _file_values(content)
-    if len(attachments_of(board, target)) >= MOST_ON_A_CARD:
+    names = [row["name"] for row in _rows(board, target)]
+    if len(names) >= MOST_ON_A_CARD:
         raise Refusal("LIMIT_REACHED", f"A card has at most {MOST_ON_A_CARD} attachments.")
     name = name.strip() or shorten(url, 200) or "file"
     # The log counts the deleted ones too, so that no id is used twice.
@@ -111,20 +119,23 @@ def add_attachment(
     )
     board.record(target.id, "attached", name, attachment=number)
     save(board, target)
-    return {"key": target.key, "id": number, "name": name, "size": values.get("size")}
+    return {"key": target.key, "id": shown_id(number, names), "name": name, "size": values.get("size")}
 
 
 @tool(toolset="planning", effect=Effect.READ, keep=("attachments",))
-def list_attachments(board: Board, card: CardRef) -> Json:
+def list_attachments(board: Board, card: CardRef, cursor: Annotated[Cursor, RARE] = "") -> Json:
     """A card's attachments."""
     target = find_card(board, card)
-    return {"key": target.key, "attachments": attachments_of(board, target)}
+    return {"key": target.key, **paged("attachments", attachments_of(board, target), cursor)}
 
 
-def _find(board: Board, card: Card, wanted: str) -> Json:
-    return choose(
-        "attachment", "attachment", wanted, attachments_of(board, card), lambda a: (a["name"], a["id"])
+def _find(board: Board, card: Card, wanted: str) -> tuple[int, Json]:
+    """Its number, and how it is shown."""
+    rows = _rows(board, card)
+    found = choose(
+        "attachment", "attachment", wanted, rows, lambda row: [row["name"]], lambda row: [row["number"]]
     )
+    return found["number"], _view(board, found, rows)
 
 
 @tool(toolset="planning", effect=Effect.READ, keep=("text",))
@@ -139,7 +150,7 @@ def get_attachment(
     A file comes as `text` or `base64`. Where it is too long for one answer, `nextOffset` continues it.
     """
     target = find_card(board, card)
-    found = _find(board, target, attachment)
+    number, found = _find(board, target, attachment)
     if found["url"]:
         return found
     if offset > found["size"]:
@@ -150,7 +161,7 @@ def get_attachment(
         "SELECT SUBSTR(content, CAST(? AS INTEGER), CAST(? AS INTEGER)) FROM attachments"
         " WHERE card_id = ? AND number = ?"
     )
-    data = board.db.value(query, offset + 1, room // 4 * 3, target.id, found["id"]) or b""
+    data = board.db.value(query, offset + 1, room // 4 * 3, target.id, number) or b""
     if found["mediaType"] == _TEXT:
         try:
             text = codecs.getincrementaldecoder("utf-8")().decode(data)  # holds back a character that was cut
@@ -168,8 +179,9 @@ def get_attachment(
 def delete_attachment(board: Board, card: CardRef, attachment: Name) -> Json:
     """Remove an attachment for good."""
     target = find_card(board, card)
-    found = _find(board, target, attachment)
-    board.db.execute("DELETE FROM attachments WHERE card_id = ? AND number = ?", target.id, found["id"])
-    board.record(target.id, "detached", found["name"], attachment=found["id"])
+    number, found = _find(board, target, attachment)
+    board.db.execute("DELETE FROM attachments WHERE card_id = ? AND number = ?", target.id, number)
+    board.record(target.id, "detached", found["name"], attachment=number)
+    board.db.give_back_space()
     save(board, target)
     return {"key": target.key, "deleted": found["name"]}

@@ -14,7 +14,7 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
-from board_mcp.toolkit.system.text import excerpt
+from board_mcp.toolkit.system.text import excerpt, fold
 
 _KEY = re.compile(r"(?:([A-Za-z][A-Za-z0-9]*)-|#)?([0-9]{1,9})")
 
@@ -82,18 +82,37 @@ def load_card(board: Board, card_id: int) -> Card:
 
 
 def find_card(board: Board, ref: str, field: str = "card", *, deleted_too: bool = False) -> Card:
-    """By key in any case, or by number."""
+    """By key in any case, by number, or by the id that it had where it was imported from."""
     match = _KEY.fullmatch(ref.strip())
+    by_key: list[Card] = []
     if match and (match[1] or board.prefix).upper() == board.prefix:
-        for card in select_cards(board, "WHERE id = ?", board.first_id + int(match[2])):
-            if card.closed == DELETED and not deleted_too:
-                restore = next_call("restore_card", card=card.key)
-                raise Refusal("CARD_DELETED", f"{card.key} was deleted.", field=field, next=restore)
-            return card
+        by_key = select_cards(board, "WHERE id = ?", board.first_id + int(match[2]))
+    is_own_spelling = by_key and match and not match[2].startswith("0")  # BD-012 may be another's id
+    for card in by_key if is_own_spelling else _imported_as(board, ref.strip(), field) or by_key:
+        if card.closed == DELETED and not deleted_too:
+            restore = next_call("restore_card", card=card.key)
+            raise Refusal("CARD_DELETED", f"{card.key} was deleted.", field=field, next=restore)
+        return card
     message = f"The board {board.name} has no card {excerpt(ref)}. Its keys look like {board.prefix}-12."
     raise Refusal(
         "CARD_NOT_FOUND", message, field=field, next=None if match else next_call("search_cards", q=ref)
     )
+
+
+def _imported_as(board: Board, original_id: str, field: str) -> list[Card]:
+    ids = board.db.column(
+        "SELECT card_id FROM card_origins WHERE LOWER(name) IN (LOWER(?), LOWER(?)) AND name IS NOT NULL"
+        " AND card_id BETWEEN ? AND ? LIMIT 30",
+        *(original_id, "#" + original_id, board.first_id, board.last_id),
+    )
+    if len(ids) > 1:
+        message = f"More than one card was imported as {excerpt(original_id)}. Give its key."
+        raise Refusal("CARD_AMBIGUOUS", message, field=field, candidates=list(map(board.key, sorted(ids))))
+    return load_cards(board, ids)
+
+
+def card_id_or_none(board: Board, ref: str, field: str) -> int | None:
+    return None if fold(ref) in ("", "none") else find_card(board, ref, field).id
 
 
 def last_card_id(board: Board) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from board_mcp.board.cards.card import Body, find_card, last_card_id, load_card, save_body
+from board_mcp.board.cards.card import Body, card_id_or_none, find_card, last_card_id, load_card, save_body
 from board_mcp.board.cards.fields import CardFields, changed_lists, row_values
 from board_mcp.board.cards.labels import set_labels
 from board_mcp.board.cards.states import end_of, gate_refusal
@@ -116,10 +116,9 @@ def add_cards(board: Board, cards: Sequence[PlannedCard], list_field: str = "") 
 
     for index, (card_id, card) in enumerate(zip(ids, cards)):
         with blaming(list_field, index):
-            if card.get("parent"):
-                structure.set_parent(
-                    board, load_card(board, card_id), resolve(card["parent"], "parent"), name_of
-                )
+            parent = card.get("parent", "")
+            if parent_id := refs.get(parent) or card_id_or_none(board, parent, "parent"):
+                structure.set_parent(board, load_card(board, card_id), parent_id, name_of)
             if card.get("dependsOn"):
                 needed = [resolve(ref, "dependsOn") for ref in card["dependsOn"]]
                 structure.set_dependencies(board, load_card(board, card_id), needed, name_of)

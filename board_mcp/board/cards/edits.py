@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
-from board_mcp.board.cards.card import Body, Card, find_card, load_body, load_card, save, save_body
+from board_mcp.board.cards.card import (
+    Body,
+    Card,
+    card_id_or_none,
+    find_card,
+    load_body,
+    load_card,
+    save,
+    save_body,
+)
 from board_mcp.board.cards.fields import CardFields, changed_lists, row_values
 from board_mcp.board.cards.labels import set_labels
 from board_mcp.board.cards.rows import describe
@@ -15,6 +24,7 @@ from board_mcp.board.search.words import index_card
 from board_mcp.board.sprints.sprint import set_sprint, sprint_to_join
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef, Ticks, Title
+from board_mcp.toolkit.arguments import refuse_blanket_clearing
 from board_mcp.toolkit.declare import RARE, Effect, Limit, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -57,12 +67,16 @@ def update_card(
     if if_revision and if_revision != target.revision:
         message = f"{target.key} has changed since revision {if_revision}; it is at {target.revision}."
         raise Refusal("EDIT_CONFLICT", message, next=next_call("get_card", card=target.key))
-    return {"key": target.key, "changed": change_card(board, target, changes)}
+    changed = change_card(board, target, changes)
+    if board.caller.client != "web":  # a form shows a person what is cleared
+        refuse_blanket_clearing(changes, changed)  # which takes the change back
+    return {"key": target.key, "changed": changed}
 
 
 def change_card(board: Board, card: Card, changes: Mapping[str, Any]) -> list[str]:
     """Returns the names of the fields that really changed."""
-    values = {name: value for name, value in row_values(board, changes).items() if vars(card)[name] != value}
+    given = row_values(board, changes, former_title=card.title)
+    values = {name: value for name, value in given.items() if vars(card)[name] != value}
     watched = list(
         dict.fromkeys([*(_SHOWN_AS.get(name, name) for name in changes if name != "sprint"), "type"])
     )
@@ -75,8 +89,9 @@ def change_card(board: Board, card: Card, changes: Mapping[str, Any]) -> list[st
     if "labels" in changes:
         set_labels(board, card.id, changes["labels"])
     if "parent" in changes:
-        parent_id = find_card(board, changes["parent"], "parent").id if changes["parent"] else None
-        if parent_id != card.parent_id:
+        parent_id = card_id_or_none(board, changes["parent"], "parent")
+        # A link to a deleted card is not shown, so an edit cannot mean it.
+        if parent_id != card.parent_id and (parent_id or before["parent"]):
             structure.set_parent(board, card, parent_id)
     if "dependsOn" in changes:
         structure.set_dependencies(

@@ -81,10 +81,16 @@ def blocked_values(reason: str) -> Json:
     return {"blocked": int(bool(reason)), "blocked_reason": reason or None}
 
 
-def row_values(board: Board, fields: Mapping[str, Any]) -> Json:
+def _type_in(title: str) -> str | None:
+    prefix = _TYPE_PREFIX.match(title)
+    return prefix[1].lower() if prefix else None
+
+
+def row_values(board: Board, fields: Mapping[str, Any], former_title: str = "") -> Json:
     values: Json = {}
-    if prefix := _TYPE_PREFIX.match(fields.get("title", "")):
-        values["type"] = prefix[1].lower()
+    named_type = _type_in(fields.get("title", ""))
+    if named_type and named_type != _type_in(former_title):
+        values["type"] = named_type
     for name, columns_for in _ROW_FIELDS.items():
         if name in fields:
             values.update(columns_for(board, fields[name]))

@@ -69,13 +69,24 @@ def recent_comments(board: Board, card: Card, limit: int) -> list[Json]:
 @tool(toolset="cards", effect=Effect.READ, keep=("comments",), on_plane="plane_get_issue")
 def get_comments(board: Board, card: CardRef, limit: PageSize = 20, cursor: Cursor = "") -> Json:
     """A card's comments, newest first."""
-    return _page(board, card, "commented", limit, cursor, "comments", note_view)
+    return _page(board, card, "commented", limit, cursor, "comments", _numbered_notes)
+
+
+def _numbered_notes(board: Board, events: Sequence[Row]) -> list[Json]:
+    """`purge` knows a comment by its number, which counts from the oldest."""
+    query = "SELECT COUNT(*) FROM events WHERE card_id = ? AND kind = 'commented' AND id <= ?"
+    newest = board.db.value(query, events[0]["card_id"], events[0]["id"]) if events else 0
+    return [{"number": newest - at, **note_view(board, event)} for at, event in enumerate(events)]
+
+
+def _event_views(board: Board, events: Sequence[Row]) -> list[Json]:
+    return [event_view(board, event) for event in events]
 
 
 @tool(toolset="cards", effect=Effect.READ, keep=("events",))
 def get_card_history(board: Board, card: CardRef, limit: PageSize = 20, cursor: Cursor = "") -> Json:
     """All that happened to a card, newest first, with any text that was replaced."""
-    return _page(board, card, None, limit, cursor, "events", event_view)
+    return _page(board, card, None, limit, cursor, "events", _event_views)
 
 
 def _page(
@@ -85,11 +96,9 @@ def _page(
     limit: int,
     cursor: str,
     name: str,
-    view: Callable[[Board, Row], Json],
+    views: Callable[[Board, Sequence[Row]], list[Json]],
 ) -> Json:
     card = find_card(board, ref, deleted_too=True)
     events = events_of(board, card, kind, limit + 1, *read_cursor(cursor, name, [int]))
-    rows, next_cursor = page_of(
-        [view(board, event) for event in events], limit, name, lambda at: [events[at]["id"]]
-    )
+    rows, next_cursor = page_of(views(board, events), limit, name, lambda at: [events[at]["id"]])
     return {"key": card.key, "total": count_events(board, card, kind), name: rows, "nextCursor": next_cursor}

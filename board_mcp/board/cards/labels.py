@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from board_mcp.board.names import choose
+from board_mcp.board.names import ID_MARK, choose
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.system.text import fold
 
@@ -18,10 +18,12 @@ def _label_id(board: Board, name: str) -> int | None:
 
 def find_label(board: Board, wanted: str, field: str = "label") -> int:
     found = _label_id(board, wanted)
-    if found:
+    if found and not wanted.startswith(ID_MARK):
         return found
     known = board.db.rows("SELECT name, id FROM labels WHERE board_id = ? ORDER BY folded", board.id)
-    return int(choose("label", field, wanted, known, tuple)["id"])
+    return int(
+        choose("label", field, wanted, known, lambda row: [row["name"]], lambda row: [row["id"]])["id"]
+    )
 
 
 def ensure_label(board: Board, name: str) -> int:

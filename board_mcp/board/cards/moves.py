@@ -125,7 +125,11 @@ def restore_card(board: Board, card: CardRef) -> Json:
         raise Refusal("CARD_NOT_DELETED", f"{target.key} is not deleted.")
     states.set_deleted(board, target, False)
     structure.refresh_epics(board, target)
-    notes = board.db.column("SELECT text FROM events WHERE card_id = ? AND kind = 'commented'", target.id)
-    notes = [*searched_origin(board, target.id), *notes]
-    index_new_cards(board, [(target.id, target.title, load_body(board, target).description, notes)])
+    index_whole_card(board, target)
     return {"key": target.key, "column": board.columns[target.column_id].name}
+
+
+def index_whole_card(board: Board, card: Card) -> None:
+    notes = board.db.column("SELECT text FROM events WHERE card_id = ? AND kind = 'commented'", card.id)
+    notes = [*searched_origin(board, card.id), *notes]
+    index_new_cards(board, [(card.id, card.title, load_body(board, card).description, notes)])

@@ -44,15 +44,19 @@ def role_from_name(name: str) -> Role | None:
 def find_column(board: Board, wanted: str, field: str = "column") -> Column:
     """By name or id; failing that, by its role or a common name for it."""
     columns = list(board.columns.values())
-    if not matching(wanted, columns, _names):
+    if not matching(wanted, columns, _names, _ids):
         with_role = [column for column in columns if column.role == _ROLE_NAMED.get(_plain(wanted))]
         if with_role:
-            return choose("column", field, wanted, with_role, lambda column: (column.name, wanted, column.id))
-    return choose("column", field, wanted, columns, _names)
+            return choose("column", field, wanted, with_role, lambda column: (column.name, wanted), _ids)
+    return choose("column", field, wanted, columns, _names, _ids)
 
 
-def _names(column: Column) -> tuple[str, int]:
-    return column.name, column.id
+def _names(column: Column) -> list[str]:
+    return [column.name]
+
+
+def _ids(column: Column) -> list[int]:
+    return [column.id]
 
 
 def first_column(board: Board, role: str) -> Column:

@@ -34,10 +34,11 @@ def ancestors(board: Board, card: Card) -> list[Card]:
 
 
 def set_dependencies(board: Board, card: Card, needed: Sequence[int], name_of: Namer | None = None) -> None:
+    """Those on deleted cards stay: no caller sees them, and they count again when the card is restored."""
     current = set(board.db.column("SELECT needs_id FROM dependencies WHERE card_id = ?", card.id))
     board.db.execute_many(
         "DELETE FROM dependencies WHERE card_id = ? AND needs_id = ?",
-        [(card.id, needs_id) for needs_id in current.difference(needed)],
+        [(card.id, needs_id) for needs_id in set(dependency_ids(board, card.id)).difference(needed)],
     )
     for needs_id in sorted(set(needed) - current):
         _refuse_loop(board, (card.id, START), (needs_id, FINISH), "dependsOn", name_of)
@@ -80,9 +81,11 @@ def refresh_epics(board: Board, card: Card) -> list[int]:
 def _refuse_loop(board: Board, waiter: Event, awaited: Event, field: str, name_of: Namer | None) -> None:
     loop = loop_closed_by(board, waiter, awaited)
     if loop:
-        path = list(map(name_of or board.key, loop))
-        if len(path) > _LONGEST_PATH_SHOWN:
-            path[_LONGEST_PATH_SHOWN - 10 : -9] = ["…"]
+        name = name_of or board.key
+        if len(loop) > _LONGEST_PATH_SHOWN:
+            path = [*map(name, loop[: _LONGEST_PATH_SHOWN - 10]), "…", *map(name, loop[-9:])]
+        else:
+            path = list(map(name, loop))
         message = f"That would make a loop, in which each card waits for the next: {' → '.join(path)}."
         raise Refusal("DEPENDENCY_LOOP", message, field=field, path=path)
 

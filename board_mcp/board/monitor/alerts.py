@@ -12,7 +12,7 @@ from board_mcp.board.monitor.reports import UNTRUSTED
 from board_mcp.board.monitor.rollups import EXACT_MINUTES
 from board_mcp.board.monitor.scope import paged
 from board_mcp.board.monitor.settings import ensure_monitor, webhook_origin
-from board_mcp.board.names import choose, refuse_if_taken
+from board_mcp.board.names import choose, refuse_if_taken, shown_id
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, step, tool
@@ -48,7 +48,18 @@ def _alerts(board: Board) -> Sequence[Row]:
 
 
 def _find_alert(board: Board, wanted: str) -> Row:
-    return choose("alert", "alert", wanted, _alerts(board), lambda alert: (alert["name"], alert["number"]))
+    return choose(
+        "alert",
+        "alert",
+        wanted,
+        _alerts(board),
+        lambda alert: [alert["name"]],
+        lambda alert: [alert["number"]],
+    )
+
+
+def _alert_id(board: Board, number: int) -> int | str:
+    return shown_id(number, [alert["name"] for alert in _alerts(board) if alert["number"] != number])
 
 
 def _checked(board: Board, rule: Mapping[str, Any], number: int) -> Json:
@@ -87,7 +98,7 @@ def monitor_create_alert(board: Board, name: AlertName, kind: Kind, **rule: Unpa
     board.db.update("monitors", {"board_id": board.id}, last_alert=number)
     board.db.insert("monitor_alerts", board_id=board.id, number=number, enabled=1, **columns)
     board.record(None, "alert_created", name)
-    return {"alert": number}
+    return {"alert": _alert_id(board, number)}
 
 
 @tool(toolset="monitor", effect=Effect.WRITE)
@@ -116,7 +127,7 @@ def monitor_update_alert(
         if not board.db.update("monitor_firings", fired, in_inbox=0) and firing:
             raise Refusal("NOT_FOUND", "That alert has no such firing.", field="firing")
     board.record(None, "alert_updated", name or found["name"])
-    return {"alert": found["number"]}
+    return {"alert": _alert_id(board, found["number"])}
 
 
 @tool(toolset="monitor", effect=Effect.GUARDED)
@@ -140,7 +151,7 @@ def monitor_list_alerts(board: Board) -> Json:
     unsent = "SELECT COUNT(*) FROM monitor_firings WHERE board_id = ? AND due_at IS NOT NULL"
     return {
         "untrusted": fired and UNTRUSTED,
-        "alerts": list(map(_alert_view, _alerts(board))),
+        "alerts": [_alert_view(board, alert) for alert in _alerts(board)],
         "fired": fired,
         "moreFired": len(every[_FIRINGS_SHOWN:]) or None,
         "webhook": monitor
@@ -174,9 +185,9 @@ def _undelivered(firing: Row) -> Json | None:
     return {"attempts": firing["attempts"], "nextAttemptAt": firing["due_at"] and timestamp(firing["due_at"])}
 
 
-def _alert_view(alert: Row) -> Json:
+def _alert_view(board: Board, alert: Row) -> Json:
     return {
-        "alert": alert["number"],
+        "alert": _alert_id(board, alert["number"]),
         **{name: alert[column] for name, column in _COLUMNS.items()},
         "windowMinutes": alert["window_minutes"] if alert["kind"] in THRESHOLD_KINDS else None,
         "enabled": bool(alert["enabled"]),
@@ -198,7 +209,8 @@ def firings(board: Board) -> Sequence[Row]:
 def firing_view(board: Board, firing: Row) -> Json:
     return {
         "id": firing["uid"],
-        **{name: firing[name] for name in ("alert", "name", "text")},
+        "alert": _alert_id(board, firing["alert"]),
+        **{name: firing[name] for name in ("name", "text")},
         "undelivered": _undelivered(firing),
         "at": timestamp(firing["at"]),
         "error": firing["error"] and error_key(firing["error"]),

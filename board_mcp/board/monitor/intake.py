@@ -24,7 +24,10 @@ _MOST_ENVIRONMENTS = 50
 
 
 def monitor_with_key(db: Database, key: str) -> Row | None:
-    return db.row("SELECT * FROM monitors WHERE ingest_key = ?", key)
+    return db.row(
+        "SELECT m.* FROM monitors m JOIN boards b ON b.id = m.board_id WHERE m.ingest_key = ? AND b.state = 'active'",
+        key,
+    )
 
 
 def open_for_writing(db: Database, board_id: int) -> tuple[Board, Row]:

@@ -12,7 +12,7 @@ from board_mcp.board.cards.rows import LEAN, describe_all
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.search.filters import ORDERS, Filters, OrderName, Selection
 from board_mcp.board.search.lists import select
-from board_mcp.board.sprints.sprint import select_sprints
+from board_mcp.board.sprints.sprint import select_sprints, sprint_id
 from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, CardRef
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
@@ -46,7 +46,7 @@ def _sprint_lanes(board: Board, used: set[int]) -> list[Lane]:
         if sprint.state != "completed" or sprint.number in used
     ]
     sprints.sort(key=lambda one: (_SPRINT_STATES.index(one.state), -(one.ended_at or 0), one.number))
-    return [Lane(sprint.number, f"S{sprint.number}", sprint.name, sprint.state) for sprint in sprints]
+    return [Lane(sprint.number, sprint_id(board, sprint), sprint.name, sprint.state) for sprint in sprints]
 
 
 def _epic_lanes(board: Board, used: set[int]) -> list[Lane]:

@@ -61,7 +61,7 @@ def board_outline(board: Board) -> Json:
             {"key": epic.key, "title": shorten(epic.title, 60)}
             for epic in select_cards(board, open_epics, board.id, _MOST_CHOICES)
         ],
-        "sprints": list(map(sprint_view, sprints)),
+        "sprints": [sprint_view(board, sprint) for sprint in sprints],
         "notes": list(NOTES),
         "views": view_list(board)["views"],
         "holders": [{"key": claim.key, **claim.holder()} for claim in newest_claims(board, _MOST_HELD)],

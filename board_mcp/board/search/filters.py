@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
-from board_mcp.board.cards.card import Card, find_card
+from board_mcp.board.cards.card import Card, card_id_or_none
 from board_mcp.board.cards.facets import FACETS, find_value
 from board_mcp.board.cards.labels import find_label
 from board_mcp.board.columns.roles import find_column
@@ -57,6 +57,12 @@ def _is(column: str, value: object) -> Condition:
     return (f"c.{column} IS NULL",) if value is None else (f"c.{column} = ?", value)
 
 
+def _has_parent(parent_id: int | None) -> Condition:
+    if parent_id:
+        return _is("parent_id", parent_id)
+    return (f"NOT EXISTS (SELECT 1 FROM cards p WHERE p.id = c.parent_id AND p.closed <> {DELETED})",)
+
+
 def _facet_is(facet: str) -> Callable[[Board, str], Condition]:
     return lambda board, text: _is(facet, find_value(board, facet, text))
 
@@ -88,9 +94,9 @@ _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
         "sprint", None if fold(name) == "none" else find_sprint(board, name).number
     ),
     **{facet: _facet_is(facet) for facet in FACETS},
-    "epic": lambda board, ref: ("c.epic_id = ?", find_card(board, ref, "epic").id),
+    "epic": lambda board, ref: _is("epic_id", card_id_or_none(board, ref, "epic")),
     "closedSince": lambda board, text: ("c.closed_at >= ?", Days(board).span(text, "closedSince")[0]),
-    "parent": lambda board, ref: ("c.parent_id = ?", find_card(board, ref, "parent").id),
+    "parent": lambda board, ref: _has_parent(card_id_or_none(board, ref, "parent")),
 }
 
 
@@ -119,7 +125,9 @@ class Selection:
             if filters.get(name, "") != ""
         }
         for name, condition in given.items():
-            self.narrow(*condition, countable=name in _COUNTED, indexed=name in _INDEXED)
+            self.narrow(
+                *condition, countable=name in _COUNTED, indexed=name in _INDEXED and bool(condition[1:])
+            )
         for name, kind in _TALLIED.items():
             if (
                 given.keys() - {"open"} == {name}

@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from board_mcp.board.days import Days
 from board_mcp.board.links.relations import plain
 from board_mcp.board.sprints.burndown import Replay, Tally
-from board_mcp.board.sprints.sprint import Sprint, find_sprint, select_sprints
+from board_mcp.board.sprints.sprint import Sprint, find_sprint, select_sprints, sprint_id
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Effect, Json, Name, tool
 
@@ -19,9 +19,9 @@ _SPRINTS_IN_VELOCITY = 5
 _FARTHEST_FORECAST_DAYS = 3650
 
 
-def sprint_view(sprint: Sprint) -> Json:
+def sprint_view(board: Board, sprint: Sprint) -> Json:
     return {
-        "id": f"S{sprint.number}",
+        "id": sprint_id(board, sprint),
         "name": sprint.name,
         "goal": sprint.goal,
         "state": sprint.state,
@@ -75,7 +75,7 @@ def metrics(board: Board, sprint: Sprint) -> Json:
     length = max((end - first).days + 1, 1)
     earlier = _earlier_results(board, sprint)
     return {
-        "sprint": sprint_view(sprint),
+        "sprint": sprint_view(board, sprint),
         "timeZone": days.zone_name,
         "unit": unit,
         **{name: getattr(replay, name).view() for name in ("committed", "scope", "done")},

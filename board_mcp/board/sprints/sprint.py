@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from board_mcp.board.cards.card import Card, save
-from board_mcp.board.names import choose, matching
+from board_mcp.board.names import choose, shown_id
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -52,8 +52,9 @@ def find_sprint(board: Board, wanted: str, field: str = "sprint") -> Sprint:
             "sprint",
             field,
             wanted,
-            matching(wanted, known, lambda sprint: [sprint.name]) or known,
-            lambda sprint: (sprint.name, sprint.number, f"S{sprint.number}"),
+            known,
+            lambda sprint: [sprint.name],
+            lambda sprint: (f"S{sprint.number}", sprint.number),
         )
     if fold(wanted) == "current" and (active := active_sprint(board)):
         return active
@@ -69,6 +70,11 @@ def find_sprint(board: Board, wanted: str, field: str = "sprint") -> Sprint:
         if planned
         else next_call("create_sprint", name="…"),
     )
+
+
+def sprint_id(board: Board, sprint: Sprint) -> str:
+    query = "SELECT name FROM sprints WHERE board_id = ? AND number <> ? AND LENGTH(name) < 12"
+    return shown_id(f"S{sprint.number}", board.db.column(query, board.id, sprint.number))
 
 
 def sprint_to_join(

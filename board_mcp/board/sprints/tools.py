@@ -43,7 +43,7 @@ def list_sprints(
     found = select_sprints(
         board, f"{condition} AND number < ? ORDER BY number DESC LIMIT ?", wanted, before, limit + 1
     )
-    listed = [{**sprint_view(s), "goal": shorten(s.goal, 200), **progress(board, s)} for s in found]
+    listed = [{**sprint_view(board, s), "goal": shorten(s.goal, 200), **progress(board, s)} for s in found]
     rows, next_cursor = page_of(listed, limit, "sprints", lambda at: [found[at].number])
     total = board.db.value(
         f"SELECT COUNT(*) FROM sprints WHERE board_id = ? AND {condition}", board.id, wanted
@@ -60,7 +60,7 @@ def get_sprint(
 ) -> Json:
     """A sprint (by name, `current` or `next`) with its progress and cards."""
     found = find_sprint(board, sprint or "current")
-    heading = {**sprint_view(found), **progress(board, found)}
+    heading = {**sprint_view(board, found), **progress(board, found)}
     with leaving_room_for(heading):
         return {**heading, **search_cards(board, sprint=found.name, limit=limit, cursor=cursor)}
 
@@ -76,7 +76,7 @@ def create_sprint(
     _check_name(board, name, None)
     number = sprints.add_sprint(board, name.strip(), goal, *_checked_days(start_date, end_date))
     board.record(None, "sprint_created", name.strip(), sprint=number)
-    return sprint_view(load_sprint(board, number)._replace(goal=""))
+    return sprint_view(board, load_sprint(board, number)._replace(goal=""))
 
 
 @tool(toolset="planning", effect=Effect.WRITE)
@@ -108,7 +108,7 @@ def update_sprint(
         end_day=end_day,
     )
     follow_rename(board, "sprint", former.name, changed.name)
-    return sprint_view(changed._replace(goal=""))
+    return sprint_view(board, changed._replace(goal=""))
 
 
 @tool(toolset="planning", effect=Effect.GUARDED)
@@ -136,7 +136,7 @@ def activate_sprint(
     target, ending = find_sprint(board, sprint), sprints.active_sprint(board)
     sprints.refuse_if_completed(board, target)
     if target == ending:
-        return {**sprint_view(target), "alreadyActive": True}
+        return {**sprint_view(board, target), "alreadyActive": True}
     left = _open_cards(board, ending) if ending else []
     today = Days(board).today
     start_day = target.start_day or min(today.isoformat(), target.end_day or "9999")
@@ -258,7 +258,7 @@ def _checked_days(start: str | None, end: str | None) -> tuple[str | None, str |
 def _save(board: Board, sprint: Sprint, event: str, **values: object) -> Sprint:
     board.db.update("sprints", {"board_id": board.id, "number": sprint.number}, **values)
     saved = load_sprint(board, sprint.number)
-    before, after = sprint_view(sprint), sprint_view(saved)
+    before, after = sprint_view(board, sprint), sprint_view(board, saved)
     changes = {
         name: {"from": before[name], "to": value} for name, value in after.items() if value != before[name]
     }

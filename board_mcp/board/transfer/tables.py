@@ -276,6 +276,7 @@ LEFT_OUT = {
         *("organizations", "members", "users.is_local", "logins", "tokens", "invitations", "device_codes"),
         *("attempts", "heartbeats", "answered_requests", "github_webhooks"),
         *("boards.uid", "boards.org_id", "boards.project", "boards.spent_numbers"),
+        *("boards.state", "boards.former_names", "uploads"),
     ),
     "they belong to the server that applications report to": (
         *("monitors", "monitor_refusals", "monitor_errors", "monitor_events", "monitor_rollups"),

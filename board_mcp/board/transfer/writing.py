@@ -200,8 +200,8 @@ def _open(account: Account, default_name: str) -> tuple[Board, bool]:
     """The target's board, and whether it had to be made."""
     target = account.target
     if target.get("source") == "none" and default_name:
-        target = {**target, "source": "argument", "board": default_name}
-    name = target.get("board", "").strip() if target.get("source") == "argument" else ""
+        target = {**target, "source": "name", "board": default_name}
+    name = target.get("board", "").strip() if target.get("source") in ("argument", "name") else ""
     try:
         board, is_new = access.open_board(account, target), False
     except Refusal as refusal:
@@ -211,7 +211,8 @@ def _open(account: Account, default_name: str) -> tuple[Board, bool]:
             raise invalid("board", "has more than 100 characters") from None
         uid = access.add_board(account, access.find_organization(account, target.get("org", "")), name, "")
         board, is_new = access.open_board(account, {"source": "argument", "board": uid}), True
-    if access.find_board(account, "", board.uid)["role"] != "owner":
-        message = "An import adds people and writes history in their names, so it takes an owner of the organization."
-        raise Refusal("FORBIDDEN", message)
-    return board, is_new
+    message = (
+        "An import adds people and writes history in their names, so it takes an owner of the organization."
+    )
+    access.require_owner(access.find_board(account, "", board.uid), message)
+    return board, is_new or bool(account.created_board)

@@ -21,6 +21,7 @@ STEPS = [
     "github",
     "stints",
     "invitations",
+    "safety",
 ]
 LATEST = len(STEPS)
 

@@ -62,7 +62,10 @@ class TeamServer:
         give_up_at, pause = 0.0, 0.0
         while True:
             try:
-                return self.account.answer(http.request("POST", path, body=body, headers=headers))["answer"]
+                reply = self.account.answer(http.request("POST", path, body=body, headers=headers))
+                if "createdBoard" in reply:
+                    current_call().created_board = {**reply["createdBoard"], "server": self.account.url}
+                return reply["answer"]
             except Refusal as refusal:
                 if refusal.code not in _UNCERTAIN and not (give_up_at and refusal.code == "UNREACHABLE"):
                     raise

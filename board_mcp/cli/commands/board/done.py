@@ -21,7 +21,7 @@ from board_mcp.toolkit.errors import Refusal, invalid
     tool="complete_card",
     options={
         "method": text("How it was verified", get_args(Method)),
-        "evidence": text("A command and its output, or file:line"),
+        "evidence": {**text("A command and its output, or file:line"), "maxLength": 10_000},
         "reason": {**text("Close it without the gate, for this reason; needs a terminal"), "maxLength": 2000},
     },
 )

@@ -91,7 +91,7 @@ def _board_to_server(console: Console, url: str, arguments: Json) -> None:
     links.refuse_if_in_progress(here)
     machine.api_url = url
     name = arguments.get("name") or local["board"]["name"]
-    target: Target = {"source": "argument", "board": name, "org": arguments.get("org", "")}
+    target: Target = {"source": "name", "board": name, "org": arguments.get("org", "")}
     server = machine.connect(url, target)
     if _has_cards(server, url) and not is_dry:
         console.confirm(f"{url} already has a board {name} with cards (--name makes another). Add to it?")

@@ -1,0 +1,49 @@
+"""Boards that are put away, cards that are erased, imports that arrive in parts, and check logs without secrets."""
+
+from __future__ import annotations
+
+import json
+
+from board_mcp.store.database import Database
+from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.system.scrubbing import scrub_all
+
+TABLES = """
+-- active, archived or deleted
+ALTER TABLE boards ADD COLUMN state TEXT NOT NULL DEFAULT 'active';
+-- JSON: files and habits may still name it so
+ALTER TABLE boards ADD COLUMN former_names TEXT NOT NULL DEFAULT '[]';
+CREATE INDEX card_origins_by_name ON card_origins (LOWER(name), card_id) WHERE name IS NOT NULL;
+CREATE TABLE uploads (
+    user_id BIGINT NOT NULL,
+    uid TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    expires_at BIGINT NOT NULL,
+    part TEXT NOT NULL,
+    PRIMARY KEY (user_id, uid, number)
+)
+"""
+
+_COUNTED = ("board_id", "column_id", "state", "closed", "type", "priority", "waiting", "blocked")
+_UNCOUNT = (
+    f"UPDATE card_counts SET count = count - 1 WHERE {' AND '.join(f'{name} = OLD.{name}' for name in _COUNTED)};"
+    " UPDATE tallies SET count = count - 1 WHERE board_id = OLD.board_id AND kind = 'assignee'"
+    " AND owner_id = COALESCE(OLD.assignee_id, 0) AND closed = OLD.closed"
+)
+
+
+def apply(db: Database) -> None:
+    db.define(TABLES)
+    db.define_trigger("uncount_erased_card", "DELETE ON cards", _UNCOUNT)
+    scrub_logs(db)
+
+
+def scrub_logs(db: Database) -> None:
+    last_id = 0
+    while runs := db.rows("SELECT id, run FROM validation_runs WHERE id > ? ORDER BY id LIMIT 200", last_id):
+        for last_id, run in runs:
+            scrubbed = compact(scrub_all(json.loads(run)))
+            if scrubbed != run:
+                db.update("validation_runs", {"id": last_id}, run=scrubbed)
+    if db.value("SELECT 1 FROM users LIMIT 1"):  # a new store has nothing to wipe
+        db.give_back_space(wiping=True)
