@@ -50,7 +50,10 @@ class Table:
         self.is_log = is_log
         self.derived = derived or {}
         self.columns = columns
-        self.fields = {column: camel_case(column.removesuffix("_id")) for column in columns}
+        self.fields = {
+            column: camel_case(column.removesuffix("_id") if kind.refers_to else column)
+            for column, kind in columns.items()
+        }
 
     def select(self, board: Board, what: str, order: str = "") -> Sequence[Row]:
         card = next((column for column, kind in self.columns.items() if kind == CARD), "")

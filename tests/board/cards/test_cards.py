@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -6,7 +8,7 @@ AWKWARD = '  <b>\'; DROP TABLE cards; --</b> "ação" 日本語 🚀 \x1b[31m \x
 
 
 def test_the_first_write_makes_a_board_named_after_the_repository(agent):
-    assert agent("create_card", title="First") == {"key": "API-1"}
+    assert agent("create_card", title="First") == {"key": "API-1", "createdBoard": ANY}
     assert agent("board_status")["board"]["name"] == "api"
 
 
@@ -95,16 +97,9 @@ def test_omitted_is_unchanged_and_empty_clears(agent):
     )
     assert agent("update_card", card=key, priority="high", title="A card")["changed"] == ["priority"]
     assert agent("get_card", card=key)["description"] == "Why"
-    agent(
-        "update_card",
-        card=key,
-        description=None,
-        labels=[],
-        points=None,
-        due="",
-        assignee="none",
-        criteria=[],
-    )
+    agent("update_card", card=key, description=None, labels=[])
+    agent("update_card", card=key, points=None, due="", assignee="none")
+    agent("update_card", card=key, criteria=[])
     assert not {"description", "labels", "points", "due", "assignee", "criteria"} & set(
         agent("get_card", card=key)
     )
@@ -180,6 +175,7 @@ def test_bulk_refs_point_backwards_and_forwards(agent):
     ]
     created = agent("create_cards_bulk", cards=cards)
     assert created == {
+        "createdBoard": ANY,
         "count": 3,
         "cards": [{"key": "API-1"}, {"key": "API-2", "ref": "b"}, {"key": "API-3", "ref": "e"}],
     }

@@ -16,6 +16,7 @@ def test_an_epic_rolls_up_and_closes_with_its_last_child(agent):
         {"title": "c"},
     ]
     epic = agent("create_epic", title="Login", area="Auth", children=children, idempotencyKey="k")
+    del epic["createdBoard"]
     assert agent("create_epic", title="Login", area="Auth", children=children, idempotencyKey="k") == epic
     assert agent.keys(area="auth") == ["API-1", "API-2", "API-3", "API-5"]
     agent.force_done("2")
