@@ -76,7 +76,7 @@ def log_decision(
         number=number,
         at=board.now,
         user_id=board.user_id,
-        agent=agent or None,
+        agent=board.signature or None,
         source=source,
         confidence=confidence,
         card_id=card_id,

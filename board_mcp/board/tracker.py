@@ -69,6 +69,8 @@ def perform_on(board: Board, operation: Operation, arguments: Mapping[str, Any])
 
 def _label_of(board: Board, operation: Operation, arguments: Mapping[str, Any]) -> str:
     label: str = arguments.get("agent") or board.agent
+    if label == board.signature:  # it has seen its automatic label, and passes that
+        label = board.agent
     if label or not operation.policy.get("as_holder"):
         return label
     claim = claim_on(board, find_card(board, arguments["card"]))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from board_mcp.board.vocabulary import CARDS_PER_BOARD
 from board_mcp.store.database import Database, Row
+from board_mcp.toolkit.calls import PERSONS_CLIENTS
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.jsontext import compact
 
@@ -28,6 +29,14 @@ class Caller(NamedTuple):
     client: str
     is_running: Callable[[int, str], bool]  # whether that user's session still has its process
     agent: str = ""  # the label under which the call is recorded
+
+
+def automatic_label(client: str, session: str | None) -> str:
+    """What history calls an agent that gives no label: its client, and the start of its session. None is a person's."""
+    if client in PERSONS_CLIENTS or not (client or session):
+        return ""
+    name = "-".join(client.lower().split())[:24] or "agent"
+    return f"{name}-{session[:4]}" if session else name
 
 
 class Account:
@@ -69,7 +78,17 @@ class Board(Account):
 
     @property
     def agent(self) -> str:
+        """The label that the caller gave, which is part of a claim's identity."""
         return self.caller.agent
+
+    @property
+    def signature(self) -> str:
+        """The label that is recorded with what the caller does."""
+        return self.agent or automatic_label(self.caller.client, self.caller.session)
+
+    @property
+    def is_person(self) -> bool:
+        return self.caller.client in PERSONS_CLIENTS and not self.agent
 
     def reload_columns(self) -> None:
         rows = self.db.rows(
@@ -97,7 +116,7 @@ class Board(Account):
             card_id=card_id,
             at=self.now,
             user_id=self.user_id,
-            agent=self.agent or None,
+            agent=self.signature or None,
             kind=kind,
             from_state=states[0],
             to_state=states[1],

@@ -13,7 +13,7 @@ from board_mcp.cli.declare import COMMANDS, Command
 from board_mcp.cli.options import read_arguments
 from board_mcp.store import daily
 from board_mcp.toolkit import manifest
-from board_mcp.toolkit.calls import Call
+from board_mcp.toolkit.calls import SCRIPT, TERMINAL, Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.settings import OPTIONS, Settings, take_options
 from board_mcp.toolkit.system import installation
@@ -38,7 +38,7 @@ def run_command(settings: Settings, arguments: list[str]) -> int:
         settings, as_json="json" in switched_on, assume_yes=assume_yes, board=given.get("board")
     )
     try:
-        with Call(client="cli"):
+        with Call(client=TERMINAL if any(map(os.isatty, range(3))) else SCRIPT):
             status = _dispatch(console, words)
         sys.stdout.flush()
         if "app" in vars(console) and not settings.read_only:  # the command has used the board

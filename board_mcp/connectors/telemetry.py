@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from board_mcp.board.monitor.reports import OWN_PLATFORM
 from board_mcp.toolkit import manifest
-from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.calls import SCRIPT, TERMINAL, current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.settings import Settings
@@ -173,6 +173,7 @@ def watchers(machine: Machine) -> list[Watcher]:
     def watch(entry: Json, arguments: Json, board: str | None) -> Ending:
         assert telemetry
         client, presence = current_call().client, machine.presence
+        client = TERMINAL if client == SCRIPT else client
         transport = client if client in ("cli", "python") else "stdio" if presence.holds_claims else "http"
         with suppress(Refusal):
             target = Workspace(machine, writing=False, board=board).target

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from board_mcp.mcp.revisions import LATEST_LEGACY, MODERN, Revision
+from board_mcp.toolkit.calls import PERSONS_CLIENTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,7 +89,8 @@ def object_at(holder: object, key: str) -> dict[str, Any]:
 
 
 def client_name(holder: dict[str, Any], key: str) -> str:
-    return "".join(filter(str.isprintable, str(object_at(holder, key).get("name", ""))[:60]))
+    name = "".join(filter(str.isprintable, str(object_at(holder, key).get("name", ""))[:60]))
+    return f"{name} client" if name in PERSONS_CLIENTS else name
 
 
 def read_request(message: object, peer: Peer) -> Request | None:

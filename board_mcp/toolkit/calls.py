@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 
     ProgressListener = Callable[[float, float | None, str | None], None]
 
+# The names of our own clients. The command line is TERMINAL where a person can be at it, and SCRIPT otherwise.
+PAGE, TERMINAL, SCRIPT = "web", "cli", "script"
+PERSONS_CLIENTS = (PAGE, TERMINAL)
+
 
 class Call:
     def __init__(self, client: str = "", on_progress: ProgressListener | None = None) -> None:

@@ -7,6 +7,7 @@ import subprocess
 from itertools import count
 
 from board_mcp.app import App
+from board_mcp.board.transaction import automatic_label
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.settings import Settings
@@ -62,6 +63,8 @@ class Caller:
 
 
 class Agent(Caller):
+    client = "test"
+
     def __init__(self, folder, resident=True, **options):
         self.folder = folder
         settings = Settings({"workspace": str(folder), **options})
@@ -69,9 +72,14 @@ class Agent(Caller):
         self.app = App(settings, Catalog(settings), resident=resident)
 
     def attempt(self, tool, arguments):
-        with Call(client="test"):
+        with Call(client=self.client):
             answer, refused = self.app.toolbox.call_for_model(tool, json.loads(json.dumps(arguments)))
         return json.loads(to_bytes(answer)), refused
+
+    @property
+    def label(self):
+        """The automatic one."""
+        return automatic_label(self.client, self.app.machine.presence.session_id)
 
     def step(self, function, **arguments):
         """A board operation that no tool leads to."""

@@ -13,7 +13,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.jsontext import to_bytes
 
 CORE = """board_status list_columns search_cards get_card create_card create_cards_bulk update_card move_card
-add_comment get_next_task claim_card release_card validate setup_validation complete_card my_work log_decision
+add_comment get_next_task claim_card release_card validate setup_validation complete_card ask_user my_work log_decision
 find_tools call_read call_write call_guarded"""
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8),

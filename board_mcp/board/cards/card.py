@@ -40,6 +40,7 @@ class Card:
     created_at: int
     updated_at: int
     closed_at: int | None
+    state_at: int | None
     revision: int
     ground: str | None
     verified: str | None
@@ -125,6 +126,8 @@ def last_card_id(board: Board) -> int:
 
 
 def save(board: Board, card: Card, **changes: object) -> None:
+    if (changes.get("state", card.state), changes.get("blocked", card.blocked)) != (card.state, card.blocked):
+        changes["state_at"] = board.now
     changes.update(updated_at=board.now, revision=card.revision + 1)
     board.db.update("cards", {"id": card.id}, **changes)
     vars(card).update(changes)

@@ -13,6 +13,8 @@ from board_mcp.board.cards.labels import labels_of
 from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM, Holder, claims_of
 from board_mcp.board.code.records import branch_of, commits_of, pull_requests_of
 from board_mcp.board.gate import evidence
+from board_mcp.board.gate.records import Finding
+from board_mcp.board.inbox import conversation, holds
 from board_mcp.board.links import readiness, relations
 from board_mcp.board.links.structure import dependency_ids
 from board_mcp.board.sprints.sprint import load_sprint
@@ -59,6 +61,16 @@ def _labels(page: Page) -> dict[int, list[str]]:
 def _holders(page: Page) -> dict[int, Holder]:
     claims = claims_of(page.board, [card.id for card in page.cards if card.state in STATES_WITH_A_CLAIM])
     return {card_id: claim.holder() for card_id, claim in claims.items()}
+
+
+def _holds(page: Page) -> dict[int, list[Finding]]:
+    found = holds.holds_of(page.board, [card.id for card in page.cards if not card.closed])
+    return {card_id: holds.in_brief(hold.record["held"]) for card_id, hold in found.items()}
+
+
+def _held_completion(page: Page, card: Card) -> Json | None:
+    hold = holds.hold_on(page.board, card) if card.id in page.load(_holds) else None
+    return hold and evidence.completion_view(holds.as_completion(page.board, hold), whole=page.whole)
 
 
 def _waits(page: Page) -> dict[int, list[str]]:
@@ -141,6 +153,9 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "waitsFor": lambda page, card: page.load(_waits).get(card.id),
     "blocked": lambda page, card: card.blocked_reason,
     "verified": lambda page, card: card.verified,
+    "held": lambda page, card: page.load(_holds).get(card.id),
+    "sentBack": lambda page, card: conversation.reasons_for_return(page.board, card),
+    "questions": lambda page, card: conversation.questions_of(page.board, card),
     "points": lambda page, card: card.points and (int(card.points) if card.points % 1 == 0 else card.points),
     "due": lambda page, card: card.due,
     "sprint": lambda page, card: page.load(_sprints).get(card.sprint),
@@ -171,6 +186,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "pullRequests": lambda page, card: pull_requests_of(page.board, card),
     "validation": lambda page, card: evidence.last_run(page.board, card, whole=page.whole),
     "completion": lambda page, card: _completions(page, card, 1)[0] if card.ground else None,
+    "review": _held_completion,
     "earlierAttempts": lambda page, card: _completions(page, card, 100 if page.whole else 2)[
         bool(card.ground) :
     ],
@@ -187,7 +203,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
 
 LEAN = (
     *("key", "title", "column", "type", "priority", "labels", "assignee", "claim"),
-    *("waitsFor", "blocked", "verified", "unverifiedClaims", "progress"),
+    *("waitsFor", "blocked", "verified", "held", "unverifiedClaims", "progress"),
 )
 
 
@@ -197,7 +213,7 @@ def chosen_fields(fields: Sequence[str], default: Sequence[str]) -> Sequence[str
     for name in names:
         if name not in FIELDS:
             raise invalid("fields", f"has no {excerpt(name)}", candidates=list(FIELDS))
-    return list(dict.fromkeys(["key", "title", *names, "unverifiedClaims"])) if names else default
+    return list(dict.fromkeys(["key", "title", *names, "held", "unverifiedClaims"])) if names else default
 
 
 def describe_all(

@@ -29,6 +29,9 @@ class CardView(TypedDict, total=False):
     waitsFor: list[str] | None
     blocked: str | None
     verified: str | None
+    held: list[Json] | None
+    sentBack: list[Json]
+    questions: list[Json]
     points: float | None
     due: str | None
     sprint: str | None
@@ -63,6 +66,7 @@ class CardView(TypedDict, total=False):
     pullRequests: list[Json]
     validation: Json | None
     completion: Json | None
+    review: Json | None  # the completion that is held
     earlierAttempts: list[Json]
     origin: Json | None
     createdBy: str | None

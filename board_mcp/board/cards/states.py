@@ -7,9 +7,9 @@ A card's state is its column's role, or `deleted`. Backlog, todo, doing and revi
 | doing          | a claim (claims/tools.py)                    |                                                 |
 | review         | nothing                                      | a claim on it stays                             |
 | backlog, todo  | nothing                                      | its claim ends                                  |
-| cancelled      | a reason                                     | its dependents are free, and its children wait  |
+| cancelled      | a reason; if it is held, a person            | its dependents are free, and its children wait  |
 | done           | a ground, and that it lacks nothing          | its dependents are free                         |
-| deleted        | nothing                                      | it counts for nothing until it is restored      |
+| deleted        | if it is held, a person                      | it counts for nothing until it is restored      |
 
 gate/requirements.py says what a card lacks. Only a person waives that, by an override or an import. Leaving done
 begins a new attempt. Whenever a card closes or opens, readiness and its epic are settled in the same transaction.
@@ -20,12 +20,14 @@ from __future__ import annotations
 from board_mcp.board.cards.card import Card, load_body, load_card, load_cards, save, save_body
 from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.cards.shapes import Consequences
-from board_mcp.board.claims.changes import end_claim
+from board_mcp.board.claims.changes import end_claim, keep_finished_claim
 from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.evidence import keep_completion
 from board_mcp.board.gate.records import Completion
 from board_mcp.board.gate.requirements import lacks, passed_in
+from board_mcp.board.inbox.closing import before_closing
+from board_mcp.board.inbox.holds import hold_on
 from board_mcp.board.links import readiness
 from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, OPEN
@@ -79,6 +81,9 @@ def finish(board: Board, card: Card, completion: Completion) -> list[int]:
         raise missing[0].refusal()
     if missing:
         completion.record["waived"] = [lack.problem for lack in missing]
+    if hold := hold_on(board, card):
+        completion.record["held"] = hold.record["held"]
+    keep_finished_claim(board, card)
     attempt = keep_completion(board, card, completion)
     save(board, card, ground=completion.ground, verified=completion.verified, **blocked_values(""))
     facts: Json = {"ground": completion.ground, "verified": completion.verified, "attempt": attempt}
@@ -155,6 +160,8 @@ def _enter(
     data: Json,
 ) -> list[int]:
     former_state, closed = card.state, CLOSEDNESS.get(state, OPEN)
+    if closed and state != former_state:
+        before_closing(board, card, state)
     keeps_closing_time = state == former_state or "deleted" in (state, former_state)
     save(
         board,

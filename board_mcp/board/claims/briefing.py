@@ -7,13 +7,14 @@ from typing import TypedDict, cast
 from board_mcp.board import decisions
 from board_mcp.board.cards.card import Card, load_body, load_card, load_cards
 from board_mcp.board.cards.fields import TEXT_LISTS
-from board_mcp.board.cards.history import recent_comments
 from board_mcp.board.cards.rows import describe
 from board_mcp.board.cards.shapes import CardView, Mention
 from board_mcp.board.claims.claim import Holder, Site, select_claims
 from board_mcp.board.claims.overlap import Occupied
 from board_mcp.board.code.content import Trace
 from board_mcp.board.gate.evidence import completion_records
+from board_mcp.board.inbox.conversation import Question, questions_of, reasons_for_return
+from board_mcp.board.inbox.unread import read_with_briefing
 from board_mcp.board.links.structure import ancestors, dependency_ids
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Json
@@ -33,6 +34,7 @@ _CARD_FIELDS = (
         "attachments",
         "children",
         "earlierAttempts",
+        "held",
     ),
 )
 _MOST_PREREQUISITES = 12
@@ -70,6 +72,8 @@ class Prerequisite(TypedDict, total=False):
 class Briefing(HowClaimed, total=False):
     """With no card to give, it has only `reason`."""
 
+    sentBack: list[Json]
+    questions: list[Question]
     card: CardView
     parent: Parent | None
     prerequisites: list[Prerequisite]
@@ -100,6 +104,8 @@ def briefing(board: Board, claimed: Card, site: Site, how_claimed: HowClaimed) -
     view = describe(board, card, (*_CARD_FIELDS, "dependents"))
     dependents = view.pop("dependents")
     return {
+        "sentBack": reasons_for_return(board, card),
+        "questions": questions_of(board, card),
         "card": cast(CardView, view),
         "resumed": how_claimed.get("resumed"),
         "takenFrom": how_claimed.get("takenFrom"),
@@ -107,7 +113,7 @@ def briefing(board: Board, claimed: Card, site: Site, how_claimed: HowClaimed) -
         "prerequisites": [_prerequisite(board, prerequisite) for prerequisite in prerequisites],
         "morePrerequisites": list(map(board.key, needed[_MOST_PREREQUISITES:])),
         "dependents": [{"key": other["key"], "title": other["title"]} for other in dependents],
-        "comments": recent_comments(board, card, 5),
+        "comments": read_with_briefing(board, card),
         "context": board.setting("context"),
         "decisions": decided,
         "toComplete": "This needs board-mcp on the machine that has the code. From here, move the card to review.",

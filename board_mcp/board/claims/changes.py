@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 from board_mcp.board.cards.card import Card
-from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM, Claim, Site, select_claims
+from board_mcp.board.claims.claim import (
+    STATES_WITH_A_CLAIM,
+    Claim,
+    Site,
+    claim_on,
+    finished_claim,
+    select_claims,
+)
 from board_mcp.board.claims.stints import close_open_stints, has_begun, leave_stint_open
 from board_mcp.board.code.content import Code
 from board_mcp.board.transaction import Board
@@ -23,6 +30,7 @@ def begin_claim(board: Board, card: Card, site: Site, baseline: Code | None, for
         "claimed_at": board.now,
         "seen_at": board.now,
         "ticket": None,
+        "read_to": 0,
     }
     if former and (former.machine, former.worktree) == (site["machine"], site["worktree"]):
         # The work done so far is still in this worktree, so the first baseline stays.
@@ -64,6 +72,10 @@ def set_ticket(board: Board, claim: Claim, ticket: str | None) -> None:
     board.db.update("claims", {"card_id": claim.card_id}, ticket=ticket)
 
 
+def set_read_to(board: Board, claim: Claim, event_id: int) -> None:
+    board.db.update("claims", {"card_id": claim.card_id}, read_to=event_id)
+
+
 def set_baseline(board: Board, card: Card, baseline: Code) -> None:
     board.db.execute(
         "INSERT INTO baselines (card_id, code) VALUES (?, ?) ON CONFLICT (card_id) DO UPDATE SET code = excluded.code",
@@ -74,6 +86,21 @@ def set_baseline(board: Board, card: Card, baseline: Code) -> None:
 def end_claim(board: Board, card_id: int) -> None:
     leave_stint_open(board, card_id)
     board.db.execute("DELETE FROM claims WHERE card_id = ?", card_id)
+
+
+def keep_finished_claim(board: Board, card: Card) -> None:
+    """As a card becomes done, so that it can be sent back to its author."""
+    board.db.execute("DELETE FROM finished_claims WHERE card_id = ?", card.id)
+    if row := board.db.row("SELECT * FROM claims WHERE card_id = ?", card.id):
+        claim = {**dict(zip(row.keys(), row)), "ticket": None}
+        board.db.insert("finished_claims", card_id=card.id, claim=compact(claim))
+
+
+def restore_claim(board: Board, card: Card) -> Claim | None:
+    """The claim under which a done card was completed stands again. It has stalled if its process has ended."""
+    if finished := finished_claim(board, card):
+        board.db.insert("claims", **{**finished, "uid": random_id(), "seen_at": board.now})
+    return claim_on(board, card)
 
 
 def end_outdated_claims(board: Board) -> None:

@@ -2,7 +2,7 @@
 
 A claim is *live* while its process runs. One with no process behind it (the command line, stateless HTTP) is
 live until it has been idle for long. It is *stalled* when its card is in doing and it is not live: a card in
-review has been handed in, and needs no process.
+review has been handed in, and one with an open question waits for its answer, so neither needs a process.
 """
 
 from __future__ import annotations
@@ -14,8 +14,9 @@ from typing import TypedDict
 
 from board_mcp.board.cards.card import Card
 from board_mcp.board.code.content import Code
-from board_mcp.board.transaction import Board
+from board_mcp.board.transaction import Board, automatic_label
 from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
@@ -41,10 +42,12 @@ class Holder(TypedDict):
 
     user: str | None
     agent: str
+    label: str | None  # the automatic one, where it gave none
     client: str
     branch: str | None
     since: str
     stalled: bool | None
+    asking: bool | None
 
 
 class Claim:
@@ -52,6 +55,7 @@ class Claim:
 
     card_id: int
     card_state: str
+    is_asking: bool  # its card has an open question
     uid: str
     user_id: int
     machine: str
@@ -63,6 +67,7 @@ class Claim:
     claimed_at: int
     seen_at: int
     ticket: str | None
+    read_to: int
 
     def __init__(self, board: Board, row: Row) -> None:
         vars(self).update(zip(row.keys(), row))
@@ -77,7 +82,27 @@ class Claim:
 
     @property
     def is_stalled(self) -> bool:
-        return self.card_state == "doing" and not self.is_live
+        return self.card_state == "doing" and not self.is_asking and not self.is_live
+
+    @property
+    def is_recalled(self) -> bool:
+        """Its card was sent back or its questions were answered, and its holder has not been told."""
+        if self.card_state != "doing" or self.is_asking:
+            return False
+        query = (
+            "SELECT 1 FROM events WHERE card_id = ? AND kind IN ('sent_back', 'answered') AND id > ? LIMIT 1"
+        )
+        return bool(self._board.db.value(query, self.card_id, self.read_to))
+
+    @property
+    def is_callers_own(self) -> bool:
+        """The same user and label, and the same process or none."""
+        caller = self._board.caller
+        return (self.user_id, self.agent, self.session) == (caller.user_id, caller.agent, caller.session)
+
+    @property
+    def label(self) -> str:
+        return self.agent or automatic_label(self.client, self.session)
 
     @property
     def in_this_process(self) -> bool:
@@ -90,7 +115,7 @@ class Claim:
 
     @property
     def holder_name(self) -> str | None:
-        return self._board.actor_name(self.user_id, self.agent)
+        return self._board.actor_name(self.user_id, self.label)
 
     def belongs_to(self, site: Site, agent: str) -> bool:
         caller = self._board.user_id, site["machine"], site["worktree"], agent
@@ -100,25 +125,31 @@ class Claim:
         return {
             "user": self._board.user_name(self.user_id),
             "agent": self.agent,
+            "label": None if self.agent else self.label,
             "client": self.client,
             "branch": self.branch,
             "since": clock.timestamp(self.claimed_at),
             "stalled": self.is_stalled or None,
+            "asking": bool(self.is_asking) or None,
         }
 
     def refusal(self) -> Refusal:
         is_same_user = self.user_id == self._board.user_id
         elsewhere = ", in another process" if is_same_user and self.in_another_process else ""
+        asking = ", and waits for the answer to a question" if self.is_asking else ""
         message = (
-            f"{self.key} is held by {self.holder_name}{elsewhere}. If that agent has died, take it with claim_card,"
-            " takeOver and a reason."
+            f"{self.key} is held by {self.holder_name}{elsewhere}{asking}. If that agent has died,"
+            " take it with claim_card, takeOver and a reason."
         )
         if is_same_user and self.agent and not elsewhere:
             message += f" If you are that agent, pass `agent`: {compact(self.agent)}."
         return Refusal("CARD_TAKEN", message, holder=self.holder(), next=next_call("get_next_task"))
 
 
-_SELECT = "SELECT h.*, (SELECT state FROM cards WHERE id = h.card_id) AS card_state FROM claims h"
+_SELECT = (
+    "SELECT h.*, (SELECT state FROM cards WHERE id = h.card_id) AS card_state,"
+    " (SELECT COUNT(*) FROM questions WHERE card_id = h.card_id) AS is_asking FROM claims h"
+)
 
 
 def select_claims(board: Board, clauses: str, *parameters: object) -> list[Claim]:
@@ -134,6 +165,13 @@ def claims_of(board: Board, ids: Collection[int]) -> dict[int, Claim]:
 
 def claim_on(board: Board, card: Card) -> Claim | None:
     return claims_of(board, [card.id]).get(card.id)
+
+
+def finished_claim(board: Board, card: Card) -> Json | None:
+    """The row of `claims` under which a done card was completed."""
+    stored = board.db.value("SELECT claim FROM finished_claims WHERE card_id = ?", card.id)
+    row: Json | None = json.loads(stored) if stored else None
+    return row
 
 
 def newest_claims(board: Board, limit: int) -> list[Claim]:

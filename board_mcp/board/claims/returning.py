@@ -36,16 +36,17 @@ def _own_claims(board: Board, site: Site) -> list[Claim]:
 
 
 def card_to_resume(board: Board, site: Site) -> Card | None:
-    for claim in _own_claims(board, site):
-        if _is_within_reach(claim, site) and claim.is_stalled:
-            return load_card(board, claim.card_id)
-    return None
+    """One that was sent back or answered comes first, and then one whose process has ended."""
+    claims = [claim for claim in _own_claims(board, site) if _is_within_reach(claim, site)]
+    recalled = [claim for claim in claims if claim.is_callers_own and claim.is_recalled]
+    waiting = recalled or [claim for claim in claims if claim.is_stalled]
+    return load_card(board, waiting[0].card_id) if waiting else None
 
 
 def claim_in_hand(board: Board, site: Site, *, in_any_worktree: bool) -> Claim | None:
     """What this process already works on under this label, and would forget over a second card."""
     for claim in _own_claims(board, site):
         is_here = _is_within_reach(claim, site) if in_any_worktree else claim.worktree == site["worktree"]
-        if is_here and claim.in_this_process:
+        if is_here and claim.in_this_process and not (claim.is_asking or claim.is_recalled):
             return claim
     return None

@@ -38,6 +38,8 @@ def _last_sign_of_life(board: Board, claim: Claim) -> int:
 def _state(claim: Claim, card: Card) -> str:
     if claim.is_stalled:
         return "stale"
+    if claim.is_asking:
+        return "asking"
     if card.blocked:
         return "blocked"
     if card.state != "doing":

@@ -202,7 +202,7 @@ def take_card(
             limits.refuse_if_full(board, doing, card.type)
             states.move(board, card, doing, position=card.position)
         return {"resumed": True}
-    if claim and claim.is_live and not take_over:
+    if claim and (claim.is_live or claim.is_asking) and not take_over:
         raise claim.refusal()
     refuse_if_held_back(board, card, in_progress=claim is not None)
     if card.state != "doing":

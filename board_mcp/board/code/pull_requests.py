@@ -11,8 +11,9 @@ from board_mcp.board.cards.history import comment
 from board_mcp.board.code.steps import BranchName, Commit, Sha, add_branch, add_commits
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.records import Completion, CompletionRecord, Proof, Reason, Report
-from board_mcp.board.gate.requirements import lacks, passed_in
-from board_mcp.board.gate.steps import close, proven_completion, same_claim
+from board_mcp.board.gate.requirements import HELD, lacks, passed_in
+from board_mcp.board.gate.steps import Closed, close, hand_in, put_up_for_review, same_claim
+from board_mcp.board.inbox.holds import hold_on, replace_hold
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN, CardRef
 from board_mcp.store.database import Database, Row
@@ -25,6 +26,7 @@ _ATTEMPT = "(SELECT COUNT(*) + 1 FROM completions WHERE card_id = {})"
 # A pull request can move its card only during the attempt in which it was opened.
 _CURRENT = f"c.closed = {OPEN} AND p.attempt = {_ATTEMPT.format('c.id')}"
 
+_HELD = "It is held, and closes once a person has accepted it."
 # Takes the number, the repository's id and name, and the head. Where no id is stored, the head outlasts a rename.
 _IS_THAT_ONE = (
     "p.number = ? AND COALESCE(p.repository_id = NULLIF(CAST(? AS BIGINT), 0),"
@@ -70,7 +72,8 @@ def record_submission(
     commits: list[Commit],
 ) -> Json:
     target, held = same_claim(board, card, claim)
-    _, verified, record = proven_completion(board, target, held, report, proof)
+    completion = hand_in(board, target, held, report, proof)
+    verified, record = completion.verified, completion.record
     record.update({"pullRequest": pull["url"], "submittedBy": held.holder_name})
     query = "SELECT 1 FROM pull_requests WHERE card_id = ? AND url = ? AND head = ?"
     is_retry = board.db.value(query, target.id, pull["url"], proof["commit"])
@@ -78,9 +81,42 @@ def record_submission(
     add_commits(board, target, commits)
     if not is_retry:
         comment(board, target, f"Submitted {pull['url']} at {proof['commit'][:12]}.\n\n{report['report']}")
-    if target.state != "review":
-        states.move(board, target, first_column(board, "review"), kind="submitted")
-    return {"key": target.key, "column": board.columns[target.column_id].name, "verified": verified}
+    replace_hold(board, target, completion)
+    return dict(put_up_for_review(board, target, completion))
+
+
+def accept_submission(board: Board, card: Card, record: CompletionRecord) -> Closed | None:
+    """A person has accepted a held pull request. If it was merged meanwhile, that closes the card now."""
+    pull = board.db.row(
+        "SELECT * FROM pull_requests WHERE card_id = ? AND url = ?", card.id, record["pullRequest"]
+    )
+    if pull is None or not pull["record"]:
+        return None
+    accepted: CompletionRecord = {**json.loads(pull["record"]), **record}
+    _update(board, pull, record=compact(accepted))
+    if pull["problem"] != _HELD:
+        return None
+    _update(board, pull, problem=None)
+    return close(board, card, Completion("merge", pull["verified"], accepted))
+
+
+@step(effect=Effect.READ)
+def held_in_pull_request(
+    board: Board, repository: Name, number: Number, head: Sha, repository_id: RepositoryId = 0
+) -> list[str]:
+    """The keys of its cards that a person has yet to accept."""
+    pulls = board.db.rows(
+        f"SELECT p.* FROM pull_requests p JOIN cards c ON c.id = p.card_id WHERE {_IS_THAT_ONE}"
+        " AND p.board_id + 0 = ? AND c.state <> 'done'",
+        *(number, repository_id, repository.lower(), head.lower(), board.id),
+    )
+    cards = [(load_card(board, pull["card_id"]), pull) for pull in pulls]
+    return [card.key for card, pull in cards if _is_held(pull) or hold_on(board, card)]
+
+
+def _is_held(pull: Row) -> bool:
+    record: CompletionRecord = json.loads(pull["record"] or "{}")
+    return bool(record.get("held")) and not record.get("acceptedBy")
 
 
 def _keep(board: Board, card: Card, pull: PullRequest, **validated: str) -> None:
@@ -181,10 +217,11 @@ def _update(board: Board, pull: Row, **values: object) -> None:
 def _merged(board: Board, card: Card, pull: Row, merge: _Merge, facts: CompletionRecord) -> Json:
     problem = _obstacle(board, card, pull, merge)
     _update(board, pull, problem=problem)
-    if problem is None:
-        record: CompletionRecord = json.loads(pull["record"])
-        record.update(facts)
-        return {"outcome": "done", **close(board, card, Completion("merge", pull["verified"], record))}
+    if problem in (None, _HELD):
+        record: CompletionRecord = {**json.loads(pull["record"]), **facts}
+        if problem is None:
+            return {"outcome": "done", **close(board, card, Completion("merge", pull["verified"], record))}
+        _update(board, pull, record=compact(record))
     if problem != pull["problem"]:
         comment(board, card, f"{pull['url']} was merged, but the card stays open. {problem}")
     return {"outcome": "kept", "reason": problem}
@@ -199,8 +236,8 @@ def _obstacle(board: Board, card: Card, pull: Row, merge: _Merge) -> str | None:
     if merge.head.lower() != pull["head"] and merge.tree.lower() != pull["tree"]:
         return f"Its head was {merge.head[:12]}, but {pull['head'][:12]} is what was validated. {advice}"
     missing = lacks(board, card, load_body(board, card), passed_in(json.loads(pull["record"])))
-    if not missing:
-        return None
+    if all(lack.code == HELD for lack in missing):
+        return _HELD if missing or _is_held(pull) else None
     if all(lack.code != "VALIDATION_REQUIRED" for lack in missing):
         advice = "Once that is settled, call github_sync_repo."
     return " ".join([*(lack.problem for lack in missing), advice])

@@ -84,3 +84,19 @@ def mirror_columns(board: Board, roles: Mapping[str, str]) -> dict[str, int]:
                 "columns", board_id=board.id, name=name, role=role, position=position
             )
     return known
+
+
+def review_column(board: Board) -> Column:
+    """A board that has none gets one, before done, since a held card must have somewhere to wait."""
+    if not any(column.role == "review" for column in board.columns.values()):
+        names = {fold(column.name) for column in board.columns.values()}
+        name = next(
+            name for name in ("Review", *(f"Review {n}" for n in range(2, 999))) if fold(name) not in names
+        )
+        position = board.db.value("SELECT position FROM columns WHERE id = ?", first_column(board, "done").id)
+        query = "UPDATE columns SET position = position + 1 WHERE board_id = ? AND position >= ?"
+        board.db.execute(query, board.id, position)
+        board.db.insert("columns", board_id=board.id, name=name, role="review", position=position)
+        board.record(None, "column_created", name, role="review")
+        board.reload_columns()
+    return first_column(board, "review")

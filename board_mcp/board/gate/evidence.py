@@ -16,6 +16,7 @@ from board_mcp.toolkit.system.jsontext import compact
 
 _FILES_SHOWN_BRIEFLY = 20
 _LOG_SHOWN_BRIEFLY = 1500
+_ALSO_ON_THE_CARD = ("criteria", "notes", "residualRisks", "knownLimitations", "securityNotes")
 
 
 def completion_records(board: Board, card: Card, limit: int = 100) -> list[PastCompletion]:
@@ -50,7 +51,8 @@ def completion_records(board: Board, card: Card, limit: int = 100) -> list[PastC
 def completion_view(record: PastCompletion, *, whole: bool) -> Json:
     view: Json = {name: value for name, value in record.items() if name not in ("trace", "cardChecks")}
     if not whole:
-        view.update(criteria=None, changedFiles=record.get("changedFiles", [])[:_FILES_SHOWN_BRIEFLY])
+        view.update(dict.fromkeys(_ALSO_ON_THE_CARD))
+        view.update(changedFiles=record.get("changedFiles", [])[:_FILES_SHOWN_BRIEFLY])
     return view
 
 
@@ -75,13 +77,14 @@ def last_run(board: Board, card: Card, *, whole: bool) -> Json | None:
 def keep_completion(board: Board, card: Card, completion: Completion) -> int:
     """Returns the number of the attempt that it ends."""
     attempt: int = board.db.value("SELECT COUNT(*) + 1 FROM completions WHERE card_id = ?", card.id)
+    user_id, agent = completion.author or (board.user_id, board.signature or None)
     board.db.insert(
         "completions",
         card_id=card.id,
         attempt=attempt,
         at=board.now,
-        user_id=board.user_id,
-        agent=board.agent or None,
+        user_id=user_id,
+        agent=agent,
         ground=completion.ground,
         verified=completion.verified,
         record=compact(completion.record),

@@ -113,6 +113,12 @@ class CompletionRecord(TypedDict, total=False):
     noCodeChange: str | None
     workPrecededClaim: str | None
     unverifiedClaims: list[str] | None
+    residualRisks: list[str] | None
+    knownLimitations: list[str] | None
+    securityNotes: list[str] | None
+    held: list[Finding]
+    notes: list[Finding]  # also in unverifiedClaims, as lines
+    acceptedBy: str | None
     criteria: list[Criterion] | None
     checks: list[CheckResult]
     cardChecks: list[str]  # those of them that were the card's own, as the card spelled them
@@ -135,6 +141,7 @@ class Completion(NamedTuple):
     ground: Ground
     verified: str
     record: CompletionRecord
+    author: tuple[int | None, str | None] | None = None  # user and label, if not the caller's
 
 
 class PastCompletion(CompletionRecord):

@@ -1,55 +1,80 @@
-"""Finds the checks and criteria that were removed while the card was claimed."""
+"""Finds the criteria and checks that a card once had to meet, and that were taken away during its work."""
 
 from __future__ import annotations
 
 import json
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from board_mcp.board.cards.card import Body, Card
-from board_mcp.board.gate.records import CheckResult, Run
+from board_mcp.board.gate.records import CheckResult, Finding, Run
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.system.text import shorten
 
-_LISTS = {"criteria": "The criterion", "validationCommands": "The card's check"}
-_MOST_NAMED = 5
+# For each of a card's lists: the rule, and what an item is called.
+_LISTS = {
+    "criteria": ("criterion_removed", "the criterion"),
+    "validationCommands": ("card_check_removed", "the card's check"),
+}
+_FAILURES_CONSIDERED = 100
+_EDITS_SINCE_FIRST_CLAIM = """SELECT * FROM events WHERE card_id = ? AND kind = 'updated' AND id > (
+    SELECT MIN(id + 0) FROM events WHERE card_id = ? AND kind IN ('claimed', 'taken_over')) ORDER BY id"""
 
 
-def removed_demands(
-    board: Board, card: Card, since: int, body: Body, runs: Sequence[Run], checks: Sequence[CheckResult]
-) -> list[str]:
-    """`checks` are the steps that passed in the end."""
+def removed_demands(board: Board, card: Card, body: Body) -> list[Finding]:
+    """Those that an agent removed or replaced after the card's first claim, and that have not been put back."""
+    edits = board.db.rows(_EDITS_SINCE_FIRST_CLAIM, card.id, card.id)
+    findings: list[Finding] = []
+    for name, (rule, noun) in _LISTS.items():
+        lost: dict[str, Finding] = {}
+        for edit in edits:
+            change = json.loads(edit["data"])["changes"].get(name, {})
+            before, after = _texts(change.get("from")), _texts(change.get("to"))
+            added = [text for same, text in after.items() if same not in before]
+            lost = {same: finding for same, finding in lost.items() if same not in after}
+            if not edit["agent"]:  # a person may ask for less
+                continue
+            for same, text in before.items():
+                if same not in after:
+                    words = f"{board.author(edit)} removed {noun} `{shorten(text, 300)}`"
+                    instead = f", and put in `{shorten('`, `'.join(added), 600)}`" if added else ""
+                    lost[same] = {"rule": rule, "level": "hold", "text": f"{words}{instead}."}
+        present = _texts(body.lists.get(name))
+        findings += [finding for same, finding in lost.items() if same not in present]
+    return findings
+
+
+def _texts(items: list[Any] | None) -> dict[str, str]:
+    """Each item's text, by a form in which spacing makes no difference."""
+    texts = (item if isinstance(item, str) else item["text"] for item in items or ())
+    return {" ".join(text.split()): text for text in texts}
+
+
+def removed_checks(board: Board, card: Card, checks: Sequence[CheckResult], chosen_by: str) -> list[Finding]:
+    """Those that failed in this attempt, and that are not among the `checks` that passed in the end."""
     passed = {_identity(step["command"]) for step in checks}
-    failed = dict.fromkeys(run["steps"][-1]["command"] for run in runs if run["outcome"] == "failed")
-    notes = [
-        f"`{shorten(command, 300)}` failed, and was then taken out of the checks."
-        for command in failed
-        if _identity(command) not in passed
-    ]
-    return [*notes, *_removed(board, card, since, body)][:_MOST_NAMED]
+    query = (
+        "SELECT run FROM validation_runs WHERE card_id = ? AND outcome = 'failed'"
+        " AND at > (SELECT COALESCE(MAX(at), 0) FROM completions WHERE card_id = ?) ORDER BY id DESC LIMIT ?"
+    )
+    runs: list[Run] = list(map(json.loads, board.db.column(query, card.id, card.id, _FAILURES_CONSIDERED)))
+    failed = {run["steps"][-1]["command"]: run["steps"][-1] for run in runs if run["steps"]}
+    findings: list[Finding] = []
+    for command, step in failed.items():
+        if _identity(command) in passed:
+            continue
+        # Without failing tests, the command may only have been mistyped.
+        lowers_the_bar = chosen_by == "agent" and "tests" in step and step["tests"]["failed"] > 0
+        text = f"`{shorten(command, 300)}` failed, and was then taken out of the checks."
+        findings.append(
+            {"rule": "failed_check_removed", "level": "hold" if lowers_the_bar else "note", "text": text}
+        )
+    return findings
 
 
 def _identity(command: str) -> tuple[str, ...]:
     """A virtual environment that appears changes Python's path, but not the check."""
     program, *arguments = shlex.split(command)
     return os.path.basename(program).rstrip("0123456789."), *arguments
-
-
-def _removed(board: Board, card: Card, since: int, body: Body) -> Iterator[str]:
-    query = "SELECT data FROM events WHERE card_id = ? AND kind = 'updated' AND at >= ? ORDER BY id"
-    edits = [json.loads(data)["changes"] for data in board.db.column(query, card.id, since)]
-    for name, noun in _LISTS.items():
-        before = _texts(next((edit[name].get("from") for edit in edits if name in edit), None))
-        after = _texts(body.lists.get(name))
-        if len(after) < len(before):  # as many as before is a rewording
-            yield from (
-                f"{noun} `{shorten(text, 300)}` was removed during the work."
-                for text in before
-                if text not in after
-            )
-
-
-def _texts(items: list[Any] | None) -> list[str]:
-    return [item if isinstance(item, str) else item["text"] for item in items or ()]

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from board_mcp.board.cards.card import Body, Card
 from board_mcp.board.claims.claim import was_worked_on
 from board_mcp.board.gate.records import CompletionRecord
+from board_mcp.board.inbox.holds import hold_on
+from board_mcp.board.inbox.wording import way_out
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN
 from board_mcp.toolkit.declare import Json
@@ -16,6 +18,7 @@ from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.text import shorten
 
+HELD = "CARD_HELD"
 _MOST_NAMED = 30
 
 
@@ -31,6 +34,11 @@ class Lack(NamedTuple):
 
 def lacks(board: Board, card: Card, body: Body, passed: Collection[str] | None) -> list[Lack]:
     """`passed` are the commands that passed on the card's code, or None if its code was not checked at all."""
+    review = _review(board, card)
+    return _lacks_before_review(board, card, body, passed) + ([review] if review else [])
+
+
+def _lacks_before_review(board: Board, card: Card, body: Body, passed: Collection[str] | None) -> list[Lack]:
     found = (
         blocked_mark(card),
         _criteria(card, body),
@@ -41,7 +49,8 @@ def lacks(board: Board, card: Card, body: Body, passed: Collection[str] | None) 
 
 
 def refuse_if_lacking(board: Board, card: Card, body: Body, passed: Collection[str] | None) -> None:
-    for lack in lacks(board, card, body, passed):
+    """For a new completion, which takes the place of one that was held."""
+    for lack in _lacks_before_review(board, card, body, passed):
         raise lack.refusal()
 
 
@@ -55,10 +64,20 @@ def blocked_mark(card: Card) -> Lack | None:
     if not card.blocked:
         return None
     problem = f"{card.key} is blocked: {card.blocked_reason}"
-    advice = "(Clear the mark only once its cause is gone.)"
+    advice = "(Clear the mark only once its cause is gone. If that takes a person, use ask_user.)"
     return Lack(
         "CARD_BLOCKED", problem, advice, {"next": next_call("update_card", card=card.key, blocked="")}
     )
+
+
+def held_lack(key: str) -> Lack:
+    return Lack(
+        HELD, f"{key} is held, and no person has accepted it.", "Tell the user: it is in their inbox.", {}
+    )
+
+
+def _review(board: Board, card: Card) -> Lack | None:
+    return held_lack(card.key) if hold_on(board, card) else None
 
 
 def _criteria(card: Card, body: Body) -> Lack | None:
@@ -70,7 +89,7 @@ def _criteria(card: Card, body: Body) -> Lack | None:
     if not unmet:
         return None
     numbers = compact([criterion["number"] for criterion in unmet])
-    advice = f"Once they are met, repeat this call with tick: {numbers}."
+    advice = f"Once they are met, repeat this call with tick: {numbers}. {way_out(card.key)}"
     return Lack(
         "CRITERIA_UNMET", f"{card.key} has unticked criteria.", advice, {"field": "tick", "criteria": unmet}
     )
@@ -84,7 +103,7 @@ def _children(board: Board, card: Card) -> Lack | None:
     return Lack(
         "CHILDREN_OPEN",
         f"{card.key} has open children.",
-        "Complete or cancel them first.",
+        f"Complete or cancel them first. {way_out(card.key)}",
         {"children": keys},
     )
 
@@ -98,5 +117,8 @@ def _checks(board: Board, card: Card, body: Body, passed: Collection[str] | None
     else:
         return None
     return Lack(
-        "VALIDATION_REQUIRED", problem, "Validate it.", {"next": next_call("validate", card=card.key)}
+        "VALIDATION_REQUIRED",
+        problem,
+        f"Validate it. {way_out(card.key)}",
+        {"next": next_call("validate", card=card.key)},
     )

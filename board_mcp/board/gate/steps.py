@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, TypedDict
+from typing import Annotated, TypedDict, cast
 
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Body, Card, find_card, load_body, save, save_body
@@ -13,18 +13,23 @@ from board_mcp.board.claims.changes import move_claim, resume_claim, set_baselin
 from board_mcp.board.claims.claim import Claim, Site, baseline_of, claim_on, refuse_if_held_by_another
 from board_mcp.board.claims.stints import Stint, keep_work, stints_of
 from board_mcp.board.claims.tools import refuse_if_closed
+from board_mcp.board.columns.roles import review_column
 from board_mcp.board.gate.evidence import runs_under
+from board_mcp.board.gate.judging import judge, put_notes
 from board_mcp.board.gate.records import (
     NO_CHECKS,
     Completion,
     CompletionRecord,
+    Finding,
     Proof,
     Report,
     Run,
     receipt_among,
 )
-from board_mcp.board.gate.removed_demands import removed_demands
 from board_mcp.board.gate.requirements import refuse_if_lacking
+from board_mcp.board.inbox.holds import replace_hold, without_code
+from board_mcp.board.inbox.unread import Unread, unread_by, unread_refusal
+from board_mcp.board.inbox.wording import way_out
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import NOTES, Agent, CardRef, Method
 from board_mcp.toolkit.declare import RARE, Effect, Json, Markdown, Prose, step, tool
@@ -33,6 +38,7 @@ from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
 
 _RUNS_CONSIDERED, _FAILURES_CONSIDERED = 10, 100
+_MOST_HOLDS_TOLD = 20
 
 
 class HeldCard(TypedDict):
@@ -44,9 +50,20 @@ class HeldCard(TypedDict):
     isEpic: bool  # whose code was written under its children
     validationCommands: list[str]
     runs: list[Run]  # newest first
+    unread: Unread | None
 
 
-class Closed(Consequences):
+class _IfHeld(TypedDict, total=False):
+    held: list[Finding]
+    next: str
+
+
+class Previewed(TypedDict):
+    verified: str
+    record: CompletionRecord
+
+
+class Closed(Consequences, _IfHeld):
     key: str
     column: str
     verified: str | None
@@ -86,6 +103,7 @@ def enter_gate(
         "isEpic": target.type == "epic",
         "validationCommands": own_checks,
         "runs": runs_under(board, claim, _RUNS_CONSIDERED),
+        "unread": unread_by(board, claim),
     }
 
 
@@ -155,29 +173,33 @@ def _with_report(body: Body, report: Report) -> Body:
     return Body(body.description, changed_lists(body.lists, {**added, "tick": report.get("tick")}))
 
 
-def proven_completion(board: Board, card: Card, claim: Claim, report: Report, proof: Proof) -> Completion:
-    """Save the report's ticks and notes, if the card has a receipt and lacks nothing else."""
+def proven_completion(
+    board: Board, card: Card, claim: Claim, report: Report, proof: Proof
+) -> tuple[Completion, Body]:
+    """The completion of a card that has a receipt and lacks nothing else, and its body with the report's notes."""
     body = _with_report(load_body(board, card), report)
-    runs = runs_under(board, claim, _FAILURES_CONSIDERED)
-    receipt = receipt_among(runs, proof["gate"], proof["fingerprint"])
+    receipt = receipt_among(
+        runs_under(board, claim, _FAILURES_CONSIDERED), proof["gate"], proof["fingerprint"]
+    )
     own_checks = proof["validationCommands"] if receipt else []
     refuse_if_lacking(board, card, body, own_checks)
     if proof["gate"] and receipt is None:
-        message = f"{card.key} has no receipt for this code and these checks."
+        message = f"{card.key} has no receipt for this code and these checks. {way_out(card.key)}"
         raise Refusal("VALIDATION_REQUIRED", message, next=next_call("validate", card=card.key))
     checks = receipt["steps"] if receipt else []
-    if removed := removed_demands(board, card, claim.claimed_at, body, runs, checks):
-        body.lists["unverifiedClaims"] = list(
-            dict.fromkeys([*body.lists.get("unverifiedClaims", ()), *removed])
-        )
-    save_body(board, card.id, body)
-    keep_work(board, claim, proof["work"])
+    held, notes = judge(board, card, body, proof, checks)
+    put_notes(body, notes)
     record: CompletionRecord = {
         "report": report["report"],
         "verification": report["verification"],
         "noCodeChange": report.get("noCodeChange"),
         "workPrecededClaim": report.get("workPrecededClaim"),
         "unverifiedClaims": body.lists.get("unverifiedClaims"),
+        "residualRisks": body.lists.get("residualRisks"),
+        "knownLimitations": body.lists.get("knownLimitations"),
+        "securityNotes": body.lists.get("securityNotes"),
+        "held": held,
+        "notes": notes,
         "criteria": body.lists.get("criteria"),
         "checks": checks,
         "cardChecks": own_checks,
@@ -189,13 +211,55 @@ def proven_completion(board: Board, card: Card, claim: Claim, report: Report, pr
         "changedFileCount": proof["changedFileCount"],
         "trace": proof["trace"],
     }
-    return Completion("receipt", report["verification"]["method"] if receipt else NO_CHECKS, record)
+    return Completion("receipt", report["verification"]["method"] if receipt else NO_CHECKS, record), body
+
+
+def hand_in(board: Board, card: Card, claim: Claim, report: Report, proof: Proof) -> Completion:
+    """Keep the report's ticks and notes, and the card's work as it is now."""
+    unread = unread_by(board, claim)
+    if unread and unread["mustBeRead"]:  # it came while the code was being looked at
+        raise unread_refusal(card.key, unread)
+    completion, body = proven_completion(board, card, claim, report, proof)
+    save_body(board, card.id, body)
+    keep_work(board, claim, proof["work"])
+    return completion
+
+
+@step(effect=Effect.READ, as_holder=True)
+def preview_completion(board: Board, card: CardRef, claim: str, report: Report, proof: Proof) -> Previewed:
+    """What handing the card in would record, for a text that has to be written first."""
+    completion, _ = proven_completion(board, *same_claim(board, card, claim), report, proof)
+    return {"verified": completion.verified, "record": completion.record}
 
 
 @step(effect=Effect.WRITE, as_holder=True)
 def record_completion(board: Board, card: CardRef, claim: str, report: Report, proof: Proof) -> Closed:
-    target, held = same_claim(board, card, claim)
-    return close(board, target, proven_completion(board, target, held, report, proof))
+    """Close the card or, if its completion is held, put it up for review."""
+    target, own = same_claim(board, card, claim)
+    completion = hand_in(board, target, own, report, proof)
+    replace_hold(board, target, completion)
+    if not completion.record["held"]:
+        return close(board, target, completion)
+    return put_up_for_review(board, target, completion)
+
+
+def put_up_for_review(board: Board, card: Card, completion: Completion) -> Closed:
+    if card.state == "review":
+        save(board, card)
+    else:
+        states.move(board, card, review_column(board), kind="submitted")
+    answer: Closed = {
+        "key": card.key,
+        "column": board.columns[card.column_id].name,
+        "verified": completion.verified,
+    }
+    if held := completion.record["held"]:
+        answer["held"] = [without_code(finding) for finding in held[:_MOST_HOLDS_TOLD]]
+        answer["next"] = (
+            f"{card.key} is not done: it waits for a person, and its dependents wait too. Tell the user, and go on"
+            " with get_next_task. If you did not mean to lower the bar, undo that, validate and complete it again."
+        )
+    return answer
 
 
 @step(effect=Effect.WRITE, only="person")
@@ -210,7 +274,8 @@ def override_gate(board: Board, card: CardRef, reason: Prose) -> Closed:
 def close(board: Board, card: Card, completion: Completion) -> Closed:
     freed = states.finish(board, card, completion)
     column = board.columns[card.column_id].name
-    return {"key": card.key, "column": column, "verified": card.verified, **states.consequences(board, freed)}
+    closed: Closed = {"key": card.key, "column": column, "verified": card.verified}
+    return cast(Closed, {**closed, **states.consequences(board, freed)})
 
 
 @tool(toolset="cards", effect=Effect.WRITE, on_plane="plane_add_comment")

@@ -1,8 +1,8 @@
 """The one rule for whether a card can be started, and why not.
 
 A card waits for its open dependencies, its ancestors' open dependencies, any ancestor that is blocked or
-cancelled, and its own open children. An epic also waits until one of its children is done; if it is still open
-then, it has criteria or checks of its own, and is work like any other.
+cancelled, its own open children, and the answer to its question. An epic also waits until one of its children
+is done; if it is still open then, it has criteria or checks of its own, and is work like any other.
 The answer is kept in `cards.waiting`, so that no view has to walk the graph.
 """
 
@@ -40,6 +40,10 @@ _STOPPED_ANCESTORS = """
 SELECT card_id, member_id, member_id, CASE WHEN state = 'cancelled' THEN 'cancelled' ELSE 'blocked' END FROM line
 WHERE member_id <> card_id AND (state = 'cancelled' OR (blocked = 1 AND state <> 'done'))
 """
+_OPEN_QUESTIONS = """
+SELECT card_id, card_id, card_id, 'question' FROM line
+WHERE member_id = card_id AND EXISTS (SELECT 1 FROM questions q WHERE q.card_id = line.card_id)
+"""
 _IS_EPIC_WITH_NO_DONE_CHILD = f"""CASE WHEN c.type <> 'epic' THEN 0 WHEN EXISTS (
     SELECT 1 FROM cards k WHERE k.parent_id = c.id AND k.closed = {CLOSED} AND k.state = 'done'
 ) THEN 0 ELSE 1 END"""
@@ -56,7 +60,7 @@ WHERE c.parent_id = p.id AND c.closed = {OPEN} AND c.id <= COALESCE(p.cut, 90000
 class Obstacle(NamedTuple):
     card_id: int
     through: int  # the card or ancestor that it holds back directly
-    kind: Literal["dependency", "child", "blocked", "cancelled"]  # the last two are ancestors
+    kind: Literal["question", "dependency", "child", "blocked", "cancelled"]  # the last two are ancestors
 
 
 def open_dependencies(board: Board, ids: Collection[int]) -> list[Row]:
@@ -67,7 +71,10 @@ def open_dependencies(board: Board, ids: Collection[int]) -> list[Row]:
 def obstacles(board: Board, ids: Collection[int]) -> dict[int, list[Obstacle]]:
     """What each card waits for. Of its children, only enough to name some and know that there are more."""
     found: dict[int, list[Obstacle]] = {}
-    for query in (f"{_LINE}{_STOPPED_ANCESTORS} UNION ALL {_OPEN_DEPENDENCIES}", _OPEN_CHILDREN):
+    for query in (
+        f"{_LINE}{_OPEN_QUESTIONS} UNION ALL {_STOPPED_ANCESTORS} UNION ALL {_OPEN_DEPENDENCIES}",
+        _OPEN_CHILDREN,
+    ):
         for card_id, *obstacle in board.db.rows_among(query, ids):
             found.setdefault(card_id, []).append(Obstacle(*obstacle))
     return found
@@ -76,6 +83,8 @@ def obstacles(board: Board, ids: Collection[int]) -> dict[int, list[Obstacle]]:
 def reasons(board: Board, card: Card, waits: list[Obstacle]) -> list[str]:
     def reason(obstacle: Obstacle) -> str:
         key = board.key(obstacle.card_id)
+        if obstacle.kind == "question":
+            return "an answer"
         if obstacle.kind == "child":
             return f"{key} (child)"
         if obstacle.kind != "dependency":

@@ -88,7 +88,7 @@ def _holders(board: Board, started: list[Row]) -> list[Json]:
         claim = claims.get(card.id)
         who = (
             board.user_name(claim.user_id if claim else card.assignee_id),
-            claim.agent if claim else "",
+            claim.label if claim else "",
         )
         held.setdefault(who, []).append({**brief(card), "column": board.columns[card.column_id].name})
     return [{"user": user, "agent": agent, "cards": cards} for (user, agent), cards in held.items()]

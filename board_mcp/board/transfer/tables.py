@@ -64,6 +64,12 @@ class Table:
         return board.db.rows(f"SELECT {what} FROM {self.name} WHERE {where} {order}", *parameters)
 
 
+def _is_held(record: object) -> bool:
+    findings = record.get("held") if isinstance(record, dict) else None
+    is_finding = kinds.holding(rule=str, text=str).accepts
+    return isinstance(findings, list) and bool(findings) and all(map(is_finding, findings))
+
+
 _FOLDED = {"folded": lambda row: fold(row["name"])}
 _STATE = kinds.one_of((*ROLES, "deleted"))
 _GROUND = kinds.one_of(get_args(Ground))
@@ -130,6 +136,7 @@ _TABLES = [
         created_at=TIME,
         updated_at=TIME,
         closed_at=_SOME_TIME,
+        state_at=_SOME_TIME,
         revision=COUNT,
     ),
     Table("card_bodies", "card_id", of_board=False, card_id=CARD, lists=kinds.LISTS, description=TEXT),
@@ -212,6 +219,37 @@ _TABLES = [
         verified=TEXT,
         record=OBJECT,
     ),
+    Table(
+        "holds",
+        "card_id",
+        card_id=CARD,
+        at=TIME,
+        user_id=PERSON,
+        agent=_SOME_TEXT,
+        sent_back=FLAG,
+        verified=TEXT,
+        record=kinds.json_of("an object with held", _is_held),
+    ),
+    Table(
+        "questions",
+        "card_id number",
+        card_id=CARD,
+        number=NUMBER,
+        at=TIME,
+        user_id=PERSON,
+        agent=_SOME_TEXT,
+        question=TEXT,
+        details=OBJECT,
+    ),
+    Table(
+        "review_files",
+        "card_id position",
+        of_board=False,
+        card_id=CARD,
+        position=COUNT,
+        path=TEXT,
+        summary=OBJECT,
+    ),
     Table("repositories", "name", derived=_FOLDED, name=NAME),
     Table(
         "card_branches",
@@ -274,6 +312,8 @@ TABLES = {table.name: table for table in _TABLES}
 DERIVED = ("card_counts", "tallies", "card_text", "words", "cards.waiting")
 
 LEFT_OUT = {
+    "it is code, which stays in its repository": ("review_files.patch",),
+    "they wait on one machine or server": ("finished_claims", "awaited_approvals", "inbox_webhooks"),
     "they belong to a process on one machine": ("claims", "baselines", "stints", "idempotency_keys"),
     "they belong to the installation": (
         *("organizations", "members", "users.is_local", "logins", "tokens", "invitations", "device_codes"),

@@ -86,7 +86,8 @@ class Writer:
         children = [card for card in rows["cards"] if card.get("parent_id")]
         relatives = [card[end] for card in children for end in ("id", "parent_id")]
         epics = [card["id"] for card in rows["cards"] if card["type"] == "epic"]
-        readiness.refresh(board, [*waiters, *relatives, *epics])
+        asking = [question["card_id"] for question in rows["questions"]]
+        readiness.refresh(board, [*waiters, *relatives, *epics, *asking])
         new_ids = {card["id"] for card in rows["cards"]}
         self._index(new_ids)
         for parent_id in {

@@ -6,8 +6,14 @@ import time
 from contextlib import suppress
 from typing import Annotated
 
-from board_mcp.board.code.pull_requests import Number, settle_pull_request, unsettled_pull_requests
+from board_mcp.board.code.pull_requests import (
+    Number,
+    held_in_pull_request,
+    settle_pull_request,
+    unsettled_pull_requests,
+)
 from board_mcp.board.gate.records import Reason
+from board_mcp.board.gate.requirements import held_lack
 from board_mcp.connectors.github.api import GitHub, Repo
 from board_mcp.connectors.github.checks import ci_of
 from board_mcp.connectors.github.pulls import SeenHead, head_of, may_have_happened
@@ -17,6 +23,7 @@ from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import RARE, Effect, Json, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace.workspace import Workspace
 
 _MOST_READ_IN_A_SYNC = 50
@@ -57,6 +64,7 @@ def github_merge_pr(
     pull = _with_merge_state(github, number)
     sha, was_merged, forced = head_of(pull, sha), state_of(pull) == "merged", ""
     if not was_merged:
+        _refuse_if_held(workspace, pull)
         _refuse_if_unmergeable(pull)
         rules = BranchRules(github, pull["base"]["ref"])
         ci = ci_of(github, sha, rules.required_checks)
@@ -88,6 +96,24 @@ def github_merge_pr(
             f"No card was moved: {refusal.message} Call github_sync_repo once that is mended."
         ]
     return {**answer, "alreadyMerged": was_merged or None}
+
+
+def _refuse_if_held(workspace: Workspace, pull: Json) -> None:
+    """Not even `force` merges it: a person accepts it first."""
+    repository = pull["base"]["repo"]
+    named = {"repository": repository["full_name"], "repository_id": repository.get("id", 0)}
+    try:
+        keys = workspace.tracker.run(
+            held_in_pull_request, number=pull["number"], head=pull["head"]["sha"], **named
+        )
+    except Refusal as refusal:
+        if refusal.code not in ("NOT_ON_PLANE", "WORKSPACE_REQUIRED"):  # where no card has a pull request
+            raise
+        return
+    if keys:
+        refusal_to_merge = held_lack(keys[0]).refusal()
+        refusal_to_merge.details["next"] = command_line("review", keys[0])
+        raise refusal_to_merge
 
 
 def _with_merge_state(github: GitHub, number: int) -> Json:

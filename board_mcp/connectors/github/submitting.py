@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, Annotated
 
 from board_mcp.board.code.pull_requests import record_submission
 from board_mcp.board.code.steps import CardInGit, card_in_git
-from board_mcp.board.gate.records import Report
-from board_mcp.board.vocabulary import NOTES, Agent, CardRef
+from board_mcp.board.gate.markdown import record_markdown
+from board_mcp.board.gate.records import Proof, Report
+from board_mcp.board.gate.steps import preview_completion
+from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.connectors.github.api import GitHub, Repo
 from board_mcp.connectors.github.merging import settle
 from board_mcp.connectors.github.pulls import LONGEST_BODY, open_pull, pulls_from
@@ -79,10 +80,11 @@ def submit_work(
             next=next_call("start_work", card=gate.key, cwd=gate.root),
         )
 
+    description = _description(gate, report, proof)
     commits = push.commits_beyond(gate, base, github.own)
     is_merged = pull is not None and state_of(pull) == "merged"
     pushed = not is_merged and push.push(gate, default, force=force)
-    description, is_new = _description(gate, report), False
+    is_new = False
     if pull is None:
         title = shorten(f"{gate.key}: {' '.join(facts['title'].split())}", 256)
         request = {"title": title, "body": description, "head": head, "base": base, "draft": draft}
@@ -121,7 +123,7 @@ def submit_work(
         "pushed": pushed,
         "next": None
         if is_merged
-        else "Once it is merged, github_merge_pr or github_sync_repo closes the card.",
+        else answer.get("next") or "Once it is merged, github_merge_pr or github_sync_repo closes the card.",
     }
 
 
@@ -151,34 +153,13 @@ def _recorded_base(card: CardInGit, branch: str) -> str:
     return next((known["base"] for known in card["branches"] if known["name"] == branch), "")
 
 
-def _description(gate: Gate, report: Report) -> str:
-    verification, receipt = report["verification"], gate.receipt()
-    checks = (
-        "\n".join(f"$ {step['command']}  # exit {step['exitCode']}" for step in receipt["steps"])
-        if receipt
-        else ""
+def _description(gate: Gate, report: Report, proof: Proof) -> str:
+    preview = gate.tracker.run(
+        preview_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
     )
-    given: Json = dict(report)
-    parts = [
-        f"Closes {gate.key}",
-        report["report"],
-        f"### Verification: {verification['method']}",
-        _fenced(verification.get("evidence", "")),
-        f"### Checks on {gate.code.commit}",
-        _fenced(checks) or "This project has no checks.",
-        *(
-            "\n".join([f"### {heading}", *(f"- {' '.join(line.split())}" for line in given[name])])
-            for name, heading in NOTES.items()
-            if given.get(name) and name != "securityNotes"  # a pull request may be public
-        ),
-    ]
-    text = shorten("\n\n".join(filter(None, parts)), LONGEST_BODY).replace(_END, "")
-    return f"{_BEGIN.format(gate.key)}\n{text}\n{_END}"
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.strip()}\n{fence}" if text.strip() else ""
+    record = record_markdown(preview["record"], preview["verified"], public=True)
+    text = shorten(record, LONGEST_BODY - 200).replace(_END, "")
+    return f"{_BEGIN.format(gate.key)}\n{text}\n\nCloses {gate.key}\n{_END}"
 
 
 def _with_description(body: str, description: str) -> str:

@@ -22,6 +22,7 @@ STEPS = [
     "stints",
     "invitations",
     "safety",
+    "inbox",
 ]
 LATEST = len(STEPS)
 

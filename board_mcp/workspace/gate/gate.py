@@ -8,6 +8,7 @@ from functools import cached_property
 from board_mcp.board.code.content import Work
 from board_mcp.board.gate.records import Proof, Report, Run, receipt_among
 from board_mcp.board.gate.steps import HeldCard, enter_gate, record_runs, record_ticket
+from board_mcp.board.inbox.unread import unread_refusal
 from board_mcp.board.tracker import Tracker
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -24,6 +25,7 @@ from board_mcp.workspace.gate.privacy import name_ticket, without_local_names
 from board_mcp.workspace.gate.profiles import Profile
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED, checks_changed_files
 from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, find_ticket
+from board_mcp.workspace.inbox.unread import take_unread
 from board_mcp.workspace.workspace import Workspace
 
 MOST_FILES_RECORDED = 500
@@ -211,6 +213,9 @@ def open_gate(caller: Workspace, card: str, agent: str, report: Report | None = 
         enter_gate, card=card, site=caller.site(), agent=agent, may_move=moves, report=report
     )
     workspace = caller if moves or not held["worktree"] else _claimed_worktree(caller, held)
+    if report and held["unread"] and held["unread"]["mustBeRead"]:
+        take_unread(caller.tracker, held)
+        raise unread_refusal(held["key"], held["unread"])
     gate = Gate(workspace, caller.tracker, held, profiles.require_profile(workspace))
     gate.collect()
     return gate

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, cast
 from board_mcp.board.gate.records import Report
 from board_mcp.board.gate.steps import Closed, record_completion
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Limit, tool
+from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.workspace.gate import server_runs
 from board_mcp.workspace.gate.background import is_running
-from board_mcp.workspace.gate.gate import open_gate
+from board_mcp.workspace.gate.gate import Gate, open_gate
 from board_mcp.workspace.gate.issuing import discard_ticket
 from board_mcp.workspace.gate.server_runs import ServerRun
 from board_mcp.workspace.git.mode import advice_after_completion
+from board_mcp.workspace.inbox.unread import take_unread
 from board_mcp.workspace.workspace import Folder, Workspace
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 
 class Issued(ServerRun, total=False):
+    unread: list[Json]  # what others have said on the card
     ticket: str
     commands: list[str]
     cwd: str
@@ -55,6 +57,11 @@ def validate(
     `run` needs the user's approval. A run that outlasts `wait` goes on: call again to wait for it.
     """
     gate = open_gate(workspace.at(cwd), card, agent)
+    answer = _validate(gate, run, wait, stop)
+    return {"unread": take_unread(gate.tracker, gate.held), **answer}
+
+
+def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
     if stop:
         return cast(Issued, server_runs.stop_checks(gate))
     if run or is_running(gate.held["claim"]):
@@ -95,4 +102,8 @@ def complete_card(
         record_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
     )
     discard_ticket(gate.ticket)
-    return {**answer, "changedFileCount": proof["changedFileCount"], "git": advice}
+    return {
+        **answer,
+        "changedFileCount": proof["changedFileCount"],
+        "git": None if "held" in answer else advice,
+    }

@@ -141,7 +141,7 @@ def test_the_standup_says_what_is_stuck_and_why(agent, history, start_agent, rep
     standup = agent("standup")
     assert (keys_in(standup["finished"]), standup["bugsOpened"]) == (["API-2"], {"total": 0})
     assert [(who.get("agent"), keys_in(who)) for who in standup["inProgress"]["holders"]] == [
-        (None, ["API-5"]),
+        (agent.label, ["API-5"]),
         ("lost", ["API-6"]),
     ]
     why = {card["key"]: card["why"] for card in standup["stuck"]["cards"]}

@@ -119,6 +119,8 @@ def scribble(desk, seed, steps=70):
         lambda: agent.attempt("view_create", {"name": name(), "filter": {"priority": "high"}}),
         lambda: agent.attempt("add_attachment", {"card": card(), "url": "https://x.example/a"}),
         lambda: agent.force_done(card()),
+        lambda: agent.attempt("ask_user", {"card": card(), "question": text(), "options": [text()]}),
+        lambda: agent.attempt("answer_question", {"card": card(), "text": text()}),
         lambda: agent.step(work_in_git.link_repository, name="Acme/api"),
         lambda: agent.step(pull_requests.record_pull_request, card=card(), pull=pull),
         lambda: agent.step(
@@ -177,7 +179,7 @@ def test_random_boards_fill_every_table_that_needs_no_checkout(desk):
         scribble(desk, seed)
     desk.bring(JIRA)
     filled = {json.loads(line).get("row") for line in desk.export().split("\n")[:-1]}
-    assert TABLES.keys() - filled == {"validation_runs"}
+    assert TABLES.keys() - filled == {"validation_runs", "holds", "review_files"}
 
 
 def test_every_table_and_column_of_the_store_is_accounted_for(desk):

@@ -49,7 +49,7 @@ def test_from_a_claim_to_a_merged_pull_request(agent, repo, github, card, cli):
     assert (answer["column"], github.tip(BRANCH), github.remote.git("tag")) == ("Review", sha, "")
     pull = github.pulls[1]
     assert pull["title"] == "API-1: Add login"
-    for part in ("Closes API-1", "Added it.", "````\n$ x\n```\n# ok\n````", "$ true", "- Works on macOS"):
+    for part in ("Closes API-1", "Added it.", "````\n$ x\n```\n# ok\n````", "- `true`", "- Works on macOS"):
         assert part in pull["body"]
     view = agent("get_card", card=card)
     assert (view["branch"], view["commits"][0]["sha"], view["pullRequests"][0]["validatedHead"]) == (

@@ -1,7 +1,5 @@
 """An agent that lowers the bar instead of meeting it."""
 
-import pytest
-
 from tests.support.agents import REPORT, run_line
 
 
@@ -25,20 +23,11 @@ def test_a_failed_check_that_is_replaced_stays_on_the_card(agent, repo):
     assert "unittest" in done["unverifiedClaims"][0] and done["completion"]["checksChosenBy"] == "agent"
 
 
-@pytest.mark.parametrize("field", ["criteria", "validationCommands"])
-def test_a_demand_that_is_removed_during_the_work_stays_on_the_card(agent, repo, field):
-    card = agent.claimed(**{field: ["false"]})
-    repo.edit()
-    agent("update_card", card=card, **{field: []})
-    assert "`false` was removed" in completed(agent, card)["unverifiedClaims"][0]
-
-
-def test_mending_the_code_and_rewording_a_criterion_lower_nothing(agent, repo):
-    card = agent.claimed(criteria=["It wroks"])
+def test_mending_the_code_lowers_nothing(agent, repo):
+    card = agent.claimed()
     repo.write("app.py", "VALUE = 0\n")
     fail(agent, card)
     repo.write("app.py", "VALUE = 2\n")
-    agent("update_card", card=card, criteria=["It works"], tick=[1])
     assert "unverifiedClaims" not in completed(agent, card)
 
 

@@ -22,7 +22,7 @@ from board_mcp.cli.style import Line, harmless_json, table
 from board_mcp.connectors.importers import formats
 from board_mcp.connectors.importers.reading import Reading
 from board_mcp.connectors.importers.sheets.headers import FIELDS
-from board_mcp.toolkit.calls import Call
+from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.files import replacing
@@ -63,7 +63,7 @@ def long_run(console: Console) -> Iterator[None]:
 
     gc.disable()  # millions of rows stay alive, and the collector would walk them again and again
     try:
-        with Call(client="cli", on_progress=show):
+        with Call(client=current_call().client, on_progress=show):
             yield
     finally:
         gc.enable()

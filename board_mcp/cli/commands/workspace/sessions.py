@@ -20,7 +20,14 @@ from board_mcp.workspace.checkout.worktrees import worktrees
 from board_mcp.workspace.sessions import recorded_root
 
 _POLL_SECONDS = 0.25
-_COLOURS = {"stale": "red", "blocked": "red", "waiting_approval": "yellow", "closed": "dim", "idle": ""}
+_COLOURS = {
+    "stale": "red",
+    "blocked": "red",
+    "waiting_approval": "yellow",
+    "asking": "yellow",
+    "closed": "dim",
+    "idle": "",
+}
 _SESSION = text("only this session; the start of its id is enough")
 
 

@@ -26,6 +26,7 @@ from board_mcp.board.gate.steps import (
     record_runs,
     record_ticket,
 )
+from board_mcp.board.inbox.unread import mark_read
 from board_mcp.board.tracker import Tracker, perform_on
 from board_mcp.board.transaction import Target
 from board_mcp.connectors.plane import items, writes
@@ -343,6 +344,7 @@ _SERVED: dict[Callable[..., Any], Callable[[Visit], Any]] = {
     enter_gate: _enter_gate,
     record_ticket: Visit.apply,
     record_runs: Visit.apply,
+    mark_read: Visit.apply,
     record_completion: _finish,
     override_gate: _finish,
     card_in_git: _card_to_commit,

@@ -1,0 +1,97 @@
+"""A completion's record as Markdown, for a pull request and for another tracker's comment."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from board_mcp.board.gate.judging import place_of
+from board_mcp.board.gate.records import CheckResult, CompletionRecord, Finding
+from board_mcp.board.vocabulary import NOTES
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.system.scrubbing import scrub
+from board_mcp.toolkit.system.text import shorten
+
+_MOST_NAMED = 30
+
+
+def record_markdown(record: CompletionRecord, verified: str, *, public: bool = False) -> str:
+    """The holds come first. Where it may be `public`, the security notes stay out."""
+    given: Json = dict(record)
+    acceptor = record.get("acceptedBy")
+    held = (
+        f"Held, and accepted by {acceptor}"
+        if acceptor
+        else "Held for a person: do not merge until it is accepted"
+    )
+    criteria = [f"{'☑' if item['done'] else '☐'} {item['text']}" for item in record.get("criteria") or ()]
+    sections = {
+        held: findings_markdown(record.get("held", ())),
+        # Quoted, so that an open fence in it cannot swallow the facts.
+        "Report": _quoted(record.get("report") or record.get("reason", "")),
+        f"Verified: {verified}": _fenced(record["verification"].get("evidence", ""))
+        if "verification" in record
+        else "",
+        "Criteria": _listed(criteria),
+        "Checks that passed": _listed(map(_check, record.get("checks", ()))),
+        "Code": _listed(f"{name}: {fact}" for name, fact in _code_facts(record).items() if fact),
+        **{
+            heading: _listed(given.get(name) or ())
+            for name, heading in NOTES.items()
+            if not (public and name == "securityNotes")
+        },
+    }
+    parts = [
+        f"### {name}\n\n{text}".strip()
+        for name, text in sections.items()
+        if text or name.startswith("Verified")
+    ]
+    return scrub("\n\n".join(parts))
+
+
+def findings_markdown(findings: Sequence[Finding]) -> str:
+    lines = [f"{finding['text']} {_code(place_of(finding))}" for finding in findings[:_MOST_NAMED]]
+    more = len(findings) - len(lines)
+    return _listed([*lines, f"And {more:,} more."] if more else lines)
+
+
+def _check(step: CheckResult) -> str:
+    return _code(step["command"])
+
+
+def _code_facts(record: CompletionRecord) -> dict[str, str | None]:
+    files = [_code(name) for name in record.get("changedFiles", [])[:_MOST_NAMED]]
+    more = record.get("changedFileCount", 0) - len(files)
+    return {
+        "Branch": _code(record.get("branch", "")),
+        "Commit": record.get("commit"),
+        "Fingerprint": record.get("fingerprint", "")[:12],
+        "Changed": ", ".join(files) + (f" and {more:,} more" if more > 0 else ""),
+        "The checks were chosen by": "an agent" if record.get("checksChosenBy") == "agent" else None,
+        "No code changed": record.get("noCodeChange"),
+        "The work preceded the claim": record.get("workPrecededClaim"),
+    }
+
+
+def _listed(lines: Iterable[str]) -> str:
+    # An unclosed HTML comment would hide all that follows it.
+    return "\n".join("- " + " ".join(line.replace("<!--", "<\\!--").split()) for line in lines)
+
+
+def _quoted(text: str) -> str:
+    return re.sub("(?m)^", "> ", text.replace("\r", "").replace("<!--", "<\\!--")) if text else ""
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = shorten(text, 1000)
+    ticks, gap = _ticks(text, 1), " " if "`" in text else ""
+    return f"{ticks}{gap}{text}{gap}{ticks}" if text else ""
+
+
+def _fenced(text: str) -> str:
+    fence = _ticks(text, 3)
+    return f"{fence}\n{text.strip()}\n{fence}" if text.strip() else ""

@@ -1,0 +1,96 @@
+"""A completion that waits for a person.
+
+A card has at most one hold, from its newest completion. It ends when a person accepts, closes or cancels the
+card, or when a new completion has no cause for one. Moves, releases and claims leave it as it is.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, cast
+
+from board_mcp.board.cards.card import Card
+from board_mcp.board.gate.records import Completion, CompletionRecord, Finding, PastCompletion
+from board_mcp.board.transaction import Board
+from board_mcp.store.database import Row
+from board_mcp.toolkit.system.clock import timestamp
+from board_mcp.toolkit.system.jsontext import compact
+
+_NAMED_BRIEFLY = 5
+
+
+class Hold(NamedTuple):
+    at: int
+    user_id: int | None
+    agent: str | None
+    was_sent_back: bool
+    verified: str
+    record: CompletionRecord
+
+
+def _hold(row: Row) -> Hold:
+    return Hold(
+        row["at"],
+        row["user_id"],
+        row["agent"],
+        bool(row["sent_back"]),
+        row["verified"],
+        json.loads(row["record"]),
+    )
+
+
+def holds_of(board: Board, ids: Collection[int]) -> dict[int, Hold]:
+    rows = board.db.rows_among("SELECT * FROM holds WHERE card_id IN ({among})", ids)
+    return {row["card_id"]: _hold(row) for row in rows}
+
+
+def hold_on(board: Board, card: Card) -> Hold | None:
+    return holds_of(board, [card.id]).get(card.id)
+
+
+def as_completion(board: Board, hold: Hold) -> PastCompletion:
+    who = board.actor_name(hold.user_id, hold.agent)
+    return cast(
+        PastCompletion, {"at": timestamp(hold.at), "by": who, "verified": hold.verified, **hold.record}
+    )
+
+
+def in_brief(findings: Sequence[Finding]) -> list[Finding]:
+    """For a list of cards: the first few, with no code."""
+    return [without_code(finding) for finding in findings[:_NAMED_BRIEFLY]]
+
+
+def without_code(finding: Finding) -> Finding:
+    bare = finding.copy()
+    bare.pop("before", None)
+    bare.pop("after", None)
+    return bare
+
+
+def replace_hold(board: Board, card: Card, completion: Completion) -> None:
+    """After a completion or a submission: its own hold, or none, takes the place of an earlier one."""
+    drop_hold(board, card)
+    held = completion.record.get("held")
+    if not held:
+        return
+    board.db.insert(
+        "holds",
+        card_id=card.id,
+        board_id=board.id,
+        at=board.now,
+        user_id=board.user_id,
+        agent=board.signature or None,
+        sent_back=0,
+        verified=completion.verified,
+        record=compact(completion.record),
+    )
+    board.record(card.id, "held", held[0]["text"], rules=sorted({finding["rule"] for finding in held}))
+
+
+def mark_sent_back(board: Board, card: Card) -> None:
+    board.db.update("holds", {"card_id": card.id}, sent_back=1)
+
+
+def drop_hold(board: Board, card: Card) -> None:
+    board.db.execute("DELETE FROM holds WHERE card_id = ?", card.id)
