@@ -1,5 +1,10 @@
 """A task board for coding agents. From Python: `serve`, `connect`, `call` and `Refusal`."""
 
+import sys
+
+if sys.version_info < (3, 9) or sys.platform == "win32":
+    sys.exit("board-mcp needs Python 3.9 or later, on Linux, macOS or, under Windows, WSL.")
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from board_mcp.api import Connection, Refusal, call, connect, serve

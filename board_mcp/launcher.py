@@ -6,6 +6,10 @@ from importlib.machinery import SourceFileLoader
 
 BUILD = "filled in by build.py"
 
+# As in __init__.py, which cannot be imported yet.
+if sys.version_info < (3, 9) or sys.platform == "win32":
+    sys.exit("board-mcp needs Python 3.9 or later, on Linux, macOS or, under Windows, WSL.")
+
 
 def launch() -> int:
     # The package cannot be imported yet, so --home is read here as well as in toolkit/settings.py.

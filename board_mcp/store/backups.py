@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from board_mcp.store import daily, faults, migrations
-from board_mcp.store.sqlite import BUSY_SECONDS, SqliteStore
+from board_mcp.store import carried, daily, faults, migrations
+from board_mcp.store.sqlite import BUSY_SECONDS, SqliteStore, journal_mode
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
-from board_mcp.toolkit.system.files import locked, open_private, sync_folder
+from board_mcp.toolkit.system.files import locked, open_private, sync, sync_folder
 
 _SIDE_FILES = ("-wal", "-shm")
 _COPIED, _FINISHED = 0, 101  # SQLite's status after a step of a copy
@@ -58,6 +59,9 @@ def _copy(store_path: str, target: str, *, checked: bool) -> None:
                 raise faults.damaged(store_path, f"is damaged ({fault})")
             with suppress(*([] if checked else [sqlite3.DatabaseError])):
                 copy.execute("PRAGMA journal_mode = DELETE")  # one file, also on a disk that is read-only
+                carried.pack(store_path, copy)
+        with open(draft, "rb") as file:
+            sync(file.fileno())
         os.replace(draft, target)
     sync_folder(os.path.dirname(target))
 
@@ -110,23 +114,33 @@ def restore(store_path: str, backup: str | None) -> str | None:
         faults.explained(store_path),
         _draft(store_path) as draft,
     ):
+        files: dict[str, Json] = {}
         if backup:
-            _stage(backup, draft)
+            files = _stage(backup, draft)
         else:
             os.unlink(draft)
-        with closing(SqliteStore(draft)) as staged, staged.transaction(write=True):
-            pass  # brings it to this release's format
+        # This also brings it to this release's format.
+        with closing(SqliteStore(draft)) as staged, staged.transaction(write=True) as db:
+            boards = dict(map(tuple, db.rows("SELECT project, name FROM boards WHERE project IS NOT NULL")))
         os.makedirs(daily.folder(store_path), 0o700, exist_ok=True)
-        if os.path.exists(store_path) and os.path.getsize(store_path):
-            try:
-                return _overwrite(store_path, draft)
-            except sqlite3.DatabaseError as error:
-                if not faults.is_damage(error) and "readonly" not in str(error):
-                    raise
-        return _swap(store_path, draft)
+        kept = _replace(store_path, draft)
+        carried.put_back(store_path, files, boards)
+        return kept
 
 
-def _stage(backup: str, draft: str) -> None:
+def _replace(store_path: str, draft: str) -> str | None:
+    if os.path.exists(store_path) and os.path.getsize(store_path):
+        try:
+            return _overwrite(store_path, draft)
+        except sqlite3.DatabaseError as error:
+            if not faults.is_damage(error) and "readonly" not in str(error):
+                raise
+    return _swap(store_path, draft)
+
+
+def _stage(backup: str, draft: str) -> dict[str, Json]:
+    """Returns the files that it carries."""
+
     def refusal(problem: str) -> Refusal:
         return Refusal("BACKUP_INVALID", f"{backup} {problem}. Nothing was changed.")
 
@@ -146,7 +160,8 @@ def _stage(backup: str, draft: str) -> None:
             ):
                 raise refusal("is no backup of board-mcp")
             migrations.refuse_if_newer(version, backup)
-            copy.execute("PRAGMA journal_mode = WAL")
+            copy.execute(f"PRAGMA journal_mode = {journal_mode(draft)}")
+            return carried.unpack(copy)
     except sqlite3.DatabaseError as error:
         if not faults.is_damage(error):
             raise
@@ -165,19 +180,31 @@ def _overwrite(store_path: str, draft: str) -> str:
                 raise sqlite3.OperationalError("database is locked")
         elif not kept:
             # The first page took the write lock, so no write can slip in between this copy and the commit.
-            kept = new_name(store_path, "replaced")
-            _copy(store_path, kept, checked=False)
-            with _connect(kept, "immutable=1") as copy:
-                is_damaged = _fault_in(copy)
-            if is_damaged:
-                os.rename(kept, kept := new_name(store_path, "damaged"))
-            _keep_keys_spent(kept, draft)
+            kept = _set_aside(store_path, draft)
 
     with _connect(draft) as source, _connect(store_path) as store:
-        store.execute("PRAGMA synchronous = FULL")
-        if store.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+        store.execute("PRAGMA synchronous = EXTRA")
+        store.execute("PRAGMA fullfsync = ON")
+        if not store.execute("PRAGMA user_version").fetchone()[0]:
             raise sqlite3.DatabaseError("not a database of ours")
+        if store.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+            # Without WAL, that lock keeps readers out too. So the copy comes first, under one that is not let go.
+            store.execute("PRAGMA locking_mode = EXCLUSIVE")
+            store.execute("BEGIN IMMEDIATE")
+            kept = _set_aside(store_path, draft)
+            store.execute("ROLLBACK")
         source.backup(store, pages=1, progress=after_each_page)
+    return kept
+
+
+def _set_aside(store_path: str, draft: str) -> str:
+    kept = new_name(store_path, "replaced")
+    _copy(store_path, kept, checked=False)
+    with _connect(kept, "immutable=1") as copy:
+        is_damaged = _fault_in(copy)
+    if is_damaged:
+        os.rename(kept, kept := new_name(store_path, "damaged"))
+    _keep_keys_spent(kept, draft)
     return kept
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 from board_mcp.store import daily
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.disks import require_locks
 from board_mcp.toolkit.system.installation import command_line
 
 _NO_ROOM_BYTES = 2**20
@@ -38,6 +39,8 @@ def explained(path: str, written: str = "") -> Iterator[None]:
     except sqlite3.DatabaseError as error:
         if is_damage(error):
             raise damaged(path, f"is damaged ({error})") from error
+        if any(sign in str(error) for sign in ("lock", "disk I/O")):
+            require_locks(os.path.dirname(path))  # then no other process is to blame
         for signs, code, problem in _FAULTS:
             # On a full disk, SQLite often fails first at its side files, with another message.
             if any(sign in str(error) for sign in signs) and (

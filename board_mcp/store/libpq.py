@@ -164,13 +164,14 @@ def _strings(values: Parameters) -> Any:
 
 
 class Connection:
-    """For one thread at a time, but for `cancel`."""
+    """For one thread at a time, but for `cancel` and `ping`."""
 
     def __init__(self, options: Mapping[str, str]) -> None:
         self._pq = pq = _library()
         given = {**_DEFAULTS, **options, "client_encoding": "UTF8"}
         self._handle = pq.connectdbParams(_strings([*given, None]), _strings([*given.values(), None]), 0)
         self._closing = threading.Lock()
+        self.in_use = threading.RLock()
         self._canceller = pq.getCancel(self._handle)
         if pq.status(self._handle):
             error = self._failure()
@@ -180,20 +181,24 @@ class Connection:
 
     def script(self, sql: str) -> Result:
         """Run any number of statements. Returns the last one's result."""
-        return self._take(self._pq.exec(self._handle, _encoded(sql)))
+        with self.in_use:
+            return self._take(self._pq.exec(self._handle, _encoded(sql)))
 
     def query(self, sql: str, parameters: Parameters = ()) -> Result:
         """Run exactly one statement, whose parameters are $1, $2 and so on."""
         bound = len(parameters), None, _strings(parameters), None, None, 0
-        return self._take(self._pq.execParams(self._handle, _encoded(sql), *bound))
+        with self.in_use:
+            return self._take(self._pq.execParams(self._handle, _encoded(sql), *bound))
 
     def prepare(self, name: str, sql: str, type_oids: Sequence[int]) -> None:
         types = (c_uint * len(type_oids))(*type_oids)
-        self._take(self._pq.prepare(self._handle, name.encode(), _encoded(sql), len(types), types))
+        with self.in_use:
+            self._take(self._pq.prepare(self._handle, name.encode(), _encoded(sql), len(types), types))
 
     def run_prepared(self, name: str, parameters: Parameters) -> Result:
         bound = len(parameters), _strings(parameters), None, None, 0
-        return self._take(self._pq.execPrepared(self._handle, name.encode(), *bound))
+        with self.in_use:
+            return self._take(self._pq.execPrepared(self._handle, name.encode(), *bound))
 
     def stream(self, sql: str, parameters: Parameters = ()) -> Generator[Result, None, None]:
         """As `query`: a result for each row as it arrives, then one with the tag. Closing it early cancels."""
@@ -213,6 +218,16 @@ class Connection:
             while self._handle and (result := pq.getResult(self._handle)):
                 pq.clear(result)
 
+    def ping(self) -> None:
+        """From any thread: show the server that an open transaction's process still runs."""
+        if self.in_use.acquire(blocking=False):
+            try:
+                with suppress(PostgresError):
+                    if self.in_transaction:
+                        self.script("")
+            finally:
+                self.in_use.release()
+
     def cancel(self) -> None:
         with self._closing:
             if self._canceller:
@@ -229,7 +244,8 @@ class Connection:
 
     @property
     def in_transaction(self) -> bool:
-        return self._pq.transactionStatus(self._handle) in _IN_TRANSACTION
+        with self.in_use:
+            return self._pq.transactionStatus(self._handle) in _IN_TRANSACTION
 
     def is_usable(self) -> bool:
         """Without asking the server: an idle connection has something to read only when it is being closed."""
@@ -240,7 +256,7 @@ class Connection:
         return not poll.poll(0)
 
     def close(self) -> None:
-        with self._closing:
+        with self.in_use, self._closing:
             self._pq.freeCancel(self._canceller)
             self._pq.finish(self._handle)
             self._handle = self._canceller = None

@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from typing import Any
 
 from board_mcp.store import migrations
 from board_mcp.store.database import Clause, Database, Row, Term, marks
+from board_mcp.store.leases import Leases
 from board_mcp.store.libpq import Connection, PostgresError, Result, describe, parse_conninfo
 from board_mcp.toolkit.errors import Refusal
 
 POOL_SIZE = 16
+MOST_WRITERS = 11  # writers may all be waiting for one lock, and reads must go on
 BUSY_SECONDS = 45
 FORMAT_TABLE = "board_mcp_format"
 _MOST_PREPARED = 500
@@ -29,7 +31,8 @@ _SQLITE_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "TEXT": 'TEXT 
 # A dead database must not keep a replica's thread, nor a replica that dies unheard a board's lock.
 _CONNECTION_DEFAULTS = {"keepalives_idle": "20", "keepalives_interval": "5", "keepalives_count": "3"}
 _SESSION = (
-    f"SET lock_timeout = '{BUSY_SECONDS}s'; SET idle_in_transaction_session_timeout = '10min';"
+    f"SET lock_timeout = '{BUSY_SECONDS}s'; SET idle_in_transaction_session_timeout = '60s';"
+    " SET tcp_user_timeout = '10s';"  # for a process that stops while an answer is on its way
     " SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;"
     " SET standard_conforming_strings = on; SET bytea_output = hex; SET extra_float_digits = 3; SET jit = off;"
     " SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
@@ -136,8 +139,9 @@ class PostgresDatabase(Database):
     def _run(self, sql: str, parameters: Sequence[object]) -> Result:
         types, values = zip(*map(_bound, parameters)) if parameters else ((), ())
         if _WORD_QUERY in sql:  # its plan depends on how common the words are, so none is kept
-            self.connection.prepare("", _numbered(sql), types)
-            return self.connection.run_prepared("", values)
+            with self.connection.in_use:  # a ping would drop it
+                self.connection.prepare("", _numbered(sql), types)
+                return self.connection.run_prepared("", values)
         name = self._prepared.pop((sql, types), None)
         if name is None:
             if len(self._prepared) >= _MOST_PREPARED:
@@ -250,31 +254,44 @@ class PostgresStore:
         self.name = describe(self._options)
         self._idle: list[PostgresDatabase] = []
         self._free = threading.Semaphore(POOL_SIZE)
+        self._free_for_writing = threading.Semaphore(MOST_WRITERS)
+        self._leases = Leases(self._options)
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[PostgresDatabase]:
-        if not self._free.acquire(timeout=BUSY_SECONDS):
-            raise Refusal("STORE_BUSY", "All connections to the database are in use. Try again.")
-        try:
+        with self._place(write=write), self._explained():
             db = self._borrow()
             try:
-                begun = db.connection.script(f"{_BEGIN[write]}; SELECT version FROM {FORMAT_TABLE}")
-                migrations.refuse_if_newer(int(begun.rows[0][0] or 0), self.name)
-                yield db
-                if db.connection.script("COMMIT").tag != "COMMIT":
-                    raise PostgresError("25P02", "a statement failed, so nothing was committed")
+                with self._leases.held(db.connection.ping):
+                    begun = db.connection.script(f"{_BEGIN[write]}; SELECT version FROM {FORMAT_TABLE}")
+                    migrations.refuse_if_newer(int(begun.rows[0][0] or 0), self.name)
+                    yield db
+                    if db.connection.script("COMMIT").tag != "COMMIT":
+                        raise PostgresError("25P02", "a statement failed, so nothing was committed")
             finally:
                 if db.connection.in_transaction:
                     with suppress(PostgresError):
                         db.connection.script("ROLLBACK")
                 self._idle.append(db)
+
+    @contextmanager
+    def _place(self, *, write: bool) -> Iterator[None]:
+        with ExitStack() as taken:
+            for places in (self._free_for_writing, self._free) if write else (self._free,):
+                if not places.acquire(timeout=BUSY_SECONDS):
+                    raise Refusal("STORE_BUSY", "All connections to the database are in use. Try again.")
+                taken.callback(places.release)
+            yield
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
         except PostgresError as error:
             for starts, code, problem in _FAULTS:
                 if error.sqlstate.startswith(starts):
                     raise Refusal(code, f"The database {self.name} {problem} ({error.message}).") from error
             raise
-        finally:
-            self._free.release()
 
     def close(self) -> None:
         while self._idle:
@@ -289,8 +306,10 @@ class PostgresStore:
                 db.connection.close()
         db = PostgresDatabase(Connection(self._options))
         try:
-            db.connection.script(_SESSION)
-            self._upgrade(db)
+            db.connection.script(f"{_SESSION}; SET application_name = '{self._leases.process_name}'")
+            if _format_of(db) < migrations.LATEST:  # only then is the lock worth waiting for
+                with self._leases.held(db.connection.ping):
+                    self._upgrade(db)
         except BaseException:
             db.connection.close()
             raise
@@ -299,14 +318,18 @@ class PostgresStore:
     def _upgrade(self, db: PostgresDatabase) -> None:
         db.connection.script(_BEGIN[True])
         db.lock_board(_MIGRATION_LOCK)
-        # Not to_regclass, whose cache may predate the wait for the lock.
-        known = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()"
-        if not db.value(known, FORMAT_TABLE):
+        version = _format_of(db)
+        if not version:
             if db.value("SHOW server_encoding") != "UTF8":
                 raise Refusal("STORE_UNAVAILABLE", f"The database {self.name} must have the encoding UTF8.")
             db.define(f"CREATE TABLE {FORMAT_TABLE} (version INTEGER); INSERT INTO {FORMAT_TABLE} VALUES (0)")
-        version = db.value(f"SELECT version FROM {FORMAT_TABLE}")
         if version < migrations.LATEST:
             migrations.apply_after(version, db)
             db.execute(f"UPDATE {FORMAT_TABLE} SET version = ?", migrations.LATEST)
         db.connection.script("COMMIT")
+
+
+def _format_of(db: PostgresDatabase) -> int:
+    # Not to_regclass, whose cache may predate the wait for a lock.
+    known = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()"
+    return int(db.value(f"SELECT version FROM {FORMAT_TABLE}")) if db.value(known, FORMAT_TABLE) else 0

@@ -10,9 +10,11 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from board_mcp.store.database import marks
+from board_mcp.store.sqlite import journal_mode
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.disks import require_locks
 from board_mcp.toolkit.system.files import open_private
 
 RUNTIME_FILE = "runtime.db"
@@ -26,7 +28,7 @@ _FIRST_RETRY_SECONDS = 0.005
 _SCHEMA = """
 PRAGMA synchronous = NORMAL;
 PRAGMA wal_autocheckpoint = 0;
-PRAGMA journal_mode = WAL;
+PRAGMA journal_mode = {journal_mode};
 BEGIN;
 CREATE TABLE IF NOT EXISTS sessions (
     id TEXT PRIMARY KEY, client, pid, host, root, started_at, heartbeat_at, state, tool, card
@@ -115,7 +117,7 @@ class RuntimeLog:
                         self._insert(db, event)
                 for _ in events:
                     self._unwritten.popleft()
-        except (OSError, sqlite3.Error):
+        except (OSError, sqlite3.Error, Refusal):
             return False
         finally:
             self._writing.release()
@@ -130,11 +132,12 @@ class RuntimeLog:
             self._wanted.set()
 
     def _connect(self) -> sqlite3.Connection:
+        require_locks(os.path.dirname(self._path))
         with suppress(FileExistsError):
             os.close(open_private(self._path, os.O_EXCL))
         db = sqlite3.connect(self._path, timeout=_PATIENCE_SECONDS, check_same_thread=False)
         try:
-            db.executescript(_SCHEMA)
+            db.executescript(_SCHEMA.format(journal_mode=journal_mode(self._path)))
             with db:
                 _prune(db)
                 db.execute("DELETE FROM events WHERE at < ?", [clock.now() - KEPT_FOR])

@@ -9,11 +9,17 @@ from contextlib import closing, contextmanager, suppress
 
 from board_mcp.store import daily, faults, migrations
 from board_mcp.store.database import Clause, Database, Row, in_batches, marks
+from board_mcp.toolkit.system.disks import disk_of, require_locks
 from board_mcp.toolkit.system.files import locked, open_private
 
 BUSY_SECONDS = 45
 IN_MEMORY = ":memory:"
 _ENGINE_WORDS = {"serial": "INTEGER PRIMARY KEY", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
+
+
+def journal_mode(path: str) -> str:
+    """WAL needs memory that all users of the file share, which several machines do not have."""
+    return "DELETE" if disk_of(os.path.dirname(path)).network else "WAL"
 
 
 class SqliteDatabase(Database):
@@ -25,7 +31,8 @@ class SqliteDatabase(Database):
             path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=256
         )
         self.connection.row_factory = sqlite3.Row
-        self.connection.execute("PRAGMA synchronous = FULL")
+        self.connection.execute("PRAGMA synchronous = EXTRA")  # FULL, and safe without WAL too
+        self.connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stops in the drive's cache
         self.connection.execute("PRAGMA foreign_keys = ON")
 
     def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
@@ -117,6 +124,8 @@ class SqliteStore:
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Database]:
         with faults.explained(self.path):
+            if write and self.path != IN_MEMORY:
+                require_locks(os.path.dirname(self.path))
             db = self._borrow()
             try:
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -154,6 +163,10 @@ class SqliteStore:
             raise faults.damaged(self.path, "has been emptied")
         db = SqliteDatabase(self.path)
         db.inode = status.st_ino
+        disk = disk_of(os.path.dirname(self.path))
+        # It was made elsewhere, or by 0.1.0. Never the other way: the disk's own host may share it with others.
+        if disk.network and not disk.lock_fault and db.value("PRAGMA journal_mode") == "wal":
+            db.execute(f"PRAGMA journal_mode = {journal_mode(self.path)}")
         if db.value("PRAGMA user_version") < migrations.LATEST:
             with locked(self.path + ".lock", BUSY_SECONDS):
                 self._upgrade(db)
@@ -168,7 +181,7 @@ class SqliteStore:
         with closing(db.connection):
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self._migrate(db, 0)
-            db.execute("PRAGMA journal_mode = WAL")
+            db.execute(f"PRAGMA journal_mode = {journal_mode(self.path)}")
         os.rename(self.path + ".new", self.path)
 
     def _has_remains(self) -> bool:

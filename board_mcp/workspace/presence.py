@@ -13,6 +13,7 @@ import threading
 import time
 from contextlib import suppress
 
+from board_mcp.toolkit.system.disks import require_locks
 from board_mcp.toolkit.system.files import open_private, random_id, try_lock
 
 _SWEPT_AFTER_SECONDS = 60
@@ -57,6 +58,7 @@ class Presence:
     def _announce(self, session_id: str) -> None:
         with self._announcing:
             if self._descriptor is None:
+                require_locks(os.path.dirname(self._folder))
                 self._descriptor = open_private(os.path.join(self._folder, session_id))
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX)
                 self._sweep()

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -124,3 +125,10 @@ def test_a_client_that_vanishes_in_mid_call_leaves_no_process_and_no_held_card(
     assert set(states.stdout.split()) <= {b"Z", b"Zs"}
     briefing = agent("get_next_task")
     assert briefing["card"]["key"] == card and briefing["comments"][0]["text"] == "Last words"
+
+
+@pytest.mark.parametrize("pretence", ["sys.version_info = (3, 8, 18)", "sys.platform = 'win32'"])
+def test_an_old_python_and_windows_are_told_what_is_needed(archive, pretence):
+    start = f"import runpy, pkgutil, sys; {pretence}; runpy.run_path({str(archive)!r}, run_name='__main__')"
+    done = subprocess.run([sys.executable, "-c", start], capture_output=True, text=True)
+    assert done.stderr == "board-mcp needs Python 3.9 or later, on Linux, macOS or, under Windows, WSL.\n"

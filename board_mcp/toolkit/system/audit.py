@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from board_mcp.toolkit.system import clock
-from board_mcp.toolkit.system.files import open_private
+from board_mcp.toolkit.system.files import open_private, sync
 from board_mcp.toolkit.system.jsontext import to_bytes
 
 AUDIT_FILE = "audit.log"
@@ -17,4 +17,4 @@ def audit(home: str, action: str, **facts: object) -> None:
     with open(open_private(os.path.join(home, AUDIT_FILE), os.O_WRONLY | os.O_APPEND), "ab") as log:
         log.write(line)
         log.flush()
-        os.fsync(log.fileno())
+        sync(log.fileno())

@@ -8,10 +8,12 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import BinaryIO
 
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.disks import require_locks
 from board_mcp.toolkit.system.jsontext import parse
 
 LOCK_WAIT_SECONDS = 30
@@ -30,6 +32,40 @@ def signature(path: str) -> tuple[int, ...] | None:
     return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
+def real_path(path: str) -> str:
+    """The one path of a file: without links and, on a disk that ignores case, spelled as the disk has it."""
+    path = named = os.path.realpath(path)
+    while named != "/" and os.path.basename(named) == os.path.basename(named).swapcase():
+        named = os.path.dirname(named)
+    folder, name = os.path.split(named)
+    if not name or not _is_same_entry(named, os.path.join(folder, name.swapcase())):
+        return path
+    return _spelled(path, os.lstat(named).st_ino)
+
+
+def _is_same_entry(first: str, second: str) -> bool:
+    try:
+        return os.path.samestat(os.lstat(second), os.lstat(first))
+    except OSError:
+        return False
+
+
+@lru_cache(256)
+def _spelled(path: str, inode: int) -> str:
+    """`inode` keeps an answer from outliving its folder."""
+    spelled = "/"
+    for name in path.split("/")[1:]:
+        typed = os.path.join(spelled, name)
+        with suppress(OSError):
+            present = os.listdir(spelled)
+            if name not in present:
+                name = next(
+                    (one for one in present if _is_same_entry(typed, os.path.join(spelled, one))), name
+                )
+        spelled = os.path.join(spelled, name)
+    return spelled
+
+
 def open_private(path: str, flags: int = os.O_RDWR) -> int:
     """Open a file that only this user can read, making it and its folder if need be."""
     _make_private_folder(os.path.dirname(path))
@@ -45,6 +81,7 @@ def _make_private_folder(path: str) -> None:
 @contextmanager
 def locked(path: str, wait_seconds: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
     """Hold the lock file at `path`. The kernel frees it if the process dies."""
+    require_locks(os.path.dirname(path))
     descriptor = open_private(path)
     deadline = time.monotonic() + wait_seconds
     try:
@@ -78,7 +115,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
         with open(open_private(draft, os.O_WRONLY | os.O_EXCL), "wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         os.replace(draft, path)
     finally:
         with suppress(FileNotFoundError):
@@ -86,10 +123,19 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     sync_folder(os.path.dirname(path))
 
 
+def sync(descriptor: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
+
+
 def sync_folder(path: str) -> None:
     folder = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        sync(folder)
     finally:
         os.close(folder)
 

@@ -32,13 +32,30 @@ def identify(checkout: Checkout, file: JsonFile, *, remember: bool) -> Clone:
     """`remember` is for writes: a read leaves no trace, so its answer for a new clone is provisional."""
     seen = _observe(checkout)
     records = file.read().get("clones", {})
-    clone_id, record = _settle(records, checkout, seen)
+    clone_id, record = _recognise(file.read(), checkout, seen)
     if remember and records.get(clone_id) != record:
         with file.edit() as content:
             content.setdefault("machine", random_id())
-            clone_id, record = _settle(content.setdefault("clones", {}), checkout, seen)
-            content["clones"][clone_id] = record
+            clone_id, record = _recognise(content, checkout, seen)
+            content.setdefault("clones", {})[clone_id] = record
+            if record["project"] in content.get("awaited", {}).values():
+                content["awaited"] = {
+                    name: project
+                    for name, project in content["awaited"].items()
+                    if project != record["project"]
+                }
     return Clone(clone_id, record["project"], record["name"])
+
+
+def _recognise(content: Json, checkout: Checkout, seen: Json) -> tuple[str, Json]:
+    """After a restore, a board whose clone is gone or unknown awaits the next new clone of its name."""
+    records, awaited = content.get("clones", {}), content.get("awaited", {})
+    clone_id, record = _settle(records, checkout, seen)
+    if clone_id not in records and seen["name"] in awaited:
+        known = {*awaited.values(), *(other["project"] for other in records.values())}
+        if record["project"] not in known:
+            record = {**record, "project": awaited[seen["name"]]}
+    return clone_id, record
 
 
 def _observe(checkout: Checkout) -> Json:

@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.files import real_path
 
 _BARE = re.compile(rb"^\s*bare\s*=\s*true", re.MULTILINE | re.IGNORECASE)
 
@@ -43,13 +44,13 @@ def read_bytes(*path: str) -> bytes:
 def _path_in(folder: str, file_name: str) -> str | None:
     """Where one of git's pointer files points."""
     pointer = os.fsdecode(read_bytes(folder, file_name)).removeprefix("gitdir: ").rstrip("\r\n")
-    return os.path.realpath(os.path.join(folder, pointer)) if pointer else None
+    return real_path(os.path.join(folder, pointer)) if pointer else None
 
 
 def checkout_rooted_at(folder: str) -> Checkout | None:
     dot_git = os.path.join(folder, ".git")
     if os.path.isfile(os.path.join(dot_git, "HEAD")):
-        return Checkout(folder, os.path.realpath(dot_git) if os.path.islink(dot_git) else dot_git)
+        return Checkout(folder, real_path(dot_git) if os.path.islink(dot_git) else dot_git)
     git_dir = _path_in(folder, ".git")
     if git_dir is None:
         return None
@@ -65,13 +66,13 @@ def checkout_rooted_at(folder: str) -> Checkout | None:
 
 def is_too_broad(folder: str) -> bool:
     """Clients without a project start their servers here."""
-    return folder in ("/", os.path.realpath(os.path.expanduser("~")))
+    return folder in ("/", real_path(os.path.expanduser("~")))
 
 
 def find_checkout(start: str) -> Checkout:
     if not os.path.isdir(start):
         raise Refusal("FOLDER_NOT_FOUND", f"{start} is not a folder.")
-    start = folder = os.path.realpath(start)
+    start = folder = real_path(start)
     # A repository of dotfiles in HOME is not the project of every folder below it.
     while folder == start or not is_too_broad(folder):
         if checkout := checkout_rooted_at(folder):

@@ -157,7 +157,7 @@ def test_read_only_refuses_an_import_and_a_restore(desk):
 def test_the_built_file_prints_a_report_that_no_file_can_colour(cli, tmp_path):
     (tmp_path / "cards.csv").write_text("Title,Status,\x1b[31mOdd\nA,Done,x\n")
     shown = cli("import", tmp_path / "cards.csv")
-    assert "Imported 1 card (csv) into api" in shown and "Done → Done" in shown
+    assert "Imported 1 card (csv) into the new board api" in shown and "Done → Done" in shown
     assert "Odd" in shown and "\x1b" not in shown
 
 

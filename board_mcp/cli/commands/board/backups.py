@@ -12,6 +12,7 @@ from board_mcp.cli.style import Line
 from board_mcp.store import backups, daily, faults
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import count_of
 
 _STORE = {"store": text("Another SQLite store than the state folder's, such as a team server's")}
@@ -36,7 +37,7 @@ def _store(console: Console, arguments: Json) -> str:
     },
 )
 def backup(console: Console, arguments: Json) -> None:
-    """Copy the embedded store, with all its boards, while agents go on writing."""
+    """Copy the embedded store, with all its boards, links and checks, while agents go on writing."""
     store = _store(console, arguments)
     if sum(bool(arguments.get(name)) for name in ("output", "list", "daily", "prune")) > 1:
         raise Refusal("USAGE", "Give only one of --output, --list, --daily and --prune.")
@@ -101,6 +102,8 @@ def restore(console: Console, arguments: Json) -> None:
 
     def render(_: Json) -> Iterator[Line]:
         yield [f"Restored {file}" if file else "Started an empty store."]
+        if file and store == console.settings.store:
+            yield [f"If a folder does not find its board: {command_line('workspace', 'link')}"]
         yield from [[f"What it replaced is kept in {kept}"]] if kept else []
         yield from [[f"To undo: {undo}"]] if undo else []
 

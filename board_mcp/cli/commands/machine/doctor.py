@@ -25,6 +25,7 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.probe import handshake
 from board_mcp.toolkit.system import installation
+from board_mcp.toolkit.system.disks import disk_of, require_locks
 from board_mcp.toolkit.system.files import JsonFile
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import count_of
@@ -110,6 +111,9 @@ def _state(console: Console) -> Findings:
             "fail", f"{home} cannot be written", "Mend its permissions, or choose another with --home."
         )
         return
+    require_locks(str(home))
+    if network := disk_of(str(home)).network:
+        yield Finding("ok", f"it is on {network}, so the store uses a slower journal that is safe there")
     files = [*home.glob("*.json"), *home.glob("*.db"), *home.glob("*.log")]
     exposed = [str(path) for path in (home, *sorted(files)) if path.exists() and path.stat().st_mode & 0o077]
     if exposed:
