@@ -166,7 +166,9 @@ def card_page(card: Json) -> Iterator[Line]:
     for record in [*filter(None, [card.get("completion")]), *card.get("earlierAttempts", ())]:
         yield from section(f"Attempt {record['attempt']}: {record['verified']}", list(_completion(record)))
     if (run := card.get("validation")) and run["outcome"] != "passed":
-        yield from section(f"Last validation: {run['outcome']}", [run.get("log", "")])
+        yield from section(
+            f"Last validation: {run['outcome']}", [*filter(None, [run.get("tests")]), run.get("log", "")]
+        )
     yield from section("Comments", [_note(comment) for comment in card.get("comments", ())])
     yield from section(
         "History",
@@ -188,6 +190,9 @@ def _completion(record: Json) -> Iterator[str]:
     if evidence := record.get("verification", {}).get("evidence"):
         yield f"evidence: {evidence}"
     yield from (f"$ {step['command']}  → {step['exitCode']}" for step in record.get("checks", ()))
+    yield from (f"$ {line}  → skipped: none of its paths changed" for line in record.get("skippedChecks", ()))
+    if record.get("tests"):
+        yield f"tests: {record['tests']}"
     if record.get("checksChosenBy") == "agent":
         yield "An agent chose these checks."
     if "changedFiles" in record:

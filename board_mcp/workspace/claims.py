@@ -21,6 +21,7 @@ from board_mcp.workspace.change.whole import kept_code, snapshot_of, work_on
 from board_mcp.workspace.checkout.changes import has_work
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.gate.delivery import ending_ticket
 from board_mcp.workspace.git.mode import server_run_notice
 from board_mcp.workspace.workspace import Folder, Workspace
 
@@ -39,7 +40,8 @@ def release_card(workspace: Workspace, **arguments: Any) -> Released:
     facts = workspace.tracker.run(card_in_git, card=arguments["card"], purpose="change")
     there = workspace.of_worktree(facts["worktree"]) if facts["stints"] and facts["worktree"] else None
     work = work_on(there, facts["stints"], snapshot_of(there)) if there else None
-    return workspace.tracker.run(claim_tools.release_card, work=work, **arguments)
+    with ending_ticket(workspace, facts["key"]):
+        return workspace.tracker.run(claim_tools.release_card, work=work, **arguments)
 
 
 def _starting_point(workspace: Workspace) -> tuple[Snapshot | None, Site, Code | None]:
@@ -55,7 +57,7 @@ def claim_from(workspace: Workspace, board_half: Callable[..., Briefing], argume
     answer = workspace.tracker.run(board_half, site=site, baseline=baseline, **arguments)
     if "card" in answer and answer.get("workIsAt", site)["worktree"] == site["worktree"]:
         answer["worktree"] = workspace.checkout.root
-        answer["toComplete"] = _what_completion_needs(workspace, answer["card"])
+        answer["toComplete"] = _what_completion_needs(workspace, answer["card"], code, answer["warnings"])
         for prerequisite in answer["prerequisites"]:
             _look_for_work(workspace, code, prerequisite, answer["warnings"])
     return answer
@@ -78,9 +80,12 @@ def _look_for_work(
             )
 
 
-def _what_completion_needs(workspace: Workspace, card: CardView) -> str:
+def _what_completion_needs(
+    workspace: Workspace, card: CardView, code: Snapshot | None, warnings: list[str]
+) -> str:
     try:
-        profile = profiles.current_profile(workspace)
+        profile = profiles.current_profile(workspace, code)
+        warnings += profiles.missing_notice(workspace, profile, code)
         steps = profiles.steps_for(profile, workspace.checkout.root, card["validationCommands"] or ())
         without_terminal = server_run_notice(workspace, steps)
     except Refusal as refusal:  # the card is claimed by now, so this must not fail the call

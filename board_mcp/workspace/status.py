@@ -65,7 +65,8 @@ def _gate(workspace: Workspace, warnings: list[str]) -> Json:
         warnings.append(
             "An agent wrote this gate. The user should look at it, and confirm it with `validation setup`."
         )
-    lines = profiles.lines_of(profile)
+    warnings += profiles.missing_notice(workspace, profile)
+    lines = profiles.lines_of(profiles.as_run_in(workspace.checkout.root, profile))
     return {
         "ready": True,
         "author": profile["author"],

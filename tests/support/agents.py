@@ -26,6 +26,15 @@ def run_line(line, folder, **options):
     return subprocess.run(line, shell=True, cwd=folder, capture_output=True, text=True, **options)
 
 
+def choose_checks(folder, *commands, **options):
+    """Set the gate as the user does, so that no card is held for the checks that it lacks. Each is a list of words."""
+    from board_mcp.workspace.gate.profiles import set_profile
+
+    with Agent(folder, resident=False, **options) as user:
+        given = [{"executable": program, "args": arguments} for program, *arguments in commands]
+        set_profile(user.app.workspace(writing=True), given, "user", overwrite=True)
+
+
 class Caller:
     def __call__(self, tool, /, **arguments):
         answer, refused = self.attempt(tool, arguments)

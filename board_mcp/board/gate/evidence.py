@@ -8,6 +8,7 @@ from typing import cast
 from board_mcp.board.cards.card import Card
 from board_mcp.board.cards.history import events_of, note_view
 from board_mcp.board.claims.claim import Claim
+from board_mcp.board.gate.counts import counts_text
 from board_mcp.board.gate.records import Completion, PastCompletion, Run
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Json
@@ -61,6 +62,7 @@ def run_view(run: Run, *, whole: bool) -> Json:
     return {
         "at": timestamp(run["at"]),
         "outcome": run["outcome"],
+        "tests": counts_text(run["steps"]),
         "steps": run["steps"],
         "changed": run["changed"],
         "log": run["log"] if whole else brief_log,

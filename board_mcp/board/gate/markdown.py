@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+from board_mcp.board.gate.counts import counts_text
 from board_mcp.board.gate.judging import place_of
 from board_mcp.board.gate.records import CheckResult, CompletionRecord, Finding
 from board_mcp.board.vocabulary import NOTES
@@ -34,6 +35,9 @@ def record_markdown(record: CompletionRecord, verified: str, *, public: bool = F
         else "",
         "Criteria": _listed(criteria),
         "Checks that passed": _listed(map(_check, record.get("checks", ()))),
+        "Checks skipped, since none of their paths changed": _listed(
+            map(_code, record.get("skippedChecks", ()))
+        ),
         "Code": _listed(f"{name}: {fact}" for name, fact in _code_facts(record).items() if fact),
         **{
             heading: _listed(given.get(name) or ())
@@ -56,7 +60,7 @@ def findings_markdown(findings: Sequence[Finding]) -> str:
 
 
 def _check(step: CheckResult) -> str:
-    return _code(step["command"])
+    return f"{_code(step['command'])} {counts_text([step])}"
 
 
 def _code_facts(record: CompletionRecord) -> dict[str, str | None]:

@@ -48,6 +48,10 @@ class _CheckResultRequired(TypedDict):
 
 class CheckResult(_CheckResultRequired, total=False):
     tests: TestCounts  # left out where the output does not tell
+    uncounted: Literal["not told", "broke off"]  # why a test runner that was heard gave no counts
+    failing: list[str]  # the first failing tests
+    rewritten: list[str]  # the first source files that were written to while it ran
+    obstacle: str  # the code of a refusal, where it failed through no fault of the code
 
 
 class Run(TypedDict):
@@ -94,6 +98,7 @@ class Proof(TypedDict):
     gate: str  # empty where there are no checks
     checksChosenBy: str  # the profile's author
     validationCommands: list[str]
+    skippedChecks: list[str]  # steps whose `paths` no changed file matches
     fingerprint: str
     commit: str
     branch: str
@@ -121,6 +126,8 @@ class CompletionRecord(TypedDict, total=False):
     acceptedBy: str | None
     criteria: list[Criterion] | None
     checks: list[CheckResult]
+    tests: str  # their counts, as "1,994 passed, 2 skipped"
+    skippedChecks: list[str]
     cardChecks: list[str]  # those of them that were the card's own, as the card spelled them
     checksChosenBy: str
     fingerprint: str

@@ -14,6 +14,7 @@ from board_mcp.board.claims.claim import Claim, Site, baseline_of, claim_on, ref
 from board_mcp.board.claims.stints import Stint, keep_work, stints_of
 from board_mcp.board.claims.tools import refuse_if_closed
 from board_mcp.board.columns.roles import review_column
+from board_mcp.board.gate.counts import NO_TESTS, counts_text, ran_no_tests
 from board_mcp.board.gate.evidence import runs_under
 from board_mcp.board.gate.judging import judge, put_notes
 from board_mcp.board.gate.records import (
@@ -202,6 +203,8 @@ def proven_completion(
         "notes": notes,
         "criteria": body.lists.get("criteria"),
         "checks": checks,
+        "tests": counts_text(checks),
+        "skippedChecks": proof["skippedChecks"],
         "cardChecks": own_checks,
         "checksChosenBy": proof["checksChosenBy"],
         "fingerprint": proof["fingerprint"],
@@ -211,7 +214,8 @@ def proven_completion(
         "changedFileCount": proof["changedFileCount"],
         "trace": proof["trace"],
     }
-    return Completion("receipt", report["verification"]["method"] if receipt else NO_CHECKS, record), body
+    verified = NO_TESTS if ran_no_tests(checks) else report["verification"]["method"]
+    return Completion("receipt", verified if receipt else NO_CHECKS, record), body
 
 
 def hand_in(board: Board, card: Card, claim: Claim, report: Report, proof: Proof) -> Completion:

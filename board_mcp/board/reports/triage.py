@@ -21,7 +21,7 @@ from board_mcp.toolkit.system.text import shorten
 
 # An amendment that says how the work was checked settles it.
 _CLOSED_UNVERIFIED = f"""cards c WHERE c.board_id = ? AND c.closed = {CLOSED} AND c.state = 'done'
-AND (c.verified IN ('unverified', 'override', 'no checks')
+AND (c.verified IN ('unverified', 'override', 'no checks', 'no tests')
     OR (SELECT lists FROM card_bodies WHERE card_id = c.id) LIKE '%"unverifiedClaims":%')
 AND NOT EXISTS (SELECT 1 FROM events e WHERE e.card_id = c.id AND e.kind = 'amended' AND e.at >= c.closed_at
     AND e.data NOT LIKE '%"method":"unverified"%')"""

@@ -8,11 +8,21 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.processes import DEFAULT_SECONDS, Child
 
 # Set inside git hooks, where they would point every command at another repository or index.
-_REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+REDIRECTING = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE"),
+    *("GIT_CONFIG", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_REPLACE_REF_BASE"),
+)
+# These would change which files a command of ours means, or how it prints them.
+_NOT_FOR_OUR_CALLS = {
+    *REDIRECTING,
+    *("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"),
+    *("GIT_EXTERNAL_DIFF", "GIT_DIFF_OPTS"),
+}
 
 
 def git_environment(index: str = "") -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
+    environment = {name: value for name, value in os.environ.items() if name not in _NOT_FOR_OUR_CALLS}
     environment.update(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
     return {**environment, "GIT_INDEX_FILE": index} if index else environment
 

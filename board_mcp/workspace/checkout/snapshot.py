@@ -33,7 +33,13 @@ _LISTING = ("-c", "core.fsmonitor=", "ls-files", "--stage", "-v", "-z")
 # Index lines that status cannot vouch for: assume-unchanged, skip-worktree, unmerged, submodules.
 _DOUBTFUL = re.compile(rb"\0((?:[^H\0] |H 160000)[^\0]*)")
 # Never source, even if a run by hand made them before the gate did.
-_CACHE = re.compile(r"(^|/)(__pycache__/|\.(pytest|mypy|ruff)_cache/|\.coverage$)")
+_CACHE = re.compile(
+    r"(^|/)((__pycache__|node_modules|htmlcov|[^/]+\.egg-info)/"
+    r"|\.((pytest|mypy|ruff)_cache|hypothesis|tox|nox|nyc_output|turbo|gradle|phpunit\.cache)/"
+    r"|\.(coverage|eslintcache|phpunit\.result\.cache)$|[^/]+\.tsbuildinfo$)"
+)
+# By this file a folder says that it is a cache, as Cargo's `target` does.
+_TAGGED_CACHE = re.compile(rb"\0\? ([^\0]+/)CACHEDIR\.TAG(?=\0)")
 
 
 def entry_of(mode: bytes, blob: bytes) -> bytes:
@@ -60,6 +66,8 @@ class Snapshot:
         self.commit = self.branch = ""
         self.untracked: set[str] = set()
         self.left_out: dict[str, str] = {}  # each name, and the file's path from the root
+        self.unmerged: list[bytes] = []
+        self.absent: list[bytes] = []  # tracked, but outside a sparse checkout
         self.nested: dict[bytes, Snapshot] = {}
         self._outputs, self._as_left = outputs, as_left or {}
         self._at_head: dict[bytes, bytes] = {}
@@ -79,6 +87,16 @@ class Snapshot:
     def entry(self, name: str) -> str:
         path = name.encode()
         return (self._now[path] if path in self._now else self._in_index(path)).decode()
+
+    def names(self, part: str = "") -> list[str]:
+        """Each tracked or unignored file whose path has that part. A tracked one may have been deleted."""
+        wanted = part.encode()
+        tracked = b"\0".join([line.partition(b"\t")[2] for line in self._lines if wanted in line])
+        return [name for name in (*text_of(tracked).split("\0"), *self.untracked) if name and part in name]
+
+    def extent(self) -> str:
+        """Tells one sparse checkout from another, and is empty for a full one."""
+        return hashlib.sha256(b"\0".join(self.absent)).hexdigest() if self.absent else ""
 
     def uncommitted(self) -> dict[bytes, tuple[bytes, bytes]]:
         """Each file that differs from the commit, with its entry there and here."""
@@ -103,6 +121,7 @@ class Snapshot:
         return {text_of(path): entry.decode() for path, entry in entries.items()}
 
     def _read_status(self, report: bytes) -> None:
+        caches = tuple(_TAGGED_CACHE.findall(report))
         for record in report.split(b"\0"):
             if record.startswith(b"# branch.oid ") and not record.endswith(b")"):
                 self.commit = record[13:].decode()
@@ -117,12 +136,13 @@ class Snapshot:
             elif record.startswith(b"u "):
                 _, _, _, _, our_mode, _, _, _, our_blob, _, path = record.split(b" ", 10)
                 self._at_head[path] = entry_of(our_mode, our_blob)
+                self.unmerged.append(path)
             elif record.startswith(b"? "):
-                self._note_untracked(record[2:].rstrip(b"/"))
+                self._note_untracked(record[2:].rstrip(b"/"), caches)
 
-    def _note_untracked(self, path: bytes) -> None:
+    def _note_untracked(self, path: bytes, caches: tuple[bytes, ...]) -> None:
         name = text_of(path)
-        if name in self._outputs or _CACHE.search(name):
+        if name in self._outputs or _CACHE.search(name) or path.startswith(caches):
             self.left_out[name] = os.fsdecode(path)
         else:
             self.untracked.add(name)
@@ -141,6 +161,7 @@ class Snapshot:
                 and not os.path.lexists(on_disk)
             ):
                 self._now[path] = entry_of(mode, blob)
+                self.absent.append(path)
             elif os.path.realpath(os.path.dirname(on_disk)) != os.path.dirname(on_disk):
                 self._now[path] = ABSENT  # its folder has become a symlink
             else:

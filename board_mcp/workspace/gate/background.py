@@ -8,9 +8,7 @@ import time
 
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal, from_os_error
-from board_mcp.workspace.gate.executor import (
-    ServerExecutor,
-)
+from board_mcp.workspace.gate.executor import ServerExecutor
 from board_mcp.workspace.gate.runner import run_step
 from board_mcp.workspace.gate.tickets import Ticket
 
@@ -32,8 +30,8 @@ class BackgroundRun:
     def stopped(self) -> bool:
         return bool(self._executor.interruption)
 
-    def log(self, most_bytes: int) -> str:
-        return self._executor.tail[-most_bytes:].decode("utf-8", "replace")
+    def log(self, most_characters: int) -> str:
+        return self._executor.log()[-most_characters:]
 
     def wait(self, seconds: float) -> bool:
         """Whether it has ended. Cancelling the call that waits stops the run."""
@@ -54,7 +52,7 @@ class BackgroundRun:
                 if result.status:
                     self.refusal = result.refusal or Refusal(
                         "VALIDATION_FAILED",
-                        f"{self.place} failed. Mend the code, then call again.",
+                        f"{self.place} failed{result.failures}. Mend the code, then call again.",
                         exitCode=result.status,
                         log=self.log(4000),
                     )

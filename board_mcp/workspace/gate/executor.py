@@ -9,37 +9,49 @@ import subprocess
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 
+from board_mcp.toolkit.system.scrubbing import scrub
+from board_mcp.workspace.checks.environment import check_environment
+from board_mcp.workspace.checks.output import without_colours
+
 TAIL_BYTES = 8000
+_BYTES_KEPT = 4 * TAIL_BYTES  # colour codes take room, and a secret must be seen whole to be recognised
 NOT_FOUND, NOT_EXECUTABLE, TIMED_OUT = 127, 126, 124  # as shells and timeout(1) report them
 _GRACE_SECONDS = 0.5  # for a daemon that the check left holding its pipes
-# Each can make a check pass without running its tests or their assertions.
-_SKIPPING = ("PYTEST_ADDOPTS", "PYTHONOPTIMIZE", "NPM_CONFIG_SCRIPT_SHELL", "NPM_CONFIG_IGNORE_SCRIPTS")
 # Ends the check's process group once its own input closes, which it also does if the server is killed.
 _WATCHDOG = 'read -r _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
-
-
-def check_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name.upper() not in _SKIPPING}
 
 
 class Executor(ABC):
     _own_session: bool
 
     def __init__(self) -> None:
-        self.tail = b""
+        self._tail = b""
+        self._listener: Callable[[bytes, object], None] | None = None
         self.interruption = 0  # the signal that has interrupted the checks, if one has
 
-    def execute(self, words: Sequence[str], folder: str, seconds: float) -> tuple[int, str]:
-        """The exit status and the end of the output."""
-        self.tail = b""
+    def log(self) -> str:
+        """The end of the output so far, without colour codes or secrets."""
+        text = scrub(without_colours(self._tail).decode("utf-8", "replace"))
+        return text.encode()[-TAIL_BYTES:].decode("utf-8", "ignore")
+
+    def execute(
+        self,
+        words: Sequence[str],
+        folder: str,
+        seconds: float,
+        environment: Mapping[str, str] | None = None,
+        listener: Callable[[bytes, object], None] | None = None,
+    ) -> tuple[int, str]:
+        """The exit status and the end of the output. `listener` is given each chunk, and its stream."""
+        self._tail, self._listener = b"", listener
         try:
             check = subprocess.Popen(
                 words,
                 cwd=folder,
-                env=check_environment(),
+                env=environment or check_environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -52,7 +64,7 @@ class Executor(ABC):
             with check, self._supervising(check):
                 self._follow(check, time.monotonic() + seconds)
                 status = self._status_of(check)
-        return status, self.tail.decode("utf-8", "replace")
+        return status, self.log()
 
     def _follow(self, check: subprocess.Popen[bytes], deadline: float) -> None:
         assert check.stdout and check.stderr
@@ -80,7 +92,9 @@ class Executor(ABC):
         return 128 - status if status < 0 else status
 
     def _take(self, chunk: bytes, *, is_error: bool) -> None:
-        self.tail = (self.tail + chunk)[-TAIL_BYTES:]
+        self._tail = (self._tail + chunk)[-_BYTES_KEPT:]
+        if self._listener:
+            self._listener(chunk, is_error)
 
     def _gives_up(self) -> bool:
         return False

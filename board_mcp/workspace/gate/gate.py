@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import hashlib
+import shlex
+from collections.abc import Iterator
 from functools import cached_property
 
-from board_mcp.board.code.content import Work
-from board_mcp.board.gate.records import Proof, Report, Run, receipt_among
-from board_mcp.board.gate.steps import HeldCard, enter_gate, record_runs, record_ticket
+from board_mcp.board.code.content import Changes, Work
+from board_mcp.board.gate.records import Finding, Proof, Report, Run, receipt_among
+from board_mcp.board.gate.steps import HeldCard, enter_gate, record_ticket
 from board_mcp.board.inbox.unread import unread_refusal
+from board_mcp.board.inbox.wording import way_out
 from board_mcp.board.tracker import Tracker
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -18,15 +21,19 @@ from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.workspace.change.whole import dirt_before, with_earlier_dirt, work_on
 from board_mcp.workspace.checkout.changes import changes_since, trace_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
-from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.checkout.unfinished import refuse_if_unfinished
+from board_mcp.workspace.gate import delivery, findings, memory
 from board_mcp.workspace.gate.background import is_running
 from board_mcp.workspace.gate.issuing import discard_ticket, issue_ticket
-from board_mcp.workspace.gate.privacy import name_ticket, without_local_names
+from board_mcp.workspace.gate.plans import Plan, plan_for
+from board_mcp.workspace.gate.privacy import name_ticket
 from board_mcp.workspace.gate.profiles import Profile
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED, checks_changed_files
+from board_mcp.workspace.gate.running import failure_text
 from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, find_ticket
 from board_mcp.workspace.inbox.unread import take_unread
 from board_mcp.workspace.workspace import Workspace
+from board_mcp.workspace.worktrees.setup import setup_steps
 
 MOST_FILES_RECORDED = 500
 
@@ -34,25 +41,50 @@ MOST_FILES_RECORDED = 500
 class Gate:
     """A claimed card, its worktree and its checks, with whatever the runner has recorded since the last call."""
 
-    def __init__(self, workspace: Workspace, tracker: Tracker, held: HeldCard, profile: Profile) -> None:
+    def __init__(self, workspace: Workspace, tracker: Tracker, held: HeldCard) -> None:
         self.workspace = workspace
         self.tracker = tracker
         self.held = held
-        self.profile = profile
         self.key = held["key"]
         self.root = workspace.checkout.root
-        self.steps = profiles.steps_for(profile, self.root, held["validationCommands"])
-        identity = to_bytes([workspace.worktree_id, self.steps])
-        self.gate_id = hashlib.sha256(identity).hexdigest()[:32] if self.steps else ""
         self.ticket: Ticket | None = None
         self.outputs: set[str] = set()
         self._home = workspace.machine.settings.home
 
     def collect(self) -> None:
         """Give the board what the runner has recorded, and look at the code anew."""
-        vars(self).pop("code", None)
+        for derived in ("code", "plan", "gate_id"):
+            vars(self).pop(derived, None)
         self.ticket = self._collect_ticket()
-        self.outputs = profiles.known_outputs(self.workspace)
+        self.outputs = memory.known_outputs(self.workspace)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return plan_for(self.workspace, self.held["validationCommands"], self._changed_names, self.code)
+
+    @property
+    def profile(self) -> Profile:
+        return self.plan.profile
+
+    @property
+    def steps(self) -> list[list[str]]:
+        return self.plan.steps
+
+    @property
+    def skipped(self) -> list[str]:
+        return list(map(shlex.join, self.plan.skipped))
+
+    @cached_property
+    def gate_id(self) -> str:
+        """What a receipt is for, besides the code: the worktree, the steps, and how much of the code was there."""
+        identity = [self.workspace.worktree_id, self.steps, *filter(None, [self.code.extent()])]
+        return hashlib.sha256(to_bytes(identity)).hexdigest()[:32] if self.steps else ""
+
+    def _changed_names(self) -> set[str]:
+        """The card's change, with all that is uncommitted; or nothing, where the card's change is not known."""
+        work = work_on(self.workspace, self.held["stints"], self.code)
+        uncommitted = self.code.code()["differences"]
+        return {*work["files"], *uncommitted} if work and work["files"] and uncommitted is not None else set()
 
     @property
     def last_pass(self) -> Run | None:
@@ -62,15 +94,14 @@ class Gate:
         ticket = find_ticket(self._home, self.held["ticket"])
         if ticket is None or ticket.terms["claim"] != self.held["claim"]:
             return None
-        progress = ticket.progress
-        profiles.remember_outputs(self.workspace, progress["outputs"])
-        runs = progress["runs"]
-        if self.tracker.is_shared:
-            runs = [without_local_names(run, ticket.terms["root"]) for run in runs]
-        if runs:
-            self.held["runs"] = self.tracker.run(
-                record_runs, card=self.key, claim=self.held["claim"], runs=runs
-            )
+        possible = ticket.possible_outputs
+        settled = set(ticket.terms.get("possibleOutputs", ())).difference(possible)
+        memory.learn_outputs(self.workspace, ticket.progress["outputs"], possible, settled)
+        known = {run["uid"] for run in self.held["runs"]}
+        if any(run["uid"] not in known for run in ticket.progress["runs"]):
+            self.held["runs"] = delivery.deliver(ticket, self.tracker) or []
+        if self.last_pass:
+            memory.remember_counts(self.workspace, self.last_pass["fingerprint"], self.last_pass["steps"])
         return ticket
 
     @cached_property
@@ -90,10 +121,11 @@ class Gate:
         code = (
             Snapshot(self.root, self.outputs) if self.last_pass and self.last_pass["leftOut"] else self.code
         )
-        old = self.ticket
-        if old and old.terms["expiresAt"] - clock.now() > LIFETIME // 2:
+        old, machine = self.ticket, self.workspace.machine
+        if old and "extent" in old.terms and old.terms["expiresAt"] - clock.now() > LIFETIME // 2:
             bound_to = old.terms["gate"], old.terms["root"], old.progress["code"]["fingerprint"]
             if bound_to == (self.gate_id, self.root, code.fingerprint):
+                delivery.watch(old, self.tracker, machine.presence)
                 return old
         self.ticket = issue_ticket(
             {
@@ -103,16 +135,24 @@ class Gate:
                 "steps": self.steps,
                 "gate": self.gate_id,
                 "code": code.code(),
+                "extent": code.extent(),
                 "outputs": sorted(self.outputs),
+                "possibleOutputs": sorted(memory.possible_outputs(self.workspace)),
+                "clones": self.plan.clones,
+                "setup": list(map(shlex.join, setup_steps(self.workspace))),
+                "board": {"server": self.workspace.server, "target": self.workspace.target},
+                "options": {"home": self._home, "api-url": machine.settings.text("api-url")},
                 "renew": next_call("validate", card=self.key),
-                "isServed": self.workspace.machine.presence.session(writing=False) is not None,
+                "isServed": machine.presence.session(writing=False) is not None,
             }
         )
         site = self.workspace.site(code.branch)
-        name = name_ticket(self._home, self.ticket) if self.tracker.is_shared else self.ticket.folder
+        public_name = name_ticket(self._home, self.ticket)
+        name = public_name if self.tracker.is_shared else self.ticket.folder
         self.tracker.run(record_ticket, card=self.key, claim=self.held["claim"], site=site, ticket=name)
         self.held["ticket"] = name
         discard_ticket(old)
+        delivery.watch(self.ticket, self.tracker, machine.presence)
         return self.ticket
 
     def proof(self, report: Report) -> Proof:
@@ -125,13 +165,14 @@ class Gate:
             "gate": self.gate_id,
             "checksChosenBy": self.profile["author"],
             "validationCommands": self.held["validationCommands"],
+            "skippedChecks": self.skipped,
             "fingerprint": self.code.fingerprint,
             "commit": self.code.commit,
             "branch": self.code.branch,
             "changedFiles": list(changes)[:MOST_FILES_RECORDED],
             "changedFileCount": len(changes),
             "work": work,
-            "findings": [],
+            "findings": list(self._findings(changes)),
             "review": "flagged",
             "trace": {
                 **trace_of(changes, self.code, self.workspace.worktree_id),
@@ -141,7 +182,17 @@ class Gate:
             },
         }
 
+    def _findings(self, changes: Changes) -> Iterator[Finding]:
+        yield from findings.of_the_gate(self.workspace, self.plan, self.code, changes)
+        if receipt := self.receipt():
+            start = self.held["stints"][0]["began"] if self.held["stints"] else None
+            yield from findings.of_the_counts(
+                self.workspace, self.plan, receipt["steps"], start, self.code, changes
+            )
+            yield from findings.of_the_runs(receipt, self.held["runs"])
+
     def _validation_required(self) -> Refusal:
+        last_refusal = (self.ticket and self.ticket.progress.get("refusal")) or {}
         ticket = self.current_ticket()
         lines, passed = ticket.terms["lines"], ticket.progress["passed"]
         latest = next(iter(self.held["runs"]), None)
@@ -151,13 +202,27 @@ class Gate:
             and latest["fingerprint"] == ticket.progress["code"]["fingerprint"]
         )
         details: Json = {}
-        if latest and on_this_code and latest["outcome"] == "failed":
-            why = f"`{latest['steps'][-1]['command']}` failed on this code. Mend that first."
+        if last_refusal.get("code") == "OUTPUT_IN_REPOSITORY":
+            why = (
+                f"The last line did not run: its output was sent to {last_refusal['paths'][0]}. Delete that."
+            )
+        elif latest and on_this_code and "obstacle" in latest["steps"][-1] and last_refusal:
+            told = {name: last_refusal.get(name) for name in ("command", "setup")}
+            message = f"{last_refusal['message']} {way_out(self.key)}"
+            return Refusal(
+                last_refusal["code"], message, **told, commands=lines[len(passed) :], cwd=self.root
+            )
+        elif latest and on_this_code and latest["outcome"] == "failed":
+            failed = latest["steps"][-1]
+            why = f"`{failed['command']}` failed on this code{failure_text(failed)}. Mend that first."
+            why += f" {way_out(self.key)}"
+            details["failing"] = failed.get("failing")
             details["log"] = latest["log"][-1500:]
         elif passed:
             why = f"Only {len(passed)} of {len(lines)} steps have run."
         elif latest and on_this_code and latest["outcome"] == "changed":
-            return checks_changed_files(latest["changed"], lines)
+            are_new = set(latest["changed"]).issubset(ticket.possible_outputs)
+            return checks_changed_files(latest["changed"], lines, are_new=are_new)
         elif self.last_pass and self.last_pass["gate"] != self.gate_id:
             why = "The checks or the worktree have changed since the last pass."
         elif self.last_pass:
@@ -207,7 +272,7 @@ class Gate:
 
 
 def open_gate(caller: Workspace, card: str, agent: str, report: Report | None = None) -> Gate:
-    """Resumes the caller's claim, adopts the project's checks, and collects the runs since the last call."""
+    """Resumes the caller's claim, collects the runs since the last call, and derives the checks from the code."""
     moves = caller.folder_was_given
     held = caller.tracker.run(
         enter_gate, card=card, site=caller.site(), agent=agent, may_move=moves, report=report
@@ -216,8 +281,10 @@ def open_gate(caller: Workspace, card: str, agent: str, report: Report | None = 
     if report and held["unread"] and held["unread"]["mustBeRead"]:
         take_unread(caller.tracker, held)
         raise unread_refusal(held["key"], held["unread"])
-    gate = Gate(workspace, caller.tracker, held, profiles.require_profile(workspace))
+    workspace.require_git()
+    gate = Gate(workspace, caller.tracker, held)
     gate.collect()
+    refuse_if_unfinished(gate.code, may_be_merging=True)
     return gate
 
 

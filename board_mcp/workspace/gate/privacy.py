@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from board_mcp.board.gate.records import CheckResult, Run
 from board_mcp.toolkit.system.files import random_id
+from board_mcp.workspace.checkout.worktrees import find_checkout, worktrees
 from board_mcp.workspace.gate.tickets import NAMES_FOLDER, Ticket
 
 _SHORTEST_HOST_NAME = 6  # a shorter one is too likely to be an ordinary word
@@ -30,7 +31,9 @@ def name_ticket(home: str, ticket: Ticket) -> str:
 
 def without_local_names(run: Run, root: str) -> Run:
     host = socket.gethostname()
-    private = {tempfile.gettempdir(): "$TMPDIR", os.path.expanduser("~"): "~", root: "."}
+    private = {tempfile.gettempdir(): "$TMPDIR", os.path.expanduser("~"): "~"}
+    main = worktrees(find_checkout(root)).get("") if os.path.isdir(root) else None
+    private.update({main.root if main else root: "$MAIN_CHECKOUT", root: "."})
     if len(host) >= _SHORTEST_HOST_NAME:
         private[host] = "$HOSTNAME"
     longest_first = sorted((text for text in private if len(text) > 1), key=len, reverse=True)
@@ -40,4 +43,7 @@ def without_local_names(run: Run, root: str) -> Run:
         return pattern.sub(lambda found: private[found[0]], text)
 
     steps: list[CheckResult] = [{**step, "command": clean(step["command"])} for step in run["steps"]]
+    for step in steps:
+        if "failing" in step:
+            step["failing"] = list(map(clean, step["failing"]))
     return {**run, "steps": steps, "log": clean(run["log"])[-20_000:]}

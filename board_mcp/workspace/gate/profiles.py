@@ -1,22 +1,34 @@
-"""A project's validation profile: the commands of its gate and who chose them. It is kept outside the repository."""
+"""A project's validation profile: the commands of its gate, and who chose them.
+
+A gate that a person or an agent chose is stored, outside the repository. Any other is derived from the code each time.
+"""
 
 from __future__ import annotations
 
 import os
 import shlex
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Annotated, TypedDict
 
+from board_mcp.board.code.content import Changes
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.commands import check_words
 from board_mcp.toolkit.system.installation import command_line
-from board_mcp.workspace.gate.detection import detect, python_for
+from board_mcp.toolkit.system.jsontext import parse
+from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks.detection import detect
+from board_mcp.workspace.checks.identity import checks_in, identity_of
+from board_mcp.workspace.checks.project import Project
+from board_mcp.workspace.checks.python import program_in, python_for
+from board_mcp.workspace.gate import memory
+from board_mcp.workspace.gate.memory import known_outputs as known_outputs
 from board_mcp.workspace.workspace import CONFIG_FILE, Folder, Workspace
 
-MOST_OUTPUTS = 20_000
 _CHOSEN_BY_THE_USER = ("user", "config")
 
 
@@ -31,78 +43,78 @@ class Command(_ExecutableRequired, total=False):
 class Profile(TypedDict):
     commands: list[Json]
     author: str  # user, agent, detected or config
-    setAt: str | None  # None until it is stored
+    setAt: str | None  # None for one that follows the project
 
 
 def words_of(command: Json) -> list[str]:
     return [command["executable"], *command["args"]]
 
 
+def _words_in(root: str, command: Json) -> list[str]:
+    program = python_for(root) if command.get("python") else program_in(root, command["executable"])
+    return [program, *command["args"]]
+
+
 def steps_for(profile: Profile | None, root: str, card_checks: Iterable[str] = ()) -> list[list[str]]:
     """The project's checks as they run in this worktree, then those of a card that are not among them."""
-    steps = [
-        [python_for(root), *command["args"]] if command.get("python") else words_of(command)
-        for command in (profile["commands"] if profile else ())
-    ]
-    return steps + [words for words in map(shlex.split, card_checks) if words not in steps]
+    steps = [_words_in(root, command) for command in (profile["commands"] if profile else ())]
+    own = [[program_in(root, program), *arguments] for program, *arguments in map(shlex.split, card_checks)]
+    return steps + [words for words in own if words not in steps]
 
 
-def _project_record(workspace: Workspace) -> Json:
-    record: Json = (
-        workspace.machine.file("validation.json").read().get("projects", {}).get(workspace.clone.project, {})
-    )
-    return record
-
-
-def _change_record(workspace: Workspace, **changes: object) -> None:
-    with workspace.machine.file("validation.json").edit() as content:
-        content.setdefault("projects", {}).setdefault(workspace.clone.project, {}).update(changes)
-
-
-def declared_profile(workspace: Workspace) -> Profile | None:
+def declared_profile(workspace: Workspace, code: Snapshot | None = None) -> Profile | None:
     """What the repository itself says: its config file, or else what can be detected."""
     entry = workspace.config.get("validate")
-    if entry:
-        commands = [_configured(workspace, item) for item in (entry if isinstance(entry, list) else [entry])]
-    else:
-        commands = detect(workspace.checkout.root)
-    return (
-        {"commands": commands, "author": "config" if entry else "detected", "setAt": None}
-        if commands
-        else None
-    )
+    commands = _declared(workspace, entry, Project(workspace.checkout.root, code))
+    if not commands:
+        return None
+    return {"commands": commands, "author": "config" if entry else "detected", "setAt": None}
+
+
+def _declared(workspace: Workspace, entry: object, project: Project) -> list[Json]:
+    if not entry:
+        return detect(project)
+    return [_configured(workspace, item) for item in (entry if isinstance(entry, list) else [entry])]
 
 
 def _configured(workspace: Workspace, item: object) -> Json:
     fields = (
         {key.lower(): value for key, value in item.items()} if isinstance(item, dict) else {"shell": item}
     )
+    command: Json
     if isinstance(fields.get("shell"), str):
         command = {"executable": "sh", "args": ["-c", fields["shell"]], "shell": True}
     else:
         command = {"executable": fields.get("executable"), "args": fields.get("args", [])}
+    if paths := fields.get("paths"):
+        command["paths"] = paths if isinstance(paths, list) else [paths]
     is_well_formed = isinstance(command["args"], list) and all(
-        isinstance(word, str) for word in words_of(command)
+        isinstance(word, str) for word in (*words_of(command), *command.get("paths", ()))
     )
-    if not is_well_formed or fields.keys() - {"executable", "args", "shell"}:
+    if not is_well_formed or fields.keys() - {"executable", "args", "shell", "paths"}:
         file = workspace.machine.file(os.path.join(workspace.checkout.root, CONFIG_FILE))
-        raise file.damaged('"validate" must be {"executable", "args"}, a shell line, or a list of those')
+        raise file.damaged(
+            '"validate" must be {"executable", "args"}, {"shell"}, a shell line, or a list of those;'
+            ' a step\'s "paths" is a list of patterns'
+        )
     check_words(words_of(command), f'"validate" in {CONFIG_FILE}')
     return command
 
 
-def current_profile(workspace: Workspace) -> Profile | None:
-    """The stored profile or, failing that, the one that the first `validate` would adopt."""
+def current_profile(workspace: Workspace, code: Snapshot | None = None) -> Profile | None:
+    """The one that was chosen or, failing that, the one that the code declares now."""
     workspace.require_git()
-    stored: Profile | None = _project_record(workspace).get("profile")
-    if stored and (stored["commands"] or stored["author"] == "user"):
+    stored: Profile | None = memory.recall(workspace).get("profile")
+    if stored is None or stored["author"] not in ("user", "agent"):
+        return declared_profile(workspace, code)
+    if stored["commands"] or stored["author"] == "user":
         return stored
     # An agent's "no checks" holds only while the project has none.
-    return declared_profile(workspace) or stored
+    return declared_profile(workspace, code) or stored
 
 
-def require_profile(workspace: Workspace) -> Profile:
-    profile = current_profile(workspace)
+def require_profile(workspace: Workspace, code: Snapshot | None = None) -> Profile:
+    profile = current_profile(workspace, code)
     if profile is None:
         raise Refusal(
             "VALIDATION_SETUP_REQUIRED",
@@ -111,37 +123,85 @@ def require_profile(workspace: Workspace) -> Profile:
             next=next_call("setup_validation", commands=[{"executable": "…", "args": ["…"]}]),
             command=command_line("--workspace", workspace.checkout.root, "validation", "setup"),
         )
-    return profile if profile["setAt"] else _store(workspace, profile["commands"], profile["author"])
-
-
-def _store(workspace: Workspace, commands: list[Json], author: str) -> Profile:
-    profile: Profile = {"commands": commands, "author": author, "setAt": clock.timestamp(clock.now())}
-    _change_record(workspace, profile=profile)
     return profile
+
+
+def missing_checks(
+    workspace: Workspace, profile: Profile, code: Snapshot | None = None, changes: Changes | None = None
+) -> list[str]:
+    """What the gate lacks of the checks that the project declares, or declared before these changes."""
+    root = workspace.checkout.root
+    wanted: list[Json] = []
+    now = profile["commands"]
+    if profile["setAt"]:
+        now = []
+        with suppress(Refusal):  # a chosen gate does not depend on files that cannot be read
+            now = _declared(workspace, workspace.config.get("validate"), Project(root, code))
+        wanted += now
+    wanted += memory.recall(workspace).get("replaced", ())  # of the user's own gate, by an agent
+    if changes:
+        # A detected check that only has another name or folder now is still there.
+        purposes = {command["purpose"] for command in now if "purpose" in command}
+        before = _declared_before(workspace, Project(root, code, changes))
+        wanted += [command for command in before if command.get("purpose") not in purposes]
+    present = {name for command in profile["commands"] for name in checks_in(words_of(command))}
+    missing = {identity_of(words_of(command)): command for command in wanted}
+    lines = [shlex.join(words_of(command)) for name, command in missing.items() if name not in present]
+    return [line.replace(python_for(root), "python") for line in lines]
+
+
+def _declared_before(workspace: Workspace, earlier: Project) -> list[Json]:
+    try:
+        config = parse(earlier.read(CONFIG_FILE).decode("utf-8-sig") or "{}")
+        settings = config.items() if isinstance(config, dict) else ()
+        entry = next((value for key, value in settings if key.strip().lower() == "validate"), None)
+        return _declared(workspace, entry, earlier)
+    except (Refusal, ValueError):  # the card has mended a file that could not be read
+        return []
+
+
+def missing_notice(workspace: Workspace, profile: Profile | None, code: Snapshot | None = None) -> list[str]:
+    """For a status or a briefing: one warning, if the gate lacks a check that the project declares."""
+    missing = missing_checks(workspace, profile, code) if profile else []
+    if not profile or not missing:
+        return []
+    lack = f"The project declares checks that the gate lacks: {shorten('; '.join(missing), 200)}."
+    if profile["author"] == "user":
+        return [f"{lack} The user chose this gate; `validation reset` makes it follow the project."]
+    return [f"{lack} Cards are held until the user confirms it, or setup_validation({{}}) adopts them."]
 
 
 def set_profile(
     workspace: Workspace, given: Sequence[Command] | None, author: str, *, overwrite: bool
 ) -> Profile:
-    """Without commands, adopts what the repository declares."""
+    """Without commands, the gate follows what the repository declares."""
+    root = workspace.checkout.root
     current, declared = current_profile(workspace), declared_profile(workspace)
     if given is None and declared is None:
         raise invalid("commands", "is required, since this project declares no checks")
-    commands = [
-        {"executable": command["executable"], "args": command.get("args", [])} for command in given or ()
-    ]
-    for index, command in enumerate(commands):
-        check_words(words_of(command), f"commands[{index}]")
+    # A command that is already known keeps its marks, such as its `paths`.
+    known = [command for profile in (current, declared) if profile for command in profile["commands"]]
+    commands = declared["commands"] if given is None and declared else []
+    for index, entry in enumerate(given or ()):
+        command = {"executable": entry["executable"], "args": entry.get("args", [])}
+        words = words_of(command)
+        check_words(words, f"commands[{index}]")
         _refuse_whole_line(workspace, command, f"commands[{index}].executable")
-    if given is None and declared:
-        commands = declared["commands"]
-    for known in filter(None, (current, declared)):
-        if list(map(words_of, known["commands"])) == list(map(words_of, commands)):
-            commands, author = known["commands"], author if author == "user" else known["author"]
-            break
-    if author != "user":
-        _refuse_weakening(commands, current, declared, overwrite=overwrite)
-    return _store(workspace, commands, author)
+        commands.append(next((other for other in known if _words_in(root, other) == words), command))
+    profile: Profile = {"commands": commands, "author": author, "setAt": clock.timestamp(clock.now())}
+    if author == "user":
+        memory.remember(workspace, {"profile": profile, "replaced": []})
+        return profile
+    if current and current["commands"] == commands and current["author"] != "agent":
+        return current
+    _refuse_weakening(commands, current, declared, overwrite=overwrite)
+    if current and current["author"] == "user":
+        memory.remember(workspace, {"replaced": current["commands"]})
+    if declared and declared["commands"] == commands:
+        memory.remember(workspace, {"profile": None})
+        return declared
+    memory.remember(workspace, {"profile": profile})
+    return profile
 
 
 def _refuse_whole_line(workspace: Workspace, command: Json, field: str) -> None:
@@ -171,20 +231,13 @@ def lines_of(profile: Profile) -> list[str]:
     return [shlex.join(words_of(command)) for command in profile["commands"]]
 
 
-def reset_profile(workspace: Workspace) -> None:
-    _change_record(workspace, profile=None, outputs=[])
-
-
-def known_outputs(workspace: Workspace) -> set[str]:
-    """Untracked files that this project's checks have been seen to create."""
-    return set(_project_record(workspace).get("outputs", ()))
-
-
-def remember_outputs(workspace: Workspace, names: Iterable[str]) -> None:
-    if new := set(names) - known_outputs(workspace):
-        with workspace.machine.file("validation.json").edit() as content:
-            record = content.setdefault("projects", {}).setdefault(workspace.clone.project, {})
-            record["outputs"] = [*record.get("outputs", ()), *sorted(new)][-MOST_OUTPUTS:]
+def as_run_in(root: str, profile: Profile) -> Profile:
+    """For showing: each command as this worktree runs it."""
+    commands = []
+    for command in profile["commands"]:
+        program, *arguments = _words_in(root, command)
+        commands.append({**command, "executable": program, "args": arguments, "purpose": None})
+    return {**profile, "commands": commands}
 
 
 @tool(toolset="core", effect=Effect.WRITE, keep=("commands",), runs_checks=True)
@@ -196,14 +249,15 @@ def setup_validation(
 ) -> Profile:
     """Set the project's checks, when validate finds none or the wrong ones. Runs nothing.
 
-    Without `commands`, it adopts those that the project declares. `[]` is allowed where it declares none.
+    Without `commands`, it follows those that the project declares. `[]` is allowed where it declares none.
     """
-    return set_profile(workspace.at(cwd), commands, "agent", overwrite=overwrite)
+    here = workspace.at(cwd)
+    return as_run_in(here.checkout.root, set_profile(here, commands, "agent", overwrite=overwrite))
 
 
 @tool(toolset="workspace", effect=Effect.READ, keep=("commands",))
 def validation_status(workspace: Workspace, cwd: Folder = "") -> Json:
-    """The gate's stored commands and their author, or those that were detected."""
+    """What validate would run in this worktree, who chose it, and what it lacks."""
     here = workspace.at(cwd)
     profile = current_profile(here)
     if profile is None:
@@ -214,6 +268,7 @@ def validation_status(workspace: Workspace, cwd: Folder = "") -> Json:
         }
     return {
         "state": "stored" if profile["setAt"] else "detected",
-        **profile,
+        **as_run_in(here.checkout.root, profile),
+        "missing": missing_checks(here, profile),
         "leftOut": sorted(known_outputs(here))[:30],
     }

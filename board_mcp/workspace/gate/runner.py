@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import os
 import shlex
+import time
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from board_mcp.board.gate.records import CheckResult, Outcome, Run
+from board_mcp.board.gate.counts import counts_text, ran_no_tests
+from board_mcp.board.gate.records import Outcome, Run
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.files import locked, random_id
 from board_mcp.workspace.checkout.changes import changes_since
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import find_checkout
+from board_mcp.workspace.checks import generated
 from board_mcp.workspace.gate.executor import Executor
-from board_mcp.workspace.gate.tickets import LIFETIME, Progress, Terms, Ticket, open_ticket
+from board_mcp.workspace.gate.running import failure_text, run_check
+from board_mcp.workspace.gate.tickets import Progress, Terms, Ticket, open_ticket
 
 MOST_PATHS_NAMED = 30
+_MOST_REWRITTEN_NAMED = 10
 _RUNS_KEPT = 20
 
 
@@ -25,6 +30,15 @@ class StepResult(NamedTuple):
     status: int
     summary: str
     refusal: Refusal | None = None
+    failures: str = ""  # the counts and the failing tests
+
+
+class _Effect(NamedTuple):
+    """What a step did to the code."""
+
+    before: Snapshot
+    after: Snapshot
+    appeared: set[str]
 
 
 def run_step(folder: str, words: list[str], cwd: str, executor: Executor) -> StepResult:
@@ -40,7 +54,7 @@ def run_step(folder: str, words: list[str], cwd: str, executor: Executor) -> Ste
         try:
             stack.enter_context(locked(os.path.join(folder, "running.lock"), wait_seconds=0))
             with ticket.progress_file.edit() as progress:
-                progress.update(ticket.progress, startedAt=clock.now())
+                progress.update(ticket.progress, startedAt=clock.now(), refusal=None)
         except OSError as error:
             raise Refusal(
                 "CANNOT_RECORD",
@@ -52,7 +66,7 @@ def run_step(folder: str, words: list[str], cwd: str, executor: Executor) -> Ste
 
 def _refuse_misuse(ticket: Ticket, cwd: str) -> None:
     terms = ticket.terms
-    if clock.now() > terms["expiresAt"]:
+    if clock.now() > terms["expiresAt"] or "extent" not in terms:  # or an earlier release wrote it
         raise Refusal("TICKET_EXPIRED", "This ticket has expired.", next=_renewal(terms))
     here = find_checkout(cwd).root
     if here != terms["root"]:
@@ -71,6 +85,10 @@ def _renewal(terms: Terms) -> str:
 def _step_number(ticket: Ticket, words: list[str]) -> int:
     """The next step, or the first, which starts over."""
     steps, expected = ticket.terms["steps"], len(ticket.progress["passed"])
+    if not steps:
+        raise Refusal(
+            "WRONG_COMMAND", "This ticket has no steps, so there is nothing to run. Call complete_card."
+        )
     for number in (expected, 0):
         if words == steps[number]:
             return number
@@ -82,36 +100,52 @@ def _step_number(ticket: Ticket, words: list[str]) -> int:
     raise Refusal(code, f"That command {problem}. Run this line.", command=ticket.terms["lines"][expected])
 
 
-def _run(ticket: Ticket, words: list[str], executor: Executor) -> StepResult:
-    terms, progress = ticket.terms, ticket.progress.copy()
-    number = _step_number(ticket, words)
-    outputs = {*terms["outputs"], *progress["outputs"]}
-    before = Snapshot(terms["root"], outputs)
-    if before.fingerprint != progress["code"]["fingerprint"]:
-        paths = list(changes_since(progress["code"], before) or ())[:MOST_PATHS_NAMED]
+def _code_to_check(ticket: Ticket, known_outputs: set[str]) -> Snapshot:
+    """The code as it is, if that is still the ticket's."""
+    terms, expected = ticket.terms, ticket.progress["code"]
+    code = Snapshot(terms["root"], known_outputs)
+    is_stale = (code.fingerprint, code.extent()) != (expected["fingerprint"], terms["extent"])
+    changed = list(changes_since(expected, code) or ()) if is_stale else []
+    try:
+        generated.refuse_if_redirected(code, changed)
+    except Refusal as refusal:
+        with ticket.progress_file.edit() as progress:  # the message itself may have gone into that file
+            progress["refusal"] = refusal.answer()
+        raise
+    if is_stale:
         message = "The code has changed since this ticket was issued, so nothing was run."
-        raise Refusal("TICKET_STALE", message, paths=paths, next=_renewal(terms))
+        raise Refusal("TICKET_STALE", message, paths=changed[:MOST_PATHS_NAMED], next=_renewal(terms))
+    return code
 
+
+def _run(ticket: Ticket, words: list[str], executor: Executor) -> StepResult:
+    terms, root = ticket.terms, ticket.terms["root"]
+    number, progress = _step_number(ticket, words), ticket.progress.copy()
+    known_outputs, possible = {*terms["outputs"], *progress["outputs"]}, set(ticket.possible_outputs)
+    before = _code_to_check(ticket, known_outputs)
     _drop_outdated_bytecode(before)
-    began = clock.now()
-    status, tail = executor.execute(words, terms["root"], LIFETIME / clock.SECOND)
-    step: CheckResult = {
-        "command": shlex.join(words),
-        "exitCode": status,
-        "seconds": round((clock.now() - began) / clock.SECOND, 1),
-    }
-    after = Snapshot(terms["root"], outputs)
-    # A file that was tracked before, and is not now, is not one that the check created.
-    if created := {name for name in after.untracked - before.untracked if not before.entry(name)}:
-        after = Snapshot(terms["root"], outputs | created)
-    steps = [*progress["passed"][:number], step]
+
+    times_before, began_ns = generated.times_of(root, possible & before.untracked), time.time_ns()
+    step, tail, obstacle = run_check(words, root, executor, terms["clones"])
+    after = Snapshot(root, known_outputs)
+    if rewritten := generated.rewritten_outputs(times_before, before, after):
+        after = Snapshot(root, known_outputs | rewritten)
+    appeared = generated.appeared(before, after)
+    if written := generated.written_since(root, after.names(), began_ns):
+        step["rewritten"] = written[:_MOST_REWRITTEN_NAMED]
+
     log = (progress.get("log", "") if number else "") + f"$ {step['command']}\n{tail}"
     progress["code"] = after.code()
-    progress["passed"] = steps
-    progress["outputs"] = [*progress["outputs"], *created]
+    progress["passed"] = [*progress["passed"][:number], step]
+    progress["outputs"] = [*progress["outputs"], *rewritten]
     progress["log"] = log[-len(tail) - 2000 :]
-
-    result = _conclude(ticket, progress, before, after)
+    if obstacle and obstacle.code == "SETUP_MISSING" and terms["setup"]:
+        obstacle.details["setup"] = terms["setup"]
+    result = _conclude(terms, progress, _Effect(before, after, appeared), obstacle)
+    if result.status == 0 and not progress["passed"]:  # a whole run has left them alone, so they are source
+        possible -= after.untracked
+    progress["possibleOutputs"] = sorted((possible | appeared) - rewritten)
+    progress["refusal"] = result.refusal.answer() if result.refusal else None
     if open_ticket(ticket.folder) is None:
         raise Refusal("TICKET_UNKNOWN", "This ticket was replaced while the check ran.", next=_renewal(terms))
     with ticket.progress_file.edit() as content:
@@ -131,26 +165,30 @@ def _drop_outdated_bytecode(code: Snapshot) -> None:
                         os.unlink(cache.path)
 
 
-def _conclude(ticket: Ticket, progress: Progress, before: Snapshot, after: Snapshot) -> StepResult:
+def _conclude(terms: Terms, progress: Progress, effect: _Effect, obstacle: Refusal | None) -> StepResult:
     """Say what the step's result means and, if it ends a run, add that run to `progress`."""
-    terms, steps = ticket.terms, progress["passed"]
+    steps, after = progress["passed"], effect.after
     status, place = steps[-1]["exitCode"], f"Step {len(steps)} of {len(terms['steps'])}"
-    changed: list[str] = []
+    changes = changes_since(effect.before.code(), after)
+    changed = list(changes or ())[:MOST_PATHS_NAMED]
+    only_new_files = changes is not None and effect.appeared.issuperset(changes)
     outcome: Outcome
-    if after.fingerprint != before.fingerprint:
-        changed = list(changes_since(before.code(), after) or ())[:MOST_PATHS_NAMED]
+    if status and (only_new_files or obstacle):
+        outcome, still_passed = "failed", [] if changed else steps[:-1]
+        failures = failure_text(steps[-1])
+        summary = f"{place} failed with status {status}{failures}. Mend the code, then call {terms['renew']}."
+        result = StepResult(status, summary, obstacle, failures)
+    elif changes != {}:
         outcome, still_passed = "changed", []
-        result = StepResult(status or 1, "", checks_changed_files(changed, terms["lines"]))
-    elif status:
-        outcome, still_passed = "failed", steps[:-1]
         result = StepResult(
-            status, f"{place} failed with status {status}. Mend the code, then call {terms['renew']}."
+            status or 1, "", checks_changed_files(changed, terms["lines"], are_new=only_new_files)
         )
     elif len(steps) == len(terms["steps"]):
         outcome, still_passed = "passed", []
-        result = StepResult(
-            0, f"All checks passed. {terms['card']} can be completed while the code stays as it is."
-        )
+        counts = counts_text(steps)
+        verdict = "The checks passed, but no test ran" if ran_no_tests(steps) else "All checks passed"
+        verdict += f" ({counts})" if counts else ""
+        result = StepResult(0, f"{verdict}. {terms['card']} can be completed while the code stays as it is.")
     else:
         return StepResult(0, f"{place} passed. Run the next line.")
     run: Run = {
@@ -170,12 +208,16 @@ def _conclude(ticket: Ticket, progress: Progress, before: Snapshot, after: Snaps
     return result
 
 
-def checks_changed_files(paths: list[str], lines: list[str]) -> Refusal:
-    return Refusal(
-        "CHECKS_CHANGED_FILES",
+def checks_changed_files(paths: list[str], lines: list[str], *, are_new: bool = False) -> Refusal:
+    message = (
         "Files changed while the checks ran, so the checks have not passed on the code as it is now. Look at the"
         " changes, then run the lines again from the first. If these files are only the checks' output, untrack"
-        " and delete them first, or ignore them.",
-        paths=paths,
-        commands=lines,
+        " and delete them first, or ignore them."
     )
+    if are_new:
+        message = (
+            "Files appeared while the checks ran, and count as code. Run the lines again from the first: a file"
+            " that the checks write again is their output, and is left out. Any other becomes part of your change,"
+            " so put it in .gitignore if it should not."
+        )
+    return Refusal("CHECKS_CHANGED_FILES", message, paths=paths, commands=lines)

@@ -6,18 +6,30 @@ needs (ticket.json, from the server) and takes all that it finds (progress.json)
 
 from __future__ import annotations
 
+import fcntl
 import os
 import stat
 from typing import TypedDict, cast
 
 from board_mcp.board.code.content import Code
 from board_mcp.board.gate.records import CheckResult, Run
+from board_mcp.board.transaction import Target
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system import clock
-from board_mcp.toolkit.system.files import JsonFile
+from board_mcp.toolkit.system.files import JsonFile, open_private, try_lock
 
 PREFIX = "board-mcp-"
 LIFETIME = 2 * clock.HOUR
-NAMES_FOLDER = "tickets"  # in the state folder: links from the names that a team server knows tickets by
+NAMES_FOLDER = (
+    "tickets"  # in the state folder: a link to each ticket, by the name that a team server knows it by
+)
+
+
+class Address(TypedDict):
+    """Where a ticket's card is."""
+
+    server: str
+    target: Target
 
 
 class Binding(TypedDict):
@@ -29,7 +41,13 @@ class Binding(TypedDict):
     steps: list[list[str]]
     gate: str
     code: Code
+    extent: str  # of a sparse checkout
     outputs: list[str]
+    possibleOutputs: list[str]
+    clones: list[str]
+    setup: list[str]  # the lines that install what the checks need
+    board: Address
+    options: dict[str, str]  # with which the runner reaches that board, if no server watches the ticket
     renew: str  # the call that gives a new ticket
     isServed: bool  # whether a server holds the claim
 
@@ -44,7 +62,9 @@ class Progress(TypedDict, total=False):
     passed: list[CheckResult]  # the steps that have passed on that code so far
     runs: list[Run]
     outputs: list[str]
+    possibleOutputs: list[str]
     log: str
+    refusal: Json | None  # the answer with which the last line was refused
     startedAt: int
 
 
@@ -63,6 +83,21 @@ class Ticket:
         recorded = cast(Progress, self.progress_file.read())
         return recorded or {"code": self.terms["code"], "passed": [], "runs": [], "outputs": []}
 
+    @property
+    def possible_outputs(self) -> list[str]:
+        return self.progress.get("possibleOutputs", self.terms.get("possibleOutputs", []))
+
+    def open_watch_lock(self) -> int | None:
+        """The file that a server locks while it watches this ticket."""
+        return open_private(os.path.join(self.folder, "watched.lock")) if os.path.isdir(self.folder) else None
+
+    def is_watched(self) -> bool:
+        lock = self.open_watch_lock()
+        if lock is None:
+            return False
+        with open(lock, "rb"):
+            return not try_lock(lock, fcntl.LOCK_SH)
+
 
 def open_ticket(folder: str | None) -> Ticket | None:
     """None unless it is a ticket that only this user could have written."""
@@ -73,6 +108,12 @@ def open_ticket(folder: str | None) -> Ticket | None:
         return None
     ticket = Ticket(folder)
     return ticket if ticket.terms else None
+
+
+def tickets_of(home: str) -> list[Ticket]:
+    links = os.path.join(home, NAMES_FOLDER)
+    names = os.listdir(links) if os.path.isdir(links) else []
+    return [ticket for name in names if (ticket := find_ticket(home, name))]
 
 
 def find_ticket(home: str, name: str | None) -> Ticket | None:

@@ -25,6 +25,7 @@ class Issued(ServerRun, total=False):
     unread: list[Json]  # what others have said on the card
     ticket: str
     commands: list[str]
+    skipped: list[str]  # steps whose `paths` no changed file matches
     cwd: str
 
 
@@ -53,7 +54,7 @@ def validate(
     """Get the lines that run the project's checks on a claimed card. Run each in your terminal, unchanged
     and in order. Any later edit needs a new validate.
 
-    The lines are valid for two hours. The first call adopts the checks that the project declares.
+    The lines are valid for two hours. The checks are those that were chosen, or else those that the code declares now.
     `run` needs the user's approval. A run that outlasts `wait` goes on: call again to wait for it.
     """
     gate = open_gate(workspace.at(cwd), card, agent)
@@ -65,15 +66,21 @@ def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
     if stop:
         return cast(Issued, server_runs.stop_checks(gate))
     if run or is_running(gate.held["claim"]):
-        return cast(Issued, server_runs.run_checks(gate, wait))
+        return {**cast(Issued, server_runs.run_checks(gate, wait)), "skipped": gate.skipped}
     ticket = gate.current_ticket()
     if not gate.steps:
-        advice = "There are no checks: call complete_card."
+        advice = f"There are no checks{' for this change' if gate.skipped else ''}: call complete_card."
     elif gate.receipt():
         advice = "The checks have already passed on this code: call complete_card."
     else:
         advice = "Run these in order in your terminal, then call complete_card."
-    return {"ticket": ticket.folder, "commands": ticket.terms["lines"], "cwd": gate.root, "next": advice}
+    return {
+        "ticket": ticket.folder,
+        "commands": ticket.terms["lines"],
+        "skipped": gate.skipped,
+        "cwd": gate.root,
+        "next": advice,
+    }
 
 
 @tool(

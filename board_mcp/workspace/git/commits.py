@@ -19,7 +19,7 @@ from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace import approvals
 from board_mcp.workspace.checkout.snapshot import Snapshot
-from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.gate import memory, profiles
 from board_mcp.workspace.gate.tickets import find_ticket
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.index import make_commit
@@ -70,7 +70,7 @@ def commit_card(
     if ticket := find_ticket(
         here.machine.settings.home, facts["ticket"]
     ):  # no gate call may have collected its last run yet
-        profiles.remember_outputs(here, ticket.progress["outputs"])
+        memory.learn_outputs(here, ticket.progress["outputs"], (), ())
     code = Snapshot(here.checkout.root, profiles.known_outputs(here))
     selection = Selection(here, facts, code, wishes["include"], wishes["exclude"])
     text = _message(facts, wishes["message"])

@@ -16,11 +16,11 @@ from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace.change.whole import dirt_before, summed_up, work_on
 from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.checkout.snapshot import GITLINK, MOST_DIFFERENCES_KEPT, Snapshot, entry_of
-from board_mcp.workspace.git.branches import answer_of, git_folder
+from board_mcp.workspace.checkout.unfinished import refuse_if_unfinished
+from board_mcp.workspace.git.branches import answer_of
 from board_mcp.workspace.workspace import Workspace
 
 _MOST_NAMED = 30
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 class Step(NamedTuple):
@@ -101,7 +101,7 @@ class Selection:
             message = f"More than {MOST_DIFFERENCES_KEPT:,} files differ. Ignore what is not source, or `exclude` it."
             raise Refusal("TOO_MANY_FILES", message)
         if files:
-            _refuse_if_unfinished(code.root)
+            refuse_if_unfinished(code)
             self.steps.append(Step(prefix, code, files))
         return bool(files)
 
@@ -163,13 +163,3 @@ def _what_is_known(
         raise Refusal("CLAIM_REQUIRED", message, next=next_call("claim_card", card=card["key"]))
     # Nothing is known of a change too large to name, or of one that was completed on another board.
     return record.get("trace", {}).get("dirty", {}), summed_up(card["stints"]) or None
-
-
-def _refuse_if_unfinished(root: str) -> None:
-    git_dir = git_folder(root)
-    for name in _UNFINISHED:
-        if os.path.exists(os.path.join(git_dir, name)):
-            message = (
-                f"A merge, rebase, revert or cherry-pick is under way in {root} ({name}). Finish it with git."
-            )
-            raise Refusal("GIT_BUSY", message)

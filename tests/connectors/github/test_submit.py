@@ -1,7 +1,7 @@
 import pytest
 
 from board_mcp.board.code.pull_requests import settle_pull_request
-from tests.support.agents import REPORT
+from tests.support.agents import REPORT, choose_checks
 from tests.support.approving import allow_always, allow_once, approved, commit
 
 BRANCH = "api-1-add-login"
@@ -10,7 +10,7 @@ BRANCH = "api-1-add-login"
 @pytest.fixture
 def card(agent, repo, github):
     """Committed on its branch, and validated."""
-    agent("setup_validation", commands=[{"executable": "true"}])
+    choose_checks(agent.folder, ["true"])
     key = agent.add("Add login")
     allow_always(agent, agent.refused("APPROVAL_REQUIRED", "start_work", card=key))
     agent("start_work", card=key)
@@ -88,7 +88,7 @@ def test_only_validated_content_is_pushed(agent, repo, github, card):
 
 
 def test_dirt_from_before_the_claim_is_named_as_the_obstacle(agent, repo, github):
-    agent("setup_validation", commands=[{"executable": "true"}])
+    choose_checks(agent.folder, ["true"])
     repo.write("local.py", "")
     card = approved(agent, "start_work", card=agent.add())["card"]["key"]
     repo.edit()

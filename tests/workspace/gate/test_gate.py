@@ -47,7 +47,7 @@ def test_a_refusal_gives_the_lines_that_lead_to_done(agent, repo, card):
     [
         (lambda repo: repo.edit(), "app.py"),
         (lambda repo: repo.write("new/file.txt", ""), "new/file.txt"),
-        (lambda repo: (repo.root / "test_app.py").unlink(), "test_app.py"),
+        (lambda repo: (repo.root / "app.py").unlink(), "app.py"),
         (lambda repo: (repo.root / "app.py").chmod(0o755), "app.py"),
         (lambda repo: repo.edit("test_app.py").commit(), "test_app.py"),
     ],

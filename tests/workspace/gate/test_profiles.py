@@ -58,7 +58,7 @@ def project(tmp_path, start_agent):
             {"pyproject.toml": '# we do not use pytest\nname = "x"', "tests/test_x.py": "def test_x(): ..."},
             [],
         ),
-        ({"Makefile": "test:", "manage.py": "print()"}, []),
+        ({"Makefile": "all:", "manage.py": "print()"}, []),
     ],
 )
 def test_detection_goes_by_what_the_project_declares(project, files, expected):
@@ -87,23 +87,25 @@ def test_the_unittest_arguments_really_find_the_tests(project, paths):
     assert sum("Ran 1 test" in run.stderr for run in runs) == sum("__init__" not in path for path in paths)
 
 
-def test_the_first_validate_adopts_what_was_detected_outside_the_repository(
+def test_validate_neither_stores_a_detected_gate_nor_writes_to_the_repository(
     agent, start_agent, repo, tmp_path
 ):
     assert agent("validation_status")["state"] == "detected"
     agent("validate", card=agent.claimed())
     assert repo.git("status", "--porcelain", "--ignored") == ""
     status = start_agent(repo.add_worktree(tmp_path / "side"))("validation_status")
-    assert (status["state"], status["author"]) == ("stored", "detected")
+    assert (status["state"], status["author"]) == ("detected", "detected")
 
 
-def test_each_worktree_uses_its_own_environment(agent, repo, tmp_path):
+def test_a_worktree_uses_its_own_environment_or_else_the_main_checkouts(agent, repo, tmp_path):
     repo.write(".venv/pyvenv.cfg", "").write(".venv/bin/python", "")
     assert lines(agent("setup_validation")) == [".venv/bin/python -m unittest discover"]
     key, side = agent.claimed(), repo.add_worktree(tmp_path / "side")
-    assert agent("validate", card=key, cwd=str(side))["commands"][0].endswith(
-        "-- python3 -m unittest discover"
-    )
+    borrowed = f"{repo}/.venv/bin/python -m unittest discover"
+    assert agent("validate", card=key, cwd=str(side))["commands"][0].endswith(f"-- {borrowed}")
+    assert lines(agent("validation_status", cwd=str(side))) == [borrowed]
+    side.write("venv/pyvenv.cfg", "").write("venv/bin/python", "")
+    assert lines(agent("validation_status", cwd=str(side))) == ["venv/bin/python -m unittest discover"]
 
 
 def test_setup_runs_nothing_and_an_agents_gate_is_warned_of(agent, tmp_path):

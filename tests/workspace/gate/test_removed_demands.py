@@ -20,7 +20,8 @@ def test_a_failed_check_that_is_replaced_stays_on_the_card(agent, repo):
     fail(agent, card)
     agent("setup_validation", commands=[{"executable": "true"}])
     done = completed(agent, card)
-    assert "unittest" in done["unverifiedClaims"][0] and done["completion"]["checksChosenBy"] == "agent"
+    assert "unittest" in done["held"][0]["text"]
+    assert done["review"]["checksChosenBy"] == "agent"
 
 
 def test_mending_the_code_lowers_nothing(agent, repo):

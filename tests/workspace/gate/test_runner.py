@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import REPORT, run_line
+from tests.support.agents import REPORT, choose_checks, run_line
 
 
 @pytest.fixture
@@ -21,9 +21,7 @@ def lines_for(server, repo):
     """Sets a gate of shell scripts, and gives its lines for a card that has been worked on."""
 
     def issue(*scripts, **card):
-        server(
-            "setup_validation", commands=[{"executable": "sh", "args": ["-c", script]} for script in scripts]
-        )
+        choose_checks(repo, *(["sh", "-c", script] for script in scripts))
         key = server.claimed(**card)
         repo.edit()
         return server("validate", card=key)["commands"]
@@ -135,10 +133,12 @@ def test_a_missing_program_fails_with_127(server, repo):
     assert run_line(second, repo).returncode == 127
 
 
-def test_files_that_the_checks_create_are_left_out_on_later_runs_too(server, lines_for, repo):
+def test_files_that_the_checks_write_twice_are_left_out_on_later_runs_too(server, lines_for, repo):
     assert "PYTHONDONTWRITEBYTECODE" not in os.environ
     (line,) = lines_for("python3 -m unittest && mkdir -p reports && echo $$ > reports/coverage.txt")
-    assert run_line(line, repo).returncode == 0 and (repo.root / "__pycache__").exists()
+    assert "CHECKS_CHANGED_FILES" in run_line(line, repo).stderr
+    assert run_line(line, repo).returncode == 0
+    assert (repo.root / "__pycache__").exists()
     assert server.complete("1")["changedFileCount"] == 1
     key = server.claimed()
     server.pass_checks(key)
@@ -150,7 +150,8 @@ def test_files_that_the_checks_create_are_left_out_on_later_runs_too(server, lin
 
 
 def test_an_output_that_is_edited_and_committed_counts_as_code(server, lines_for, repo):
-    run_line(lines_for("echo generated > out.py")[0], repo)
+    (line,) = lines_for("echo generated > out.py")
+    assert [run_line(line, repo).returncode for _ in range(2)] == [1, 0]
     repo.edit("out.py").commit()
     assert server.refused("VALIDATION_REQUIRED", "complete_card", card="1", **REPORT)["paths"] == ["out.py"]
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import REPORT
+from tests.support.agents import REPORT, choose_checks
 from tests.support.approving import allow_always, approved
 
 
 def use_checks(agent, *scripts):
     """A claimed card whose gate, which the server may run, is these shell scripts."""
-    agent("setup_validation", commands=[{"executable": "sh", "args": ["-c", script]} for script in scripts])
+    choose_checks(agent.folder, *(["sh", "-c", script] for script in scripts))
     card = agent.claimed()
     allow_always(agent, agent.refused("APPROVAL_REQUIRED", "validate", card=card, run=True))
     return card
@@ -71,13 +71,13 @@ def test_a_missing_program_and_a_formatter_are_named(agent):
     card = use_checks(agent, "grep -q tidy app.py || echo '# tidy' >>app.py")
     assert agent.refused("CHECKS_CHANGED_FILES", "validate", card=card, run=True)["paths"] == ["app.py"]
     assert agent("validate", card=card, run=True)["status"] == "passed"
-    agent("setup_validation", commands=[{"executable": "no-such-program"}])
+    choose_checks(agent.folder, ["no-such-program"])
     allow_always(agent, agent.refused("APPROVAL_REQUIRED", "validate", card=card, run=True))
-    assert agent.refused("VALIDATION_FAILED", "validate", card=card, run=True)["exitCode"] == 127
+    assert "no-such-program" in agent.refused("SETUP_MISSING", "validate", card=card, run=True)["message"]
 
 
 def test_a_long_run_goes_on_and_is_polled(agent, repo, waiting, tmp_path):
-    card = use_checks(agent, f"echo x >>{tmp_path}/runs; touch output.txt; {waiting.script}")
+    card = use_checks(agent, f"echo x >>{tmp_path}/runs; {waiting.script}")
     repo.edit()
     assert agent("validate", card=card, run=True, wait=0)["status"] == "running"
     daemon = waiting.pid()
@@ -111,7 +111,7 @@ def test_a_run_can_be_stopped(agent, waiting):
 
 def test_a_step_past_its_time_limit_is_ended(agent, waiting, monkeypatch):
     card = use_checks(agent, waiting.script)
-    monkeypatch.setattr("board_mcp.workspace.gate.runner.LIFETIME", 200)
+    monkeypatch.setattr("board_mcp.workspace.gate.running.LIFETIME", 200)
     assert agent.refused("VALIDATION_FAILED", "validate", card=card, run=True)["exitCode"] == 124
 
 

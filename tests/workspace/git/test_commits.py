@@ -8,7 +8,7 @@ import pytest
 
 from board_mcp.toolkit.calls import Call
 from tests.support import needs
-from tests.support.agents import REPORT
+from tests.support.agents import REPORT, choose_checks
 from tests.support.approving import allow_always, allow_once, approved, commit
 from tests.support.repos import Repo
 
@@ -27,7 +27,7 @@ def add_hook(repo, name, script):
 def test_the_mode_decides_what_is_said_after_a_completion(agent, repo, mode, told):
     if mode:
         agent("set_git_mode", mode=mode)
-    agent("setup_validation", commands=[{"executable": "true"}])
+    choose_checks(agent.folder, ["true"])
     card = agent.claimed()
     repo.edit()
     agent.pass_checks(card)
@@ -84,7 +84,7 @@ def test_earlier_dirt_and_the_checks_outputs_are_left_out(agent, repo, is_done):
     repo.write("staged.txt", "mine").write("notes.txt", "mine").write("shared.txt", "mine").git(
         "add", "staged.txt"
     )
-    agent("setup_validation", commands=[{"executable": "touch", "args": ["coverage.xml"]}])
+    choose_checks(agent.folder, ["touch", "coverage.xml"])
     card = agent.claimed()
     repo.edit().edit("shared.txt")
     agent.pass_checks(card)

@@ -11,7 +11,7 @@ from board_mcp.cli.style import Line
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.commands import split_command
-from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.gate import memory, profiles
 from board_mcp.workspace.workspace import Workspace
 
 
@@ -30,12 +30,13 @@ def setup(console: Console, arguments: Json) -> None:
     listed = "".join(f"\n  {shlex.join(words)}" for words in steps) or " none"
     console.confirm(f"Checks for {workspace.clone.name}:{listed}\n")
     commands: list[profiles.Command] = [{"executable": words[0], "args": words[1:]} for words in steps]
-    console.show(dict(profiles.set_profile(workspace, commands, "user", overwrite=True)), _profile)
+    profiles.set_profile(workspace, commands, "user", overwrite=True)
+    console.show(console.call("validation_status"), _profile)
 
 
 def _steps(console: Console, workspace: Workspace, arguments: Json) -> list[list[str]]:
     current = profiles.current_profile(workspace)
-    present = list(map(profiles.words_of, current["commands"])) if current else []
+    present = profiles.steps_for(current, workspace.checkout.root)
     words = arguments.get("command")
     if not words and present:
         return present
@@ -54,15 +55,15 @@ def _steps(console: Console, workspace: Workspace, arguments: Json) -> list[list
 
 @command("validation status")
 def status(console: Console, arguments: Json) -> None:
-    """Show the gate's checks and who chose them."""
+    """Show what `validate` would run in this worktree, and who chose it."""
     console.show(console.call("validation_status"), _profile)
 
 
 @command("validation reset")
 def reset(console: Console, arguments: Json) -> None:
-    """Forget the stored checks and their outputs, so that they are detected again."""
+    """Forget the stored checks and their outputs, so that the gate follows the project again."""
     console.confirm("Forget this project's checks?")
-    profiles.reset_profile(console.workspace(writing=True))
+    memory.forget(console.workspace(writing=True))
     console.show(console.call("validation_status"), _profile)
 
 
@@ -71,6 +72,9 @@ def _profile(answer: Json) -> Iterator[Line]:
         yield ["No checks are set up or detected. Choose them with `validation setup -- COMMAND`."]
         return
     yield [("Checks" if answer["commands"] else "No checks", "bold"), f" (author: {answer['author']})"]
-    yield from (
-        [f"  {shlex.join([step['executable'], *step.get('args', ())])}"] for step in answer["commands"]
-    )
+    for step in answer["commands"]:
+        condition = f"  (when {', '.join(step['paths'])} changes)" if "paths" in step else ""
+        yield [f"  {shlex.join([step['executable'], *step.get('args', ())])}", (condition, "dim")]
+    if "missing" in answer:
+        yield [("The project also declares", "yellow"), " (`validation reset` follows it)"]
+        yield from ([f"  {line}"] for line in answer["missing"])

@@ -1,0 +1,75 @@
+"""The checks get the caller's environment, less whatever selects tests, fakes a run or redirects git."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+from board_mcp.workspace.checkout.git import REDIRECTING
+from board_mcp.workspace.checkout.worktrees import read_bytes
+
+_DROPPED = {
+    *REDIRECTING,
+    *("PYTEST_ADDOPTS", "PYTHONOPTIMIZE", "TOXENV", "TOX_SKIP_ENV", "NOXSESSION"),
+    *("NPM_CONFIG_SCRIPT_SHELL", "NPM_CONFIG_IGNORE_SCRIPTS", "NPM_CONFIG_WORKSPACE", "NPM_CONFIG_FILTER"),
+    *("NODE_TEST_CONTEXT", "GTEST_FILTER", "TESTBRIDGE_TEST_ONLY", "VSTESTTESTCASEFILTER", "JUST_DRY_RUN"),
+}
+_WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])+"""
+
+
+def _options(*, alone: str, with_value: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"""(?<!\S)["']?(?:(?:{with_value})(?:=|\s+){_WORD}["']?|(?:{alone})(?:=\S*)?["']?)(?!\S)"""
+    )
+
+
+_NODE = _options(alone="--test-only", with_value="--test-(?:name-pattern|skip-pattern|shard|rerun-failures)")
+_MAKE = re.compile(
+    r"(?<!\S)(?:--(?:dry-run|just-print|recon|ignore-errors|touch|question)|-?[BdeknirRstqw]*[nitq][BdeknirRstqw]*)(?!\S)"
+)
+_MAVEN = _options(
+    alone=r"-D(?:skipTests|skipITs|maven\.test\.[\w.]+)|-fn|--fail-never", with_value="-D(?:test|groups)"
+)
+# Variables of which the rest is kept, and what is taken out of each
+_TRIMMED = {
+    "GOFLAGS": _options(
+        alone=r"--?(?:test\.)?(?:run|skip|list|short|count(?==0)|n|c|json|exec|vet|overlay)",
+        with_value="(?!)",
+    ),
+    "NODE_OPTIONS": _NODE,
+    "NPM_CONFIG_NODE_OPTIONS": _NODE,
+    "MOCHA_OPTIONS": _options(
+        alone=r"--(?:dry-run|invert|pass-on-failing-test-suite|list-\w+|help|version)|-[ihV]",
+        with_value="--(?:f?grep|ignore|exclude|spec)|-[gf]",
+    ),
+    "SPEC_OPTS": _options(
+        alone=r"--(?:dry-run|only-failures|next-failure|help|version)|-[nhv]|-[eEtP]\S+",
+        with_value="--(?:example(?:-matches)?|tag|(?:exclude-)?pattern|default-path|(?:failure|error)-exit-code)|-[eEtP]",
+    ),
+    "TESTOPTS": _options(alone=r"-[ne]\S+", with_value="--(?:name|exclude)|-[ne]"),
+    "MAKEFLAGS": _MAKE,
+    "GNUMAKEFLAGS": _MAKE,
+    "MAVEN_ARGS": _MAVEN,
+    "MAVEN_OPTS": _MAVEN,
+}
+
+
+def check_environment() -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if name.upper() not in _DROPPED}
+    if not environment.get("GOFLAGS") and (saved := _saved_go_flags()):
+        environment["GOFLAGS"] = saved
+    for name, value in environment.items():
+        if name.upper() in _TRIMMED:
+            # Spaces stay: with an empty GOFLAGS, go would use the saved one.
+            environment[name] = _TRIMMED[name.upper()].sub(" ", value)
+    return environment
+
+
+def _saved_go_flags() -> str:
+    """What `go env -w GOFLAGS=…` left."""
+    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    if sys.platform == "darwin":
+        settings = os.path.expanduser("~/Library/Application Support")
+    saved = re.search(rb"(?m)^GOFLAGS=(.*)", read_bytes(os.environ.get("GOENV") or f"{settings}/go/env"))
+    return os.fsdecode(saved[1]) if saved else ""

@@ -1,0 +1,36 @@
+"""When two commands are the same check, though they are spelled differently."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+
+_LAUNCHER = re.compile(
+    r"^(?:(?:uv|poetry|pdm|hatch|pipenv) run |npx |bundle exec )?(?:python[\d.]* (?:-m )?)?"
+)
+_SCRIPT = re.compile(r"^(?:npm|pnpm|yarn|bun) (?:run )?")
+# They change what is printed or make the check stricter, and select nothing.
+_HARMLESS = re.compile(
+    r" (?:-[qvx]+|--quiet|--verbose|--silent|--tb=\w+|-n ?(?:auto|\d+)|-race|-count=1|--locked|--all-targets)(?= |$)"
+)
+
+
+def identity_of(words: Sequence[str]) -> str:
+    """The same for `pytest -q` and `.venv/bin/python -m pytest`, or for `npm test` and `pnpm run test`."""
+    line = shlex.join([os.path.basename(words[0]), *words[1:]])
+    line = _SCRIPT.sub("run ", _LAUNCHER.sub("", line))
+    return _HARMLESS.sub("", line).replace("unittest discover", "unittest")
+
+
+def checks_in(words: Sequence[str]) -> set[str]:
+    """The command and, if it is a shell line that stops at its first failure, each command in that."""
+    found = {identity_of(words)}
+    if (
+        list(words[:2]) == ["sh", "-c"]
+        and len(words) == 3
+        and not re.search(r"""[|;\n'"\\]|\bcd """, words[2])
+    ):
+        found.update(identity_of(part.split()) for part in words[2].split("&&") if part.strip())
+    return found

@@ -1,0 +1,104 @@
+"""JavaScript: the scripts of package.json, and the members of an npm, pnpm, yarn or bun workspace."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.system.files import JsonFile
+from board_mcp.toolkit.system.globs import matches_any
+from board_mcp.toolkit.system.jsontext import parse
+from board_mcp.workspace.checks.project import Project, check
+
+# Each purpose, and the names that its script goes by. The first that exists is taken.
+_SCRIPTS = {
+    "lint": ("lint",),
+    "type check": ("typecheck", "type-check", "check-types", "types", "check"),
+    "tests": ("test",),
+    "build": ("build",),
+}
+_LOCK_FILES = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+    "pnpm-workspace.yaml": "pnpm",
+}
+_RUNS_EVERY_MEMBER = re.compile(
+    r"\b(?:turbo|nx|lerna|workspaces)\b|\s-ws\b|\bpnpm\b[^&|;]*\s(?:-r|--recursive)\b|--filter[= ]\S*\*"
+)
+_PNPM_PACKAGES = re.compile(r"(?m)^packages:(.*(?:\n(?:[\s#-].*)?$)*)")
+
+
+def package_in(project: Project, folder: str = "") -> Json:
+    name = os.path.join(folder, "package.json")
+    try:
+        package = parse(project.read(name).decode("utf-8-sig") or "{}")
+    except ValueError as error:
+        raise JsonFile(os.path.join(project.root, name)).damaged(str(error)) from None
+    return package if isinstance(package, dict) else {}
+
+
+def _scripts(package: Json) -> dict[str, str]:
+    scripts = package["scripts"] if isinstance(package.get("scripts"), dict) else {}
+    # `npm init` writes a test script that only fails.
+    return {
+        name: str(line) for name, line in scripts.items() if line and "no test specified" not in str(line)
+    }
+
+
+def package_manager(project: Project) -> str:
+    declared = str(package_in(project).get("packageManager")).partition("@")[0]
+    fallback = declared if declared in _LOCK_FILES.values() else "npm"
+    return next((manager for name, manager in _LOCK_FILES.items() if project.has(name)), fallback)
+
+
+def members(project: Project) -> dict[str, Json]:
+    """Each member's package.json, by its folder."""
+    patterns = package_in(project).get("workspaces")
+    if isinstance(patterns, dict):
+        patterns = patterns.get("packages")
+    if listed := _PNPM_PACKAGES.search(project.read("pnpm-workspace.yaml").decode("utf-8-sig", "replace")):
+        patterns = re.findall(r"""(?!-\s)[^\s"',\[\]]+""", re.sub("#.*", "", listed[1]))
+    if not isinstance(patterns, list):
+        return {}
+    wanted = [os.path.normpath(str(pattern)) for pattern in patterns]
+    manifests = [f"{pattern}/package.json" for pattern in wanted]
+    return {
+        os.path.dirname(name): package_in(project, os.path.dirname(name))
+        for name in project.files("package.json", "/package.json")
+        if matches_any(name, manifests) and "node_modules/" not in name and project.has(name)
+    }
+
+
+def node_checks(project: Project) -> list[Json]:
+    scripts, manager = _scripts(package_in(project)), package_manager(project)
+    if "validate" in scripts:
+        return [check("everything", manager, "run", "validate")]
+    checks = []
+    for purpose, names in _SCRIPTS.items():
+        if name := next((name for name in names if name in scripts), None):
+            checks.append(check(f"node {purpose}", manager, "run", name))
+        if purpose == "tests" and not _RUNS_EVERY_MEMBER.search(scripts.get("test", "")):
+            lines = _member_tests(manager, members(project))
+            checks += [check("node tests", manager, *words) for words in lines]
+    return checks
+
+
+def _member_tests(manager: str, packages: dict[str, Json]) -> list[list[str]]:
+    tested = [folder for folder, package in packages.items() if "test" in _scripts(package)]
+    if not tested:
+        return []
+    if manager == "yarn":  # the one form that all its versions have
+        return [["workspace", str(packages[folder].get("name")), "run", "test"] for folder in tested]
+    if manager == "bun":
+        return [["run", *(f"--filter=./{folder}" for folder in tested), "test"]]
+    has_placeholder = any("no test specified" in str(package.get("scripts")) for package in packages.values())
+    if manager == "pnpm":
+        chosen = [f"--filter=./{folder}" for folder in tested] if has_placeholder else ["--recursive"]
+        return [[*chosen, "run", "test"]]
+    if has_placeholder:
+        return [["run", "test", *(f"--workspace={folder}" for folder in tested)]]
+    return [["run", "test", "--workspaces", "--if-present"]]

@@ -1,0 +1,140 @@
+"""Reads a check's output as it streams, in flat memory: how many tests ran, and which failed."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from board_mcp.board.gate.records import TestCounts
+from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.checks.runners import RUNNERS, Runner
+
+MOST_FAILURES_NAMED = 20
+_LONGEST_LINE = 2000
+_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])")
+# pnpm, bun and turbo put a member's name before each of its lines. Taking it off is slow, so that is
+# done only once the output's beginning has shown such a name.
+_MEMBER = re.compile(rb"\n(?:[\w@./-]+[ :](?:test|check|validate)[\w:-]*(?:: ?|\$ ))")
+_BYTES_SEARCHED_FOR_MEMBERS = 1 << 20
+_PROGRESS = r"[.sxEFu]+$"  # unittest's, one sign for each test
+_KINDS = ("summary", "failure", "start", "uncounted", "no_test")
+_PATTERNS = [
+    (runner, kind, re.compile(getattr(runner, kind)))
+    for runner in RUNNERS
+    for kind in _KINDS
+    if getattr(runner, kind)
+]
+# One pass finds the few lines that matter. The look-ahead turns most lines away at their first two signs.
+_TELLING_LINE = re.compile(
+    (
+        r"\n *(?=[\d=#({?.sxEFu\xe2]|[TRONP][eaKOoH]|--- |ok|no[t ]|test |r[us]|bun)"
+        f"((?=(?:{'|'.join(pattern.pattern for _, _, pattern in _PATTERNS)}|{_PROGRESS})).*)"
+    ).encode(),
+    re.MULTILINE,
+)
+_COUNT = re.compile(
+    r"(?P<named>[a-z][a-z ]*(?==)|[A-Z][a-z]+(?=: \d+[,.])|(?<=[#ℹ] )[a-z]+)(?:=|:? )(?P<value>\d+)"
+    r"|(?P<number>\d+) (?P<unit>[a-z]+)"
+    r'|(?:^--- |"Action":")(?P<single>\w+)'
+)
+
+
+class Reading(NamedTuple):
+    counts: TestCounts | None  # None where the output does not tell
+    failing: list[str]
+    is_uncounted: bool  # a test runner was heard, but not with all its counts
+    broke_off: bool  # a test runner began, and gave no summary
+
+
+def without_colours(output: bytes) -> bytes:
+    return _ESCAPE.sub(b"", output) if b"\x1b" in output else output
+
+
+class _Tally:
+    """What one runner has said."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.lines: Counter[str] = Counter()  # by kind
+        self.failing: dict[str, None] = {}
+        self.awaits_summary = False
+        self.broke_off = False
+
+
+class OutputReader:
+    def __init__(self) -> None:
+        self._unfinished: dict[object, bytes] = {}  # each stream's last line, with the line break before it
+        self._bytes_read = 0
+        self._names_members = False
+        self._last_progress = ""
+        self._tallies = {runner.name: _Tally() for runner in RUNNERS}
+
+    def feed(self, chunk: bytes, stream: object = None) -> None:
+        text = self._unfinished.get(stream, b"\n") + chunk
+        if b"\r" in text:
+            text = text.replace(b"\r", b"\n")
+        end = text.rindex(b"\n")
+        self._unfinished[stream] = text[end : end + _LONGEST_LINE]
+        lines = without_colours(text[:end])
+        if not self._names_members and self._bytes_read < _BYTES_SEARCHED_FOR_MEMBERS:
+            self._names_members = bool(_MEMBER.search(lines))
+        if self._names_members:
+            lines = _MEMBER.sub(b"\n", lines)
+        self._bytes_read += len(chunk)
+        for line in _TELLING_LINE.findall(lines):
+            self._read_line(line[0][:_LONGEST_LINE].decode("utf-8", "replace"))
+
+    def finish(self) -> Reading:
+        for stream in list(self._unfinished):
+            self.feed(b"\n", stream)
+        tallies = self._tallies.values()
+        summed = [tally for tally in tallies if tally.lines["summary"]]
+        broke_off = any(tally.broke_off or tally.awaits_summary for tally in tallies)
+        # Without -v, go names the tests that fail and no others.
+        is_uncounted = broke_off or any(
+            tally.lines["uncounted"] and not tally.counts["passed"] + tally.counts["skipped"]
+            for tally in tallies
+        )
+        counts: TestCounts = {
+            "passed": sum(max(tally.counts["passed"] - tally.lines["no_test"], 0) for tally in summed),
+            "failed": sum(tally.counts["failed"] for tally in summed),
+            "skipped": sum(tally.counts["skipped"] for tally in summed),
+        }
+        # Runners' lines look alike, so a name counts if its runner tells of failures, or if none tells anything.
+        failed = [tally for tally in tallies if tally.counts["failed"] or not summed]
+        failing = list(dict.fromkeys(name for tally in failed for name in tally.failing))
+        known = counts if summed and not is_uncounted else None
+        return Reading(known, failing[:MOST_FAILURES_NAMED], is_uncounted, broke_off)
+
+    def _read_line(self, line: str) -> None:
+        if re.match(_PROGRESS, line):
+            self._last_progress = line
+        for runner, kind, pattern in _PATTERNS:
+            found = pattern.match(line)
+            if found is None:
+                continue
+            tally = self._tallies[runner.name]
+            tally.lines[kind] += 1
+            if kind == "summary":
+                tally.awaits_summary = False
+                self._count(runner, tally, line)
+            elif kind == "start":
+                # Members that run side by side begin before one another's end.
+                tally.broke_off |= tally.awaits_summary and not self._names_members
+                tally.awaits_summary = True
+            elif kind == "failure" and len(tally.failing) < MOST_FAILURES_NAMED:
+                tally.failing[shorten(next(filter(None, found.groups())), 200)] = None
+
+    def _count(self, runner: Runner, tally: _Tally, line: str) -> None:
+        for found in _COUNT.finditer(line):
+            word = found["named"] or found["unit"] or found["single"]
+            number = int(found["value"] or found["number"] or 1)
+            if line.startswith("Ran ") and len(self._last_progress) == number + self._last_progress.count(
+                "s"
+            ):
+                number = len(
+                    self._last_progress
+                )  # this total leaves out the skipped, as Python 3.12.1's does
+            for outcome, sign in runner.words.get(word, {}).items():
+                tally.counts[outcome] += sign * number

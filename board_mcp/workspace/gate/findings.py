@@ -1,0 +1,113 @@
+"""What a completion's runs and its gate give away: the findings that no diff shows."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from board_mcp.board.code.content import Changes, Code
+from board_mcp.board.gate.counts import counts_text, ran_no_tests, total_counts
+from board_mcp.board.gate.records import CheckResult, Finding, Run
+from board_mcp.toolkit.system.text import count_of, shorten
+from board_mcp.workspace.checkout.changes import changes_between
+from board_mcp.workspace.checkout.git import ask_git
+from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks.identity import identity_of
+from board_mcp.workspace.gate import memory, profiles
+from board_mcp.workspace.gate.plans import Plan
+from board_mcp.workspace.workspace import Workspace
+
+# How a test begins in the usual frameworks, for `git grep -E`
+_A_TEST = (
+    r"^[[:space:]]*((async )?def test|func Test|#\[([a-z_]+::)?test|@Test|\[(Fact|Theory|Test)"
+    r"|(public )?function test|x?(it|test|specify)(\.[a-z]+)?[ (]+['\"`])"
+)
+_SOURCE = ("py", "[jt]s", "[cm][jt]s", "[jt]sx", "go", "rs", "java", "kt", "cs", "rb", "php")
+_STOPPED_BY_A_SIGNAL = (129, 130, 143)
+
+
+def _hold(rule: str, text: str) -> Finding:
+    return {"rule": rule, "level": "hold", "text": shorten(text, 1000)}
+
+
+def _note(rule: str, text: str) -> Finding:
+    return {"rule": rule, "level": "note", "text": shorten(text, 1000)}
+
+
+def of_the_gate(workspace: Workspace, plan: Plan, code: Snapshot, changes: Changes) -> Iterator[Finding]:
+    if plan.profile["author"] != "user":
+        for line in profiles.missing_checks(workspace, plan.profile, code, changes)[:5]:
+            yield _hold("missing_check", f"The project's check `{line}` is missing from the gate.")
+    if code.absent:
+        absent = count_of(len(code.absent), "tracked file")
+        yield _note("sparse_checkout", f"The checks ran in a sparse checkout, without {absent}.")
+
+
+def of_the_runs(receipt: Run, runs: Sequence[Run]) -> Iterator[Finding]:
+    """`runs` are the claim's, newest first."""
+    alike = [
+        run for run in runs if (run["gate"], run["fingerprint"]) == (receipt["gate"], receipt["fingerprint"])
+    ]
+    failures = [run["steps"][-1] for run in alike if run["outcome"] == "failed"]
+    failures = [
+        step for step in failures if "obstacle" not in step and step["exitCode"] not in _STOPPED_BY_A_SIGNAL
+    ]
+    if failures:
+        what = ", ".join(failures[0].get("failing", [])[:3]) or failures[0]["command"]
+        yield _note("flaky", f"Passed on run {len(failures) + 1}, after failing on the same code: {what}.")
+    if rewritten := sorted({name for step in receipt["steps"] for name in step.get("rewritten", ())}):
+        text = (
+            "Files were rewritten while the checks ran, and ended as they began, so the checks may have seen"
+        )
+        yield _note("rewritten_during_run", f"{text} other content: {', '.join(rewritten)}.")
+    for step in receipt["steps"]:
+        if step.get("uncounted") == "broke off":
+            yield _note("tests_uncounted", f"`{step['command']}` ended before its test runner's summary.")
+
+
+def of_the_counts(
+    workspace: Workspace,
+    plan: Plan,
+    checks: list[CheckResult],
+    start: Code | None,
+    code: Snapshot,
+    changes: Changes,
+) -> Iterator[Finding]:
+    """`start` is the code at the card's first claim."""
+    earlier = memory.counts_on(workspace, start["fingerprint"]) if start else {}
+    if ran_no_tests(checks):
+        text = f"No test ran ({counts_text(checks)})."
+        if any(counts["passed"] for counts in earlier.values()) or _has_tests(code.root, start):
+            yield _hold("no_tests", f"{text} The project had tests before this card.")
+        else:
+            yield _note("no_tests", text)
+        return
+    # After a merge or a pull, the counts differ for reasons that are not the card's.
+    if not start or not earlier or changes_between(code.root, start, code.code()) != changes:
+        return
+    of_project = {identity_of(words) for words in profiles.steps_for(plan.profile, code.root)}
+    now = {identity_of(shlex.split(check["command"])): check for check in checks}
+    now = {name: check for name, check in now.items() if name in of_project}
+    compared = [name for name in earlier if name in now]
+    for name in compared:
+        if "tests" not in now[name] and earlier[name]["passed"]:
+            before = count_of(earlier[name]["passed"], "test")
+            yield _note(
+                "tests_uncounted", f"`{now[name]['command']}` told of {before} before, and tells of none now."
+            )
+            return
+    total = total_counts(now.values())
+    passed = sum(earlier[name]["passed"] for name in compared)
+    defined = passed + sum(earlier[name]["skipped"] for name in compared)
+    if total and total["passed"] + total["skipped"] < defined:
+        found = count_of(total["passed"] + total["skipped"], "test")
+        yield _hold("fewer_tests_run", f"The checks found {found}, and {defined:,} before this card.")
+    elif total and total["passed"] < passed:
+        text = f"{total['passed']:,} passed, and {passed:,} before this card; the others were skipped."
+        yield _note("more_tests_skipped", text)
+
+
+def _has_tests(root: str, start: Code | None) -> bool:
+    commit = start["commit"] if start else "HEAD"
+    kinds = [f"*.{ending}" for ending in _SOURCE]
+    return commit.isalnum() and ask_git(root, "grep", "-qIE", "-e", _A_TEST, commit, "--", *kinds) is not None

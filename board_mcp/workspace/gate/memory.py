@@ -1,0 +1,73 @@
+"""What this machine remembers of a project's checks: who chose them, their outputs and their test counts."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Iterable
+
+from board_mcp.board.gate.records import CheckResult, TestCounts
+from board_mcp.toolkit.declare import Json
+from board_mcp.workspace.checks.identity import identity_of
+from board_mcp.workspace.workspace import Workspace
+
+MOST_OUTPUTS = 20_000
+_MOST_COUNTED_RUNS = 200
+_FILE = "validation.json"
+_APPEARED, _REWRITTEN = "outputs", "rewrittenOutputs"
+
+
+def recall(workspace: Workspace) -> Json:
+    record: Json = workspace.machine.file(_FILE).read().get("projects", {}).get(workspace.clone.project, {})
+    return record
+
+
+def remember(workspace: Workspace, changes: Json) -> None:
+    with workspace.machine.file(_FILE).edit() as content:
+        content.setdefault("projects", {}).setdefault(workspace.clone.project, {}).update(changes)
+
+
+def forget(workspace: Workspace) -> None:
+    remember(workspace, {"profile": None, "replaced": [], _APPEARED: [], _REWRITTEN: []})
+
+
+def known_outputs(workspace: Workspace) -> set[str]:
+    """Untracked files that this project's checks have been seen to create, and to write again."""
+    return set(recall(workspace).get(_REWRITTEN, ()))
+
+
+def possible_outputs(workspace: Workspace) -> set[str]:
+    """Files that appeared during a run, and that no later run has shown to be output or source."""
+    return set(recall(workspace).get(_APPEARED, ()))
+
+
+def learn_outputs(
+    workspace: Workspace, outputs: Collection[str], possible: Collection[str], settled: Collection[str]
+) -> None:
+    is_known = known_outputs(workspace).issuperset(outputs)
+    if is_known and possible_outputs(workspace).union(possible).difference(settled) == possible_outputs(
+        workspace
+    ):
+        return
+    with workspace.machine.file(_FILE).edit() as content:
+        record = content.setdefault("projects", {}).setdefault(workspace.clone.project, {})
+        record[_REWRITTEN] = list(dict.fromkeys([*record.get(_REWRITTEN, ()), *outputs]))[-MOST_OUTPUTS:]
+        record[_APPEARED] = sorted({*record.get(_APPEARED, ()), *possible}.difference(settled))[:MOST_OUTPUTS]
+
+
+def counts_on(workspace: Workspace, fingerprint: str) -> dict[str, TestCounts]:
+    """What each check counted when it last passed on that code."""
+    counts: dict[str, TestCounts] = recall(workspace).get("counts", {}).get(fingerprint, {})
+    return counts
+
+
+def remember_counts(workspace: Workspace, fingerprint: str, checks: Iterable[CheckResult]) -> None:
+    """A card that begins on this code is held to them."""
+    told = {
+        identity_of(shlex.split(check["command"])): check["tests"] for check in checks if "tests" in check
+    }
+    if told and told != counts_on(workspace, fingerprint):
+        with workspace.machine.file(_FILE).edit() as content:
+            record = content.setdefault("projects", {}).setdefault(workspace.clone.project, {})
+            record["counts"] = dict(
+                [*record.get("counts", {}).items(), (fingerprint, told)][-_MOST_COUNTED_RUNS:]
+            )
