@@ -117,7 +117,7 @@ def test_space_comes_back_when_an_attachment_is_deleted(agent, repo, state):
         return sum(path.stat().st_size for path in state.glob("boards.db*"))
 
     key = agent.add()
-    (repo.path / "big.bin").write_bytes(os.urandom(3_000_000))
+    (repo.root / "big.bin").write_bytes(os.urandom(3_000_000))
     agent("add_attachment", card=key, path="big.bin")
     assert size() > 3_000_000
     agent("delete_attachment", card=key, attachment="big.bin")
