@@ -17,7 +17,7 @@ from board_mcp.store import migrations
 from board_mcp.workspace.presence import Presence
 from tests.board.monitor.conftest import Member, Reporter
 from tests.board.monitor.events import batch, error, span
-from tests.support.agents import Agent
+from tests.support.agents import Agent, choose_checks
 from tests.support.repos import Repo
 from tests.support.team import PASSWORD, Team
 from tests.support.terminal import Terminal
@@ -51,7 +51,7 @@ def shop(folder):
 
 
 def plan(agent):
-    agent("setup_validation", commands=[{"executable": "git", "args": ["--version"]}])
+    choose_checks(agent.folder, ["git", "--version"])
     agent("add_person", name="Reviewer", email="reviewer@example.com")
     agent("create_column", name="QA", role="review", wipLimit=3)
     agent("create_sprint", name="First", goal="Sell something")

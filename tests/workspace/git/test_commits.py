@@ -8,7 +8,7 @@ import pytest
 
 from board_mcp.toolkit.calls import Call
 from tests.support import needs
-from tests.support.agents import REPORT, choose_checks
+from tests.support.agents import REPORT, choose_checks, run_line
 from tests.support.approving import allow_always, allow_once, approved, commit
 from tests.support.repos import Repo
 
@@ -87,6 +87,7 @@ def test_earlier_dirt_and_the_checks_outputs_are_left_out(agent, repo, is_done):
     choose_checks(agent.folder, ["touch", "coverage.xml"])
     card = agent.claimed()
     repo.edit().edit("shared.txt")
+    run_line(agent("validate", card=card)["commands"][0], repo)  # the second run shows that it is output
     agent.pass_checks(card)
     if is_done:
         agent.complete(card)

@@ -78,6 +78,8 @@ function completion(record, key) {
     part("Report", record.report && markdown(record.report)),
     part("Evidence", record.verification?.evidence && markdown(record.verification.evidence)),
     part("Checks", commands(record.checks)),
+    part("Tests", record.tests && h("p", record.tests)),
+    part("Skipped, since none of their paths changed", record.skippedChecks?.length > 0 && bullets(record.skippedChecks)),
     record.unverifiedClaims?.length > 0 &&
       h(".caution", h("h4.row", icon("warning"), "Believed, but not checked"), bullets(record.unverifiedClaims)),
     files(record.changedFiles, record.changedFileCount),
@@ -97,11 +99,12 @@ function completion(record, key) {
 
 export const outcomeBadge = (outcome) => badge(...OUTCOMES[outcome]);
 
-function run({ outcome, at, steps, changed, log }) {
+function run({ outcome, at, steps, tests, changed, log }) {
   return h(
     `.proof.is-${OUTCOMES[outcome][0]}`,
     h(".row", outcomeBadge(outcome), h("span.muted", "Last run of the checks · ", when(at))),
     commands(steps),
+    tests && h("p", tests),
     files(changed),
     log && h("details", { open: outcome !== "passed" }, h("summary", "Log"), h("pre", { tabindex: 0 }, log)),
   );
