@@ -12,6 +12,7 @@ from board_mcp.board.cards.fields import TEXT_LISTS
 from board_mcp.board.cards.labels import labels_of
 from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM, Holder, claims_of
 from board_mcp.board.code.records import branch_of, commits_of, pull_requests_of
+from board_mcp.board.crew.attempts import Usage, usage_of
 from board_mcp.board.gate import evidence
 from board_mcp.board.gate.records import Finding
 from board_mcp.board.inbox import conversation, holds
@@ -71,6 +72,10 @@ def _holds(page: Page) -> dict[int, list[Finding]]:
 def _held_completion(page: Page, card: Card) -> Json | None:
     hold = holds.hold_on(page.board, card) if card.id in page.load(_holds) else None
     return hold and evidence.completion_view(holds.as_completion(page.board, hold), whole=page.whole)
+
+
+def _usages(page: Page) -> dict[int, Usage]:
+    return usage_of(page.board, [card.id for card in page.cards])
 
 
 def _waits(page: Page) -> dict[int, list[str]]:
@@ -190,6 +195,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "earlierAttempts": lambda page, card: _completions(page, card, 100 if page.whole else 2)[
         bool(card.ground) :
     ],
+    "usage": lambda page, card: page.load(_usages).get(card.id),
     "origin": lambda page, card: origin_of(page.board, card.id),
     "createdBy": lambda page, card: page.board.user_name(card.created_by),
     "createdAt": lambda page, card: timestamp(card.created_at),

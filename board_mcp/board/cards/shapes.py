@@ -68,6 +68,7 @@ class CardView(TypedDict, total=False):
     completion: Json | None
     review: Json | None  # the completion that is held
     earlierAttempts: list[Json]
+    usage: Json | None
     origin: Json | None
     createdBy: str | None
     createdAt: str

@@ -23,6 +23,7 @@ STEPS = [
     "invitations",
     "safety",
     "inbox",
+    "crew",
 ]
 LATEST = len(STEPS)
 

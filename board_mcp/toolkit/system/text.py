@@ -36,6 +36,13 @@ def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    minutes = round(seconds) // 60
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {round(seconds) % 60} s" if minutes else f"{round(seconds)} s"
+
+
 def nearest(wanted: str, names: Iterable[str], at_least: float = 0) -> list[str]:
     """`names`, the most like `wanted` first. Likeness runs from 0 to 1."""
     import difflib  # only a mistake needs it, and every call imports this module

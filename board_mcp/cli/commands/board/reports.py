@@ -9,6 +9,7 @@ from board_mcp.cli.cardview import card_rows
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, number
 from board_mcp.cli.style import Line, Span, clip, table, wrap
+from board_mcp.cli.usage import usage_text
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import count_of
 
@@ -200,6 +201,7 @@ def stats(console: Console, arguments: Json) -> None:
         "trends": console.call("get_card_trends", arguments),
         "health": console.call("get_project_health", period),
         "verification": console.call("get_verification_report", period),
+        "agents": console.call("get_agent_usage", period),
     }
     _show(console, answer, _stats)
 
@@ -263,6 +265,10 @@ def _stats(answer: Json, cells: int) -> Iterator[Line]:
         for name, g in groups
     ]
     yield from _rows(rows, cells, stretch=2)
+
+    if by_client := answer["agents"].get("byClient"):
+        yield from _heading("Agents that run started")
+        yield from _rows([[usage["client"], usage_text(usage)] for usage in by_client], cells, stretch=1)
 
     yield from _heading("How done cards were verified", verified["done"])
     rows = [

@@ -1,0 +1,1 @@
+"""The board's side of `run`: what it should start next, and what each attempt took."""

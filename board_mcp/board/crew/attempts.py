@@ -1,0 +1,134 @@
+"""An attempt is one agent that `run` started on a card. Its tokens, cost and time stay on the card."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Annotated, Literal, TypedDict
+
+from board_mcp.board.cards.card import Card, find_card, save
+from board_mcp.board.days import Days
+from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import CardRef
+from board_mcp.store.database import Row
+from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step, tool
+
+Outcome = Literal["running", "completed", "failed", "asked", "stopped"]
+Amount = Annotated[int, Limit(10**13)]
+MICRODOLLARS = 10**6
+# One that is still `running` was cut off with its `run`. That is seldom the card's fault, but must not go on for ever.
+_INTERRUPTIONS_PER_ATTEMPT = 5
+_SUMS = (
+    "COUNT(*), SUM(seconds), SUM(input_tokens), SUM(output_tokens), SUM(microdollars), COUNT(microdollars)"
+    " FROM agent_attempts"
+)
+
+
+class Spent(TypedDict, total=False):
+    """What one attempt has taken. A figure that its client does not report is missing."""
+
+    seconds: Amount
+    inputTokens: Amount
+    outputTokens: Amount
+    microdollars: Amount
+
+
+class Usage(TypedDict):
+    attempts: int
+    seconds: int
+    inputTokens: int | None
+    outputTokens: int | None
+    costUsd: float | None
+    costUnknown: int | None  # attempts whose cost is not in `costUsd`
+
+
+class Begun(TypedDict):
+    number: int  # 0 if the card has used up its attempts
+    used: int
+    lastFailure: str
+
+
+def _usage(sums: Row) -> Usage:
+    attempts, seconds, tokens_in, tokens_out, cost, costed = (
+        None if value is None else int(value) for value in list(sums)[-6:]
+    )
+    return {
+        "attempts": attempts or 0,
+        "seconds": seconds or 0,
+        "inputTokens": tokens_in,
+        "outputTokens": tokens_out,
+        "costUsd": None if cost is None else round(cost / MICRODOLLARS, 4),
+        "costUnknown": (attempts or 0) - (costed or 0) or None,
+    }
+
+
+def usage_of(board: Board, ids: Collection[int]) -> dict[int, Usage]:
+    rows = board.db.rows_among(f"SELECT card_id, {_SUMS} WHERE card_id IN ({{among}}) GROUP BY card_id", ids)
+    return {row[0]: _usage(row) for row in rows}
+
+
+@tool(toolset="reports", effect=Effect.READ, sought_as="tokens cost spend money run")
+def get_agent_usage(board: Board, since: Name = "30d") -> Json:
+    """The time, tokens and cost of the agents that `board-mcp run` started: in all, and by client.
+
+    `costUnknown` counts the attempts whose client reports no cost.
+    """
+    within = "WHERE board_id = ? AND at >= ?"
+    start, _ = Days(board).period(since or "30d")
+    by_client = board.db.rows(
+        f"SELECT client, {_SUMS} {within} GROUP BY client ORDER BY client", board.id, start
+    )
+    total = board.db.rows(f"SELECT {_SUMS} {within}", board.id, start)[0]
+    return {**_usage(total), "byClient": [{"client": row[0], **_usage(row)} for row in by_client]}
+
+
+def attempts_on(board: Board, card: Card) -> list[Row]:
+    return list(board.db.rows("SELECT * FROM agent_attempts WHERE card_id = ? ORDER BY number", card.id))
+
+
+def _used(attempts: list[Row]) -> int:
+    outcomes = [attempt["outcome"] for attempt in attempts]
+    interruptions = outcomes.count("running") // _INTERRUPTIONS_PER_ATTEMPT
+    return outcomes.count("completed") + outcomes.count("failed") + interruptions
+
+
+@step(effect=Effect.WRITE)
+def begin_attempt(board: Board, card: CardRef, client: Name, most: Amount) -> Begun:
+    """`most` is over the card's whole life."""
+    target = find_card(board, card)
+    earlier = attempts_on(board, target)
+    used, number = _used(earlier), len(earlier) + 1
+    failure = ""
+    if earlier and earlier[-1]["outcome"] not in ("completed", "asked"):
+        failure = earlier[-1]["why"] or "was cut off when its run ended"
+    if used >= most:
+        return {"number": 0, "used": used, "lastFailure": failure}
+    row = {"at": board.now, "client": client, "outcome": "running", "why": "", "seconds": 0}
+    board.db.insert("agent_attempts", card_id=target.id, number=number, board_id=board.id, **row)
+    return {"number": number, "used": used, "lastFailure": failure}
+
+
+@step(effect=Effect.WRITE)
+def record_attempt(
+    board: Board,
+    card: CardRef,
+    number: Amount,
+    spent: Spent,
+    outcome: Outcome = "running",
+    why: Annotated[str, Limit(2000)] = "",
+) -> Json:
+    """What an attempt has taken so far or, with an outcome, in all."""
+    target = find_card(board, card, deleted_too=True)
+    board.db.update(
+        "agent_attempts",
+        {"card_id": target.id, "number": number},
+        outcome=outcome,
+        why=why,
+        seconds=spent.get("seconds", 0),
+        input_tokens=spent.get("inputTokens"),
+        output_tokens=spent.get("outputTokens"),
+        microdollars=spent.get("microdollars"),
+    )
+    if outcome != "running":
+        board.record(target.id, "attempt_ended", why, number=number, outcome=outcome)
+        save(board, target)
+    return {}
