@@ -1,0 +1,1 @@
+"""`run`: starts agents on cards, supervises them in code, and lands what they finish."""

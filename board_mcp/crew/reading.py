@@ -1,0 +1,249 @@
+"""What an agent's output tells: its session, its tokens and cost, what it was denied, and why it gave up.
+
+Each client's reader takes one JSON event and returns what the transcript should show of it.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.system.text import shorten
+
+Trouble = Literal["limit", "sign-in", "budget"]
+Reader = Callable[["Reading", Json], "str | None"]  # None for an event that it does not know
+
+TEMPORARY_FAILURE = 75  # EX_TEMPFAIL, by which any command can say that it met a limit
+_BY_STATUS: dict[object, Trouble] = {429: "limit", 503: "limit", 529: "limit", 401: "sign-in"}
+_BY_WORDS: dict[Trouble, str] = {
+    "sign-in": r"\b401 unauthorized|invalid.api.key|not (logged|signed) in|please (run /login|(log|sign) in)"
+    r"|no authentication information|authentication.(failed|required)",
+    "limit": r"(http|status|error|code)\W{1,4}429\b|too many requests|rate.limit(ed| exceeded| reached|_error)"
+    r"|hit your (usage )?limit|usage limit reached|quota exceeded|exhausted your",
+}
+_RETRY_AFTER = re.compile(
+    r"(?:retry.after|(?:try again|retry) in)\W{0,4}(\d{1,6})\s*(m(?!s)|h)?", re.IGNORECASE
+)
+_MOST_DENIALS = 20
+
+
+class Reading:
+    """Of one attempt, which goes on in the same session after a limit."""
+
+    def __init__(self, readers: Sequence[Reader]) -> None:
+        self._readers = readers
+        self.session = ""
+        self.tokens: dict[str, tuple[int, int]] = {}  # in and out, by whatever the client counts them for
+        self.cost: float | None = None
+        self.denied: list[str] = []
+        self.restart()
+
+    def restart(self) -> None:
+        self.trouble: Trouble | None = None
+        self.resets_at: float | None = None
+        self.error = ""
+        self._plain_lines: deque[str] = deque(maxlen=3)
+
+    def token_totals(self) -> tuple[int, int] | None:
+        counts = list(self.tokens.values())
+        return (sum(count[0] for count in counts), sum(count[1] for count in counts)) if counts else None
+
+    def add_tokens(self, taken_in: int, given_out: int) -> None:
+        self.tokens[str(len(self.tokens))] = int(taken_in), int(given_out)
+
+    def take(self, line: str) -> str:
+        """Returns what the transcript should show."""
+        if not line.startswith("{"):
+            self._plain_lines.extend([line[:2000]] if line.strip() else [])
+            return line
+        for read in self._readers:
+            try:
+                shown = read(self, json.loads(line))
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                continue  # another version of the client; the line is shown as it is
+            if shown is not None:
+                return shown
+        return line
+
+    def fail(self, message: str, status: object = None) -> str:
+        self.error = shorten(" ".join(message.split()), 4000)
+        self.trouble = _BY_STATUS.get(status) or _trouble_in(message) or self.trouble
+        if wait := _RETRY_AFTER.search(message):
+            self.resets_at = time.time() + int(wait[1]) * {"m": 60, "h": 3600}.get((wait[2] or "").lower(), 1)
+        return f"error: {message}"
+
+    def deny(self, what: str) -> None:
+        if what not in self.denied and len(self.denied) < _MOST_DENIALS:
+            self.denied.append(what)
+
+    def conclude(self, status: int, by_status: dict[int, Trouble]) -> None:
+        """Plain lines count only after a failure, and only the last: an agent's work may be about rate limits."""
+        if status and not self.error and self._plain_lines:
+            self.fail("\n".join(self._plain_lines))
+        self.trouble = by_status.get(status) or self.trouble
+
+
+def _trouble_in(message: str) -> Trouble | None:
+    return next((kind for kind, words in _BY_WORDS.items() if re.search(words, message, re.IGNORECASE)), None)
+
+
+def _call(name: str, arguments: Any) -> str:
+    command = arguments.get("command") if isinstance(arguments, dict) else None
+    return f"> {name} {command or compact(arguments)}"
+
+
+def _text_in(content: Any) -> str:
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content or ())
+
+
+def read_claude_code(reading: Reading, event: Json) -> str | None:
+    kind = event["type"]
+    if kind == "system":
+        reading.session = event.get("session_id") or reading.session
+        return f"retrying after status {event.get('error_status')}" if event["subtype"] == "api_retry" else ""
+    if kind == "rate_limit_event":
+        limit = event.get("rate_limit_info", event)
+        if limit["status"] == "rejected":
+            reading.trouble, reading.resets_at = "limit", float(limit.get("resetsAt") or 0) or None
+        return f"usage limit: {limit['status']}"
+    if kind in ("assistant", "user"):
+        message = event["message"]
+        usage = message.get("usage", {})
+        # Until the result's totals come, which they do not if the agent is stopped.
+        if taken_in := sum(count or 0 for name, count in usage.items() if name.endswith("input_tokens")):
+            reading.tokens[message["id"]] = taken_in, int(usage["output_tokens"])
+        parts = [
+            _call(part["name"], part["input"])
+            if part["type"] == "tool_use"
+            else part.get("text") or _text_in(part.get("content"))
+            for part in message["content"]
+        ]
+        return "\n".join(filter(None, parts))
+    if kind != "result" or "is_error" not in event:
+        return None
+    if models := event.get("modelUsage"):
+        reading.tokens = {
+            name: (
+                sum(n for key, n in used.items() if key.lower().endswith("inputtokens")),
+                used["outputTokens"],
+            )
+            for name, used in models.items()
+        }
+    if "total_cost_usd" in event:
+        reading.cost = max(float(event["total_cost_usd"]), reading.cost or 0)
+    for denial in event.get("permission_denials", ()):
+        reading.deny(_call(denial["tool_name"], denial["tool_input"])[2:])
+    if event.get("subtype") == "error_max_budget_usd":
+        reading.trouble = "budget"
+    if event["is_error"]:  # on a 429 its subtype is still `success`
+        return reading.fail(str(event.get("result") or event.get("subtype")), event.get("api_error_status"))
+    reading.trouble = None
+    return ""
+
+
+def read_codex(reading: Reading, event: Json) -> str | None:
+    kind = event["type"]
+    if kind == "thread.started":
+        reading.session = event["thread_id"]
+    elif kind == "turn.completed":
+        reading.tokens = {
+            "thread": (int(event["usage"]["input_tokens"]), int(event["usage"]["output_tokens"]))
+        }
+    elif kind == "turn.failed":  # an `error` event alone may be a mere warning
+        return reading.fail(event["error"]["message"])
+    elif kind == "item.completed":
+        return _codex_item(reading, event["item"])
+    elif kind not in ("turn.started", "item.started", "item.updated"):
+        return None
+    return ""
+
+
+def _codex_item(reading: Reading, item: Json) -> str:
+    if item["type"] == "command_execution":
+        output = item.get("aggregated_output", "")
+        is_sandboxed = item.get("exit_code") and re.search(
+            "Read-only file system|Operation not permitted", output
+        )
+        if item["status"] == "declined" or is_sandboxed:
+            reading.deny(item["command"])
+        return f"> {item['command']}\n{output}"
+    if item["type"] == "mcp_tool_call":
+        problem = (item.get("error") or {}).get("message", "")
+        if re.search("approv|cancel", problem):
+            reading.deny(item["tool"])
+        answer = problem or _text_in((item.get("result") or {}).get("content"))
+        return f"{_call(item['tool'], item['arguments'])}\n{answer}"
+    return str(item.get("text") or item.get("message") or compact(item))
+
+
+def read_gemini(reading: Reading, event: Json) -> str | None:
+    kind = event["type"]
+    if kind == "init":
+        reading.session = event["session_id"]
+        return ""
+    if kind == "message":
+        return str(event["content"]) if event["role"] == "assistant" else ""
+    if kind == "tool_use":
+        return _call(event["tool_name"], event["parameters"])
+    if kind == "tool_result":
+        problem = event.get("error") or {}
+        if problem.get("type") in ("policy_violation", "tool_not_registered"):
+            reading.deny(problem["message"])
+        return str(event.get("output") or problem.get("message", ""))
+    if kind != "result":
+        return None
+    reading.add_tokens(event["stats"]["input_tokens"], event["stats"]["output_tokens"])
+    return reading.fail(event.get("error", {}).get("message", "")) if event["status"] == "error" else ""
+
+
+def read_opencode(reading: Reading, event: Json) -> str | None:
+    reading.session, part = event["sessionID"], event.get("part", {})
+    if event["type"] == "step_finish":
+        tokens = part["tokens"]
+        reading.add_tokens(
+            tokens["input"] + sum(tokens["cache"].values()), tokens["output"] + tokens["reasoning"]
+        )
+        if part["cost"]:  # it says 0 for a model whose price it does not know
+            reading.cost = (reading.cost or 0) + float(part["cost"])
+    elif event["type"] == "error":
+        details = event["error"].get("data", {})
+        wait = details.get("responseHeaders", {}).get("retry-after")
+        message = (
+            f"{details.get('message') or event['error']['name']}{f' (retry after {wait})' if wait else ''}"
+        )
+        return reading.fail(message, details.get("statusCode"))
+    elif event["type"] == "tool_use":
+        state = part["state"]
+        call = _call(part["tool"], state["input"])
+        if re.search("rejected permission|specified a rule", state.get("error", "")):
+            reading.deny(call[2:])
+        return f"{call}\n{state.get('output') or state.get('error', '')}"
+    return str(part.get("text", ""))
+
+
+def read_copilot(reading: Reading, event: Json) -> str | None:
+    kind, details = event.get("type", ""), event.get("data", {})
+    if "modelMetrics" in event:  # its usage file
+        for model in event["modelMetrics"].values():
+            reading.add_tokens(model["usage"]["inputTokens"], model["usage"]["outputTokens"])
+    elif kind == "result":
+        reading.session = event["sessionId"]
+    elif kind == "session.error":
+        status = {"rate_limit": 429, "quota": 429, "authentication": 401}.get(details["errorType"])
+        return reading.fail(details.get("message", ""), status)
+    elif kind == "tool.execution_start":
+        return _call(details["toolName"], details.get("arguments"))
+    elif kind == "tool.execution_complete":
+        problem = details.get("error") or {}
+        if problem.get("code") == "denied":
+            reading.deny(problem["message"])
+        return str(problem.get("message") or details.get("result", {}).get("content", ""))
+    elif "data" not in event:
+        return None
+    return str(details.get("content", "")) if kind == "assistant.message" else ""
