@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board import access
+from board_mcp.board.inbox.sources import inbox_count
 from board_mcp.board.names import refuse_if_taken
 from board_mcp.board.paging import paged
 from board_mcp.board.transaction import Account, Board
@@ -185,6 +186,7 @@ def resolve_board(account: Account, org: Name = "", board: Name = "") -> Resolve
 
 class Summary(Resolved):
     counts: dict[str, int]
+    inbox: int | None  # how many things wait for a person
     hasContext: bool
 
 
@@ -197,5 +199,6 @@ def summarize_board(board: Board) -> Summary:
     return {
         **resolve_board(board, board=board.uid),
         "counts": {state: count for state, count in counts if count},
+        "inbox": inbox_count(board) or None,
         "hasContext": bool(board.setting("context")),
     }

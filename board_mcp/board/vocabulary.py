@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, get_args
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args
 
 from board_mcp.toolkit.declare import Limit, Line
 
@@ -37,3 +38,8 @@ CLOSEDNESS = {"done": CLOSED, "cancelled": CLOSED, "deleted": DELETED}
 
 # A card's id is its board's id times this, plus the number in its key.
 CARDS_PER_BOARD = 1_000_000_000
+
+
+def place_of(finding: Mapping[str, Any]) -> str:
+    """`file:line` of a finding or of a comment on code, as far as it has them."""
+    return str(finding.get("file", "")) + (f":{finding['line']}" if "line" in finding else "")

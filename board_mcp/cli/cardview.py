@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from board_mcp.board.vocabulary import NOTES
-from board_mcp.cli.style import Line, Span, clip, pad, table, width, wrap
+from board_mcp.board.vocabulary import NOTES, place_of
+from board_mcp.cli.style import Line, Span, clip, one_line, pad, table, width, wrap
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import count_of
 
@@ -32,8 +32,12 @@ def standing(card: Json) -> Span:
     claim = card.get("claim")
     if "blocked" in card:
         return f"blocked: {clip(card['blocked'], 24)}", "red"
+    if "held" in card:
+        return f"held: {clip(card['held'][0]['rule'], 24)}", "magenta"
+    if "an answer" in card.get("waitsFor", ()):
+        return "waits for an answer", "yellow"
     if claim:
-        name = claim.get("agent") or claim["user"]
+        name = claim.get("agent") or claim.get("label") or claim["user"]
         return (f"{name}, stalled", "red") if claim.get("stalled") else (f"@{name}", "cyan")
     if card.get("progress", {}).get("total"):
         return f"{card['progress']['done']} of {card['progress']['total']} done", "dim"
@@ -137,13 +141,15 @@ def card_page(card: Json) -> Iterator[Line]:
             ("imported from ", "dim"),
             " ".join(origin[name] for name in ("source", "id", "url") if name in origin),
         ]
+    yield from section("Sent back", list(map(_reason_for_return, card.get("sentBack", ()))))
+    if held := card.get("review", {}).get("held") or card.get("held"):
+        yield from ([], [("Held for a person", "bold")])
+        yield from finding_lines(held, "red")
     if "description" in card:
         yield []
         yield from ([line] for line in card["description"].split("\n"))
-    criteria = enumerate(card.get("criteria", ()), 1)
-    yield from section(
-        "Criteria", [f"{at}. [{'x' if item['done'] else ' '}] {item['text']}" for at, item in criteria]
-    )
+    yield from criteria_section(card.get("criteria", ()))
+    yield from section("Questions", list(question_lines(card.get("questions", ()))))
     for name, heading in _TEXT_LISTS.items():
         yield from section(heading, [f"- {item}" for item in card.get(name, ())])
     linked = {**card, **card.get("relations", {})}
@@ -163,8 +169,12 @@ def card_page(card: Json) -> Iterator[Line]:
         "Pull requests",
         [f"{p['url']}  {p['state']}  {p.get('problem', '')}" for p in card.get("pullRequests", ())],
     )
+    if record := card.get("review"):
+        yield from section(f"Handed in: {record['verified']}", list(completion_lines(record)))
     for record in [*filter(None, [card.get("completion")]), *card.get("earlierAttempts", ())]:
-        yield from section(f"Attempt {record['attempt']}: {record['verified']}", list(_completion(record)))
+        yield from section(
+            f"Attempt {record['attempt']}: {record['verified']}", list(completion_lines(record))
+        )
     if (run := card.get("validation")) and run["outcome"] != "passed":
         yield from section(
             f"Last validation: {run['outcome']}", [*filter(None, [run.get("tests")]), run.get("log", "")]
@@ -182,8 +192,52 @@ def _note(note: Json) -> str:
     )
 
 
-def _completion(record: Json) -> Iterator[str]:
-    yield f"{record['at']}  {record.get('by', '')}  ({record['ground']})"
+def _reason_for_return(note: Json) -> str:
+    comments = [f"  {place_of(comment)}: {comment['text']}" for comment in note.get("comments", ())]
+    return "\n".join([_note(note), *comments])
+
+
+def criteria_section(criteria: Sequence[Json]) -> Iterator[Line]:
+    numbered = enumerate(criteria, 1)
+    return section(
+        "Criteria", [f"{at}. [{'x' if item['done'] else ' '}] {item['text']}" for at, item in numbered]
+    )
+
+
+def finding_lines(findings: Sequence[Json], colour: str) -> Iterator[Line]:
+    for finding in findings:
+        yield [
+            "  ",
+            (one_line(finding["text"]), colour),
+            (f"  {one_line(place_of(finding))}".rstrip(), "dim"),
+        ]
+        for side, sign, side_colour in (("before", "-", "red"), ("after", "+", "green")):
+            yield from ([(f"    {sign} {line}", side_colour)] for line in finding.get(side, "").splitlines())
+
+
+def question_lines(questions: Sequence[Json], *, with_log: bool = False) -> Iterator[str]:
+    for asked in questions:
+        yield f"Q: {asked['question']}"
+        if "answer" in asked:
+            yield f"A: {asked['answer']}  ({'relayed by ' * ('relayed' in asked)}{asked.get('answeredBy', '')})"
+        yield from (f"   {place}. {option}" for place, option in enumerate(asked.get("options", ()), 1))
+        if run := asked.get("failingRun"):
+            yield f"   Its last run failed: {run['steps'][-1]['command']}  {run.get('tests', '')}".rstrip()
+            yield from (f"   | {line}" for line in run.get("log", "").splitlines() if with_log)
+
+
+def completion_lines(record: Json) -> Iterator[str]:
+    facts = (
+        record.get("at"),
+        record.get("by"),
+        record.get("ground"),
+        record.get("pullRequest"),
+    )
+    yield "  ".join(filter(None, facts))
+    if "acceptedBy" in record:
+        yield f"accepted by {record['acceptedBy']}"
+    elif record.get("ground") == "override":
+        yield from (f"held: {finding['text']}" for finding in record.get("held", ()))
     yield from (
         record[name] for name in ("report", "reason", "noCodeChange", "workPrecededClaim") if name in record
     )

@@ -79,8 +79,12 @@ class Console:
         else:
             print(harmless_json(compact(answer)))
 
+    @property
+    def has_colour(self) -> bool:
+        return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
     def write(self, lines: Iterable[Line]) -> None:
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        colour = self.has_colour
         sys.stdout.write("".join(painted(line, colour=colour) + "\n" for line in lines))
         sys.stdout.flush()
 

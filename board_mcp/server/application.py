@@ -27,6 +27,7 @@ MODULES = [
     "page.files",
     "page.changes",
     "ingest.routes",
+    "inbox",
     "ingest.jobs",
     "agents",
     "webhook",

@@ -29,10 +29,16 @@ from board_mcp.workspace.workspace import Folder, Workspace
 @around(moves.move_card)
 def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **arguments: Any) -> Moved:
     here = workspace.at(cwd)
-    if arguments.get("column") and here.tracker.run(moves.column_role, column=arguments["column"]) == "doing":
+    role = arguments.get("column") and here.tracker.run(moves.column_role, column=arguments["column"])
+    if role == "doing":
         _, site, baseline = _starting_point(here)
         arguments.update(site=site, baseline=baseline)
-    return here.tracker.run(moves.move_card, **arguments)
+    moved = here.tracker.run(moves.move_card, **arguments)
+    if role == "review" and not moved["sameColumn"]:
+        from board_mcp.workspace.inbox.reviews import after_move_to_review  # other moves need no gate
+
+        after_move_to_review(here, moved["key"], arguments.get("agent", ""), arguments.get("reason", ""))
+    return moved
 
 
 @around(claim_tools.release_card)

@@ -132,6 +132,7 @@ class Standing(TypedDict, total=False):
     user: str | None
     board: BoardIdentity
     counts: dict[str, int]
+    inbox: int | None
     hasContext: bool
     problem: str  # why there is no board, with its refusal's `code` and `next`
     code: str

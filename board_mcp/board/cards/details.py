@@ -19,6 +19,10 @@ CONCISE = [name for name in FIELDS if name not in _ONLY_IN_DETAIL]
 
 class CardDetails(CardView, total=False):
     omitted: str
+    diff: str  # this and the next three only with `diffPage`
+    diffPages: int
+    changedFiles: list[str]
+    worktree: str
     ticket: str | None  # for the workspace half, which reads the newest run from it
 
 
@@ -66,4 +70,5 @@ def _omitted(view: Json) -> str:
     }
     parts = ["history", *(count_of(count, f"more {noun}") for noun, count in hidden.items() if count > 0)]
     logs = ["the whole log"] if view["validation"] else []
-    return f"{', '.join([*parts, *logs])}: see verbosity detailed"
+    diff = "; the diff: diffPage 1" if view["review"] or completion.get("changedFiles") else ""
+    return f"{', '.join([*parts, *logs])}: see verbosity detailed{diff}"

@@ -8,7 +8,7 @@ from board_mcp.board.claims.claim import (
     Claim,
     Site,
     claim_on,
-    finished_claim,
+    finished_row,
     select_claims,
 )
 from board_mcp.board.claims.stints import close_open_stints, has_begun, leave_stint_open
@@ -98,7 +98,7 @@ def keep_finished_claim(board: Board, card: Card) -> None:
 
 def restore_claim(board: Board, card: Card) -> Claim | None:
     """The claim under which a done card was completed stands again. It has stalled if its process has ended."""
-    if finished := finished_claim(board, card):
+    if finished := finished_row(board, card):
         board.db.insert("claims", **{**finished, "uid": random_id(), "seen_at": board.now})
     return claim_on(board, card)
 

@@ -69,8 +69,8 @@ class Claim:
     ticket: str | None
     read_to: int
 
-    def __init__(self, board: Board, row: Row) -> None:
-        vars(self).update(zip(row.keys(), row))
+    def __init__(self, board: Board, row: Row | Json) -> None:
+        vars(self).update(row if isinstance(row, dict) else zip(row.keys(), row))
         self._board = board
         self.key = board.key(self.card_id)
 
@@ -167,11 +167,19 @@ def claim_on(board: Board, card: Card) -> Claim | None:
     return claims_of(board, [card.id]).get(card.id)
 
 
-def finished_claim(board: Board, card: Card) -> Json | None:
+def finished_row(board: Board, card: Card) -> Json | None:
     """The row of `claims` under which a done card was completed."""
     stored = board.db.value("SELECT claim FROM finished_claims WHERE card_id = ?", card.id)
     row: Json | None = json.loads(stored) if stored else None
     return row
+
+
+def author_claim(board: Board, card: Card) -> Claim | None:
+    """The claim on a card or, once it is done, the one under which it was completed."""
+    if card.state != "done":
+        return claim_on(board, card)
+    row = finished_row(board, card)
+    return Claim(board, {**row, "card_state": "done", "is_asking": False}) if row else None
 
 
 def newest_claims(board: Board, limit: int) -> list[Claim]:
@@ -180,7 +188,8 @@ def newest_claims(board: Board, limit: int) -> list[Claim]:
 
 def stalled_claims(board: Board) -> dict[int, Claim]:
     """By card, the longest silent first."""
-    claims = select_claims(board, "ORDER BY h.seen_at, h.card_id")
+    in_doing = "AND (SELECT state FROM cards WHERE id = h.card_id) = 'doing'"
+    claims = select_claims(board, f"{in_doing} ORDER BY h.seen_at, h.card_id")
     return {claim.card_id: claim for claim in claims if claim.is_stalled}
 
 

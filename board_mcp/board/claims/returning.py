@@ -7,7 +7,7 @@ from board_mcp.board.claims.claim import Claim, Site, claim_on, select_claims
 from board_mcp.board.transaction import Board
 
 
-def _is_within_reach(claim: Claim, site: Site) -> bool:
+def is_within_reach(claim: Claim, site: Site) -> bool:
     """A caller in a clone's main checkout, whose id begins those of its worktrees, can go to any of them."""
     if claim.machine != site["machine"]:
         return False
@@ -20,7 +20,7 @@ def _is_within_reach(claim: Claim, site: Site) -> bool:
 def site_of_work(board: Board, card: Card, site: Site) -> Site:
     """Where a claim from `site` goes on, so that the work under the claim before it is not left behind."""
     claim = claim_on(board, card)
-    if claim and claim.worktree != site["worktree"] and _is_within_reach(claim, site):
+    if claim and claim.worktree != site["worktree"] and is_within_reach(claim, site):
         return {"machine": claim.machine, "worktree": claim.worktree, "branch": claim.branch or ""}
     return site
 
@@ -37,7 +37,7 @@ def _own_claims(board: Board, site: Site) -> list[Claim]:
 
 def card_to_resume(board: Board, site: Site) -> Card | None:
     """One that was sent back or answered comes first, and then one whose process has ended."""
-    claims = [claim for claim in _own_claims(board, site) if _is_within_reach(claim, site)]
+    claims = [claim for claim in _own_claims(board, site) if is_within_reach(claim, site)]
     recalled = [claim for claim in claims if claim.is_callers_own and claim.is_recalled]
     waiting = recalled or [claim for claim in claims if claim.is_stalled]
     return load_card(board, waiting[0].card_id) if waiting else None
@@ -46,7 +46,7 @@ def card_to_resume(board: Board, site: Site) -> Card | None:
 def claim_in_hand(board: Board, site: Site, *, in_any_worktree: bool) -> Claim | None:
     """What this process already works on under this label, and would forget over a second card."""
     for claim in _own_claims(board, site):
-        is_here = _is_within_reach(claim, site) if in_any_worktree else claim.worktree == site["worktree"]
+        is_here = is_within_reach(claim, site) if in_any_worktree else claim.worktree == site["worktree"]
         if is_here and claim.in_this_process and not (claim.is_asking or claim.is_recalled):
             return claim
     return None

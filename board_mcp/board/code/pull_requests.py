@@ -13,7 +13,7 @@ from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.records import Completion, CompletionRecord, Proof, Reason, Report
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
 from board_mcp.board.gate.steps import Closed, close, hand_in, put_up_for_review, same_claim
-from board_mcp.board.inbox.holds import hold_on, replace_hold
+from board_mcp.board.inbox.holds import hold_on, mark_sent_back, replace_hold
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN, CardRef
 from board_mcp.store.database import Database, Row
@@ -83,6 +83,16 @@ def record_submission(
         comment(board, target, f"Submitted {pull['url']} at {proof['commit'][:12]}.\n\n{report['report']}")
     replace_hold(board, target, completion)
     return dict(put_up_for_review(board, target, completion))
+
+
+def open_submission(board: Board, card: Card) -> Completion | None:
+    """What the merge of the card's open pull request would record."""
+    pull = board.db.row(
+        "SELECT p.* FROM pull_requests p JOIN cards c ON c.id = p.card_id WHERE p.card_id = ?"
+        f" AND p.state = 'open' AND p.head IS NOT NULL AND {_CURRENT} ORDER BY p.at DESC",
+        card.id,
+    )
+    return Completion("merge", pull["verified"], json.loads(pull["record"])) if pull else None
 
 
 def accept_submission(board: Board, card: Card, record: CompletionRecord) -> Closed | None:
@@ -250,5 +260,6 @@ def _closed(board: Board, card: Card, pull: Row) -> Json:
     if card.state != "review" or has_another:
         return {"outcome": "kept", "reason": reason}
     save(board, card, assignee_id=None)
+    mark_sent_back(board, card)
     states.move(board, card, first_column(board, "todo"), reason=reason)
     return {"outcome": "returned", "reason": reason}

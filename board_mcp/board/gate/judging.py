@@ -13,6 +13,7 @@ from board_mcp.board.gate.removed_demands import removed_checks, removed_demands
 from board_mcp.board.inbox.conversation import open_questions
 from board_mcp.board.inbox.holds import hold_on
 from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import place_of
 from board_mcp.toolkit.system.text import count_of, shorten
 
 ALWAYS = "review_always"
@@ -47,9 +48,7 @@ def judge(board: Board, card: Card, body: Body, proof: Proof, checks: Sequence[C
         else:
             verdict.held.append(finding)
     if proof["review"] == "always":
-        verdict.held.append(
-            {"rule": ALWAYS, "level": "hold", "text": "This project has every card reviewed."}
-        )
+        verdict.held.append({"rule": ALWAYS, "level": "hold", "text": "A person is to review it."})
     return Verdict(_capped(verdict.held), _capped(verdict.notes))
 
 
@@ -109,10 +108,6 @@ def _capped(findings: list[Finding]) -> list[Finding]:
     rest = findings[_MOST_KEPT:]
     text = f"And {len(rest):,} more: {', '.join(sorted({finding['rule'] for finding in rest}))}."
     return [*findings[:_MOST_KEPT], {"rule": "more", "level": rest[0]["level"], "text": text}]
-
-
-def place_of(finding: Finding) -> str:
-    return finding.get("file", "") + (f":{finding['line']}" if "line" in finding else "")
 
 
 def put_notes(body: Body, notes: Sequence[Finding]) -> None:

@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from board_mcp.board.gate.counts import counts_text
-from board_mcp.board.gate.judging import place_of
 from board_mcp.board.gate.records import CheckResult, CompletionRecord, Finding
-from board_mcp.board.vocabulary import NOTES
+from board_mcp.board.vocabulary import NOTES, place_of
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import shorten

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from board_mcp.board.cards.card import Card
+from board_mcp.board.inbox.files import forget_files
 from board_mcp.board.inbox.holds import drop_hold, hold_on
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.errors import Refusal
@@ -20,4 +21,4 @@ def before_closing(board: Board, card: Card, state: str) -> None:
     if state != "deleted":  # a restored card comes back with them
         drop_hold(board, card)
         board.db.execute("DELETE FROM questions WHERE card_id = ?", card.id)
-        board.db.execute("DELETE FROM review_files WHERE card_id = ?", card.id)
+        forget_files(board, card)

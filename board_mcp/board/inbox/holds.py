@@ -12,6 +12,7 @@ from typing import NamedTuple, cast
 
 from board_mcp.board.cards.card import Card
 from board_mcp.board.gate.records import Completion, CompletionRecord, Finding, PastCompletion
+from board_mcp.board.inbox.files import forget_files
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.system.clock import timestamp
@@ -71,6 +72,7 @@ def without_code(finding: Finding) -> Finding:
 def replace_hold(board: Board, card: Card, completion: Completion) -> None:
     """After a completion or a submission: its own hold, or none, takes the place of an earlier one."""
     drop_hold(board, card)
+    forget_files(board, card)
     held = completion.record.get("held")
     if not held:
         return
@@ -90,6 +92,7 @@ def replace_hold(board: Board, card: Card, completion: Completion) -> None:
 
 def mark_sent_back(board: Board, card: Card) -> None:
     board.db.update("holds", {"card_id": card.id}, sent_back=1)
+    forget_files(board, card)
 
 
 def drop_hold(board: Board, card: Card) -> None:

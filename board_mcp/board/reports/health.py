@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import date
 from typing import Annotated
 
-from board_mcp.board.cards.card import Card
+from board_mcp.board.cards.card import Card, load_body
 from board_mcp.board.cards.rows import describe
 from board_mcp.board.claims.claim import stalled_claims
 from board_mcp.board.days import Days
@@ -27,6 +27,12 @@ _CHANGED_STATE = "e.to_state IS NOT NULL AND COALESCE(e.from_state, '') <> e.to_
 _AGEING = (
     f"{_OPEN} AND c.state <> 'backlog' AND c.type <> 'epic' AND c.id NOT IN"
     f" (SELECT e.card_id FROM events e WHERE e.board_id = ? AND e.at > ? AND {_CHANGED_STATE})"
+)
+_WAS_HELD = (
+    "EXISTS (SELECT 1 FROM events e WHERE e.card_id = c.id AND e.kind = 'accepted' AND e.data IS NOT NULL)"
+)
+_HAS_NOTES = (
+    """EXISTS (SELECT 1 FROM card_bodies b WHERE b.card_id = c.id AND b.lists LIKE '%"unverifiedClaims":%')"""
 )
 # The first run of the checks since the card was last reopened.
 _FIRST_RUN = """(SELECT v.data FROM events v WHERE v.card_id = c.id AND v.kind = 'validated' AND v.id > COALESCE(
@@ -111,7 +117,7 @@ def get_verification_report(
     sprint: Name = "",
     limit: Shown = 5,
 ) -> Json:
-    """How done cards were verified: shares by method, overrides, and first-try passes of the gate.
+    """How done cards were verified: shares by method, overrides, holds, notes and first-try passes of the gate.
 
     Each card that is done now counts once, by its last completion. Epics are left out.
     """
@@ -136,6 +142,10 @@ def get_verification_report(
         record = completion_records(board, card, 1)[0]
         return {"by": record["by"], "reason": shorten(record.get("reason", ""), 150)}
 
+    def noted(card: Card) -> Json:
+        notes = load_body(board, card).lists.get("unverifiedClaims", [])
+        return {"noted": [shorten(note, 150) for note in notes[:3]]}
+
     return {
         "since": days.day_of(start).isoformat() if since or not sprint else None,
         "done": total,
@@ -150,6 +160,12 @@ def get_verification_report(
             f"{source} AND c.ground = 'override'",
             *parameters,
             order="c.closed_at DESC",
+        ),
+        "acceptedWithHolds": group(
+            board, limit, noted, f"{source} AND {_WAS_HELD}", *parameters, order="c.closed_at DESC"
+        ),
+        "withNotes": group(
+            board, limit, noted, f"{source} AND {_HAS_NOTES}", *parameters, order="c.closed_at DESC"
         ),
         "firstTry": {
             "validated": gated,

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from board_mcp.board.cards.card import Card, load_cards
+from board_mcp.board.cards.card import Card, load_body, load_cards
 from board_mcp.board.cards.rows import describe
 from board_mcp.board.claims.claim import claims_of, stalled_claims
 from board_mcp.board.days import Days
 from board_mcp.board.gate.evidence import is_failing
+from board_mcp.board.inbox.items import Item
+from board_mcp.board.inbox.sources import waiting_for_a_person
 from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.reports.groups import BUGS_OPENED_SINCE, CLOSED_SINCE, brief, group, listing
 from board_mcp.board.sprints.metrics import metrics
@@ -21,6 +23,7 @@ from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.text import count_of, shorten
 
 _DAYS_UNTIL_QUIET = 3
+_NOTES_SHOWN = 2
 
 
 @tool(toolset="reports", effect=Effect.READ, sought_as="who working daily summary")
@@ -29,7 +32,7 @@ def standup(
     since: Annotated[Name, "A day, monday, 24h or 7d"] = "yesterday",
     limit: Annotated[int, Limit(200, 1), "Cards in each section", RARE] = 12,
 ) -> Json:
-    """What was finished, who has what, what is stuck and why, new bugs, and the sprint's forecast."""
+    """What waits for a person, was finished, is in progress or stuck; new bugs, and the sprint's forecast."""
     days = Days(board)
     start, _ = days.period(since or "yesterday")
     started = _started(board)
@@ -38,14 +41,22 @@ def standup(
         completion = board.db.row(
             "SELECT user_id, agent FROM completions WHERE card_id = ? ORDER BY attempt DESC", card.id
         )
-        return {"by": completion and board.author(completion), "verified": card.verified}
+        notes = load_body(board, card).lists.get("unverifiedClaims", [])
+        return {
+            "by": completion and board.author(completion),
+            "verified": card.verified,
+            "noted": [shorten(note, 150) for note in notes[:_NOTES_SHOWN]],
+            "moreNoted": len(notes[_NOTES_SHOWN:]) or None,
+        }
 
     def bug(card: Card) -> Json:
         return {"priority": PRIORITIES[card.priority], "column": board.columns[card.column_id].name}
 
     sprint = active_sprint(board)
     figures = metrics(board, sprint) if sprint else None
+    waiting = waiting_for_a_person(board, limit)
     return {
+        "inbox": {"total": waiting.total, "items": list(map(_in_brief, waiting.items))},
         "since": clock.timestamp(start),
         "today": days.today.isoformat(),
         "timeZone": days.zone_name,
@@ -65,6 +76,13 @@ def standup(
             **{name: figures["sprint"][name] for name in ("name", "endDate")},
             **{name: figures[name] for name in ("unit", "scope", "done", "forecast")},
         },
+    }
+
+
+def _in_brief(item: Item) -> Json:
+    return {
+        **{name: item.get(name) for name in ("kind", "card", "title", "at")},
+        "text": shorten(item["text"], 150),
     }
 
 

@@ -22,6 +22,7 @@ from board_mcp.workspace.gate.gate import Gate, open_gate
 from board_mcp.workspace.gate.issuing import discard_ticket
 from board_mcp.workspace.git import branches, push
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
+from board_mcp.workspace.inbox.reviews import send_diff
 from board_mcp.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -104,6 +105,7 @@ def submit_work(
         commits=commits,
     )
     discard_ticket(gate.ticket)
+    send_diff(gate.workspace, gate.key)
     for outcome in settle(GitHub(caller, github.repo), pull) if is_merged else ():
         answer.update(outcome if outcome["key"] == gate.key else {})
     is_draft = bool(pull.get("draft")) and not (draft is False and github.mark_ready(pull))

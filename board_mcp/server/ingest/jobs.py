@@ -30,13 +30,13 @@ def send_webhooks(service: Service) -> None:
         with service.store.transaction(write=True) as db:
             delivery = outbox.lease(db, board_id, uid)
         if delivery:
-            failure = _send(delivery)
+            failure = deliver(delivery)
             failing.update([board_id] if failure else [])
             with service.store.transaction(write=True) as db:
                 outbox.settle(db, delivery, failure)
 
 
-def _send(delivery: outbox.Delivery) -> str | None:
+def deliver(delivery: outbox.Delivery) -> str | None:
     """What went wrong, if anything. Nothing of the answer but its status is kept."""
     if not delivery.url:
         return "The webhook was removed."

@@ -109,6 +109,10 @@ def complete_card(
         record_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
     )
     discard_ticket(gate.ticket)
+    if "held" in answer:
+        from board_mcp.workspace.inbox.reviews import send_diff  # few completions need it
+
+        send_diff(gate.workspace, gate.key)
     return {
         **answer,
         "changedFileCount": proof["changedFileCount"],

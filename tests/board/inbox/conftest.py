@@ -3,6 +3,7 @@ import pytest
 from board_mcp.board.gate.steps import record_completion
 from board_mcp.toolkit.calls import Call
 from board_mcp.workspace.gate.gate import open_gate
+from board_mcp.workspace.inbox.reviews import send_diff
 from tests.support.agents import REPORT, Agent
 from tests.support.repos import Repo
 
@@ -57,4 +58,6 @@ def held_card(agent, repo, **fields):
     card = agent.claimed(**fields)
     repo.edit()
     complete_with(agent, card, SKIP)
+    with Call(client="test"):
+        send_diff(agent.app.workspace(writing=True), card)
     return card

@@ -22,12 +22,21 @@ def board(console: Console, arguments: Json) -> None:
     """Show the columns side by side."""
 
     def render(answer: Json) -> Iterator[Line]:
-        return board_columns(answer["columns"], console.width or _WIDTH_WHEN_PIPED)
+        if "inbox" in answer:
+            yield from ([(f"Inbox {answer['inbox']:,}", "yellow"), (f"  {command_line('inbox')}", "dim")], [])
+        yield from board_columns(answer["columns"], console.width or _WIDTH_WHEN_PIPED)
+
+    def fetch() -> Json:
+        answer = console.call("list_columns", arguments)
+        with suppress(Refusal):  # it may be switched off
+            if waiting := console.call("get_inbox", {"limit": 1})["total"]:
+                answer["inbox"] = waiting
+        return answer
 
     if arguments.pop("watch", False):
-        watch(console, lambda: console.call("list_columns", arguments), render)
+        watch(console, fetch, render)
     else:
-        console.show(console.call("list_columns", arguments), render)
+        console.show(fetch(), render)
 
 
 @command("add", "title*", tool="create_card")
@@ -104,7 +113,9 @@ def _briefing(answer: Json) -> Iterator[Line]:
         yield [answer["reason"]]
         return
     yield [("Resumed" if answer.get("resumed") else "Claimed", "green"), f" in {answer['worktree']}"]
-    yield from card_page({**answer["card"], "comments": answer.get("comments", [])})
+    yield from card_page(
+        {**answer["card"], **{name: answer.get(name, []) for name in ("comments", "sentBack", "questions")}}
+    )
     prerequisites = answer.get("prerequisites", ())
     yield from section(
         "Prerequisites",

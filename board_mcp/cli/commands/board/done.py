@@ -7,12 +7,14 @@ from typing import get_args
 
 from board_mcp.board.gate.steps import override_gate
 from board_mcp.board.vocabulary import Method
+from board_mcp.cli.cardview import finding_lines
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, text
 from board_mcp.cli.style import Line
 from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.system.installation import command_line
 
 
 @command(
@@ -51,5 +53,10 @@ def _override(console: Console, ref: str, reason: str) -> Json:
 
 
 def _closed(answer: Json) -> Iterator[Line]:
+    if "held" in answer:
+        yield [(answer["key"], "bold"), " is ", ("held for a person", "magenta"), f", in {answer['column']}"]
+        yield from finding_lines(answer["held"], "red")
+        yield [(command_line("review", answer["key"]), "dim")]
+        return
     yield [(answer["key"], "bold"), " is ", ("done", "green"), f" ({answer['verified']})"]
     yield from ([f"Unblocked {card['key']}  {card['title']}"] for card in answer.get("unblocked", ()))

@@ -8,6 +8,7 @@ from board_mcp.cli import charts
 from board_mcp.cli.cardview import card_rows
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, number
+from board_mcp.cli.inbox.listing import item_lines
 from board_mcp.cli.style import Line, Span, clip, table, wrap
 from board_mcp.cli.usage import usage_text
 from board_mcp.toolkit.declare import Json
@@ -57,7 +58,7 @@ def _outlook(sprint: Json, cells: int) -> Iterator[Line]:
 
 @command("standup", tool="standup")
 def standup(console: Console, arguments: Json) -> None:
-    """Show what was finished, who has what, and what is stuck."""
+    """Show what waits for you, what was finished, who has what, and what is stuck."""
     since = arguments.get("since") or "yesterday"
     _show(console, console.call("standup", arguments), lambda answer, cells: _standup(answer, cells, since))
 
@@ -70,6 +71,11 @@ def _standup(answer: Json, cells: int, since: str) -> Iterator[Line]:
     finished, started, stuck, bugs = (
         answer[name] for name in ("finished", "inProgress", "stuck", "bugsOpened")
     )
+    inbox = answer["inbox"]
+    yield from _heading("Waiting for you", inbox["total"])
+    for item in inbox.get("items", ()):
+        yield from (["  ", *line] for line in item_lines(item, cells - 2, in_brief=True))
+    yield from _rows([], cells, inbox["total"] - len(inbox.get("items", ())))
     yield from _heading("Finished", finished["total"])
     rows: list[Line] = [
         [
@@ -79,7 +85,12 @@ def _standup(answer: Json, cells: int, since: str) -> Iterator[Line]:
         ]
         for c in finished.get("cards", ())
     ]
-    yield from _rows(rows, cells, finished["total"])
+    for line, card in zip(_rows(rows, cells), finished.get("cards", ())):
+        yield line
+        more = [f"and {count_of(card['moreNoted'], 'more note')}"] if "moreNoted" in card else []
+        for note in [*card.get("noted", ()), *more]:
+            yield ["    ", (clip(note, cells - 4), "yellow")]
+    yield from _rows([], cells, finished["total"] - len(rows))
     yield from _heading("In progress", started["total"])
     rows = []
     for holder in started.get("holders", ()):
@@ -281,6 +292,9 @@ def _stats(answer: Json, cells: int) -> Iterator[Line]:
         for m in verified.get("byMethod", ())
     ]
     yield from _rows(rows, cells, stretch=0)
+    for name, label in (("acceptedWithHolds", "accepted with holds"), ("withNotes", "with notes")):
+        if count := verified[name]["total"]:
+            yield [f"  {count:,} {label}  ", (", ".join(c["key"] for c in verified[name]["cards"]), "dim")]
     if (first := verified["firstTry"])["validated"]:
         yield [
             f"  {first['passed']:,} of {first['validated']:,} passed the gate at the first try ({first['percent']}%)"

@@ -1,0 +1,70 @@
+"""That an agent waits for an approval. What it would run, and the decision, stay on its machine."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Annotated, TypedDict
+
+from board_mcp.board.cards.card import Card, find_card
+from board_mcp.board.claims.claim import Claim, claim_on
+from board_mcp.board.transaction import Board
+from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system import clock
+
+Id = Annotated[str, Limit(64)]
+
+
+class Awaited(TypedDict):
+    id: Id
+    card: Name
+    capability: Id
+    lifetime: Annotated[int, Limit(7 * clock.DAY)]  # what is left of it; the two clocks may differ
+
+
+@step(effect=Effect.WRITE)
+def await_approvals(board: Board, machine: Id, requests: Annotated[list[Awaited], Limit(200)]) -> Json:
+    board.db.execute(
+        "DELETE FROM awaited_approvals WHERE board_id = ? AND expires_at < ?", board.id, board.now
+    )
+    for request in requests:
+        card: Card | None = None
+        with suppress(Refusal):  # it may be for several cards, or for none
+            card = find_card(board, request["card"])
+        claim = card and claim_on(board, card)
+        label = claim.label if claim and claim.in_this_process else board.signature
+        if board.db.execute(
+            "INSERT INTO awaited_approvals (board_id, user_id, machine, uid, card_id, agent, capability, at,"
+            " expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            *(board.id, board.user_id, machine, request["id"], card and card.id, label or None),
+            *(request["capability"], board.now, board.now + request["lifetime"]),
+        ):
+            board.record(card.id if card else None, "approval_awaited", capability=request["capability"])
+    return {}
+
+
+@step(effect=Effect.WRITE)
+def settle_approvals(board: Board, ids: Annotated[list[Id], Limit(200)]) -> Json:
+    own = "FROM awaited_approvals WHERE board_id = ? AND user_id = ? AND uid = ?"
+    for uid in ids:
+        for row in board.db.rows(f"SELECT * {own}", board.id, board.user_id, uid):
+            board.db.execute(f"DELETE {own}", board.id, board.user_id, uid)
+            board.record(row["card_id"], "approval_settled", capability=row["capability"])
+    return {}
+
+
+def holder_standing(board: Board, card: Card, claim: Claim) -> Json:
+    """For a row of the page's Agents: what its holder is doing, and when it last did anything on the card."""
+    query = "SELECT 1 FROM awaited_approvals WHERE board_id = ? AND card_id = ? AND expires_at > ?"
+    states = {
+        "asking": claim.is_asking,
+        "blocked": card.blocked,
+        "stalled": claim.is_stalled,
+        "waiting_approval": board.db.value(query, board.id, card.id, board.now),
+        "in_review": card.state == "review",
+    }
+    last_run = board.db.value("SELECT MAX(at) FROM events WHERE card_id = ? AND kind = 'validated'", card.id)
+    return {
+        "state": next((state for state, applies in states.items() if applies), "working"),
+        "lastSeenAt": clock.timestamp(max(claim.seen_at, claim.claimed_at, last_run or 0)),
+    }

@@ -1,0 +1,1 @@
+"""The inbox and a review, as a person reads them."""

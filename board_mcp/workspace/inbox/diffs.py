@@ -1,0 +1,104 @@
+"""A card's diff, made with git from the content that was handed in."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from board_mcp.board.code.content import Changes
+from board_mcp.board.gate.records import Finding
+from board_mcp.board.inbox.files import LONGEST_PATCH, MOST_FILES, ChangedFile, get_review_diff
+from board_mcp.board.inbox.reviews import Review
+from board_mcp.workspace.change.contents import Contents
+from board_mcp.workspace.change.whole import change_of
+from board_mcp.workspace.checkout.git import text_of
+from board_mcp.workspace.workspace import Workspace
+
+MOST_CHARACTERS = 4_000_000  # of all of a card's patches
+_STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
+_UNAVAILABLE = "A nested repository, a file over 5 MB, or one that this machine does not have"
+
+
+def changed_files(workspace: Workspace, change: Changes, held: Sequence[Finding]) -> list[ChangedFile]:
+    """With their patches. Those that have holds come first."""
+    holds = Counter(finding.get("file") for finding in held)
+    change = {name: change[name] for name in sorted(change, key=lambda name: name not in holds)[:MOST_FILES]}
+    contents = Contents(workspace)
+    # With --text, no attribute in the repository can keep a file's lines from the reviewer.
+    files = list(_parsed(contents.diff(change, "-M", "-z", "--raw", "-p", "--text")))
+    shown = {name for file in files for name in (file["path"], file.get("from"))}
+    files += [
+        {"path": name, "status": "modified", "omitted": _UNAVAILABLE} for name in change if name not in shown
+    ]
+    for file in files:
+        names = file["path"], file.get("from", "")
+        file["entries"] = {name: change[name] for name in names if name in change}
+        if count := sum(holds[name] for name in names):
+            file["held"] = count
+    files.sort(key=lambda file: ("held" not in file, file["path"]))
+    _cut_to_size(files)
+    return files
+
+
+def _parsed(output: bytes) -> Iterator[ChangedFile]:
+    """git lists the files, and then gives their patches in the same order."""
+    listed, _, text = output.partition(b"\0\0")
+    fields, patches = iter(listed.split(b"\0") if listed else ()), iter(text.split(b"\ndiff --git "))
+    for header in fields:
+        old_mode, new_mode, _, _, status = header.decode().lstrip(":").split()
+        file: ChangedFile = {"path": text_of(next(fields)), "status": _STATUSES.get(status[0], "modified")}
+        if status[0] == "R":
+            file["from"], file["path"] = file["path"], text_of(next(fields))
+        parts = islice(patches, 2 if status == "T" else 1)  # a file that became a link is removed, and added
+        hunks = b"\n".join(
+            part[part.index(b"\n@@") + 1 :].removesuffix(b"\n") for part in parts if b"\n@@" in part
+        )
+        if b"\0" in hunks:
+            file["omitted"] = "Binary"
+        elif hunks:
+            file["added"], file["removed"] = hunks.count(b"\n+"), hunks.count(b"\n-")
+            file["patch"] = hunks.decode("utf-8", "replace")
+        elif status[0] == "M":
+            file["omitted"] = f"Only its mode changed, from {old_mode} to {new_mode}"
+        yield file
+
+
+def _cut_to_size(files: list[ChangedFile]) -> None:
+    room = MOST_CHARACTERS
+    for file in files:
+        patch, most = file.get("patch", ""), min(room, LONGEST_PATCH)
+        if len(patch) > most:
+            file["patch"] = patch[:most].rpartition("\n")[0]
+            file["omitted"] = "Too long to show in full"
+        room -= len(file.get("patch", ""))
+
+
+def files_with_patches(workspace: Workspace, review: Review) -> list[ChangedFile]:
+    """From the board if it has the code, and otherwise from this machine, as far as that has it."""
+    files = review["files"]
+    if review.get("noCode") is None:
+        patches: dict[str, str] = {}
+        offset: int | None = 0
+        while offset is not None:
+            page = workspace.tracker.run(get_review_diff, card=review["key"], offset=offset)
+            patches.update((file["path"], file["patch"]) for file in page["files"])
+            offset = page.get("nextOffset")
+        return [{**file, "patch": patches.get(file["path"], "")} for file in files]
+    there = workspace.of_worktree(review["worktreeId"]) if review["worktreeId"] else None
+    here = there or workspace
+    if here.checkout.common_dir is None:
+        return files
+    kept = {name: entries for file in files for name, entries in file.get("entries", {}).items()}
+    change = kept or change_of(workspace, review["key"])
+    made = changed_files(here, change, review["completion"].get("held") or ()) if change else []
+    known = {file["path"]: file for file in files if "added" in file}
+    # The board's line counts stand where this machine lacks the content.
+    return [{**known.get(file["path"], file), **file} for file in made] or files
+
+
+def as_text(file: ChangedFile) -> str:
+    renamed = f" from {file['from']}" if "from" in file else ""
+    counts = f", +{file['added']} -{file['removed']}" if "added" in file else ""
+    omitted = f" ({file['omitted']})" if "omitted" in file else ""
+    return f"{file['path']}: {file['status']}{renamed}{counts}{omitted}"

@@ -1,0 +1,121 @@
+"""The workspace's part in a review: what goes to the board with a card, and the diff for an agent."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from board_mcp.board.code.steps import card_in_git
+from board_mcp.board.gate.records import Proof, Report
+from board_mcp.board.gate.steps import record_completion
+from board_mcp.board.inbox import reviews
+from board_mcp.board.inbox.files import keep_review_files
+from board_mcp.toolkit.answers import MAX_BYTES
+from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.declare import Json, around
+from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.jsontext import to_bytes
+from board_mcp.toolkit.system.text import count_of
+from board_mcp.workspace.change.whole import change_of
+from board_mcp.workspace.gate.gate import open_gate
+from board_mcp.workspace.inbox.diffs import as_text, changed_files, files_with_patches
+from board_mcp.workspace.inbox.sharing import may_have_code
+from board_mcp.workspace.workspace import Workspace
+
+_BYTES_A_PAGE = 20_000
+_CHARACTERS_A_PIECE = 2000  # of a line that is longer
+_MOST_FILES_LISTED = 100
+
+
+def send_diff(workspace: Workspace, card: str) -> None:
+    """For a card that is now in review. It is there already, so a failure here must not fail the call."""
+    with suppress(Refusal):
+        review = workspace.tracker.run(reviews.get_review, card=card)
+        there = workspace.of_worktree(review["worktreeId"]) if review["worktreeId"] else None
+        if there is None or there.checkout.common_dir is None:
+            return
+        files = changed_files(there, change_of(workspace, card), review["completion"].get("held") or ())
+        if not may_have_code(workspace.tracker):
+            for file in files:
+                file.pop("patch", None)
+        workspace.tracker.run(keep_review_files, card=card, files=files)
+
+
+def after_move_to_review(workspace: Workspace, card: str, agent: str, reason: str) -> None:
+    """If the checks have passed on its code, the card is handed in, so that accepting it completes it on that."""
+    review = workspace.tracker.run(reviews.get_review, card=card)
+    if review["hasReceipt"] or not review["worktreeId"]:
+        return
+    report: Report = {
+        "report": reason or "Its agent moved it to review, with no report.",
+        "verification": {"method": "reviewed", "evidence": "It is done once a person has accepted it."},
+    }
+    with suppress(Refusal):
+        if workspace.tracker.run(card_in_git, card=card, purpose="change")["ticket"]:
+            gate = open_gate(workspace, card, agent)
+            if gate.receipt():
+                proof: Proof = {**gate.proof(report), "review": "always"}
+                gate.tracker.run(
+                    record_completion, card=card, claim=gate.held["claim"], report=report, proof=proof
+                )
+    send_diff(workspace, card)
+
+
+@around(reviews.review_card)
+def review_card(workspace: Workspace, **arguments: Any) -> Json:
+    answer = workspace.tracker.run(reviews.review_card, site=workspace.site(), **arguments)
+    if "verdict" in answer:
+        return answer
+    files = files_with_patches(workspace, answer)  # type: ignore[arg-type]
+    hidden = dict.fromkeys(("seen", "canAccept", "noCode", "worktreeId"))
+    return {
+        **answer,
+        **hidden,
+        "files": list(map(as_text, files)),
+        "worktree": _root(workspace, answer["worktreeId"]),
+    }
+
+
+def _root(workspace: Workspace, worktree_id: str) -> str | None:
+    there = workspace.of_worktree(worktree_id) if worktree_id else None
+    return there.checkout.root if there else None
+
+
+def diff_page(workspace: Workspace, card: str, page: int) -> Json:
+    """For get_card. The first page also lists the files."""
+    review = workspace.tracker.run(reviews.get_review, card=card)
+    files = files_with_patches(workspace, review)
+    pages = _pages(
+        [line for file in files for line in (f"=== {as_text(file)}", *file.get("patch", "").split("\n"))]
+    )
+    if page > len(pages):
+        raise invalid(
+            "diffPage", f"is past the end: the diff of {review['key']} has {count_of(len(pages), 'page')}"
+        )
+    current_call().budget = current_call().budget and MAX_BYTES
+    return {
+        "key": review["key"],
+        "worktree": _root(workspace, review["worktreeId"]),
+        "changedFiles": [file["path"] for file in files[:_MOST_FILES_LISTED]] if page == 1 else None,
+        "changedFileCount": len(files),
+        "diff": pages[page - 1],
+        "diffPages": len(pages),
+        "next": next_call("get_card", card=review["key"], diffPage=page + 1) if page < len(pages) else None,
+    }
+
+
+def _pages(lines: list[str]) -> list[str]:
+    pages: list[list[str]] = [[]]
+    room = _BYTES_A_PAGE
+    for line in filter(None, lines):
+        text = line + "\n"
+        for start in range(0, len(text), _CHARACTERS_A_PIECE):
+            piece = text[start : start + _CHARACTERS_A_PIECE]
+            size = len(to_bytes(piece)) - 2  # as it is sent, without its quotes
+            if size > room:
+                pages.append([])
+                room = _BYTES_A_PAGE
+            pages[-1].append(piece)
+            room -= size
+    return list(map("".join, pages))
