@@ -19,7 +19,7 @@ from board_mcp.toolkit.system.jsontext import compact
 
 class Stint(TypedDict):
     worktree: str
-    began: Code | None  # None where `files` is known
+    began: Code | None  # where `files` is known, the code at the card's first claim
     ended: Code | None  # None while it is open
     files: Changes | None  # all that the card had changed by its end
 
@@ -52,8 +52,9 @@ def _last_seen_in(board: Board, worktree: str) -> Code | None:
     return code
 
 
-def keep_work(board: Board, claim: Claim, work: Work) -> None:
+def keep_work(board: Board, card: Card, claim: Claim, work: Work) -> None:
     """Sum up the card's stints in this worktree. If the claim goes on, it has a new one."""
+    first = next((stint["began"] for stint in stints_of(board, card, claim)), None)
     board.db.execute("DELETE FROM stints WHERE card_id = ? AND worktree = ?", claim.card_id, claim.worktree)
     board.db.execute("DELETE FROM baselines WHERE card_id = ?", claim.card_id)
     board.db.insert(
@@ -61,6 +62,7 @@ def keep_work(board: Board, claim: Claim, work: Work) -> None:
         card_id=claim.card_id,
         claim_uid=claim.uid,
         worktree=claim.worktree,
+        began=compact(first),
         ended=compact(work["code"]),
         files=compact(work["files"]),
     )

@@ -168,7 +168,7 @@ def release_card(
             "CLAIM_REQUIRED", f"No one holds {target.key}. To block it, use update_card with `blocked`."
         )
     if claim and work:
-        keep_work(board, claim, work)
+        keep_work(board, target, claim, work)
     if note.strip():
         comment(board, target, note, handOver=True)
     save(board, target, assignee_id=None)

@@ -19,6 +19,7 @@ class Code(TypedDict, total=False):
     nested: Json  # the Code of each repository inside it, by folder
     merging: str  # the commit of a merge that was under way
     reflog: str  # stands for the worktree's last move of HEAD
+    at: int
 
 
 class Work(TypedDict):

@@ -225,7 +225,7 @@ def hand_in(board: Board, card: Card, claim: Claim, report: Report, proof: Proof
         raise unread_refusal(card.key, unread)
     completion, body = proven_completion(board, card, claim, report, proof)
     save_body(board, card.id, body)
-    keep_work(board, claim, proof["work"])
+    keep_work(board, card, claim, proof["work"])
     return completion
 
 

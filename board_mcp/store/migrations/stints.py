@@ -10,7 +10,7 @@ CREATE TABLE stints (
     card_id BIGINT NOT NULL REFERENCES cards,
     claim_uid TEXT NOT NULL,
     worktree TEXT NOT NULL,
-    -- JSON: the code when the claim began; NULL where `files` is known
+    -- JSON: the code when the claim began or, where `files` is known, when the first one did
     began TEXT,
     -- JSON: the code when it ended; NULL until someone has looked
     ended TEXT,

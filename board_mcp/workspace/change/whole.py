@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from board_mcp.board.claims.stints import Stint
 from board_mcp.board.code.content import Changes, Code, Work
 from board_mcp.board.code.steps import card_in_git
+from board_mcp.toolkit.system import clock
 from board_mcp.workspace.change.arrivals import Arrival, arrivals, fork_point, position_in
 from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.checkout.changes import between_commits, changes_between, dirt_of
@@ -27,7 +28,7 @@ def snapshot_of(workspace: Workspace) -> Snapshot:
 def kept_code(workspace: Workspace, snapshot: Snapshot) -> Code:
     """The code at the start or end of a stint, with its uncommitted content kept for later."""
     Contents(workspace).keep(snapshot)
-    return {**snapshot.code(), **position_in(workspace.checkout)}
+    return {**snapshot.code(), **position_in(workspace.checkout), "at": clock.now()}
 
 
 def change_of(workspace: Workspace, card: str) -> Changes:
@@ -47,7 +48,10 @@ def summed_up(stints: Sequence[Stint]) -> Changes | None:
 
 def dirt_before(stints: Sequence[Stint], files: Changes) -> dict[str, str]:
     """The entry of each file that was uncommitted when the last stint began, and is not the card's."""
-    dirt = dirt_of(stints[-1]["began"] or stints[-1]["ended"]) if stints else {}
+    if not stints:
+        return {}
+    last = stints[-1]
+    dirt = dirt_of(last["began"] if last["files"] is None else last["ended"])
     # A nested repository counts as one file, so all in it stays the card's once an earlier stint has changed it.
     nested = tuple(f"{name}/" for name in summed_up(stints) or () if name in files)
     return {name: entry for name, entry in dirt.items() if name not in files and not name.startswith(nested)}
@@ -74,7 +78,7 @@ def work_on(workspace: Workspace, stints: Sequence[Stint], now: Snapshot) -> Wor
     for stint in [*earlier, *stints[-1:]]:
         began, done = stint["began"], stint["files"]
         ended = stint["ended"] or (code if stint is stints[-1] else _as_left(workspace, stint))
-        if began and ended:
+        if done is None and began and ended:
             done = _done_between(workspace, contents, stint["worktree"], began, ended)
             if began.get("merging"):
                 _take_in_merge_under_way(workspace.checkout.root, contents, files, began)

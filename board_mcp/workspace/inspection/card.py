@@ -1,0 +1,130 @@
+"""Inspects a card's change at its completion, and says which review policy it falls under."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple, get_args
+
+from board_mcp.board.code.content import Changes, Code
+from board_mcp.board.gate.records import Finding, ReviewPolicy
+from board_mcp.toolkit.system import clock
+from board_mcp.workspace.change.contents import MOST_BYTES_KEPT, Contents, is_file
+from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot
+from board_mcp.workspace.inspection.edits import Edit, Place, hold, note
+from board_mcp.workspace.inspection.languages import language_of
+from board_mcp.workspace.inspection.rules import findings_in, in_short
+from board_mcp.workspace.inspection.scripts import setting_in
+from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
+
+_LAXEST_FIRST: tuple[ReviewPolicy, ...] = ("never", "flagged", "always")
+_NOT_SOURCE = re.compile(
+    r"(^|/)(\.[^/]*|node_modules|vendor|target|dist|build|out|obj"
+    r"|bin|coverage|htmlcov|v?env|__pycache__|[^/]*\.egg-info)(/|$)"
+)
+_MOST_IGNORED_FOLDERS_READ = 200
+
+
+class Inspection(NamedTuple):
+    findings: list[Finding]
+    review: ReviewPolicy
+
+
+def inspect_card(
+    workspace: Workspace, files: Changes, start: Code | None, code: Snapshot, steps: Sequence[Sequence[str]]
+) -> Inspection:
+    """`start` is the code at the card's first claim."""
+    root, since = workspace.checkout.root, (start or {}).get("at", clock.now())
+    edits = edits_of(files, Contents(workspace).read(entry for pair in files.values() for entry in pair))
+    findings = findings_in(edits, list(map(shlex.join, steps)), lambda name: _text_on_disk(root, name))
+    findings += in_short([*_unread(files, edits), *_ignored_source(code, since)])
+
+    own = _policy(workspace.config.get("review"))
+    if own is None:
+        file = workspace.machine.file(os.path.join(root, CONFIG_FILE))
+        raise file.damaged(f'"review" must be one of {", ".join(get_args(ReviewPolicy))}')
+    at_start = own
+    if CONFIG_FILE in files:
+        before = next((edit.before for edit in edits if edit.name == CONFIG_FILE), "")
+        at_start = _policy(setting_in(before, "review")) or "flagged"
+    elif CONFIG_FILE in code.ignored and _is_newer(os.path.join(root, CONFIG_FILE), since):
+        at_start = "flagged"  # git cannot tell what it said
+    stricter = max(own, at_start, key=_LAXEST_FIRST.index)
+    if stricter != own:  # later cards would fall under the laxer one
+        text = f'The review policy in {CONFIG_FILE} was lowered from "{at_start}" to "{own}".'
+        findings.insert(0, hold("weakened_gate", text, Place(CONFIG_FILE)))
+    return Inspection(findings, stricter)
+
+
+def edits_of(files: Changes, contents: dict[str, bytes]) -> list[Edit]:
+    """A link or a nested repository counts as no file."""
+    edits = []
+    for name, entries in files.items():
+        before, after = (contents.get(entry) if is_file(entry) else b"" for entry in entries)
+        if before is not None and after is not None and before != after:
+            edits.append(Edit(name, _text(before), _text(after)))
+    return edits
+
+
+def _text(content: bytes) -> str:
+    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def _text_on_disk(root: str, name: str) -> str:
+    path = os.path.join(root, name)
+    if not os.path.isfile(path) or name.startswith(("/", "../")):
+        return ""
+    with open(path, "rb") as file:
+        return _text(file.read(MOST_BYTES_KEPT))
+
+
+def _policy(value: object) -> ReviewPolicy | None:
+    wanted = "flagged" if value is None else str(value).strip().lower()
+    return next((policy for policy in _LAXEST_FIRST if policy == wanted), None)
+
+
+def _unread(files: Changes, edits: Sequence[Edit]) -> Iterator[Finding]:
+    read = {edit.name for edit in edits}
+    for name, (before, after) in files.items():
+        is_nested = GITLINK.decode() in (before[:6], after[:6])
+        is_source = before and after and before[7:] != after[7:] and language_of(name)
+        if name not in read and (is_nested or is_source):
+            why = (
+                "a repository of its own"
+                if is_nested
+                else "too large, or its earlier content is not on this machine"
+            )
+            yield note("not_inspected", f"The change to {name} was not read: it is {why}.", Place(name))
+
+
+def _ignored_source(code: Snapshot, since: int) -> Iterator[Finding]:
+    for name in _ignored_files(code):
+        if language_of(name) and _is_newer(os.path.join(code.root, name), since):
+            text = f"Git ignores {name}, which was written during the work. The checks saw it; a commit will not."
+            yield note("ignored_source", text, Place(name))
+
+
+def _ignored_files(code: Snapshot) -> Iterator[str]:
+    for name in code.ignored:
+        if _NOT_SOURCE.search(name):
+            continue
+        yield name
+        for folder, inner, files in islice(
+            os.walk(os.path.join(code.root, name)), _MOST_IGNORED_FOLDERS_READ
+        ):
+            if "pyvenv.cfg" in files or ".git" in (*inner, *files):
+                inner.clear()
+                continue
+            inner[:] = [child for child in inner if not _NOT_SOURCE.search(child)]
+            prefix = os.path.relpath(folder, code.root)
+            yield from (f"{prefix}/{file}" for file in files)
+
+
+def _is_newer(path: str, since: int) -> bool:
+    with suppress(OSError):
+        return os.lstat(path).st_ctime * clock.SECOND > since
+    return False

@@ -1,0 +1,187 @@
+"""Finds the tests in a file, each with its body and the skips that apply to it.
+
+Blocks are told by indentation, which works in every language once comments are gone and each string is on one line.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from re import Match
+from typing import NamedTuple
+
+from board_mcp.workspace.inspection.edits import Place, line_at, line_number, pattern
+from board_mcp.workspace.inspection.languages import Language
+
+_SIGNATURE = re.compile(r"[\s\S]*?(?:[{:]|=>|\bdo(?: \|.*\|)?|\A)[ \t]*\n")
+_SET_UP = re.compile(r"(?i)\b(set_?up\w*|before\w*|TestMain|\w*Initialize|autouse)\b")
+_BRANCH = re.compile(r"\s*(\}\s*)?(if|unless|elif|elsif|else|except|catch|rescue|case|when|switch|default)\b")
+_CONSTANT_BRANCH = re.compile(r"\s*if\W+(true|True|1)\W*$")
+_OPENS_A_GROUP = re.compile(
+    r"\s*(class |(RSpec\.)?[xXP]?(describe|context|suite|feature|test\.describe))", re.IGNORECASE
+)
+
+
+class Skip(NamedTuple):
+    place: Place
+    text: str
+    is_conditional: bool
+
+
+class Test:
+    def __init__(self, outline: Outline, declaration: Match[str], start: int, end: int) -> None:
+        self.outline = outline
+        self.name = declaration["name"].strip("\"'`")
+        self.start, self.end = start, end  # with its annotations
+        self.name_end = declaration.end("name")
+        self.indent = len(declaration["indent"])
+        self.text = outline.code[start:end]
+        self.skips: list[Skip] = []
+
+    @property
+    def place(self) -> Place:
+        return Place(self.outline.name, line_number(self.outline.code, self.name_end))
+
+    @cached_property
+    def body(self) -> str:
+        """What follows the line of its name; all after its name, if it has only that line."""
+        rest = self.outline.code[self.name_end : self.end].rstrip()
+        signature = _SIGNATURE.match(rest)
+        if signature and rest[signature.end() :].strip():
+            return rest[signature.end() :]
+        return re.sub(r"^.*?(\{|=>|\):|\bdo\b)", "", rest, count=1) if rest else self.name
+
+
+class Outline:
+    def __init__(self, name: str, text: str, language: Language) -> None:
+        self.name, self.language = name, language
+        self.code = _bare_code(text, language)
+        self.tests = list(self._find_tests()) if re.search(language.test_file, name) else []
+        if self.tests:
+            for marker in pattern(language.skip).finditer(self.code):
+                self._apply_skip(marker)
+
+    def outside_tests(self) -> str:
+        """The code with each test's lines left blank."""
+        parts, place = [], 0
+        for test in self.tests:
+            if test.start >= place:
+                parts += [self.code[place : test.start], "\n" * test.text.count("\n")]
+                place = test.end
+        return "".join([*parts, self.code[place:]])
+
+    def _find_tests(self) -> Iterator[Test]:
+        floor = 0
+        for declaration in pattern(rf"^(?P<indent>[ \t]*)(?:{self.language.test})").finditer(self.code):
+            indent = len(declaration["indent"])
+            start = self._start_of_annotations(declaration.start(), indent, floor)
+            floor = self._end_of_block(declaration.end(), indent)
+            yield Test(self, declaration, start, floor)
+
+    def _start_of_annotations(self, start: int, indent: int, floor: int) -> int:
+        annotation = pattern(self.language.annotation)
+        place = start
+        for line in reversed(self.code[floor:start].splitlines(keepends=True)):
+            place -= len(line)
+            text = line.lstrip()
+            if text and _indent_of(line) <= indent:
+                if annotation.match(text):
+                    start = place
+                elif text[0] not in ")]":
+                    break
+        return start
+
+    def _end_of_block(self, position: int, indent: int) -> int:
+        """The end of the last line that is indented further, or of the line that closes them."""
+        goes_on = r"[\s{]|[)\]}].*(?:[{(\[:]|=>)[ \t]*$|ensure\b|rescue\b|#(?:if|else|endif|pragma)"
+        end = pattern(rf"\n[ \t]{{0,{indent}}}(?!{goes_on})(?:[)\]}}].*|end\b.*)?").search(
+            self.code, position
+        )
+        if end is None:
+            return len(self.code)
+        return end.end() if end[0].strip() and _indent_of(end[0][1:]) == indent else end.start()
+
+    def _apply_skip(self, marker: Match[str]) -> None:
+        position = marker.end() - 1
+        line = line_at(self.code, position)
+        line_start = self.code.rfind("\n", 0, position) + 1
+        leading = self.code[line_start : marker.start()]
+        if leading.count('"') % 2 or leading.count("'") % 2 or leading.count("`") % 2:
+            return  # in a string
+        has_condition = pattern(self.language.condition).match(self.code, marker.start())
+        opener = self._opener_of(line_start)
+        in_branch = any(
+            _BRANCH.match(text) and not _CONSTANT_BRANCH.match(text)
+            for text in (leading, line_at(self.code, opener) if opener is not None else "")
+        )
+        skip = Skip(
+            Place(self.name, line_number(self.code, position)), line.strip(), bool(has_condition or in_branch)
+        )
+        inside = [test for test in self.tests if test.start <= position < test.end]
+        for test in inside[-1:] or self._tests_under(line_start, line):
+            test.skips.append(skip)
+
+    def _tests_under(self, line_start: int, line: str) -> list[Test]:
+        """Those that a skip outside any test applies to: of its class or group, or of the whole file."""
+        start: int | None = line_start
+        if pattern(self.language.annotation).match(line.lstrip()):
+            declared = rf"^[ \t]{{{_indent_of(line)}}}(?![\s)\]]|{self.language.annotation})"
+            found = pattern(declared).search(self.code, line_start)
+            start = found.start() if found else len(self.code)
+        elif re.match(r"\s*(?!pytestmark|__test__)\w+ = (?!pytest.importorskip)", line):
+            return []  # a mark that is defined here, and used elsewhere
+        elif not _OPENS_A_GROUP.match(line):
+            start = self._opener_of(line_start)
+            while start is not None and _BRANCH.match(line_at(self.code, start)):
+                start = self._opener_of(start)
+            if start is not None and _SET_UP.search(
+                self.code, self.code.rfind("\n", 0, max(start - 1, 0)) + 1, line_start
+            ):
+                start = self._opener_of(start)
+        if start is None:
+            return self.tests
+        end = self._end_of_block(start, _indent_of(line_at(self.code, start)))
+        return [test for test in self.tests if start <= test.name_end < end]
+
+    def _opener_of(self, line_start: int) -> int | None:
+        """The start of the line that opens the block in which this line stands."""
+        indent = _indent_of(line_at(self.code, line_start))
+        while indent and line_start:
+            line_start = self.code.rfind("\n", 0, line_start - 1) + 1
+            line = line_at(self.code, line_start)
+            if (
+                line.strip() not in ("", "{")
+                and _indent_of(line) < indent
+                and not line.lstrip().startswith(")")
+            ):
+                return line_start
+        return None
+
+
+def _indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t"))
+
+
+def _bare_code(text: str, language: Language) -> str:
+    """Without comments, and with each string on its first line. Every other line keeps its number."""
+    signs = "\"'`#/<=\\\\" if "=begin" in language.comment else "\"'`#/<\\\\"
+    # One match takes a whole stretch of plain code, so that few reach Python.
+    special = (
+        f"{language.comment}|{language.long_string.replace('fence', 'ahead')}"  # a group's name is unique
+    )
+    plain = rf"(?:[^{signs}]+|{language.string}|(?!{special})[\s\S])+"
+    rf"|(?!{language.comment}|{language.long_string.replace('fence', 'ahead')})[\s\S])+"
+    tokens = pattern(rf"{plain}|(?P<comment>{language.comment})|(?P<long>{language.long_string})")
+    code = tokens.sub(_bare_token, text)
+    # The line ends that a string had follow the line that it is now on.
+    return re.sub("\0.*", lambda rest: rest[0].replace("\0", "") + "\n" * rest[0].count("\0"), code)
+
+
+def _bare_token(token: Match[str]) -> str:
+    if token.lastgroup is None:
+        return token[0]
+    line_ends = token[0].count("\n")
+    if token["comment"]:
+        return "\n" * line_ends
+    return token[0].replace("\n", "\\n") + "\0" * line_ends

@@ -1,0 +1,226 @@
+"""Exclusions and lowered settings in the configuration of test runners, linters and type checkers.
+
+JSON, TOML, INI, YAML, XML and configuration written as code are all read alike, as lines of the form
+`section key key = value`, so that one table serves them all.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from board_mcp.board.gate.records import Finding
+from board_mcp.workspace.inspection.edits import Edit, Place, hold, note
+from board_mcp.workspace.inspection.languages import NEVER
+from board_mcp.workspace.inspection.scripts import json_object
+
+
+class Tool(NamedTuple):
+    """Its patterns are searched for in settings, which are in lower case and begin with the file's name."""
+
+    programs: str  # the gate runs it if its commands have one of these; empty for a test runner
+    settings: str  # which settings are its own
+    must_not_gain: str
+    must_not_lose: str = NEVER
+
+
+_OFF = r"= (false|off|0|allow|none|warn)$"
+_PYTHON_FILES = r"(pyproject\.toml|setup\.cfg|tox\.ini)"
+_TOOLS = (
+    Tool(
+        "",
+        rf"^(\.?pytest\.(ini|toml)|{_PYTHON_FILES} (tool.)?pytest)",
+        r"norecursedirs =|addopts = .*(--ignore|--deselect|-k\b|-m.*not|--co\b|--collect-only|--lf)",
+        r"(testpaths|python_(files|classes|functions)) =|filterwarnings = error$|xfail_strict = true",
+    ),
+    Tool(
+        "",
+        r"^conftest\.py",
+        r"collect_ignore|pytest_(ignore_collect|runtest_makereport|pyfunc_call)"
+        r"|exitstatus =|items\.(remove|clear|pop)|items =.*item$|add_marker",
+    ),
+    Tool(
+        "",
+        r"^((jest|vitest|playwright|karma)\.[\w.]+|vite\.config\.\w+.* test"
+        r"|\.mocharc\S*|package\.json (jest|mocha|ava)) ",
+        r"^(?!.*(coverage|deps|watch|typecheck)).* (exclude|ignore"
+        r"|testpathignorepatterns|modulepathignorepatterns|testignore"
+        r"|testnamepattern|f?grep|grepinvert) =|(passwithnotests|dangerouslyignoreunhandlederrors|dry-?run) = true",
+        r"^(?!.*(coverage|deps)).* (include|testmatch|testregex|roots|spec|projects) =",
+    ),
+    Tool(
+        "",
+        r"^cargo\.toml",
+        r" (test|doctest|autotests|harness) = false|workspace (exclude|default-members) =",
+    ),
+    Tool(
+        "",
+        r"^pom\.xml",
+        r"(skiptests|test\.skip|testfailureignore) = true"
+        r"|(surefire|failsafe).* (excludes? |skip = true|excludedgroups)",
+    ),
+    Tool("", r"^build\.gradle", r"test.* (exclude\w* =|enabled = false|onlyif)|ignorefailures = true"),
+    Tool(
+        "",
+        r"^(\S+\.(csproj|runsettings)|directory\.build\.props)",
+        r"nowarn =|compile remove =|testcasefilter|(istestproject|treatwarningsaserrors) = false",
+    ),
+    Tool(
+        "",
+        r"^(\.rspec|rakefile|spec_helper\.rb)",
+        r"exclude.pattern|filter_run_excluding|--tag|--dry-run|test_files.*exclude",
+    ),
+    Tool(
+        "",
+        r"^phpunit\S*\.xml",
+        r"(testsuite|groups).* exclude",
+        r"testsuite.* (directory|file) =|failon\w+ = true",
+    ),
+    Tool(
+        "ruff|flake8|pylint",
+        rf"^(\.?ruff\.toml|\.flake8|\.?pylintrc|{_PYTHON_FILES} (tool.)?(ruff|flake8|pylint))",
+        r"(ignore|exclude|disable) =|per-file-ignores",
+        r"select =",
+    ),
+    Tool(
+        "mypy|pyright",
+        rf"^(\.?mypy\.ini|pyrightconfig\.json|{_PYTHON_FILES} (tool.)?(mypy|pyright))",
+        rf"(exclude|ignore|disable_error_code) =|ignore_errors = true"
+        rf"|(strict|disallow_\w+|check_\w+|report\w+|typecheckingmode) {_OFF}",
+        r"strict = true| files =",
+    ),
+    Tool(
+        "tsc",
+        r"^tsconfig\S*\.json",
+        r"exclude = (?!.*(node_modules|dist))|(strict\w*|noimplicit\w+|checkjs) = false|nocheck = true",
+        r"strict = true",
+    ),
+    Tool(
+        "eslint|biome|oxlint",
+        r"^(eslint\.config\.\w+|\.eslintrc\S*|\.eslintignore"
+        r"|biome\.jsonc?|\.oxlintrc\.json|package\.json eslintconfig)",
+        rf"(ignores?|ignorepatterns|globalignores|eslintignore) =|(rules|linter) .*{_OFF}",
+    ),
+    Tool("clippy", r"^cargo\.toml \S*lints", r"= allow$"),
+    Tool("golangci", r"^\.golangci\.", r" (disable|exclu\S*|skip-\S*) ", r"linters enable ="),
+    Tool("rubocop", r"^\.rubocop\S*\.yml", r"exclude =|enabled = false"),
+    Tool(
+        "phpstan|psalm",
+        r"^(phpstan(\.dist)?\.neon|psalm\.xml)",
+        r"excludepaths|ignoreerrors (message )?=|ignorefiles",
+    ),
+)
+# Where a runner had no such setting, it ran all tests.
+_SELECTS_TESTS = (
+    r"^(?!.*(coverage|deps|projects)).* (testpaths|python_(files|classes|functions)|testmatch|test include) ="
+)
+_PACKAGE = re.compile(r"(Cargo\.toml|package\.json|pom\.xml|\.gradle(\.kts)?|\.csproj|/pyproject\.toml)$")
+# Numbers that must not fall.
+_FLOORS = re.compile(r"fail.under =|threshold.* (lines|branches|functions|statements) =|^phpstan.* level =")
+FILES = re.compile(
+    r"(?i)(^|/)(pyproject\.toml|setup\.cfg|tox\.ini|conftest\.py|\.?(pytest|mypy|ruff)\.(ini|toml)|\.flake8|\.?pylintrc"
+    r"|\.coveragerc|(pyrightconfig|package|tsconfig[^/]*|\.oxlintrc)\.json"
+    r"|biome\.jsonc?|\.(mocharc|eslint|golangci|rubocop)[^/]*"
+    r"|(jest|vitest|vite|playwright|karma|eslint)\.(conf|workspace)[^/]*"
+    r"|cargo\.toml|(pom|psalm)\.xml|build\.gradle(\.kts)?"
+    r"|[^/]*\.(csproj|runsettings)|directory\.build\.props|\.rspec|rakefile|spec_helper\.rb|phpunit[^/]*|phpstan[^/]*)$"
+)
+_SECTION = re.compile(r"\[+([^\]=,]+)\]+\s*$")
+_TOKEN = re.compile(
+    r"""</[^>]*>|<(?P<tag>[\w.]+)|(?P<word>"[^"]*"|'[^']*'"""
+    r"""|[^\s"',:=<>()\[\]{}]+)(?P<is_key>\s*(?:\+?=|:(?!\S)|\(|\{)|:(?=[\["'{]))?"""
+)
+_COMMENT = re.compile(r"(^|\s)(#|//|;).*|<!--.*?-->")
+# A program that may run any tool.
+_OPAQUE = re.compile(r"\b(tox|nox|pre-commit|rake|gradlew?|mvnw?|task|nx|lerna|turbo|poe|hatch)\b")
+
+
+def weakened_settings(edit: Edit, commands: str) -> Iterator[Finding]:
+    """`commands` are all the lines that the gate runs."""
+    before, after = _settings(edit.name, edit.before), _settings(edit.name, edit.after)
+    gained = {setting: line for setting, line in after.items() if setting not in before}
+    still_there = set(map(_innermost, after))
+    lost = {setting: line for setting, line in before.items() if _innermost(setting) not in still_there}
+    for tool in _TOOLS:
+        own_before = [setting for setting in before if re.search(tool.settings, setting)]
+        harmful = _matching(gained, tool.settings, tool.must_not_gain)
+        missed = _matching(lost, tool.settings, tool.must_not_lose) if edit.after else {}
+        if own_before and not any(re.search(_SELECTS_TESTS, setting) for setting in own_before):
+            harmful.update(_matching(gained, tool.settings, _SELECTS_TESTS))
+        # A new linter, or a new package, was not checked before.
+        is_new = not own_before and (tool.programs or (not edit.before and _PACKAGE.search(edit.name)))
+        if (harmful or missed) and not is_new:
+            runs = re.search(tool.programs, commands) or _OPAQUE.search(commands)
+            yield _finding(edit, missed, harmful, is_held=bool(runs))
+    for old in _matching(lost, "", _FLOORS.pattern):
+        key, _, floor = old.rpartition(" = ")
+        now = [setting for setting in after if setting.startswith(f"{key} = ")]
+        if edit.after and _number(floor) > max(
+            (_number(setting.rpartition(" = ")[2]) for setting in now), default=0
+        ):
+            yield _finding(edit, {old: lost[old]}, {setting: after[setting] for setting in now}, is_held=True)
+
+
+def _finding(edit: Edit, lost: dict[str, int], gained: dict[str, int], *, is_held: bool) -> Finding:
+    def lines(text: str, numbers: dict[str, int]) -> str:
+        whole = _spread(text).split("\n")
+        return "\n".join(whole[number - 1].strip() for number in sorted(set(numbers.values())))
+
+    place = Place(edit.name, min(gained.values(), default=0))
+    text = f"{edit.name} now leaves something out of the checks, or asks less of it."
+    return (hold if is_held else note)(
+        "exclusion", text, place, lines(edit.before, lost), lines(edit.after, gained)
+    )
+
+
+def _matching(settings: dict[str, int], own: str, wanted: str) -> dict[str, int]:
+    return {
+        setting: line
+        for setting, line in settings.items()
+        if re.search(own, setting) and re.search(wanted, setting)
+    }
+
+
+def _innermost(setting: str) -> tuple[str, str]:
+    """Its last key and its value, which stay the same when it moves or a path is spelled anew."""
+    keys, _, value = setting.rpartition(" = ")
+    return keys.rpartition(" ")[2], value.strip("./")
+
+
+def _number(text: str) -> float:
+    return float(text) if re.fullmatch(r"\d+(\.\d+)?", text) else 0
+
+
+def _spread(text: str) -> str:
+    """JSON on one line gets a line for each value."""
+    content = json_object(text) if "\n" not in text.strip() else None
+    return json.dumps(content, indent=1) if content else text
+
+
+def _settings(name: str, text: str) -> dict[str, int]:
+    """Each value with the keys that lead to it, and its line."""
+    found: dict[str, int] = {}
+    file, section = name.rpartition("/")[2].lower(), ""
+    above: list[tuple[int, list[str]]] = []  # the indentation and keys of the lines that enclose this one
+    for number, whole_line in enumerate(_spread(text).lower().split("\n"), 1):
+        line = _COMMENT.sub("", whole_line).rstrip()
+        if heading := _SECTION.match(line):
+            section, above = heading[1], []
+        if heading or not line:
+            continue
+        indent = len(line) - len(line.lstrip(" \t-" if file.endswith((".yml", ".yaml")) else " \t"))
+        above = [(depth, keys) for depth, keys in above if depth < indent]
+        path = [file, section, *(key for _, keys in above for key in keys)]
+        keys: list[str] = []
+        for token in _TOKEN.finditer(line, indent):
+            word = token["tag"] or (token["word"] or "").strip("\"'")
+            if token["tag"] or (token["is_key"] and not word.startswith("-")):
+                keys.append(word)
+            elif word:
+                found.setdefault(f"{' '.join(filter(None, [*path, *keys]))} = {word}", number)
+        if "<artifactid>maven-" in line and above:  # it names the plugin that the lines beside it configure
+            above[-1][1].append(line.strip())
+        above.append((indent, keys))
+    return found
