@@ -27,7 +27,7 @@ MOST_DIFFERENCES_KEPT = 20_000
 _STATUS = (
     *("-c", "core.fsmonitor=", "-c", "core.untrackedCache=false", "-c", "core.trustctime=true"),
     *("-c", "core.checkStat=default", "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind"),
-    *("--untracked-files=all", "--no-renames", "--ignore-submodules=dirty"),
+    *("--untracked-files=all", "--no-renames", "--ignore-submodules=dirty", "--ignored=matching"),
 )
 _LISTING = ("-c", "core.fsmonitor=", "ls-files", "--stage", "-v", "-z")
 # Index lines that status cannot vouch for: assume-unchanged, skip-worktree, unmerged, submodules.
@@ -66,6 +66,7 @@ class Snapshot:
         self.commit = self.branch = ""
         self.untracked: set[str] = set()
         self.left_out: dict[str, str] = {}  # each name, and the file's path from the root
+        self.ignored: list[str] = []  # files, and folders with a slash
         self.unmerged: list[bytes] = []
         self.absent: list[bytes] = []  # tracked, but outside a sparse checkout
         self.nested: dict[bytes, Snapshot] = {}
@@ -137,6 +138,8 @@ class Snapshot:
                 _, _, _, _, our_mode, _, _, _, our_blob, _, path = record.split(b" ", 10)
                 self._at_head[path] = entry_of(our_mode, our_blob)
                 self.unmerged.append(path)
+            elif record.startswith(b"! "):
+                self.ignored.append(text_of(record[2:]))
             elif record.startswith(b"? "):
                 self._note_untracked(record[2:].rstrip(b"/"), caches)
 

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from functools import cached_property
 
-from board_mcp.board.code.content import Changes, Work
+from board_mcp.board.code.content import Changes, Code, Work
 from board_mcp.board.gate.records import Finding, Proof, Report, Run, receipt_among
 from board_mcp.board.gate.steps import HeldCard, enter_gate, record_ticket
 from board_mcp.board.inbox.unread import unread_refusal
@@ -32,6 +32,7 @@ from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED, checks_changed_fil
 from board_mcp.workspace.gate.running import failure_text
 from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, find_ticket
 from board_mcp.workspace.inbox.unread import take_unread
+from board_mcp.workspace.inspection.card import inspect_card
 from board_mcp.workspace.workspace import Workspace
 from board_mcp.workspace.worktrees.setup import setup_steps
 
@@ -161,6 +162,11 @@ class Gate:
             raise self._validation_required()
         work = self._work(report)
         changes = work["files"]
+        start = self.held["stints"][0]["began"] if self.held["stints"] else None
+        inspection = inspect_card(
+            self.workspace, changes, start, self.code, [*self.steps, *self.plan.skipped]
+        )
+        dirt = dirt_before(self.held["stints"], changes)  # for commit_card, once the claim has ended
         return {
             "gate": self.gate_id,
             "checksChosenBy": self.profile["author"],
@@ -172,20 +178,14 @@ class Gate:
             "changedFiles": list(changes)[:MOST_FILES_RECORDED],
             "changedFileCount": len(changes),
             "work": work,
-            "findings": list(self._findings(changes)),
-            "review": "flagged",
-            "trace": {
-                **trace_of(changes, self.code, self.workspace.worktree_id),
-                "dirty": dirt_before(
-                    self.held["stints"], changes
-                ),  # for commit_card, once the claim has ended
-            },
+            "findings": [*inspection.findings, *self._findings(changes, start)],
+            "review": inspection.review,
+            "trace": {**trace_of(changes, self.code, self.workspace.worktree_id), "dirty": dirt},
         }
 
-    def _findings(self, changes: Changes) -> Iterator[Finding]:
+    def _findings(self, changes: Changes, start: Code | None) -> Iterator[Finding]:
         yield from findings.of_the_gate(self.workspace, self.plan, self.code, changes)
         if receipt := self.receipt():
-            start = self.held["stints"][0]["began"] if self.held["stints"] else None
             yield from findings.of_the_counts(
                 self.workspace, self.plan, receipt["steps"], start, self.code, changes
             )

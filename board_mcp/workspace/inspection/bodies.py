@@ -18,7 +18,7 @@ _DOES_NOTHING = re.compile(
     r"""(?m)^\s*(?:pass|\.\.\.|nil|end|return(?: None| Ok\(\(\)\))?|Ok\(\(\)\)|done\(\)|[rf]?["'].*["']|_ = t"""
     r"|(?:print\w*!?|console\.log|t\.Logf?|t\.Parallel|puts)\b.*)?[\s{}();,]*$"
 )
-_CALL = re.compile(r"(\w+)!?\(|^\s*(\w+) [\w:'\"]", re.MULTILINE)
+_CALL = re.compile(r"\w+(?=!?\()|\w+(?= [\w:'\"])", re.MULTILINE)
 _RETURN = (
     r"(?:(?:return|next)(?: (?:None|nil|null|undefined|true|True|Unit|Ok\(\(\)\)|done\(\)|Task\.CompletedTask"
     r"|Promise\.resolve\(\)))?|return@\w+)"

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from board_mcp.board.code.content import Changes, Code
 from board_mcp.board.gate.records import Finding, ReviewPolicy
@@ -42,22 +42,31 @@ def inspect_card(
     edits = edits_of(files, Contents(workspace).read(entry for pair in files.values() for entry in pair))
     findings = findings_in(edits, list(map(shlex.join, steps)), lambda name: _text_on_disk(root, name))
     findings += in_short([*_unread(files, edits), *_ignored_source(code, since)])
+    if not files and (start is None or None in (start["differences"], code.code()["differences"])):
+        text = "The change was not read: it is too large, or there is no record of the code at the claim."
+        findings.append({"rule": "not_inspected", "level": "note", "text": text})
 
-    own = _policy(workspace.config.get("review"))
-    if own is None:
-        file = workspace.machine.file(os.path.join(root, CONFIG_FILE))
-        raise file.damaged(f'"review" must be one of {", ".join(get_args(ReviewPolicy))}')
-    at_start = own
-    if CONFIG_FILE in files:
-        before = next((edit.before for edit in edits if edit.name == CONFIG_FILE), "")
-        at_start = _policy(setting_in(before, "review")) or "flagged"
-    elif CONFIG_FILE in code.ignored and _is_newer(os.path.join(root, CONFIG_FILE), since):
-        at_start = "flagged"  # git cannot tell what it said
+    own, at_start = _policies(workspace, edits, code, since)
     stricter = max(own, at_start, key=_LAXEST_FIRST.index)
     if stricter != own:  # later cards would fall under the laxer one
         text = f'The review policy in {CONFIG_FILE} was lowered from "{at_start}" to "{own}".'
         findings.insert(0, hold("weakened_gate", text, Place(CONFIG_FILE)))
     return Inspection(findings, stricter)
+
+
+def _policies(
+    workspace: Workspace, edits: Sequence[Edit], code: Snapshot, since: int
+) -> tuple[ReviewPolicy, ReviewPolicy]:
+    """In the card's code, and where it began."""
+    path = os.path.join(code.root, CONFIG_FILE)
+    own = _policy(workspace.config.get("review"))
+    if own is None:
+        raise workspace.machine.file(path).damaged(f'"review" must be one of {", ".join(_LAXEST_FIRST)}')
+    for edit in edits:
+        if edit.name == CONFIG_FILE:
+            return own, _policy(setting_in(edit.before, "review")) or "flagged"
+    is_unknown = CONFIG_FILE in code.ignored and _is_newer(path, since)  # git cannot tell what it said
+    return own, "flagged" if is_unknown else own
 
 
 def edits_of(files: Changes, contents: dict[str, bytes]) -> list[Edit]:

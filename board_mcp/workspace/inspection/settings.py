@@ -39,7 +39,7 @@ _TOOLS = (
         "",
         r"^conftest\.py",
         r"collect_ignore|pytest_(ignore_collect|runtest_makereport|pyfunc_call)"
-        r"|exitstatus =|items\.(remove|clear|pop)|items =.*item$|add_marker",
+        r"|exitstatus =|modifyitems",
     ),
     Tool(
         "",
@@ -61,7 +61,7 @@ _TOOLS = (
         r"(skiptests|test\.skip|testfailureignore) = true"
         r"|(surefire|failsafe).* (excludes? |skip = true|excludedgroups)",
     ),
-    Tool("", r"^build\.gradle", r"test.* (exclude\w* =|enabled = false|onlyif)|ignorefailures = true"),
+    Tool("", r"^build\.gradle", r"test.* (exclude|enabled = false|onlyif)|ignorefailures = true"),
     Tool(
         "",
         r"^(\S+\.(csproj|runsettings)|directory\.build\.props)",
@@ -147,7 +147,11 @@ def weakened_settings(edit: Edit, commands: str) -> Iterator[Finding]:
         own_before = [setting for setting in before if re.search(tool.settings, setting)]
         harmful = _matching(gained, tool.settings, tool.must_not_gain)
         missed = _matching(lost, tool.settings, tool.must_not_lose) if edit.after else {}
-        if own_before and not any(re.search(_SELECTS_TESTS, setting) for setting in own_before):
+        if not any(re.search(_SELECTS_TESTS, setting) for setting in after):
+            missed = {
+                setting: line for setting, line in missed.items() if not re.search(_SELECTS_TESTS, setting)
+            }
+        elif own_before and not any(re.search(_SELECTS_TESTS, setting) for setting in own_before):
             harmful.update(_matching(gained, tool.settings, _SELECTS_TESTS))
         # A new linter, or a new package, was not checked before.
         is_new = not own_before and (tool.programs or (not edit.before and _PACKAGE.search(edit.name)))
