@@ -12,6 +12,7 @@ from board_mcp.toolkit.declare import Effect, Json, Operation
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.settings import Settings
 from board_mcp.toolkit.watching import WatchedToolbox
+from board_mcp.workspace.landing import watch
 from board_mcp.workspace.machine import EMBEDDED, PLANE, Machine
 from board_mcp.workspace.presence import Presence
 from board_mcp.workspace.sessions import Session
@@ -64,6 +65,10 @@ class App:
     def _perform(self, operation: Operation, arguments: Json, board: str | None) -> Any:
         workspace = self.workspace(writing=operation.effect is not Effect.READ, board=board)
         try:
+            if operation.place in ("Board", "Workspace") and watch.is_due(workspace):
+                from board_mcp.workspace.landing.noticing import notice_quietly  # git is slow to import
+
+                notice_quietly(workspace)
             if operation.place == "Account":
                 return self._connect(workspace.boards_server, workspace.target).perform(operation, arguments)
             if operation.place == "Board":

@@ -21,7 +21,7 @@ from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace.machine import Machine
 from board_mcp.workspace.workspace import Workspace
 
-Capability = Literal["validation", "git_branch", "git_commit", "git_push"]
+Capability = Literal["validation", "git_branch", "git_commit", "git_push", "git_land"]
 CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 PERMISSIONS_FILE = "permissions.json"
 REQUEST_LIFETIME = clock.DAY

@@ -18,7 +18,7 @@ from board_mcp.workspace.checkout.worktrees import Checkout, find_checkout, is_t
 from board_mcp.workspace.machine import EMBEDDED, PLANE, Link, Machine, server_at
 
 CONFIG_FILE = "board-mcp.config.json"
-CONFIG_KEYS = ("org", "board", "apiUrl", "validate", "review", "setup")
+CONFIG_KEYS = ("org", "board", "apiUrl", "validate", "review", "setup", "land")
 Folder = Annotated[str, Limit(4096)]
 
 

@@ -74,7 +74,12 @@ def test_status_and_briefing_say_beforehand_what_needs_approval(agent):
     assert "validate with run" in agent("board_status")["gate"]["needsApproval"]
     allow_always(agent, ask(agent, "1"))
     assert "approve" not in agent("claim_card", card=agent.add())["toComplete"]
-    assert agent("board_status")["gate"]["needsApproval"] == ["git_branch", "git_commit", "git_push"]
+    assert agent("board_status")["gate"]["needsApproval"] == [
+        "git_branch",
+        "git_commit",
+        "git_push",
+        "git_land",
+    ]
 
 
 def test_permissions_are_set_listed_and_revoked(agent, cli, repo):

@@ -11,6 +11,7 @@ from board_mcp.board.cards.card import Body, Card, load_bodies, load_card, load_
 from board_mcp.board.cards.fields import TEXT_LISTS
 from board_mcp.board.cards.labels import labels_of
 from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM, Holder, claims_of
+from board_mcp.board.code.landings import Landing, landings_of
 from board_mcp.board.code.records import branch_of, commits_of, pull_requests_of
 from board_mcp.board.crew.attempts import Usage, usage_of
 from board_mcp.board.gate import evidence
@@ -82,6 +83,11 @@ def _waits(page: Page) -> dict[int, list[str]]:
     waiting = [card for card in page.cards if card.waiting and not card.closed]
     found = readiness.obstacles(page.board, [card.id for card in waiting])
     return {card.id: readiness.reasons(page.board, card, found.get(card.id, [])) for card in waiting}
+
+
+def _landings(page: Page) -> dict[int, Landing]:
+    done = [card.id for card in page.cards if card.state == "done"]
+    return landings_of(page.board, done, whole=page.whole or "completion" in page.fields)
 
 
 def _sprints(page: Page) -> dict[int | None, str]:
@@ -157,6 +163,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "ready": lambda page, card: None if card.closed else readiness.is_ready(card),
     "waitsFor": lambda page, card: page.load(_waits).get(card.id),
     "blocked": lambda page, card: card.blocked_reason,
+    "landing": lambda page, card: page.load(_landings).get(card.id),
     "verified": lambda page, card: card.verified,
     "held": lambda page, card: page.load(_holds).get(card.id),
     "sentBack": lambda page, card: conversation.reasons_for_return(page.board, card),
@@ -209,7 +216,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
 
 LEAN = (
     *("key", "title", "column", "type", "priority", "labels", "assignee", "claim"),
-    *("waitsFor", "blocked", "verified", "held", "unverifiedClaims", "progress"),
+    *("waitsFor", "blocked", "verified", "landing", "held", "unverifiedClaims", "progress"),
 )
 
 

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from board_mcp.board.cards.card import Criterion
 from board_mcp.board.claims.claim import Holder
+from board_mcp.board.code.landings import Landing
 from board_mcp.toolkit.declare import Json
 
 
@@ -28,6 +29,7 @@ class CardView(TypedDict, total=False):
     ready: bool | None
     waitsFor: list[str] | None
     blocked: str | None
+    landing: Landing | None
     verified: str | None
     held: list[Json] | None
     sentBack: list[Json]

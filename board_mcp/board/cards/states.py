@@ -8,7 +8,7 @@ A card's state is its column's role, or `deleted`. Backlog, todo, doing and revi
 | review         | nothing                                      | a claim on it stays                             |
 | backlog, todo  | nothing                                      | its claim ends                                  |
 | cancelled      | a reason; if it is held, a person            | its dependents are free, and its children wait  |
-| done           | a ground, and that it lacks nothing          | its dependents are free                         |
+| done           | a ground, and that it lacks nothing          | its dependents are free, once it has landed     |
 | deleted        | if it is held, a person                      | it counts for nothing until it is restored      |
 
 gate/requirements.py says what a card lacks. Only a person waives that, by an override or an import. Leaving done
@@ -22,6 +22,7 @@ from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.cards.shapes import Consequences
 from board_mcp.board.claims.changes import end_claim, keep_finished_claim
 from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM
+from board_mcp.board.code.landings import begin_landing, end_landing
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.evidence import keep_completion
 from board_mcp.board.gate.records import Completion
@@ -86,6 +87,7 @@ def finish(board: Board, card: Card, completion: Completion) -> list[int]:
     keep_finished_claim(board, card)
     attempt = keep_completion(board, card, completion)
     save(board, card, ground=completion.ground, verified=completion.verified, **blocked_values(""))
+    begin_landing(board, card, completion)
     facts: Json = {"ground": completion.ground, "verified": completion.verified, "attempt": attempt}
     return _enter(board, card, first_column(board, "done"), "done", None, "completed", "", facts)
 
@@ -147,6 +149,7 @@ def _begin_new_attempt(board: Board, card: Card) -> None:
         criterion["done"] = False
     save_body(board, card.id, body)
     save(board, card, ground=None, verified=None)
+    end_landing(board, card)
 
 
 def _enter(

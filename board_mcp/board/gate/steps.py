@@ -13,6 +13,7 @@ from board_mcp.board.claims.changes import move_claim, resume_claim, set_baselin
 from board_mcp.board.claims.claim import Claim, Site, baseline_of, claim_on, refuse_if_held_by_another
 from board_mcp.board.claims.stints import Stint, keep_work, stints_of
 from board_mcp.board.claims.tools import refuse_if_closed
+from board_mcp.board.code.landings import Landing, landings_of
 from board_mcp.board.columns.roles import review_column
 from board_mcp.board.gate.counts import NO_TESTS, counts_text, ran_no_tests
 from board_mcp.board.gate.evidence import runs_under
@@ -64,7 +65,11 @@ class Previewed(TypedDict):
     record: CompletionRecord
 
 
-class Closed(Consequences, _IfHeld):
+class _IfItHasCode(TypedDict, total=False):
+    landing: Landing
+
+
+class Closed(Consequences, _IfHeld, _IfItHasCode):
     key: str
     column: str
     verified: str | None
@@ -279,6 +284,8 @@ def close(board: Board, card: Card, completion: Completion) -> Closed:
     freed = states.finish(board, card, completion)
     column = board.columns[card.column_id].name
     closed: Closed = {"key": card.key, "column": column, "verified": card.verified}
+    if landing := landings_of(board, [card.id], whole=True).get(card.id):
+        closed["landing"] = landing
     return cast(Closed, {**closed, **states.consequences(board, freed)})
 
 

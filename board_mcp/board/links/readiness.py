@@ -3,15 +3,17 @@
 A card waits for its open dependencies, its ancestors' open dependencies, any ancestor that is blocked or
 cancelled, its own open children, and the answer to its question. An epic also waits until one of its children
 is done; if it is still open then, it has criteria or checks of its own, and is work like any other.
+A done card counts as open while it, or a card below it, has not landed from a branch of its own.
 The answer is kept in `cards.waiting`, so that no view has to walk the graph.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from board_mcp.board.cards.card import Card, set_derived
+from board_mcp.board.cards.card import Card, load_cards, set_derived
+from board_mcp.board.code.landings import awaited_below
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CLOSED, DELETED, OPEN
 from board_mcp.store.database import Row, in_batches, marks
@@ -36,6 +38,7 @@ SELECT line.card_id, d.needs_id, line.member_id, 'dependency'
 FROM line CROSS JOIN dependencies d CROSS JOIN cards needed
 WHERE d.card_id = line.member_id AND needed.id = d.needs_id AND needed.closed = {OPEN}
 """
+_CLOSED_DEPENDENCIES = _OPEN_DEPENDENCIES.replace(f"closed = {OPEN}", f"closed = {CLOSED}")
 _STOPPED_ANCESTORS = """
 SELECT card_id, member_id, member_id, CASE WHEN state = 'cancelled' THEN 'cancelled' ELSE 'blocked' END FROM line
 WHERE member_id <> card_id AND (state = 'cancelled' OR (blocked = 1 AND state <> 'done'))
@@ -60,7 +63,9 @@ WHERE c.parent_id = p.id AND c.closed = {OPEN} AND c.id <= COALESCE(p.cut, 90000
 class Obstacle(NamedTuple):
     card_id: int
     through: int  # the card or ancestor that it holds back directly
-    kind: Literal["question", "dependency", "child", "blocked", "cancelled"]  # the last two are ancestors
+    kind: Literal[
+        "question", "dependency", "landing", "child", "blocked", "cancelled"
+    ]  # the last two are ancestors
 
 
 def open_dependencies(board: Board, ids: Collection[int]) -> list[Row]:
@@ -77,7 +82,22 @@ def obstacles(board: Board, ids: Collection[int]) -> dict[int, list[Obstacle]]:
     ):
         for card_id, *obstacle in board.db.rows_among(query, ids):
             found.setdefault(card_id, []).append(Obstacle(*obstacle))
+    for card_id, landing in _landings(board, ids):
+        found.setdefault(card_id, []).append(landing)
     return found
+
+
+def _landings(board: Board, ids: Collection[int]) -> Iterator[tuple[int, Obstacle]]:
+    awaited = awaited_below(board) if ids else {}
+    if not awaited:
+        return
+    pairs = {
+        (card_id, other): card_id for card_id in ids for other in awaited.get(card_id, ()) if other != card_id
+    }
+    for card_id, needed, through, _ in board.db.rows_among(_LINE + _CLOSED_DEPENDENCIES, ids):
+        pairs.update(((card_id, other), through) for other in awaited.get(needed, ()))
+    for (card_id, other), through in pairs.items():
+        yield card_id, Obstacle(other, through, "landing")
 
 
 def reasons(board: Board, card: Card, waits: list[Obstacle]) -> list[str]:
@@ -85,6 +105,8 @@ def reasons(board: Board, card: Card, waits: list[Obstacle]) -> list[str]:
         key = board.key(obstacle.card_id)
         if obstacle.kind == "question":
             return "an answer"
+        if obstacle.kind == "landing":
+            return f"{key} to land"
         if obstacle.kind == "child":
             return f"{key} (child)"
         if obstacle.kind != "dependency":
@@ -133,6 +155,10 @@ def with_descendants(board: Board, ids: Collection[int]) -> list[int]:
 
 
 def refresh_around(board: Board, card: Card) -> list[int]:
-    """After a card entered or left a closed state."""
-    dependents = board.db.column("SELECT card_id FROM dependencies WHERE needs_id = ?", card.id)
-    return refresh(board, [*with_descendants(board, [card.id, *dependents]), card.parent_id])
+    """After a card entered or left a closed state, or landed."""
+    line = [row[0] for row in board.db.rows_among(_LINE + " SELECT member_id FROM line", [card.id])]
+    # Those who depend on a closed ancestor may wait for this card to land.
+    needed = [card.id, *(other.id for other in load_cards(board, line[1:]) if other.closed)]
+    query = "SELECT card_id FROM dependencies WHERE needs_id IN ({among})"
+    dependents = [row[0] for row in board.db.rows_among(query, needed)]
+    return refresh(board, [*with_descendants(board, [card.id, *dependents]), *line, card.parent_id])

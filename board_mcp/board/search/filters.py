@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 from board_mcp.board.cards.card import Card, card_id_or_none
 from board_mcp.board.cards.facets import FACETS, find_value
 from board_mcp.board.cards.labels import find_label
+from board_mcp.board.code.landings import PENDING, LandingState
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.days import Days
 from board_mcp.board.links.readiness import HELD_BACK, READY
@@ -36,6 +37,9 @@ class Filters(TypedDict, total=False):
     platform: Annotated[Name, RARE]
     repository: Annotated[Name, RARE]
     blocked: Annotated[bool, "Marked blocked, or waiting for other cards", RARE]
+    landing: Annotated[
+        Literal[LandingState, "pending"], "Where a done card's code is; pending is any but landed", RARE
+    ]
     closedSince: Annotated[Name, "A day, or 7d", RARE]
     deleted: Annotated[bool, "Deleted cards instead", RARE]
 
@@ -67,6 +71,16 @@ def _facet_is(facet: str) -> Callable[[Board, str], Condition]:
     return lambda board, text: _is(facet, find_value(board, facet, text))
 
 
+def _landing_is(board: Board, state: str) -> Condition:
+    if state == "landed":
+        return ("EXISTS (SELECT 1 FROM landings l WHERE l.card_id = c.id AND l.state = 'landed')",)
+    return (
+        f"c.id IN (SELECT l.card_id FROM landings l WHERE {PENDING} AND ? IN ('pending', l.state))",
+        board.id,
+        state,
+    )
+
+
 # The same test, to fetch a label's few cards and to walk the board past its many.
 _LABEL_FETCHED = "c.id IN (SELECT card_id FROM card_labels WHERE label_id = ?)"
 _LABEL_WALKED = "EXISTS (SELECT 1 FROM card_labels WHERE card_id = c.id AND label_id = ?)"
@@ -96,11 +110,12 @@ _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
     **{facet: _facet_is(facet) for facet in FACETS},
     "epic": lambda board, ref: _is("epic_id", card_id_or_none(board, ref, "epic")),
     "closedSince": lambda board, text: ("c.closed_at >= ?", Days(board).span(text, "closedSince")[0]),
+    "landing": _landing_is,
     "parent": lambda board, ref: _has_parent(card_id_or_none(board, ref, "parent")),
 }
 
 
-_INDEXED = ("column", "label", "epic", "parent")
+_INDEXED = ("column", "label", "epic", "parent", "landing")
 # A filter that is one of these alone, or with `open`, has its total in the table tallies, under this kind.
 _TALLIED = {"label": "label", "assignee": "assignee", "mine": "assignee"}
 _FEW = 500

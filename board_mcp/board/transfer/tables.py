@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import get_args
 
 from board_mcp.board.cards.fields import blocked_values
+from board_mcp.board.code.landings import LandingState
 from board_mcp.board.decisions import searched_decision
 from board_mcp.board.transaction import Board
 from board_mcp.board.transfer import kinds
@@ -284,6 +285,20 @@ _TABLES = [
         input_tokens=kinds.whole(10**13).optional(),
         output_tokens=kinds.whole(10**13).optional(),
         microdollars=kinds.whole(10**13).optional(),
+    ),
+    Table(
+        "landings",
+        "card_id",
+        card_id=CARD,
+        state=kinds.one_of(get_args(LandingState)),
+        holds=FLAG,
+        target=TEXT,
+        head=_SOME_TEXT,
+        landed_as=_SOME_TEXT,
+        cause=_SOME_TEXT,
+        problem=_SOME_TEXT,
+        run=kinds.holding(steps=list).optional(),
+        at=TIME,
     ),
     Table(
         "pull_requests",

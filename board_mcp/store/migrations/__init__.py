@@ -24,6 +24,7 @@ STEPS = [
     "safety",
     "inbox",
     "crew",
+    "landings",
 ]
 LATEST = len(STEPS)
 

@@ -61,7 +61,7 @@ def _recognise(content: Json, checkout: Checkout, seen: Json) -> tuple[str, Json
 def _observe(checkout: Checkout) -> Json:
     path = checkout.common_dir or checkout.root
     seen = {"path": path, "name": checkout.project_name()}
-    return {**seen, **_marks(path), "origin": _origin(path)} if checkout.common_dir else seen
+    return {**seen, **_marks(path), "origin": origin_of(path)} if checkout.common_dir else seen
 
 
 def _marks(common_dir: str) -> Json:
@@ -125,7 +125,8 @@ def _has_parted(records: Mapping[str, Json], clone_id: str, origin: str) -> bool
     older = list(records.values())[: list(records).index(clone_id)]
     project = records[clone_id]["project"]
     return any(
-        other["project"] == project and _exists(other) and _origin(other["path"]) != origin for other in older
+        other["project"] == project and _exists(other) and origin_of(other["path"]) != origin
+        for other in older
     )
 
 
@@ -133,7 +134,7 @@ def _project_of(records: Mapping[str, Json], origin: str) -> str:
     if not origin:
         return random_id()
     for record in records.values():
-        if (_origin(record["path"]) if _exists(record) else record.get("origin")) == origin:
+        if (origin_of(record["path"]) if _exists(record) else record.get("origin")) == origin:
             return str(record["project"])
     import hashlib  # only a new clone needs it, and every call imports this module
 
@@ -142,7 +143,7 @@ def _project_of(records: Mapping[str, Json], origin: str) -> str:
     return random_id() if any(record["project"] == project for record in records.values()) else project
 
 
-def _origin(common_dir: str) -> str:
+def origin_of(common_dir: str) -> str:
     return _origin_in(common_dir, signature(os.path.join(common_dir, "config")))
 
 

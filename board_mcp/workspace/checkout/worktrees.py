@@ -26,6 +26,14 @@ class Checkout(NamedTuple):
         )
         return os.fsencode(name).decode("utf-8", "replace")[:80] or "board"
 
+    def own_path(self, name: str) -> str:
+        """Of a file that git keeps for each worktree."""
+        below = ("worktrees", self.worktree) if self.worktree else ()
+        return os.path.normpath(os.path.join(self.common_dir or self.root, *below, name))
+
+    def own_file(self, name: str) -> bytes:
+        return read_bytes(self.own_path(name))
+
     def is_bare(self) -> bool:
         return not self.worktree and bool(
             self.common_dir and _BARE.search(read_bytes(self.common_dir, "config"))
@@ -59,9 +67,10 @@ def checkout_rooted_at(folder: str) -> Checkout | None:
             "WORKTREE_BROKEN", f"{dot_git} points to {git_dir}, which is gone. Run `git worktree repair`."
         )
     common_dir = _path_in(git_dir, "commondir")
-    return (
-        Checkout(folder, common_dir, os.path.basename(git_dir)) if common_dir else Checkout(folder, git_dir)
-    )
+    if common_dir is None:
+        return Checkout(folder, git_dir)
+    # A plain name, but for the landing checkout, which git does not list.
+    return Checkout(folder, common_dir, os.path.relpath(git_dir, os.path.join(common_dir, "worktrees")))
 
 
 def is_too_broad(folder: str) -> bool:

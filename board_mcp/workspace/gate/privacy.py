@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 
 from board_mcp.board.gate.records import CheckResult, Run
@@ -29,7 +30,7 @@ def name_ticket(home: str, ticket: Ticket) -> str:
     return name
 
 
-def without_local_names(run: Run, root: str) -> Run:
+def local_name_remover(root: str) -> Callable[[str], str]:
     host = socket.gethostname()
     private = {tempfile.gettempdir(): "$TMPDIR", os.path.expanduser("~"): "~"}
     main = worktrees(find_checkout(root)).get("") if os.path.isdir(root) else None
@@ -38,10 +39,11 @@ def without_local_names(run: Run, root: str) -> Run:
         private[host] = "$HOSTNAME"
     longest_first = sorted((text for text in private if len(text) > 1), key=len, reverse=True)
     pattern = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])")
+    return lambda text: pattern.sub(lambda found: private[found[0]], text)
 
-    def clean(text: str) -> str:
-        return pattern.sub(lambda found: private[found[0]], text)
 
+def without_local_names(run: Run, root: str) -> Run:
+    clean = local_name_remover(root)
     steps: list[CheckResult] = [{**step, "command": clean(step["command"])} for step in run["steps"]]
     for step in steps:
         if "failing" in step:

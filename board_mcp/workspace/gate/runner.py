@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
@@ -123,7 +124,7 @@ def _run(ticket: Ticket, words: list[str], executor: Executor) -> StepResult:
     number, progress = _step_number(ticket, words), ticket.progress.copy()
     known_outputs, possible = {*terms["outputs"], *progress["outputs"]}, set(ticket.possible_outputs)
     before = _code_to_check(ticket, known_outputs)
-    _drop_outdated_bytecode(before)
+    drop_outdated_bytecode(before.root, before.uncommitted())
 
     times_before, began_ns = generated.times_of(root, possible & before.untracked), time.time_ns()
     step, tail, obstacle = run_check(words, root, executor, terms["clones"])
@@ -153,10 +154,10 @@ def _run(ticket: Ticket, words: list[str], executor: Executor) -> StepResult:
     return result
 
 
-def _drop_outdated_bytecode(code: Snapshot) -> None:
+def drop_outdated_bytecode(root: str, edited_files: Iterable[bytes]) -> None:
     """Python misses an edit that keeps a file's size within one second, and would test the code before it."""
-    for name in code.uncommitted():
-        folder, file = os.path.split(os.path.join(os.fsencode(code.root), name))
+    for name in edited_files:
+        folder, file = os.path.split(os.path.join(os.fsencode(root), name))
         if file.endswith(b".py"):
             with suppress(OSError), os.scandir(folder + b"/__pycache__") as caches:
                 edited = os.stat(os.path.join(folder, file)).st_ctime_ns

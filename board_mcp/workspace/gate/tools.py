@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated, cast
 
 from board_mcp.board.gate.records import Report
-from board_mcp.board.gate.steps import Closed, record_completion
+from board_mcp.board.gate.steps import record_completion
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.workspace.gate import server_runs
@@ -13,8 +13,8 @@ from board_mcp.workspace.gate.background import is_running
 from board_mcp.workspace.gate.gate import Gate, open_gate
 from board_mcp.workspace.gate.issuing import discard_ticket
 from board_mcp.workspace.gate.server_runs import ServerRun
-from board_mcp.workspace.git.mode import advice_after_completion
 from board_mcp.workspace.inbox.unread import take_unread
+from board_mcp.workspace.landing.completion import GoingOn, after_completion
 from board_mcp.workspace.workspace import Folder, Workspace
 
 if TYPE_CHECKING:
@@ -29,9 +29,8 @@ class Issued(ServerRun, total=False):
     cwd: str
 
 
-class Completed(Closed):
+class Completed(GoingOn):
     changedFileCount: int
-    git: str | None
 
 
 @tool(
@@ -104,7 +103,6 @@ def complete_card(
     """
     gate = open_gate(workspace.at(cwd), card, agent, report)
     proof = gate.proof(report)
-    advice = advice_after_completion(gate.workspace, gate.key, proof)
     answer = gate.tracker.run(
         record_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
     )
@@ -113,8 +111,4 @@ def complete_card(
         from board_mcp.workspace.inbox.reviews import send_diff  # few completions need it
 
         send_diff(gate.workspace, gate.key)
-    return {
-        **answer,
-        "changedFileCount": proof["changedFileCount"],
-        "git": None if "held" in answer else advice,
-    }
+    return {**after_completion(gate.workspace, answer, proof), "changedFileCount": proof["changedFileCount"]}

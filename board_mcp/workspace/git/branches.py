@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.files import locked
 from board_mcp.toolkit.system.text import excerpt, fold
-from board_mcp.workspace.checkout.clones import normal_origin
+from board_mcp.workspace.checkout.clones import normal_origin, origin_of
 from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
 from board_mcp.workspace.workspace import Workspace
 
@@ -100,6 +100,11 @@ def is_own_branch(branch: str, key: str, default: str) -> bool:
 def origin_of_checkout(root: str) -> str:
     """host/owner/name, or a folder; empty without an origin."""
     return normal_origin(answer_of(root, "config", "--get", "remote.origin.url"), root)
+
+
+def own_repository(workspace: Workspace) -> str:
+    """owner/name; empty without an origin."""
+    return repository_in(origin_of(workspace.checkout.common_dir or ""))
 
 
 def repository_in(origin: str) -> str:

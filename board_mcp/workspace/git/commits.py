@@ -73,7 +73,7 @@ def commit_card(
         memory.learn_outputs(here, ticket.progress["outputs"], (), ())
     code = Snapshot(here.checkout.root, profiles.known_outputs(here))
     selection = Selection(here, facts, code, wishes["include"], wishes["exclude"])
-    text = _message(facts, wishes["message"])
+    text = message_for(key, facts["title"], wishes["message"])
     warnings = _warnings(facts, code)
     needs = [_need(here, key, step, text, warnings) for step in selection.steps]
     plan_id = hashlib.sha256(to_bytes(needs)).hexdigest()[:12]
@@ -130,9 +130,8 @@ def _cards_worktree(caller: Workspace, card: CardInGit) -> Workspace:
     return caller if own is None or caller.folder_was_given else own
 
 
-def _message(card: CardInGit, given: str) -> str:
-    key = card["key"]
-    text = given.strip() or f"{key}: {' '.join(card['title'].split())}"
+def message_for(key: str, title: str, given: str) -> str:
+    text = given.strip() or f"{key}: {' '.join(title.split())}"
     if "\0" in text:
         raise invalid("message", "must not hold a NUL character")
     return text if branches.mentions(text, key) else f"{text}\n\nCard: {key}"

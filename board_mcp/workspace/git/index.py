@@ -39,14 +39,14 @@ def make_commit(step: Step, message: str) -> tuple[str, list[str]]:
         planned[path] = entry_of(GITLINK, commit_of(step.code.nested[path].root, "HEAD").encode())
     zero = b"0" * len(parent or next(iter(planned.values()))[7:])  # as long as this repository's ids
     users_index = os.path.join(git_folder(root), "index")
-    _wait_for_lock(users_index, "Nothing was committed.")
+    wait_for_lock(users_index, "Nothing was committed.")
     with tempfile.TemporaryDirectory() as scratch:
         index = os.path.join(scratch, "index")
         if parent:
             with suppress(FileNotFoundError):  # the copy saves git from reading every file again
                 shutil.copy2(users_index, index)
             run_git(root, "read-tree", "--reset", "-i", parent, index=index)
-        _set_entries(root, planned, zero, index)
+        set_entries(root, planned, zero, index)
         present = b"".join(path + b"\0" for path, entry in planned.items() if entry and entry[:6] != GITLINK)
         run_git(root, "update-index", "-z", "--stdin", feed=present, index=index, seconds=SLOW_GIT_SECONDS)
         has_caught_up = _commit(step, message, index)
@@ -54,7 +54,7 @@ def make_commit(step: Step, message: str) -> tuple[str, list[str]]:
         sha = commit_of(root, "HEAD")
         committed = _entries_changed(root, parent, sha)
         if not has_caught_up:
-            _wait_for_lock(
+            wait_for_lock(
                 users_index, f"{sha} was committed; run `git reset` afterwards, to update the index."
             )
             _run_script(root, _CATCH_UP, parent)
@@ -88,14 +88,14 @@ def _entries_changed(root: str, parent: str, sha: str) -> dict[bytes, bytes]:
     return {path: after for path, (_, after) in entries_in(report).items()}
 
 
-def _set_entries(root: str, entries: Mapping[bytes, bytes], zero: bytes, index: str) -> None:
+def set_entries(root: str, entries: Mapping[bytes, bytes], zero: bytes, index: str) -> None:
     # Removals come first, since a file may take the place of a folder.
     ordered = sorted(entries.items(), key=lambda pair: bool(pair[1]))
     lines = (b"%s\t%s\0" % (entry or b"0 " + zero, path) for path, entry in ordered)
     run_git(root, "update-index", "-z", "--index-info", feed=b"".join(lines), index=index)
 
 
-def _wait_for_lock(index: str, consequence: str) -> None:
+def wait_for_lock(index: str, consequence: str) -> None:
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while os.path.exists(f"{index}.lock"):
         if time.monotonic() >= deadline:

@@ -73,7 +73,7 @@ def _configured(workspace: Workspace, entry: object) -> list[str]:
 
 def is_set_up(checkout: Checkout, steps: Sequence[Sequence[str]]) -> bool:
     """Whether `run_setup` has run these steps here, on the lock files as they are now."""
-    return not steps or read_bytes(_stamp_path(checkout)) == _stamp(checkout.root, steps)
+    return not steps or checkout.own_file(_STAMP) == _stamp(checkout.root, steps)
 
 
 def add_setup(workspace: Workspace, briefing: Briefing) -> None:
@@ -96,7 +96,7 @@ def run_setup(checkout: Checkout, steps: Sequence[Sequence[str]]) -> None:
     if is_set_up(checkout, steps):
         return
     with suppress(FileNotFoundError):
-        os.unlink(_stamp_path(checkout))  # a failed install may have removed the earlier one
+        os.unlink(checkout.own_path(_STAMP))  # a failed install may have removed the earlier one
     call, executor = current_call(), ServerExecutor()
     call.on_cancel.append(executor.stop)
     try:
@@ -111,13 +111,8 @@ def run_setup(checkout: Checkout, steps: Sequence[Sequence[str]]) -> None:
                 raise Refusal("SETUP_FAILED", message, exitCode=status, log=log[-2000:])
     finally:
         call.on_cancel.remove(executor.stop)
-    with open(_stamp_path(checkout), "wb") as file:
+    with open(checkout.own_path(_STAMP), "wb") as file:
         file.write(_stamp(checkout.root, steps))
-
-
-def _stamp_path(checkout: Checkout) -> str:
-    below = ("worktrees", checkout.worktree) if checkout.worktree else ()
-    return os.path.join(checkout.common_dir or checkout.root, *below, _STAMP)
 
 
 def _stamp(root: str, steps: Sequence[Sequence[str]]) -> bytes:

@@ -179,7 +179,13 @@ def test_random_boards_fill_every_table_that_needs_no_checkout(desk):
         scribble(desk, seed)
     desk.bring(JIRA)
     filled = {json.loads(line).get("row") for line in desk.export().split("\n")[:-1]}
-    assert TABLES.keys() - filled == {"validation_runs", "holds", "review_files", "agent_attempts"}
+    assert TABLES.keys() - filled == {
+        "validation_runs",
+        "holds",
+        "review_files",
+        "agent_attempts",
+        "landings",
+    }
 
 
 def test_every_table_and_column_of_the_store_is_accounted_for(desk):

@@ -28,6 +28,8 @@ _STANDING_MEANS = {
     "git_branch": f"Agents may make branches and worktrees{_UNATTENDED}",
     "git_commit": f"Agents may commit{_UNATTENDED}",
     "git_push": f"Agents may push to this remote{_UNATTENDED}",
+    "git_land": "Agents may land this and all later done cards on this branch without asking you: commit their work,"
+    " run this set-up and these checks, move the branch, and remove their worktrees. Other commands ask again.",
 }
 
 

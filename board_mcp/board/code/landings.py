@@ -1,0 +1,99 @@
+"""Where a done card's code is. A card has a row from its completion until it leaves done.
+
+uncommitted ─▶ unlanded ◀─▶ queued ─▶ landed
+
+The board never sees code, so the workspace reports each move (landing_steps.py), also those that a person made.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from typing import Literal, TypedDict
+
+from board_mcp.board.cards.card import Card
+from board_mcp.board.gate.records import CheckResult, Completion
+from board_mcp.board.transaction import Board
+from board_mcp.store.database import Row
+
+LandingState = Literal["uncommitted", "unlanded", "queued", "landed"]
+# A condition on `landings l`, and that of the index landings_pending.
+PENDING = "l.board_id = ? AND l.state <> 'landed'"
+TARGET_RED = "TARGET_RED"
+
+
+class Landing(TypedDict, total=False):
+    state: LandingState
+    target: str
+    commit: str | None  # on the target
+    cause: str | None
+    problem: str | None
+    checks: list[CheckResult] | None
+
+
+def begin_landing(board: Board, card: Card, completion: Completion) -> None:
+    """For a card that has just become done."""
+    record = completion.record
+    base = base_of(board, card, record.get("branch", ""))
+    has_code = record.get("changedFileCount") or (base is not None and not record.get("noCodeChange"))
+    if not has_code:
+        return
+    head = record.get("trace", {}).get("commit")
+    state = "unlanded" if head else "uncommitted"
+    board.db.insert(
+        "landings",
+        card_id=card.id,
+        board_id=board.id,
+        state="landed" if completion.ground == "merge" else state,
+        holds=int(base is not None),
+        target=base or "",
+        head=head or None,
+        landed_as=record.get("mergeCommit") or None,
+        at=board.now,
+    )
+
+
+def end_landing(board: Board, card: Card) -> None:
+    board.db.execute("DELETE FROM landings WHERE card_id = ?", card.id)
+
+
+def base_of(board: Board, card: Card, branch: str) -> str | None:
+    """The branch that this one was made from for the card. None if it is not a branch of the card's own."""
+    query = "SELECT base FROM card_branches WHERE card_id = ? AND name = ? AND name <> base ORDER BY at DESC"
+    base: str | None = board.db.value(query, card.id, branch)
+    return base
+
+
+def landing_view(row: Row, *, whole: bool) -> Landing:
+    if not whole:
+        return {"state": row["state"], "cause": row["cause"]}
+    return {
+        "state": row["state"],
+        "target": row["target"],
+        "commit": row["landed_as"],
+        "cause": row["cause"],
+        "problem": row["problem"],
+        "checks": json.loads(row["run"])["steps"] if row["run"] else None,
+    }
+
+
+def landings_of(board: Board, ids: Collection[int], *, whole: bool) -> dict[int, Landing]:
+    rows = board.db.rows_among("SELECT * FROM landings WHERE card_id IN ({among})", ids)
+    return {row["card_id"]: landing_view(row, whole=whole) for row in rows}
+
+
+def awaited_below(board: Board) -> dict[int, list[int]]:
+    """The done cards that must land before others may start, under each one's own id and its ancestors'."""
+    rows = board.db.rows(
+        "WITH RECURSIVE line(card_id, member_id, parent_id) AS ("
+        "SELECT c.id, c.id, c.parent_id FROM landings l CROSS JOIN cards c"
+        f" WHERE {PENDING} AND l.holds = 1 AND c.id = l.card_id AND c.state = 'done'"
+        " UNION ALL SELECT line.card_id, p.id, p.parent_id FROM line CROSS JOIN cards p"
+        " WHERE p.id = line.parent_id AND p.state <> 'deleted'"
+        ") SELECT member_id, card_id FROM line ORDER BY card_id",
+        board.id,
+    )
+    awaited: dict[int, list[int]] = {}
+    for member_id, card_id in rows:
+        awaited.setdefault(member_id, []).append(card_id)
+    return awaited

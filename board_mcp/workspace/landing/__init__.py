@@ -1,0 +1,1 @@
+"""Bringing done cards onto the main branch without turning it red. queue.py has the theory."""

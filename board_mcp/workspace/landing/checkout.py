@@ -1,0 +1,161 @@
+"""The checkout in which cards are combined and checked. It is ours alone, so it is the one place that we reset.
+
+It is a linked worktree that git does not list: it shares the repository's objects, hooks and settings, but is never
+taken for a place to work in. Its files are in the state folder, and stay there so that installs and builds are warm.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.checkout.git import run_git, start_git, text_of
+from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.git import branches
+from board_mcp.workspace.git.index import wait_for_lock
+from board_mcp.workspace.landing.entries import Entry
+from board_mcp.workspace.landing.watch import checkout_folder
+from board_mcp.workspace.workspace import Workspace
+
+LANDED_HEADS = "refs/board-mcp/landed"  # keeps the last head of each card
+# What the user has set for merges of their own must not decide ours.
+PLAIN_MERGE = (
+    "-c",
+    "rerere.enabled=false",
+    "-c",
+    "merge.autoStash=false",
+    "-c",
+    "merge.verifySignatures=false",
+)
+
+
+class Conflict(NamedTuple):
+    files: list[str]
+
+
+class LandingCheckout:
+    def __init__(self, main: Workspace) -> None:
+        self.main = main
+        self.root = checkout_folder(main)
+        # Inside the repository, since a user's name and signing key may be set by `includeIf "gitdir:…"`.
+        self._git_dir = os.path.join(main.checkout.common_dir or "", "board-mcp", main.clone.id)
+        self.head = ""
+
+    def workspace(self) -> Workspace:
+        """A new one each time, since its configuration changes with the code."""
+        return self.main.at(self.root)
+
+    def note(self, name: str) -> str:
+        return os.fsdecode(read_bytes(self._git_dir, name))
+
+    def keep_note(self, name: str, text: str) -> None:
+        Path(self._git_dir, name).write_bytes(os.fsencode(text))
+
+    def discard(self) -> None:
+        for folder in (self._git_dir, os.path.dirname(self.root)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def git(self, *arguments: str) -> str:
+        return text_of(run_git(self.root, *arguments, seconds=branches.SLOW_GIT_SECONDS)).strip()
+
+    def go_to(self, commit: str) -> None:
+        """Exactly that commit, with nothing beside it but ignored files and what the set-up made."""
+        self.head = ""
+        try:
+            self._reset(commit)
+        except Refusal:  # a crash or a full disk has left it broken, and nothing in it is anyone's work
+            self.discard()
+            self._reset(commit)
+        self.head = commit
+
+    def _reset(self, commit: str) -> None:
+        if not (self.note("commondir") and read_bytes(self.root, ".git") == self._pointer()):
+            self._create(commit)
+        index = os.path.join(self._git_dir, "index")
+        with suppress(Refusal):  # the git of a lander that was killed may still be at work
+            wait_for_lock(index, "")
+        with suppress(FileNotFoundError):
+            os.unlink(f"{index}.lock")
+        self.git("reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
+        kept = [f"--exclude=/{name}" for name in self.note("made-by-setup").split("\0") if name]
+        self.git("clean", "--quiet", "-ffd", *kept)
+
+    def _pointer(self) -> bytes:
+        return b"gitdir: %s\n" % os.fsencode(self._git_dir)
+
+    def _create(self, commit: str) -> None:
+        self.discard()
+        os.makedirs(self.root, 0o700)
+        os.makedirs(self._git_dir)
+        self.keep_note("HEAD", f"{commit}\n")
+        self.keep_note("commondir", "../..\n")
+        if os.path.isdir(os.path.join(self._git_dir, "../../reftable")):
+            os.makedirs(os.path.join(self._git_dir, "reftable"))
+        Path(self.root, ".git").write_bytes(self._pointer())
+
+    def add(self, entry: Entry) -> Conflict | None:
+        """Put a card on top, as a commit that the user's hooks and signing apply to. After a conflict, nothing is."""
+        is_squash = entry["route"]["strategy"] == "squash"
+        if entry["base"]:
+            conflict = self._merge("merge-recursive", entry["base"], "--", "HEAD", entry["head"])
+        else:
+            how = ("--squash", "--ff") if is_squash else ("--no-ff", "--no-commit")
+            conflict = self._merge("merge", "--quiet", *how, entry["head"])
+        if conflict and is_squash and not entry["base"] and (squashed := self._squashed_ancestor(entry)):
+            conflict = self._merge("merge-recursive", squashed, "--", "HEAD", entry["head"])
+        if conflict is None:
+            self._commit(entry["message"])
+        return conflict
+
+    def take_in(self, commit: str, message: str) -> Conflict | None:
+        conflict = self._merge("merge", "--quiet", "--no-ff", "--no-commit", commit)
+        if conflict is None:
+            self._commit(message)
+        return conflict
+
+    def _merge(self, *arguments: str) -> Conflict | None:
+        with start_git(self.root, *PLAIN_MERGE, *arguments, seconds=branches.SLOW_GIT_SECONDS) as git:
+            merged = git.finish()
+        if not merged.status:
+            return None
+        files = self.git("diff", "--name-only", "-z", "--diff-filter=U").split("\0")[:-1]
+        self.go_to(self.head)
+        if not files:
+            raise Refusal(
+                "MERGE_REFUSED", f"git could not merge it: {text_of(merged.errors).strip()[-1500:]}"
+            )
+        return Conflict(files)
+
+    def _squashed_ancestor(self, entry: Entry) -> str:
+        """Git cannot see that a squash has brought in the card that this one's branch was made from."""
+        listing = (
+            "for-each-ref",
+            "--sort=-committerdate",
+            "--format=%(objectname)",
+            f"--merged={entry['head']}",
+        )
+        heads = self.git(*listing, LANDED_HEADS).split()
+        newest = self.git("merge-base", "--independent", *heads[:100]).split() if heads else []
+        return next((head for head in newest if not branches.is_ancestor(self.root, head, self.head)), "")
+
+    def _commit(self, message: str) -> None:
+        """Where the merge has brought nothing new, the head stays."""
+        parent = self.head
+        self.keep_note("message", message)  # a pipe would be cut short by a kill
+        commit = ("commit", "--quiet", "--cleanup=whitespace", f"--file={self._git_dir}/message")
+        with start_git(self.root, *commit, seconds=branches.SLOW_GIT_SECONDS) as git:
+            made = git.finish()
+        if made.status:
+            is_empty = not self.note("MERGE_HEAD") and not self.git("diff", "--cached", "--name-only")
+            self.go_to(parent)
+            if not is_empty:
+                said = text_of(made.errors + made.output).strip()[-1500:]
+                raise Refusal("COMMIT_REFUSED", f"git, or one of its hooks, refused the commit: {said}")
+            return
+        self.head, first_parent = self.git("rev-parse", "HEAD", "HEAD^").split()
+        if first_parent != parent:
+            raise Refusal("GIT_BUSY", "Another git has committed in the landing checkout. Land again.")

@@ -1,0 +1,92 @@
+"""What follows a completion: the card is queued, or the agent is told how its code goes on."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from board_mcp.board.cards.shapes import Mention
+from board_mcp.board.code.landing_steps import Pending
+from board_mcp.board.code.landings import Landing
+from board_mcp.board.gate.records import Proof
+from board_mcp.board.gate.steps import Closed
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.workspace import approvals
+from board_mcp.workspace.git.mode import advice_after_completion, git_mode
+from board_mcp.workspace.landing.noticing import notice_quietly
+from board_mcp.workspace.landing.settings import route_of
+from board_mcp.workspace.landing.watch import watch
+from board_mcp.workspace.workspace import Workspace
+
+
+class GoingOn(Closed, total=False):
+    git: str | None
+
+
+def after_completion(workspace: Workspace, answer: Closed, proof: Proof) -> GoingOn:
+    """The card is done or held by now, so nothing here fails the call."""
+    going_on = cast(GoingOn, dict(answer))
+    try:
+        _go_on(workspace, going_on, proof)
+    except (Refusal, OSError) as problem:
+        going_on["git"] = f"It has not landed. {problem}"
+    return going_on
+
+
+def _go_on(workspace: Workspace, answer: GoingOn, proof: Proof) -> None:
+    key, landing = answer["key"], answer.get("landing") or {}
+    card: Pending = {
+        "key": key,
+        "state": "uncommitted",
+        "target": landing.get("target", ""),
+        "worktree": workspace.worktree_id,
+        "branch": proof["branch"],
+        "fingerprint": proof["fingerprint"],
+    }
+    target = route_of(workspace, card)["target"]
+    watch(workspace, target, proof["branch"])
+    if "held" in answer:
+        return
+    if landing.get("state") == "unlanded" and (noticed := notice_quietly(workspace).get(key)):
+        _add(answer, noticed["landing"], noticed.get("unblocked", []))
+        if noticed["landing"]["state"] == "landed":
+            return
+    mode, disabled = git_mode(workspace), set(workspace.machine.settings.disabled)
+    if (
+        not landing
+        or proof["branch"] == target
+        or mode == "off"
+        or {"git", "land_card", "call_guarded"} & disabled
+    ):
+        answer["git"] = advice_after_completion(workspace, key, proof)
+        return
+    if mode == "auto" and _queue(workspace, answer):
+        return
+    call = next_call("land_card", card=key)
+    answer["git"] = (
+        f"Land it now: {call}" if mode == "auto" else f"Next, land it on {target}; the user is asked: {call}"
+    )
+
+
+def _queue(workspace: Workspace, answer: GoingOn) -> bool:
+    """Whether a standing grant covers it."""
+    from board_mcp.workspace.landing.tools import carry_out, look_over, or_refusal  # validate needs no lander
+
+    request = look_over(workspace, [answer["key"]])
+    needs = request.needs()
+    if not needs or approvals.standing_of(request.main, needs[0]) != "allow":
+        return False
+    # A command's process ends with its answer, so it waits.
+    landed = or_refusal(
+        carry_out(request, "request", 0 if workspace.machine.presence.session_id else None)[0]
+    )
+    _add(answer, landed["landing"], landed.get("unblocked", []))
+    answer["git"] = landed.get("next")
+    if landed["landing"]["state"] == "queued" and request.offers[0].card["hasOwnBranch"]:
+        answer["git"] = f"It is landing, and its worktree will go. Go on in {request.main.checkout.root}"
+    return True
+
+
+def _add(answer: GoingOn, landing: Landing, unblocked: list[Mention]) -> None:
+    answer["landing"] = landing
+    answer["unblocked"] = [*answer.get("unblocked", ()), *unblocked]

@@ -1,0 +1,222 @@
+"""The queue as it is kept: one file for each clone, in the state folder.
+
+It is not on the board, since an entry is the user's leave to run commands and move a branch on this machine.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Literal, TypedDict, TypeVar, cast
+
+from board_mcp.board.code.landing_steps import News, Recorded, record_landings, still_done
+from board_mcp.board.code.landings import LandingState
+from board_mcp.board.code.steps import Commit
+from board_mcp.board.gate.records import CheckResult
+from board_mcp.board.tracker import Tracker
+from board_mcp.board.transaction import Target
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.scrubbing import scrub_all
+from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.gate.privacy import local_name_remover
+from board_mcp.workspace.landing.settings import Route
+from board_mcp.workspace.landing.watch import checkout_folder, is_lander_at_work, state_folder
+from board_mcp.workspace.workspace import Workspace
+
+# An agent's request, or a standing grant; a person at a terminal; the consent to a `run`, which covers any checks.
+Consent = Literal["request", "person", "run"]
+Told = TypeVar("Told")
+_OUTCOMES_KEPT = 600
+_TIME_TO_START = 2 * clock.SECOND  # from joining the queue to holding its lock
+
+
+class Entry(TypedDict):
+    id: str  # stands for one completion of one card
+    key: str
+    fingerprint: str
+    server: str
+    board: Target
+    route: Route
+    head: str
+    base: str  # set where only the change from this commit to `head` is the card's
+    message: str
+    branch: str  # empty where it was worked on the target itself
+    worktree: str
+    ownsBranch: bool
+    repository: str
+    completed: dict[str, str]  # the entries of its files that are still uncommitted in the target's checkout
+    cardChecks: list[str]
+    approved: list[str]  # the set-up and the checks, as lines
+    consent: Consent
+    redAt: str  # the target's tip, while that is red by itself and this card does not mend it
+
+
+class Move(TypedDict):
+    """Written down before a target is moved, so that whoever comes after a crash can finish the job."""
+
+    commits: dict[str, str]  # by entry, in order; the last is the new tip
+    checks: list[CheckResult]
+
+
+class Outcome(Recorded, total=False):
+    refusal: Json  # why it left the queue without landing
+    removed: str | None  # its worktree
+    warnings: list[str]
+
+
+def entry_id(key: str, fingerprint: str) -> str:
+    return f"{key} {fingerprint[:16]}"
+
+
+def news_of(entry: Entry, state: LandingState) -> News:
+    return {
+        "key": entry["key"],
+        "fingerprint": entry["fingerprint"],
+        "state": state,
+        "target": entry["route"]["target"],
+        "head": entry["head"],
+    }
+
+
+class QueueFile:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._machine = workspace, workspace.machine
+        self._file = self._machine.file(os.path.join(state_folder(workspace), "queue.json"))
+
+    def entries(self) -> list[Entry]:
+        """Oldest first."""
+        return list(self._file.read().get("entries", {}).values())
+
+    def move(self) -> Move | None:
+        move: Move | None = self._file.read().get("move")
+        return move
+
+    def outcome(self, entry: str) -> Outcome | None:
+        outcome: Outcome | None = self._file.read().get("outcomes", {}).get(entry)
+        return outcome
+
+    def also_needed(self, target: str) -> list[str]:
+        """The lines that the last combined code called for, and that no one had approved."""
+        return list(self._file.read().get("alsoNeeded", {}).get(target, ()))
+
+    def unsettled(self) -> list[Entry]:
+        """Those that no lander has said anything of yet."""
+        return [entry for entry in self.entries() if self.outcome(entry["id"]) is None]
+
+    def is_abandoned(self) -> bool:
+        has_had_time = clock.now() - self._file.read().get("joinedAt", 0) > _TIME_TO_START
+        return bool(self.move() or has_had_time) and not is_lander_at_work(self._workspace)
+
+    def still_queued(self, entries: Sequence[Entry]) -> list[Entry]:
+        return [entry for entry in entries if entry["id"] in self._file.read().get("entries", {})]
+
+    def known_green(self) -> str:
+        return str(self._file.read().get("green", ""))
+
+    @contextmanager
+    def _editing(self) -> Iterator[Json]:
+        with self._file.edit() as content:
+            for part in ("entries", "outcomes", "alsoNeeded"):
+                content.setdefault(part, {})
+            yield content
+            content["outcomes"] = dict(list(content["outcomes"].items())[-_OUTCOMES_KEPT:])
+
+    def add(self, entries: Sequence[Entry]) -> None:
+        """One that is there already keeps its place, and is tried again."""
+        with self._editing() as content:
+            content["joinedAt"] = clock.now()
+            for entry in entries:
+                content["entries"][entry["id"]] = {**entry, "redAt": ""}
+                content["outcomes"].pop(entry["id"], None)
+
+    def settle(
+        self, outcomes: Mapping[str, Outcome], *, leave: bool, red_at: str = "", **notes: object
+    ) -> None:
+        """Tell those who wait. Entries that do not `leave` are tried again later."""
+        with self._editing() as content:
+            content.update(notes)
+            content["outcomes"].update(outcomes)
+            for entry in outcomes.keys() & content["entries"].keys():
+                if leave:
+                    del content["entries"][entry]
+                else:
+                    content["entries"][entry]["redAt"] = red_at
+
+    def note(self, **values: object) -> None:
+        with self._editing() as content:
+            content.update(values)
+
+    def note_needed(self, target: str, lines: Sequence[str]) -> None:
+        with self._editing() as content:
+            content["alsoNeeded"][target] = list(lines)
+
+    def _by_board(self, entries: Sequence[Entry]) -> Iterator[tuple[Tracker, list[Entry]]]:
+        """The worktrees of one clone may be linked to different boards."""
+        groups: dict[str, list[Entry]] = {}
+        for entry in entries:
+            groups.setdefault(repr((entry["server"], entry["board"])), []).append(entry)
+        for group in groups.values():
+            yield self.tracker_of(group[0]), group
+
+    def tracker_of(self, entry: Entry) -> Tracker:
+        return self._machine.connect(entry["server"], entry["board"])
+
+    def report(self, entries: Sequence[Entry], news: Mapping[str, News]) -> dict[str, Outcome]:
+        """Give each entry's news to its board. Both are by entry."""
+        outcomes: dict[str, Outcome] = {}
+        for tracker, group in self._by_board(entries):
+            told = self.for_board(group[0], [news[entry["id"]] for entry in group])
+            recorded = tracker.run(record_landings, news=told)
+            for entry in group:
+                outcomes[entry["id"]] = cast(Outcome, recorded.get(entry["key"], {}))
+        return outcomes
+
+    def report_move(self, entries: Sequence[Entry], move: Move) -> dict[str, Outcome]:
+        news: dict[str, News] = {}
+        for entry in entries:
+            subject = shorten(entry["message"].partition("\n")[0], 200)
+            news[entry["id"]] = news_of(entry, "landed")
+            commit: Commit = {
+                "sha": move["commits"][entry["id"]],
+                "repository": entry["repository"],
+                "subject": subject,
+            }
+            news[entry["id"]].update({"commit": commit, "checks": move["checks"]})
+        return self.report(entries, news)
+
+    def report_problem(
+        self, entries: Sequence[Entry], state: LandingState, refusal: Refusal
+    ) -> dict[str, Outcome]:
+        news = {entry["id"]: news_of(entry, state) for entry in entries}
+        for item in news.values():
+            item.update({"cause": refusal.code, "problem": shorten(refusal.message, 2000)})
+        return self.report(entries, news)
+
+    def for_board(self, entry: Entry, told: Told) -> Told:
+        """With no secrets and, where others read the board, none of this machine's names."""
+        told = scrub_all(told)
+        if not self.tracker_of(entry).is_shared:
+            return told
+        folder = checkout_folder(self._workspace)
+        clean = local_name_remover(folder if os.path.isdir(folder) else self._workspace.checkout.root)
+        return cast(Told, _with_texts(told, clean))
+
+    def reopened(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Those whose card is no longer done with that completion."""
+        gone = []
+        for tracker, group in self._by_board(entries):
+            newest = {entry["key"]: entry["fingerprint"] for entry in group}
+            done = tracker.run(still_done, fingerprints=newest)
+            gone += [e for e in group if e["key"] not in done or e["fingerprint"] != newest[e["key"]]]
+        return gone
+
+
+def _with_texts(value: object, change: Callable[[str], str]) -> object:
+    if isinstance(value, dict):
+        return {name: _with_texts(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

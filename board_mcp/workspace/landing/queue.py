@@ -1,0 +1,322 @@
+"""The landing queue.
+
+**The promise.** The target only ever moves to a commit on which the checks have just passed in a clean checkout,
+and only from the commit that this one was built on.
+
+**One lander.** A call adds its cards to the queue's file and waits for a lock on the repository. Whoever holds the
+lock lands all that waits, so the others' cards may be settled before they get it. If the lander dies, the kernel
+frees the lock and the next one goes on.
+
+**A round** takes the oldest card and all that wait for the same target, and stacks them on its tip, a commit each:
+
+    tip ── c1 ── c2 ── c3 ── c4
+
+| What it finds                             | What follows                                                        |
+|-------------------------------------------|---------------------------------------------------------------------|
+| the top is green                          | all land, on that one run                                           |
+| the top is red                            | halving finds the first red commit; those below it land, its card   |
+|                                           | is sent back, and those above it go into the next round             |
+| c1 is red, and so is the tip by itself    | no card is blamed; each is tried alone, in case it mends the tip    |
+| a card conflicts with the tip             | it is sent back                                                     |
+| a card conflicts only above other cards   | it goes into the next round, when their fate is known               |
+| it would overwrite someone's edit         | that card waits                                                     |
+| the target has moved meanwhile            | the round begins again                                              |
+
+So n cards take one run, and with one bad card among them at most log2(n) + 3.
+
+**Crashes.** Nothing outside our own checkout changes until a stack is green. Then, in this order: the move is written
+down, the remote and the target are moved, the board is told, the worktrees are cleared away, and the entries leave the
+queue. The next lander finishes a move that was written down if the target has it, and forgets it if not. Every step
+can be repeated: a card that is in the target already adds no commit, and is recorded as landed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from board_mcp.board.code.landings import TARGET_RED
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.audit import audit
+from board_mcp.workspace import approvals
+from board_mcp.workspace.git import branches
+from board_mcp.workspace.landing.checking import Checker, Unapproved, Verdict
+from board_mcp.workspace.landing.checkout import Conflict, LandingCheckout
+from board_mcp.workspace.landing.cleanup import clear_away, keep_heads
+from board_mcp.workspace.landing.entries import Entry, Move, QueueFile
+from board_mcp.workspace.landing.recognition import log_of
+from board_mcp.workspace.landing.returning import send_back
+from board_mcp.workspace.landing.target import Target
+from board_mcp.workspace.workspace import Workspace
+
+MOST_IN_A_ROUND = 64
+_MOST_RESTARTS = 10  # in a row, on a target that keeps moving
+
+
+class Stacked(NamedTuple):
+    entry: Entry
+    commit: str  # has this card and those below it
+
+
+class Lander:
+    """Call `drain` only while holding the lock."""
+
+    def __init__(self, main: Workspace, say: Callable[[str], None]) -> None:
+        self._main, self._say = main, say
+        self._queue = QueueFile(main)
+        self._checkout = LandingCheckout(main)
+        self._checker = Checker(self._checkout, say)
+        self._waiting: set[str] = set()  # entries that cannot go on until something has landed
+        self._restarts = 0
+
+    def drain(self) -> None:
+        """Later entries join its rounds, but do not keep it: their callers are waiting for the lock."""
+        self._recover()
+        own = {entry["id"] for entry in self._queue.entries()}
+        while batch := self._next_batch(own):
+            own.update(entry["id"] for entry in batch if entry["redAt"])
+            try:
+                self._round(batch)
+            except Unapproved as found:
+                self._ask_again(batch, found.lines)
+            except Refusal as refusal:
+                if self._queue.move():  # the target may have moved, so nothing is said of these cards
+                    raise
+                self._wait(batch, refusal)
+            own |= self._waiting
+
+    def _next_batch(self, own: set[str]) -> list[Entry]:
+        root = self._main.checkout.root
+        entries = [entry for entry in self._queue.entries() if entry["id"] not in self._waiting]
+        red = {entry["route"]["target"] for entry in entries if entry["redAt"]}
+        tips = {target: branches.commit_of(root, f"refs/heads/{target}") for target in red}
+        entries = [e for e in entries if not e["redAt"] or e["redAt"] != tips[e["route"]["target"]]]
+        if not any(entry["id"] in own for entry in entries):
+            return []
+        way = entries[0]["route"]["target"], entries[0]["route"]["push"]
+        batch = [entry for entry in entries if (entry["route"]["target"], entry["route"]["push"]) == way]
+        return batch[:MOST_IN_A_ROUND]
+
+    def _round(self, batch: list[Entry]) -> None:
+        if self._drop_withdrawn(batch):
+            return
+        is_any_allowed = any(entry["consent"] == "run" for entry in batch)
+        self._checker.approved = None if is_any_allowed else {line for e in batch for line in e["approved"]}
+        target = Target(self._main.checkout, batch[0]["route"])
+        target.refuse_if_busy()
+        base = self._base(target)
+        self._checker.warm_up()
+        stack = self._stack(base, batch)
+        if not stack or self._hold_back_overwriting(target, base, stack):
+            return
+        verdict = self._verdict(base, stack)
+        if verdict.failure:
+            self._split(target, base, stack, verdict)
+        else:
+            self._advance(target, stack, verdict)
+
+    def _base(self, target: Target) -> str:
+        """The target's tip; where it is pushed, with whatever the remote has gained."""
+        root, local, remote = self._main.checkout.root, target.local, target.remote
+        if remote and (not local or branches.is_ancestor(root, local, remote)):
+            self._checkout.go_to(remote)
+            return remote
+        self._checkout.go_to(local)
+        has_diverged = remote and not branches.is_ancestor(root, remote, local)
+        if has_diverged and (conflict := self._checkout.take_in(remote, f"Merge origin/{target.name}")):
+            files = ", ".join(conflict.files[:10])
+            message = f"{target.name} and origin/{target.name} conflict in {files}. Pull, then land again."
+            raise Refusal("TARGET_DIVERGED", message)
+        return self._checkout.head
+
+    def _stack(self, base: str, batch: Sequence[Entry]) -> list[Stacked]:
+        """The checkout is at `base`."""
+        stack: list[Stacked] = []
+        for entry in batch:
+            self._say(f"Combining {entry['key']} with {entry['route']['target']}")
+            try:
+                conflict = self._checkout.add(entry)
+            except Refusal as refusal:
+                if refusal.code not in ("COMMIT_REFUSED", "MERGE_REFUSED"):
+                    raise
+                if not stack:
+                    self._turn_away([entry], refusal)
+                continue
+            if conflict is None:
+                stack.append(Stacked(entry, self._checkout.head))
+            elif not stack:
+                self._send_back(entry, base, conflict)
+        return stack
+
+    def _hold_back_overwriting(self, target: Target, base: str, stack: Sequence[Stacked]) -> bool:
+        """Whether any card has to wait. Asked before the checks, which would run in vain."""
+        if not target.local:
+            return False
+        log = log_of(
+            self._main.checkout.root, "--first-parent", "-m", stack[-1].commit, f"^{target.local}", "--"
+        )
+        files = dict(log or ())
+        completed = _completed_in(stack)
+        last = {name: pair for changes in files.values() for name, pair in changes.items()}
+        in_the_way = set(target.edits_in_the_way(last, completed))
+        if not in_the_way:
+            return False
+        culprits = [entry for entry, commit in stack if in_the_way & files.get(commit, {}).keys()]
+        names = ", ".join(sorted(in_the_way)[:10])
+        message = f"Uncommitted edits where {target.name} is checked out are in the way: {names}."
+        refusal = Refusal("EDITS_IN_THE_WAY", f"{message} Commit or undo them, then land again.")
+        self._wait(culprits or [entry for entry, _ in stack], refusal)
+        return True
+
+    def _verdict(self, base: str, stack: Sequence[Stacked]) -> Verdict:
+        own_checks = dict.fromkeys(line for entry, _ in stack for line in entry["cardChecks"])
+        return self._checker.verdict(stack[-1].commit, base, list(own_checks))
+
+    def _split(self, target: Target, base: str, stack: list[Stacked], red: Verdict) -> None:
+        green, green_count, red_count = Verdict([]), 0, len(stack)
+        while red_count - green_count > 1:
+            middle = (green_count + red_count) // 2
+            verdict = self._verdict(base, stack[:middle])
+            if verdict.failure:
+                red, red_count = verdict, middle
+            else:
+                green, green_count = verdict, middle
+        culprit = stack[green_count]
+        if green_count:
+            if self._advance(target, stack[:green_count], green):
+                self._send_back(culprit.entry, stack[green_count - 1].commit, red)
+            return
+        alone = self._checker.verdict(base, base, until=culprit.commit)
+        if alone.failure:
+            self._look_for_a_mend(target, base, [entry for entry, _ in stack], alone)
+        else:
+            self._send_back(culprit.entry, base, red)
+
+    def _look_for_a_mend(self, target: Target, base: str, batch: list[Entry], alone: Verdict) -> None:
+        """The first card has been tried alone."""
+        for entry in batch[1:]:
+            self._checkout.go_to(base)
+            stack = self._stack(base, [entry])
+            if stack and not (verdict := self._verdict(base, stack)).failure:
+                self._advance(target, stack, verdict)
+                return
+        log = "" if alone.failing else alone.log[-500:]
+        message = f"{target.name} is red by itself, at {base[:12]}. {alone.failure} {log}"
+        self._wait(batch, Refusal(TARGET_RED, message.strip()), red_at=target.local)
+
+    def _advance(self, target: Target, stack: Sequence[Stacked], green: Verdict) -> bool:
+        """Whether they landed. If not, the next round takes those that are left."""
+        entries, tip = [entry for entry, _ in stack], stack[-1].commit
+        if self._drop_withdrawn(entries):
+            return False
+        keys = [entry["key"] for entry in entries]
+        self._say(f"Landing {', '.join(keys)} on {target.name}")
+        home, folder = self._main.machine.settings.home, self._main.checkout.root
+        audit(
+            home, "git_land", cards=keys, folder=folder, **entries[0]["route"], was=target.local, commit=tip
+        )
+        move: Move = {"commits": {entry["id"]: commit for entry, commit in stack}, "checks": green.checks}
+        self._queue.note(move=move)
+        warnings = []
+        try:
+            target.push(tip)
+            target.move(tip, f"land {' '.join(keys)}", _completed_in(stack))
+        except Refusal as refusal:
+            now = Target(self._main.checkout, entries[0]["route"], fetch=False)
+            if not now.has(tip):
+                self._queue.note(move=None)
+                self._restart_or_raise(target, stack, refusal)
+                return False
+            if now.local != tip:
+                warnings = [f"It is on origin, but your own {target.name} is behind. {refusal.message}"]
+        self._finish(entries, move, warnings)
+        return True
+
+    def _restart_or_raise(self, target: Target, stack: Sequence[Stacked], refusal: Refusal) -> None:
+        self._restarts += 1
+        if target.has_moved() and self._restarts <= _MOST_RESTARTS:
+            return
+        fresh = Target(self._main.checkout, stack[0].entry["route"], fetch=False)
+        if not self._hold_back_overwriting(fresh, fresh.local, stack):
+            raise refusal
+
+    def _recover(self) -> None:
+        move = self._queue.move()
+        if move is None:
+            return
+        entries = [entry for entry in self._queue.entries() if entry["id"] in move["commits"]]
+        tip = list(move["commits"].values())[-1]
+        target = Target(self._main.checkout, entries[0]["route"]) if entries else None
+        if target is None or not target.has(tip):
+            self._queue.note(move=None)
+            return
+        warnings = []
+        if target.local != tip and branches.is_ancestor(self._main.checkout.root, target.local, tip):
+            try:  # the crash came between the push and the move
+                target.move(tip, "land", _completed_in([Stacked(entry, tip) for entry in entries]))
+            except Refusal as refusal:
+                warnings = [f"It is on origin, but your own {target.name} is behind. {refusal.message}"]
+        self._finish(entries, move, warnings)
+
+    def _finish(self, entries: Sequence[Entry], move: Move, warnings: list[str]) -> None:
+        main = self._main
+        outcomes = self._queue.report_move(entries, move)
+        keep_heads(main, {entry["key"]: entry["head"] for entry in entries})
+        for entry in entries:
+            outcome = outcomes[entry["id"]]
+            outcome["warnings"] = list(warnings)
+            if not entry["ownsBranch"] or "landing" not in outcome:  # the second: it has just been reopened
+                continue
+            try:
+                target = entry["route"]["target"]
+                outcome["removed"] = clear_away(main, entry["key"], entry["branch"], entry["head"], target)
+            except Refusal as refusal:
+                outcome["warnings"].append(refusal.message)
+        self._queue.settle(outcomes, leave=True, move=None, green=list(move["commits"].values())[-1])
+        self._waiting.clear()
+        self._restarts = 0
+
+    def _send_back(self, entry: Entry, tip: str, cause: Conflict | Verdict) -> None:
+        refusal = send_back(self._main, self._queue, entry, tip, cause)
+        self._queue.settle({entry["id"]: {"refusal": refusal.answer()}}, leave=True)
+
+    def _drop_withdrawn(self, batch: Sequence[Entry]) -> bool:
+        """Whether there were any: cards that have been reopened, or whose leave to land was taken back."""
+        gone = self._queue.reopened(batch)
+        if gone:
+            refusal = Refusal("NOT_DONE", "The card was reopened or deleted before it landed.")
+            self._queue.settle({entry["id"]: {"refusal": refusal.answer()} for entry in gone}, leave=True)
+        elif approvals.rules(self._main, "denials", "git_land"):
+            gone = [entry for entry in batch if entry["consent"] != "person"]
+            self._turn_away(
+                gone, Refusal("APPROVAL_DENIED", "The user has denied git_land in this repository.")
+            )
+        return bool(gone)
+
+    def _ask_again(self, batch: Sequence[Entry], lines: list[str]) -> None:
+        target = batch[0]["route"]["target"]
+        self._queue.note_needed(target, lines)
+        message = (
+            f"Together with {target}, the code calls for commands that were not approved: {'; '.join(lines)}."
+        )
+        self._turn_away(batch, Refusal("CHECKS_CHANGED", f"{message} Land it again, to be asked about them."))
+
+    def _turn_away(self, entries: Sequence[Entry], refusal: Refusal) -> None:
+        """They stay done, and leave the queue."""
+        entries = self._queue.still_queued(entries)
+        outcomes = self._queue.report_problem(entries, "unlanded", refusal)
+        for entry in entries:
+            again = next_call("land_card", card=entry["key"])
+            outcomes[entry["id"]]["refusal"] = {**refusal.answer(), "next": again}
+        self._queue.settle(outcomes, leave=True)
+
+    def _wait(self, entries: Sequence[Entry], refusal: Refusal, red_at: str = "") -> None:
+        """They stay in the queue, and are tried again when something has landed or someone asks."""
+        entries = self._queue.still_queued(entries)
+        self._waiting.update(entry["id"] for entry in entries)
+        self._queue.settle(self._queue.report_problem(entries, "queued", refusal), leave=False, red_at=red_at)
+
+
+def _completed_in(stack: Sequence[Stacked]) -> dict[str, str]:
+    return {name: entry for stacked in stack for name, entry in stacked.entry["completed"].items()}

@@ -1,0 +1,95 @@
+"""Giving a card that cannot land back to its agent, with the target merged into its worktree."""
+
+from __future__ import annotations
+
+import re
+
+from board_mcp.board.code.landing_steps import Return, return_card
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.checkout.git import start_git
+from board_mcp.workspace.git import branches
+from board_mcp.workspace.landing.checking import Verdict
+from board_mcp.workspace.landing.checkout import PLAIN_MERGE, Conflict
+from board_mcp.workspace.landing.entries import Entry, QueueFile
+from board_mcp.workspace.landing.target import checkout_of
+from board_mcp.workspace.workspace import Workspace
+
+_MOST_NAMED = 20
+_EDIT_ONLY = "Only edit files, then validate and complete the card again; landing concludes the merge."
+
+
+def send_back(
+    main: Workspace, queue: QueueFile, entry: Entry, tip: str, cause: Conflict | Verdict
+) -> Refusal:
+    """Returns what those who wait for it are told. The merge comes first, so that a crash repeats no more than it."""
+    root, key, target = main.checkout.root, entry["key"], entry["route"]["target"]
+    files = cause.files[:_MOST_NAMED] if isinstance(cause, Conflict) else []
+    first = _landed_first(root, entry, tip, files)
+    since = f", where {', '.join(first[:5])} landed first" if first else ""
+    facts: Return = {"files": files, "landedFirst": first}
+    if isinstance(cause, Conflict):
+        facts["cause"] = "LANDING_CONFLICT"
+        reason = f"It conflicts with {target}{since}, in {', '.join(files)}."
+    else:
+        facts.update(
+            {
+                "cause": "LANDING_FAILED",
+                "failing": list(cause.failing[:_MOST_NAMED]),
+                "log": cause.log[-2000:],
+            }
+        )
+        where = f"together with {target}{since}"
+        if not first:
+            where = "in a clean checkout, which has no file that git ignores or that was not the card's own"
+        reason = f"It fails {where}. {cause.failure}"
+    worktree, advice = _merge_into_worktree(main, entry, tip, has_markers=bool(files))
+    reason = shorten(f"{key} did not land. {reason} {advice}", 8000)
+    queue.tracker_of(entry).run(
+        return_card,
+        card=key,
+        fingerprint=entry["fingerprint"],
+        reason=queue.for_board(entry, reason),
+        facts=queue.for_board(entry, facts),
+    )
+    details = {name: value for name, value in facts.items() if name != "cause"}
+    going_on = next_call("claim_card", card=key, cwd=worktree or None)
+    return Refusal(
+        facts["cause"], f"{reason} The card is reopened.", **details, worktree=worktree, next=going_on
+    )
+
+
+def _landed_first(root: str, entry: Entry, tip: str, files: list[str]) -> list[str]:
+    """The cards, or else the commits, that the target has and the card lacks. The newest come first."""
+    options = ("--no-show-signature", "--first-parent", "-z", f"-{_MOST_NAMED}", "--format=%h %B")
+    log = branches.answer_of(
+        root, "--literal-pathspecs", "log", *options, tip, f"^{entry['head']}", "--", *files
+    )
+    prefix = re.escape(entry["key"].rpartition("-")[0])
+    names = []
+    for message in log.split("\0")[:-1]:
+        cited = re.search(rf"\b{prefix}-[0-9]+\b", message, re.IGNORECASE)
+        names.append(cited[0].upper() if cited else f"the commit {shorten(message.splitlines()[0], 80)}")
+    return list(dict.fromkeys(names))
+
+
+def _merge_into_worktree(main: Workspace, entry: Entry, tip: str, *, has_markers: bool) -> tuple[str, str]:
+    """Its folder, and what the agent is to do there."""
+    target, again = entry["route"]["target"], "Mend it, then validate and complete the card again."
+    checkout = checkout_of(main.checkout, entry["branch"]) if entry["branch"] else None
+    if checkout is None or branches.is_ancestor(checkout.root, tip, "HEAD"):
+        return checkout.root if checkout else "", again
+    root = checkout.root
+    if not branches.commit_of(root, "MERGE_HEAD"):
+        merge = ("merge", "--quiet", "--no-ff", "--no-commit", "--no-overwrite-ignore", tip)
+        plain = (*PLAIN_MERGE, "-c", f"branch.{entry['branch']}.mergeOptions=")
+        with start_git(root, *plain, *merge, seconds=branches.SLOW_GIT_SECONDS) as git:
+            git.finish()  # it fails on a conflict, and does nothing where it would overwrite an edit
+    if not branches.commit_of(root, "MERGE_HEAD"):
+        return (
+            root,
+            f"Edits in its worktree kept {target} from being merged in. Validate and complete it again.",
+        )
+    markers = ", and those files have conflict markers" if has_markers else ""
+    return root, f"{target} is now merged into its worktree{markers}. {_EDIT_ONLY}"

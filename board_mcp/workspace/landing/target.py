@@ -1,0 +1,132 @@
+"""The branch that cards land on: where it is, what stands in the way of moving it, and moving it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from board_mcp.board.code.content import Changes
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.checkout.changes import entries_in
+from board_mcp.workspace.checkout.git import run_git, text_of
+from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot
+from board_mcp.workspace.checkout.worktrees import Checkout, worktrees
+from board_mcp.workspace.git import branches
+from board_mcp.workspace.git.index import set_entries, wait_for_lock
+from board_mcp.workspace.landing.settings import Route
+
+_WORKING_ON_A_BRANCH = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+
+
+def checkout_of(any_checkout: Checkout, branch: str) -> Checkout | None:
+    """The worktree that has a branch checked out."""
+    for checkout in worktrees(any_checkout).values():
+        head = os.fsdecode(checkout.own_file("HEAD")).strip().removeprefix("ref: refs/heads/")
+        # With refs in a reftable, the file says only that.
+        if (branches.current_branch(checkout.root) if head == ".invalid" else head) == branch:
+            return checkout
+    return None
+
+
+class Target:
+    """A target as it stood when one batch began."""
+
+    def __init__(self, repository: Checkout, route: Route, *, fetch: bool = True) -> None:
+        self.name, self._pushes = route["target"], route["push"]
+        self._repository, self._root = repository, repository.root
+        self._ref, self._remote_ref = f"refs/heads/{self.name}", f"refs/remotes/origin/{self.name}"
+        self.local = branches.commit_of(self._root, self._ref)
+        self.remote = self._fetch() if self._pushes and fetch else ""
+        self._edits: tuple[Checkout, Snapshot] | None = None
+        if not self.remote and (self._pushes or not self.local):
+            self.remote = branches.commit_of(self._root, self._remote_ref)
+        if not self.local and not self.remote:
+            raise Refusal("BRANCH_NOT_FOUND", f"The branch {self.name} is gone.")
+
+    def _fetch(self) -> str:
+        """Empty where origin has no such branch yet."""
+        try:
+            self._git("fetch", "--quiet", "--no-tags", "origin", f"+{self._ref}:{self._remote_ref}")
+        except Refusal:
+            if run_git(self._root, "ls-remote", "origin", self._ref):
+                raise
+            return ""
+        return branches.commit_of(self._root, self._remote_ref)
+
+    def _git(self, *arguments: str, root: str = "") -> None:
+        run_git(root or self._root, *arguments, seconds=branches.SLOW_GIT_SECONDS)
+
+    def has(self, commit: str) -> bool:
+        """Where it is pushed, the remote decides."""
+        tip = self.remote if self._pushes else self.local
+        return bool(tip) and branches.is_ancestor(self._root, commit, tip)
+
+    def has_moved(self) -> bool:
+        if branches.commit_of(self._root, self._ref) != self.local:
+            return True
+        return self._pushes and self._fetch() != self.remote
+
+    def refuse_if_busy(self) -> None:
+        """A rebase ends by setting its branch, which would drop whatever had landed meanwhile."""
+        for checkout in worktrees(self._repository).values():
+            named = {os.fsdecode(checkout.own_file(name)).strip() for name in _WORKING_ON_A_BRANCH}
+            is_merging = any(checkout.own_file(name) for name in _UNFINISHED)
+            if named & {self._ref, self.name} or (is_merging and checkout == self._checkout()):
+                message = f"A merge, rebase or the like is under way where {self.name} is checked out."
+                raise Refusal("TARGET_BUSY", f"{message} Finish or abort it, then land again.")
+
+    def _checkout(self) -> Checkout | None:
+        return checkout_of(self._repository, self.name)
+
+    def edits_in_the_way(self, arriving: Changes, completed: Mapping[str, str]) -> list[str]:
+        """The uncommitted files of the target's checkout that git would have to overwrite."""
+        if self._edits is None and (checkout := self._checkout()):
+            self._edits = checkout, Snapshot(checkout.root)
+        if self._edits is None:
+            return []
+        code = self._edits[1]
+        edited = set(map(text_of, code.uncommitted()))
+        return [
+            name
+            for name, (old, new) in arriving.items()
+            if (name in edited or (not old and os.path.isfile(os.path.join(code.root, name))))
+            and new not in (code.entry(name), completed.get(name))
+            and not (old or new).startswith(GITLINK.decode())
+        ]
+
+    def push(self, commit: str) -> None:
+        if self._pushes:
+            only_this = ("--no-follow-tags", "--recurse-submodules=check")
+            self._git("push", "--quiet", *only_this, "origin", f"{commit}:{self._ref}")
+
+    def move(self, commit: str, reason: str, completed: Mapping[str, str]) -> None:
+        """Only from where it was. Git's own fast-forward keeps every uncommitted edit, or does nothing."""
+        self.refuse_if_busy()
+        checkout = self._checkout()
+        if checkout is None:
+            self._git("update-ref", "-m", reason, self._ref, commit, self.local)
+            return
+        wait_for_lock(checkout.own_path("index"), f"{self.name} was not moved.")
+        if self._edits and self._edits[1].uncommitted():
+            self._stage_what_is_there(checkout, commit, completed)
+        if branches.commit_of(checkout.root, "HEAD") != self.local:
+            raise Refusal("TARGET_MOVED", f"{self.name} has moved.")
+        settings = ("-c", "merge.autoStash=false", "-c", f"branch.{self.name}.mergeOptions=")
+        self._git(
+            *settings, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", commit, root=checkout.root
+        )
+
+    def _stage_what_is_there(self, checkout: Checkout, commit: str, completed: Mapping[str, str]) -> None:
+        """An edit that is the very one that arrives is no obstacle to git once it is staged."""
+        root, code = checkout.root, Snapshot(checkout.root)
+        arriving = entries_in(run_git(root, "diff-tree", "-r", "-z", "--no-renames", self.local, commit))
+        staged = entries_in(run_git(root, "diff-index", "--cached", "-z", "--no-renames", self.local))
+        there = {
+            path: arriving[path][1]
+            for path in arriving.keys() & code.uncommitted().keys()
+            if arriving[path][1].decode() in (code.entry(text_of(path)), completed.get(text_of(path)))
+            and (path not in staged or staged[path][1].decode() == code.entry(text_of(path)))
+        }
+        if there:
+            set_entries(root, there, b"0" * len(commit), "")

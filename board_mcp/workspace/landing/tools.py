@@ -1,0 +1,189 @@
+"""`land_card`, and the calls behind it that the terminal and `run` use too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated, NamedTuple, cast
+
+from board_mcp.board.code.landing_steps import CardToLand, cards_to_land, pending_landings
+from board_mcp.board.vocabulary import CardRef
+from board_mcp.toolkit.declare import RARE, Effect, Limit, Markdown, tool
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.workspace import approvals
+from board_mcp.workspace.git.mode import RareFolder, require_git_tools
+from board_mcp.workspace.landing.checking import Checker, Verdict
+from board_mcp.workspace.landing.checkout import LandingCheckout
+from board_mcp.workspace.landing.committing import entry_for
+from board_mcp.workspace.landing.entries import Consent, Entry, Outcome, QueueFile, entry_id, news_of
+from board_mcp.workspace.landing.offers import Offer, examine, need_of, refuse_unless_done
+from board_mcp.workspace.landing.settings import Route, main_workspace
+from board_mcp.workspace.landing.target import Target
+from board_mcp.workspace.landing.waiting import Turn, turn
+from board_mcp.workspace.landing.watch import watch
+from board_mcp.workspace.workspace import Workspace
+
+
+class Landed(Outcome, total=False):
+    key: str
+    step: str
+    next: str
+
+
+class Request(NamedTuple):
+    """Cards that have been looked over. Nothing has been changed yet."""
+
+    caller: Workspace
+    main: Workspace  # the main checkout of the clone that has their code
+    offers: list[Offer]
+    queued: list[Entry]  # under an earlier approval
+    answered: dict[str, Landed]  # by key: those that have landed already, or are refused
+    keys: list[str]
+
+    def needs(self) -> list[approvals.Need]:
+        return [need_of(self.main, offer) for offer in self.offers]
+
+
+@tool(
+    toolset="git",
+    effect=Effect.GUARDED,
+    sought_as="merge integrate ship main queue",
+    activity={"during": "committing"},
+)
+def land_card(
+    workspace: Workspace,
+    card: CardRef,
+    wait: Annotated[float, Limit(3600), "Seconds to wait before answering", RARE] = 45,
+    message: Annotated[Markdown, "For its commit", RARE] = "",
+    cwd: RareFolder = "",
+) -> Landed:
+    """Bring a done card's code onto the main branch: commit, combine, check, and remove its worktree.
+
+    The branch moves only if the checks pass with the card in it. A conflict or a failure reopens the card, with
+    the branch merged into its worktree. A landing that outlasts `wait` goes on: call again to wait for it.
+    """
+    here = workspace.at(cwd)
+    require_git_tools(here)
+    request = look_over(here, [card])
+    approvals.require(request.main, *request.needs())
+    # A command's process ends with its answer, so there would be nothing to call again.
+    seconds = wait if here.machine.presence.session_id else None
+    return or_refusal(carry_out(request, "request", seconds, message)[0])
+
+
+def or_refusal(landed: Landed) -> Landed:
+    if "refusal" not in landed:
+        return landed
+    details = dict(landed["refusal"])
+    del details["ok"]
+    raise Refusal(details.pop("code"), details.pop("message"), key=landed["key"], **details)
+
+
+def land_cards(workspace: Workspace, cards: Sequence[str], consent: Consent) -> list[Landed]:
+    """For a caller that has the user's consent already. It waits, and may be called from several threads.
+
+    A card that did not land has `refusal`, or a `landing` that is queued with its `cause` and `problem`.
+    """
+    return carry_out(look_over(workspace, cards), consent, None)
+
+
+def waiting_cards(workspace: Workspace) -> list[str]:
+    """This clone's done cards that have not landed, oldest first, and any whose landing was cut short."""
+    pending = workspace.tracker.run(pending_landings)
+    here = [card["key"] for card in pending if card["worktree"].startswith(f"{workspace.clone.id}/")]
+    queued = [entry["key"] for entry in QueueFile(workspace).entries() if entry["board"] == workspace.target]
+    return list(dict.fromkeys([*queued, *here]))
+
+
+def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
+    workspace.require_git()
+    found = {card["key"]: card for card in workspace.tracker.run(cards_to_land, cards=list(cards))}
+    main = _repository_of(workspace, list(found.values()))
+    request = Request(workspace, main, [], [], {}, list(found))
+    queued = {entry["id"]: entry for entry in QueueFile(main).entries()}
+
+    @cache
+    def done_in(worktree: str) -> list[CardToLand]:
+        keys = [
+            card["key"] for card in workspace.tracker.run(pending_landings) if card["worktree"] == worktree
+        ]
+        return workspace.tracker.run(cards_to_land, cards=keys)
+
+    def others_work(card: CardToLand) -> set[tuple[str, str]]:
+        others = (other for other in done_in(card["worktree"]) if other["key"] != card["key"])
+        return {(name, after) for other in others for name, (_, after) in other["files"].items()}
+
+    for key, card in found.items():
+        try:
+            refuse_unless_done(card)
+            if entry := queued.get(entry_id(key, card["fingerprint"])):
+                request.queued.append(entry)
+            elif card["state"] == "landed":
+                request.answered[key] = {"key": key, "landing": card["landing"] or {}}
+            else:
+                request.offers.append(examine(main, card, others_work))
+        except Refusal as refusal:
+            request.answered[key] = {"key": key, "refusal": refusal.answer()}
+    return request
+
+
+def _repository_of(workspace: Workspace, cards: Sequence[CardToLand]) -> Workspace:
+    clones = {card["worktree"].partition("/")[0] for card in cards}
+    there = workspace.of_worktree(f"{clones.pop()}/") if len(clones) == 1 else None
+    return main_workspace(there or workspace)
+
+
+def carry_out(request: Request, consent: Consent, seconds: float | None, message: str = "") -> list[Landed]:
+    main, answers, entries = request.main, dict(request.answered), list(request.queued)
+    queue = QueueFile(main)
+    for offer in request.offers:
+        try:
+            entries.append(entry_for(main, request.caller, offer, consent, message))
+        except Refusal as refusal:
+            answers[offer.card["key"]] = {"key": offer.card["key"], "refusal": refusal.answer()}
+    if entries:
+        queue.report(entries, {entry["id"]: news_of(entry, "queued") for entry in entries})
+        queue.add(entries)
+        watch(main, *(entry["route"]["target"] for entry in entries), is_queued=True)
+        lander = Turn(main, [entry["id"] for entry in entries])
+        lander.wait(seconds)
+        for entry in entries:
+            answers[entry["key"]] = _answer(main, entry, queue.outcome(entry["id"]), lander.place)
+    return [answers[key] for key in request.keys]
+
+
+def _answer(main: Workspace, entry: Entry, outcome: Outcome | None, place: str) -> Landed:
+    key = entry["key"]
+    if outcome is None:
+        return {
+            "key": key,
+            "landing": {"state": "queued", "target": entry["route"]["target"]},
+            "step": place,
+            "next": f"It goes on. Edit nothing in its worktree; to wait for it: {next_call('land_card', card=key)}",
+        }
+    answer = cast(Landed, {"key": key, **outcome})
+    if outcome.get("removed"):
+        answer["next"] = f"Its worktree is gone. Go on in {main.checkout.root}"
+    elif outcome.get("landing", {}).get("state") == "queued":
+        answer["next"] = (
+            "It waits in the user's inbox, through no fault of its own. Tell the user, and go on."
+        )
+    return answer
+
+
+def check_target(workspace: Workspace, route: Route) -> Verdict:
+    """Whether the target is green by itself, for a caller that has the user's consent to run the checks."""
+    main = main_workspace(workspace)
+    queue = QueueFile(main)
+    with turn(main):
+        target = Target(main.checkout, route, fetch=False)
+        tip = target.local or target.remote
+        if queue.known_green() == tip:
+            return Verdict([])
+        checker = Checker(LandingCheckout(main), lambda place: None)
+        checker.approved = None
+        verdict = checker.verdict(tip, "")
+        if not verdict.failure:
+            queue.note(green=tip)
+        return verdict

@@ -1,0 +1,82 @@
+"""Joining the queue and waiting for it. The landing runs in a thread of its own, so it outlasts the call."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from board_mcp.toolkit.calls import Call, current_call
+from board_mcp.toolkit.errors import Refusal, from_os_error
+from board_mcp.toolkit.system.files import open_private, try_lock
+from board_mcp.workspace.landing.entries import QueueFile
+from board_mcp.workspace.landing.queue import Lander
+from board_mcp.workspace.landing.watch import lock_path
+from board_mcp.workspace.workspace import Workspace
+
+_POLL_SECONDS = 0.02
+
+
+@contextmanager
+def turn(main: Workspace, wanted_for: Collection[str] | None = None) -> Iterator[bool]:
+    """Holds the repository's lock; or gives False, if another lander settles the entries that it is `wanted_for`."""
+    queue, descriptor = QueueFile(main), open_private(lock_path(main))
+    try:
+        while not try_lock(descriptor, fcntl.LOCK_EX):
+            if wanted_for and all(map(queue.outcome, wanted_for)):
+                yield False
+                return
+            current_call().stop_if_cancelled()
+            time.sleep(_POLL_SECONDS)
+        yield True
+    finally:
+        os.close(descriptor)
+
+
+class Turn:
+    """One caller's lander."""
+
+    def __init__(self, main: Workspace, entries: Collection[str]) -> None:
+        self.place = "Waiting for another landing in this repository"
+        self._main, self._entries, self._client = main, entries, current_call().client
+        self._failure: BaseException | None = None
+        self._ended = threading.Event()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def _run(self) -> None:
+        try:
+            with Call(self._client), turn(self._main, self._entries) as is_ours:
+                if is_ours:
+                    Lander(self._main, self._say).drain()
+        except OSError as error:
+            self._failure = from_os_error(error)
+        except Exception as error:
+            self._failure = error
+        finally:
+            self._ended.set()
+
+    def _say(self, place: str) -> None:
+        self.place = place
+
+    def wait(self, seconds: float | None) -> None:
+        """Until its entries are settled, or for that long. With None, also for the others that it has taken on.
+
+        A cancelled call stops waiting; the landing goes on, since it may hold others' cards.
+        """
+        call, queue, began, told = current_call(), QueueFile(self._main), time.monotonic(), ""
+        while not self._ended.wait(_POLL_SECONDS):
+            call.stop_if_cancelled()
+            if seconds is not None and (
+                time.monotonic() - began >= seconds or all(map(queue.outcome, self._entries))
+            ):
+                return
+            if told != self.place:
+                told = self.place
+                call.report_step(told)
+        if self._failure and not (self._entries and all(map(queue.outcome, self._entries))):
+            if isinstance(self._failure, Refusal):
+                self._failure.message += " Nothing is lost: land again to go on."
+            raise self._failure

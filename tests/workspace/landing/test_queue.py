@@ -1,0 +1,222 @@
+import threading
+
+import pytest
+
+from tests.support.repos import Repo
+
+
+def good_cards(project, count):
+    return [project.done({f"file{number}.txt": "good\n"})[0] for number in range(count)]
+
+
+def bad_only_on_main(project):
+    """It passes in its worktree, and fails once the file `left` is on the target."""
+    return project.done({"right": "x\n"})
+
+
+def states(answers):
+    return [
+        one["refusal"]["code"] if "refusal" in one else one["landing"]["state"] for one in answers.values()
+    ]
+
+
+def test_cards_that_wait_together_land_on_one_run_oldest_first(project):
+    keys = good_cards(project, 3)
+    assert states(project.land_together(*keys)) == ["landed"] * 3
+    assert project.runs() == 1
+    assert project.subjects() == [f"{key}: A card" for key in reversed(keys)]
+
+
+@pytest.mark.parametrize(("place", "runs"), [(0, 5), (2, 4), (3, 3)])
+def test_a_red_batch_is_split_until_the_culprit_is_found(project, repo, place, runs):
+    keys = good_cards(project, 3)
+    keys.insert(place, bad_only_on_main(project)[0])
+    repo.write("left", "x\n").commit("A person's")
+    expected = ["landed"] * 3
+    expected.insert(place, "LANDING_FAILED")
+    assert states(project.land_together(*keys)) == expected
+    assert project.runs() == runs
+    assert not (repo.root / "right").exists()
+
+
+def test_a_conflict_goes_back_to_its_agent_who_only_edits_files(project, agent, repo):
+    first, _ = project.done({"notes.txt": project.notes(line_3="one"), "one.txt": "1\n"})
+    second, worktree = project.done({"notes.txt": project.notes(line_3="two")})
+    answers = project.land_together(first, second)
+    assert states(answers) == ["landed", "LANDING_CONFLICT"]
+    briefing = agent("get_next_task", cwd=str(repo))
+    assert briefing["worktree"] == str(worktree)
+    (reason,) = briefing["sentBack"]
+    assert reason["files"] == ["notes.txt"]
+    assert reason["landedFirst"] == [first]
+    assert "<<<<<<<" in (worktree.root / "notes.txt").read_text()
+
+    worktree.write("notes.txt", project.notes(line_3="one and two"))
+    assert project.finish(second)["changedFileCount"] == 1
+    project.land(second)
+    assert (repo.root / "notes.txt").read_text() == project.notes(line_3="one and two")
+    assert (repo.root / "one.txt").exists()
+    assert project.worktrees() == 0
+
+
+@pytest.mark.parametrize("strategy", ["squash", "merge"])
+def test_a_conflict_may_be_settled_for_the_cards_own_side(project, agent, repo, strategy):
+    project.configure(land={"strategy": strategy})
+    key, worktree = project.done({"notes.txt": project.notes(line_3="card")})
+    repo.write("notes.txt", project.notes(line_3="person")).commit("A person's")
+    assert project.refused("LANDING_CONFLICT", key)["landedFirst"][0].endswith("A person's")
+    worktree.write("notes.txt", project.notes(line_3="card"))
+    project.finish(key)
+    project.land(key)
+    assert (repo.root / "notes.txt").read_text() == project.notes(line_3="card")
+    assert project.worktrees() == 0
+
+
+def test_of_two_cards_that_fail_only_together_the_later_goes_back_with_the_other_merged_in(project, repo):
+    first, _ = project.done({"left": "x\n"})
+    second, worktree = project.done({"right": "x\n"})
+    refusal = project.land_together(first, second)[second]["refusal"]
+    assert refusal["landedFirst"] == [first]
+    assert (worktree.root / "left").exists()
+    (worktree.root / "right").rename(worktree.root / "centre")
+    project.finish(second)
+    project.land(second)
+    assert repo.git("ls-files", "left", "right", "centre").split() == ["centre", "left"]
+
+
+def test_a_conflict_with_a_card_that_does_not_land_is_none(project, repo):
+    bad, _ = project.done({"right": "x\n", "notes.txt": project.notes(line_3="one")})
+    good, _ = project.done({"notes.txt": project.notes(line_3="two")})
+    repo.write("left", "x\n").commit()
+    assert states(project.land_together(bad, good)) == ["LANDING_FAILED", "landed"]
+
+
+def test_source_that_git_ignores_is_caught(project):
+    key, _ = project.done({".gitignore": "local\n", "local": "x\n"}, validationCommands=["test -f local"])
+    assert "clean checkout" in project.refused("LANDING_FAILED", key)["message"]
+
+
+def test_a_red_target_blames_no_card_and_a_card_may_mend_it(project, agent, repo):
+    keys = good_cards(project, 2)
+    repo.write("bad.txt", "BAD\n").commit("A person's")
+    answers = project.land_together(*keys)
+    assert states(answers) == ["queued", "queued"]
+    assert {one["landing"]["cause"] for one in answers.values()} == {"TARGET_RED"}
+    assert agent.keys(role="done") == keys
+
+    project.land(project.done({"bad.txt": "mended\n"})[0], wait=30)
+    assert states(project.land_together(*keys)) == ["landed", "landed"]
+
+
+def test_a_mending_card_is_found_behind_cards_that_are_bad(project, repo):
+    bad, _ = bad_only_on_main(project)
+    repo.write("left", "x\n").write("bad.txt", "BAD\n").commit("A person's")
+    mending, _ = project.done({"bad.txt": "mended\n"})
+    assert states(project.land_together(bad, mending)) == ["LANDING_FAILED", "landed"]
+
+
+def test_a_persons_edits_survive_and_only_the_card_that_would_overwrite_one_waits(project, repo):
+    blocked, _ = project.done({"notes.txt": project.notes(line_3="card")})
+    free, _ = project.done({"new.txt": "new\n"})
+    repo.write("notes.txt", project.notes(line_18="person")).write("app.py", "staged\n").git("add", "app.py")
+    answers = project.land_together(blocked, free)
+    assert states(answers) == ["queued", "landed"]
+    assert "notes.txt" in answers[blocked]["landing"]["problem"]
+    assert repo.git("status", "--short").splitlines() == ["M  app.py", " M notes.txt"]
+    repo.commit("A person's")
+    project.land(blocked)
+    assert (repo.root / "notes.txt").read_text() == project.notes(line_3="card", line_18="person")
+
+
+def test_an_ignored_file_of_the_person_is_not_overwritten(project, repo):
+    key, _ = project.done({".env": "the card's\n"})
+    repo.write(".gitignore", ".env\n").commit().write(".env", "the person's\n")
+    assert project.land(key)["landing"]["cause"] == "EDITS_IN_THE_WAY"
+    assert (repo.root / ".env").read_text() == "the person's\n"
+
+
+def test_an_edit_made_during_the_run_survives_whatever_the_user_has_set(project, repo):
+    repo.git("config", "merge.autoStash", "true")
+    key, _ = project.done({"notes.txt": project.notes(line_3="card")})
+    project.during_the_next_run("echo person > notes.txt")
+    assert project.land(key)["landing"]["cause"] == "EDITS_IN_THE_WAY"
+    assert (repo.root / "notes.txt").read_text() == "person\n"
+
+
+def test_a_target_that_moves_during_the_run_is_checked_again(project):
+    key, _ = bad_only_on_main(project)
+    project.during_the_next_run("touch left; git add left; git commit -qm person")
+    project.refused("LANDING_FAILED", key)
+    assert project.subjects() == ["person"]
+
+
+def test_a_target_that_is_being_rebased_is_left_alone(project, repo):
+    key, _ = project.done({"new.txt": "new\n"})
+    repo.git("-c", "sequence.editor=echo break >>", "rebase", "-i", "HEAD~")
+    assert project.land(key)["landing"]["cause"] == "TARGET_BUSY"
+    repo.git("rebase", "--continue")
+    assert project.land(key)["landing"]["state"] == "landed"
+
+
+def test_a_card_that_is_reopened_during_the_run_does_not_land(project, agent, tmp_path):
+    key, _ = project.done({"new.txt": "new\n"})
+    project.during_the_next_run(f"mkfifo {tmp_path}/go; touch {tmp_path}/running; cat {tmp_path}/go")
+    while not (tmp_path / "running").exists():
+        assert project.land(key, wait=0.05)["landing"]["state"] == "queued"
+    agent("move_card", card=key, column="todo")
+    (tmp_path / "go").write_text("")
+    project.land(project.done({"other.txt": "x\n"}, "Other")[0])
+    assert project.subjects() == ["API-2: Other"]
+
+
+def test_callers_in_several_threads_share_the_queue(project):
+    keys, answers = good_cards(project, 4), {}
+    callers = [
+        threading.Thread(target=lambda k=key: answers.update(project.land_together(k))) for key in keys
+    ]
+    for caller in callers:
+        caller.start()
+    for caller in callers:
+        caller.join()
+    assert states(answers) == ["landed"] * 4
+    assert len(project.subjects()) == 4
+
+
+class TestWithPush:
+    @pytest.fixture
+    def origin(self, project, repo, tmp_path):
+        project.configure(land={"push": True})
+        origin = repo.clone_to(tmp_path / "origin.git", "--bare")
+        repo.git("remote", "add", "origin", origin)
+        return origin
+
+    @pytest.fixture
+    def colleague(self, origin, tmp_path):
+        return origin.clone_to(tmp_path / "colleague")
+
+    def test_a_remote_that_moves_during_the_run_is_fetched_and_checked_again(
+        self, project, repo, origin, colleague
+    ):
+        key, _ = project.done({"new.txt": "new\n"})
+        colleague.write("theirs.txt", "x\n").commit("Theirs")
+        project.during_the_next_run(f"git -C {colleague} push -q")
+        project.land(key)
+        assert project.runs() == 2
+        assert project.subjects() == [f"{key}: A card", "Theirs"]
+        assert origin.git("rev-parse", "main") == repo.git("rev-parse", "main")
+
+    def test_commits_on_both_sides_are_combined(self, project, repo, origin, colleague):
+        key, _ = project.done({"new.txt": "new\n"})
+        colleague.write("theirs.txt", "x\n").commit("Theirs").git("push", "-q")
+        repo.write("mine.txt", "x\n").commit("Mine")
+        project.land(key)
+        assert {"new.txt", "theirs.txt", "mine.txt"} <= set(
+            Repo(origin).git("ls-tree", "--name-only", "main").split()
+        )
+
+    def test_a_remote_that_refuses_leaves_the_target_where_it_is(self, project, origin):
+        origin.write("hooks/pre-receive", "#!/bin/sh\necho protected; exit 1\n")
+        (origin.root / "hooks/pre-receive").chmod(0o755)
+        key, _ = project.done({"new.txt": "new\n"})
+        assert "protected" in project.land(key)["landing"]["problem"]
+        assert project.subjects() == []

@@ -1,0 +1,236 @@
+import shutil
+
+from board_mcp.workspace.approvals import find_request
+from tests.support.approving import allow_always, allow_once, commit
+from tests.support.landing import granted
+
+
+def test_a_card_lands_as_one_commit_and_leaves_nothing_behind(project, repo):
+    key, worktree = project.done({"new.txt": "new\n"}, "Add a file")
+    assert project.landing(key)["state"] == "uncommitted"
+    answer = project.land(key)
+    assert answer["landing"]["state"] == "landed"
+    assert answer["landing"]["commit"] == repo.git("rev-parse", "main")
+    assert project.landing(key)["checks"][0]["command"] == "sh check.sh"
+    assert project.subjects() == ["API-1: Add a file"]
+    assert (repo.root / "new.txt").read_text() == "new\n"
+    assert repo.git("status", "--short") == ""
+    assert not worktree.root.parent.exists()
+    assert repo.git("branch", "--format=%(refname:short)") == "main"
+    assert project.worktrees() == 0
+    (kept,) = repo.git("for-each-ref", "--format=%(refname)", "refs/board-mcp").splitlines()
+    assert repo.git("show", f"{kept}:new.txt") == "new"
+
+
+def test_landing_again_changes_nothing(project):
+    key, _ = project.done({"new.txt": "new\n"})
+    first = project.land(key)
+    assert project.land(key)["landing"] == first["landing"]
+    assert project.runs() == 1
+
+
+def test_dependents_wait_until_it_has_landed(project, agent):
+    key, worktree = project.start()
+    later = agent.add("Later", dependsOn=[key])
+    worktree.write("new.txt", "new\n")
+    completed = project.finish(key)
+    assert "unblocked" not in completed
+    assert "land_card" in completed["git"]
+    assert agent("get_card", card=later)["waitsFor"] == [f"{key} to land"]
+    assert agent.keys(ready=True) == []
+    assert project.land(key)["unblocked"] == [{"key": later, "title": "Later"}]
+    assert agent.keys(ready=True) == [later]
+
+
+def test_those_who_depend_on_an_epic_wait_for_its_cards_to_land(project, agent):
+    epic = agent.add("Epic", type="epic")
+    later = agent.add("Later", dependsOn=[epic])
+    key, _ = project.done({"new.txt": "new\n"}, parent=epic)
+    assert agent("get_card", card=later)["waitsFor"] == [f"{key} to land"]
+    assert project.land(key)["unblocked"] == [{"key": later, "title": "Later"}]
+
+
+def test_the_request_shows_the_target_the_setup_and_the_checks(project, agent):
+    project.configure(setup="touch .installed")
+    key, worktree = project.done({"new.txt": "new\n"}, validationCommands=["test -f new.txt"])
+    request = agent.refused("APPROVAL_REQUIRED", "land_card", card=key)
+    facts = find_request(agent.app.machine, request["id"])["need"]["facts"]
+    assert request["capability"] == "git_land"
+    assert facts["target"] == "main"
+    assert facts["setup"] == ["sh -c 'touch .installed'"]
+    assert facts["checks"] == ["sh check.sh", "test -f new.txt"]
+    assert worktree.git("status", "--short") == "?? new.txt"
+    allow_once(agent, request)
+    assert agent("land_card", card=key)["landing"]["state"] == "landed"
+
+
+def test_a_standing_grant_covers_only_the_same_commands(project, agent):
+    first, _ = project.done({"one.txt": "1\n"})
+    allow_always(agent, agent.refused("APPROVAL_REQUIRED", "land_card", card=first))
+    second, _ = project.done({"two.txt": "2\n"})
+    third, _ = project.done({"three.txt": "3\n"}, validationCommands=["true"])
+    assert agent("land_card", card=second)["landing"]["state"] == "landed"
+    agent.refused("APPROVAL_REQUIRED", "land_card", card=third)
+    project.deny()
+    agent.refused("APPROVAL_DENIED", "land_card", card=first)
+
+
+def test_checks_that_only_the_combined_code_has_are_asked_for_before_they_run(project, repo, tmp_path):
+    key, _ = project.done({"new.txt": "new\n"})
+    project.configure(validate=["sh check.sh", f"touch {tmp_path}/ran"])
+    repo.git("switch", "--quiet", "--detach", "HEAD~")
+    project.refused("CHECKS_CHANGED", key)
+    assert not (tmp_path / "ran").exists()
+    assert project.land(key)["landing"]["state"] == "landed"
+    assert (tmp_path / "ran").exists()
+
+
+def test_in_auto_mode_a_completion_queues_the_card(project, agent):
+    project.land(project.done({"one.txt": "1\n"})[0])
+    agent("set_git_mode", mode="auto")
+    key, worktree = project.start()
+    worktree.write("two.txt", "2\n")
+    assert project.finish(key)["landing"]["state"] == "queued"
+    assert agent("land_card", card=key)["landing"]["state"] == "landed"
+
+
+def test_content_that_changed_since_the_completion_does_not_land(project):
+    key, worktree = project.done({"new.txt": "new\n"})
+    worktree.write("new.txt", "newer\n")
+    assert project.refused("CHANGED_SINCE_COMPLETION", key)["paths"] == ["new.txt"]
+    worktree.write("new.txt", "new\n").write("extra.txt", "x\n").commit()
+    assert project.refused("CHANGED_SINCE_COMPLETION", key)["paths"] == ["extra.txt"]
+    assert project.subjects() == []
+
+
+def test_only_a_done_card_lands(project, agent):
+    key, _ = project.start()
+    project.refused("NOT_DONE", key)
+    agent.force_done(key)
+    project.refused("NOTHING_TO_LAND", key)
+
+
+def test_a_held_card_does_not_land(project, agent):
+    agent("setup_validation", commands=[{"executable": "true"}], overwrite=True)
+    key, _ = project.done({"new.txt": "new\n"})
+    project.refused("CARD_HELD", key)
+
+
+def test_a_squash_takes_the_message_of_the_agents_only_commit(project, agent, repo):
+    key, _ = project.done({"new.txt": "new\n"})
+    commit(agent, key, message="feat: a file")
+    assert project.landing(key)["state"] == "unlanded"
+    project.land(key)
+    assert repo.git("log", "-1", "--format=%B") == f"feat: a file\n\nCard: {key}"
+
+
+def test_the_merge_strategy_keeps_the_agents_commits(project, repo):
+    project.configure(land={"Strategy": "Merge"})
+    key, worktree = project.start("Two steps")
+    worktree.write("one.txt", "1\n").commit("First step").write("two.txt", "2\n")
+    project.finish(key)
+    project.land(key)
+    assert project.subjects() == [f"{key}: Two steps"]
+    assert repo.git("log", "--format=%s", "-2", "main^2").splitlines() == [f"{key}: Two steps", "First step"]
+
+
+def test_the_configured_target_need_not_be_checked_out(project, repo):
+    project.configure(land={"target": "release/next"})
+    repo.git("branch", "release/next")
+    key, _ = project.done({"new.txt": "new\n"})
+    project.land(key)
+    assert project.subjects("release/next") == [f"{key}: A card"]
+    assert project.subjects("main") == []
+
+
+def test_a_mistake_in_the_configuration_is_named(project):
+    key, _ = project.done({"new.txt": "new\n"})
+    project.configure(land={"stratgey": "merge"})
+    assert '"strategy"' in project.refused("FILE_DAMAGED", key)["message"]
+    project.configure(land={"target": "mian"})
+    assert "mian" in project.refused("BRANCH_NOT_FOUND", key)["message"]
+
+
+def test_the_users_hooks_apply(project, repo):
+    hook = repo.write(
+        ".git/hooks/commit-msg", '#!/bin/sh\ngrep -q ^feat "$1" || { echo say feat; exit 1; }\n'
+    )
+    (hook.root / ".git/hooks/commit-msg").chmod(0o755)
+    key, _ = project.done({"new.txt": "new\n"})
+    assert "say feat" in project.refused("COMMIT_REFUSED", key)["message"]
+    assert project.landing(key)["state"] == "unlanded"
+    project.land(key, message="feat: a file")
+    assert project.subjects() == ["feat: a file"]
+
+
+def test_settings_that_depend_on_the_repositorys_place_apply(project, repo, home):
+    (home / "work").write_text("[user]\nemail = work@example.com\n")
+    repo.git("config", "--global", f"includeIf.gitdir:{repo}/.path", home / "work")
+    project.land(project.done({"new.txt": "new\n"})[0])
+    assert repo.git("log", "-1", "--format=%ae") == "work@example.com"
+
+
+def test_the_setup_runs_once_while_the_checkout_is_warm(project, tmp_path):
+    project.configure(setup=f"echo >> {tmp_path}/setups; touch made", validate="sh check.sh; true")
+    for name in ("one", "two"):
+        project.land(project.done({name: "x\n"})[0])
+    assert (tmp_path / "setups").read_text() == "\n"
+    assert len(list((tmp_path / "home/.board-mcp/landing").glob("*/checkout/api/made"))) == 1
+
+
+def test_work_whose_worktree_was_deleted_still_lands(project, repo):
+    key, worktree = project.done({"new.txt": "new\n"})
+    shutil.rmtree(worktree)
+    project.land(key)
+    assert (repo.root / "new.txt").read_text() == "new\n"
+    assert project.worktrees() == 0
+
+
+def test_cards_worked_one_after_another_on_the_target_land_from_where_they_are(project, agent, repo):
+    repo.write("mine.txt", "a person's\n")
+    first = project.done_in_place({"notes.txt": project.notes(line_3="three"), "one.txt": "1\n"})
+    later = agent.add(dependsOn=[first])
+    assert agent.keys(ready=True) == [later]
+    second = project.done_in_place({"notes.txt": project.notes(line_3="three", line_4="four")})
+    project.land(first)
+    assert repo.git("show", "main:notes.txt") == project.notes(line_3="three").strip()
+    assert project.landing(second)["state"] == "uncommitted"
+    project.land(second)
+    assert repo.git("status", "--short") == "?? mine.txt"
+
+
+def test_a_branch_in_the_main_checkout_is_left_for_the_target(project, agent, repo):
+    repo.write("mine.txt", "a person's\n")
+    key = granted(agent, "start_work", card=agent.add())[0]["card"]["key"]
+    repo.write("new.txt", "new\n")
+    project.finish(key)
+    project.land(key)
+    assert repo.git("branch") == "* main"
+    assert repo.git("status", "--short") == "?? mine.txt"
+    assert repo.git("show", "main:new.txt") == "new"
+
+
+def test_a_worktree_that_the_user_made_lands_and_stays(project, agent, repo, tmp_path):
+    side = repo.add_worktree(tmp_path / "side")
+    for word in ("first", "second"):
+        key = agent("claim_card", card=agent.add(), cwd=str(side))["card"]["key"]
+        side.write("notes.txt", project.notes(line_3=word))
+        project.finish(key)
+        project.land(key)
+    assert (repo.root / "notes.txt").read_text() == project.notes(line_3="second")
+    assert project.worktrees() == 1
+
+
+def test_a_worktree_with_later_edits_is_kept(project):
+    key, worktree = project.done({"new.txt": "new\n"})
+    project.during_the_next_run(f"echo later > {worktree}/later.txt")
+    assert "uncommitted" in project.land(key)["warnings"][0]
+    assert (worktree.root / "later.txt").exists()
+
+
+def test_a_server_whose_worktree_goes_carries_on_in_the_main_checkout(project, start_agent):
+    key, worktree = project.done({"new.txt": "new\n"})
+    project.land(project.done({"one.txt": "1\n"})[0])
+    inside = start_agent(worktree)
+    assert inside("land_card", card=key)["removed"] == str(worktree)
+    assert inside("get_card", card=key)["landing"]["state"] == "landed"
