@@ -11,6 +11,7 @@ from board_mcp.board.cards.history import comment
 from board_mcp.board.code.steps import BranchName, Commit, Sha, add_branch, add_commits
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.records import Completion, CompletionRecord, Proof, Reason, Report
+from board_mcp.board.gate.removed_demands import removed_since
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
 from board_mcp.board.gate.steps import Closed, close, hand_in, put_up_for_review, same_claim
 from board_mcp.board.inbox.holds import hold_on, mark_sent_back, replace_hold
@@ -245,7 +246,10 @@ def _obstacle(board: Board, card: Card, pull: Row, merge: _Merge) -> str | None:
         return f"It went into {merge.base}, but the card's target is {pull['base']}. {advice}"
     if merge.head.lower() != pull["head"] and merge.tree.lower() != pull["tree"]:
         return f"Its head was {merge.head[:12]}, but {pull['head'][:12]} is what was validated. {advice}"
-    missing = lacks(board, card, load_body(board, card), passed_in(json.loads(pull["record"])))
+    body, record = load_body(board, card), json.loads(pull["record"])
+    if removed := removed_since(board, card, body, record):
+        return f"{removed} {advice}"
+    missing = lacks(board, card, body, passed_in(record))
     if all(lack.code == HELD for lack in missing):
         return _HELD if missing or _is_held(pull) else None
     if all(lack.code != "VALIDATION_REQUIRED" for lack in missing):

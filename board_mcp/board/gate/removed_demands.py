@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from board_mcp.board.cards.card import Body, Card
-from board_mcp.board.gate.records import CheckResult, Finding, Run
+from board_mcp.board.gate.records import CheckResult, CompletionRecord, Finding, Run
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.system.text import shorten
 
@@ -44,6 +44,15 @@ def removed_demands(board: Board, card: Card, body: Body) -> list[Finding]:
         present = _texts(body.lists.get(name))
         findings += [finding for same, finding in lost.items() if same not in present]
     return findings
+
+
+def removed_since(board: Board, card: Card, body: Body, record: CompletionRecord) -> str | None:
+    """What an agent has taken away since the card was handed in with this record, as a sentence."""
+    known = [finding["text"] for finding in (*record.get("held", ()), *record.get("notes", ()))]
+    for finding in removed_demands(board, card, body):
+        if not any(text.endswith(finding["text"]) for text in known):
+            return f"After it was handed in, {finding['text']}"
+    return None
 
 
 def _texts(items: list[Any] | None) -> dict[str, str]:

@@ -14,6 +14,7 @@ from board_mcp.board.gate.counts import counts_text
 from board_mcp.board.gate.evidence import completion_records, last_run
 from board_mcp.board.gate.judging import ALWAYS, as_accepted, identity_of, put_notes
 from board_mcp.board.gate.records import Completion, CompletionRecord
+from board_mcp.board.gate.removed_demands import removed_since
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
 from board_mcp.board.gate.steps import Closed, close
 from board_mcp.board.inbox.conversation import Question, approvals_of, questions_of
@@ -127,6 +128,8 @@ def _accept_hold(board: Board, card: Card, hold: Hold, acceptor: str) -> Closed:
     missing = [lack for lack in lacks(board, card, body, passed_in(record)) if lack.code != HELD]
     if missing:
         raise Refusal(missing[0].code, f"{missing[0].problem} Settle that first, or ask for changes.")
+    if removed := removed_since(board, card, body, record):
+        raise Refusal("REVIEW_CHANGED", f"{removed} Put it back, or ask for changes.")
     held = [finding for finding in record["held"] if finding["rule"] != ALWAYS]
     # The record's notes, whatever has been done to the card's list since.
     noted = [*(record.get("unverifiedClaims") or ()), *body.lists.get("unverifiedClaims", ())]

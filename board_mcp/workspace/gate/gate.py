@@ -31,6 +31,7 @@ from board_mcp.workspace.gate.profiles import Profile
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED, checks_changed_files
 from board_mcp.workspace.gate.running import failure_text
 from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, find_ticket
+from board_mcp.workspace.inbox.sharing import shareable
 from board_mcp.workspace.inbox.unread import take_unread
 from board_mcp.workspace.inspection.card import inspect_card
 from board_mcp.workspace.workspace import Workspace
@@ -178,7 +179,7 @@ class Gate:
             "changedFiles": list(changes)[:MOST_FILES_RECORDED],
             "changedFileCount": len(changes),
             "work": work,
-            "findings": [*inspection.findings, *self._findings(changes, start)],
+            "findings": shareable(self.tracker, [*inspection.findings, *self._findings(changes, start)]),
             "review": inspection.review,
             "trace": {**trace_of(changes, self.code, self.workspace.worktree_id), "dirty": dirt},
         }

@@ -46,6 +46,8 @@ def test_only_what_was_seen_and_still_stands_is_accepted(agent, person, repo):
     assert refusal_of(person, accept_card, card=card, seen=seen) == "REVIEW_CHANGED"
     person("update_card", card=card, criteria=["One more"])
     assert refusal_of(person, accept_card, card=card) == "CRITERIA_UNMET"
+    agent("update_card", card=card, criteria=[])
+    assert refusal_of(person, accept_card, card=card) == "REVIEW_CHANGED"
     agent("claim_card", card=card)
     assert refusal_of(person, accept_card, card=card) == "NOT_IN_REVIEW"
 
