@@ -71,7 +71,7 @@ def test_no_query_of_the_inbox_reads_all_cards_or_sorts_them(agent, repo, state,
     assert {step for step in steps if " cards_" in step} == {
         "SEARCH c USING INDEX cards_in_inbox (board_id=? AND blocked=?)"
     }
-    assert [plan for plan in plans if "cards_in_inbox" in plan[0] and len(plan) > 1] == []
+    assert [plan for plan in plans if len(plan) > 1 and "cards_in_inbox" in plan[0]] == []
 
 
 @pytest.mark.embedded_only
