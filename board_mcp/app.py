@@ -64,6 +64,8 @@ class App:
 
     def _perform(self, operation: Operation, arguments: Json, board: str | None) -> Any:
         workspace = self.workspace(writing=operation.effect is not Effect.READ, board=board)
+        if "agent" in arguments and self.machine.presence.lease():  # it acts under the label of the claim
+            arguments = {name: value for name, value in arguments.items() if name != "agent"}
         try:
             if operation.place in ("Board", "Workspace") and watch.is_due(workspace):
                 from board_mcp.workspace.landing.noticing import notice_quietly  # git is slow to import

@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from board_mcp.board.vocabulary import NOTES, place_of
 from board_mcp.cli.style import Line, Span, clip, one_line, pad, table, width, wrap
+from board_mcp.cli.usage import usage_text
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import count_of
 
@@ -136,6 +137,8 @@ def card_page(card: Json) -> Iterator[Line]:
     yield from table(
         [[(name, "dim"), ", ".join(v) if isinstance(v, list) else str(v)] for name, v in values], None
     )
+    if "usage" in card:
+        yield [("agents ", "dim"), usage_text(card["usage"])]
     if origin := card.get("origin"):
         yield [
             ("imported from ", "dim"),

@@ -43,6 +43,7 @@ class Client(NamedTuple):
     readers: Sequence[Reader]
     reports_cost: bool = False
     exit_statuses: dict[int, Trouble] = {}  # noqa: RUF012
+    resumes: bool = True
 
 
 def _option(name: str, value: object) -> list[str]:
@@ -149,6 +150,7 @@ def any_command(program: str) -> Client:
         [read for client in CLIENTS.values() for read in client.readers],
         reports_cost=True,
         exit_statuses={reading.TEMPORARY_FAILURE: "limit"},
+        resumes=False,
     )
 
 

@@ -40,18 +40,30 @@ class Reading:
         self._readers = readers
         self.session = ""
         self.tokens: dict[str, tuple[int, int]] = {}  # in and out, by whatever the client counts them for
-        self.cost: float | None = None
+        self.session_cost: float | None = None
         self.denied: list[str] = []
-        self.restart()
+        self._earlier_tokens: list[tuple[int, int]] = []
+        self._earlier_costs: list[float] = []
+        self.restart(resumed=False)
 
-    def restart(self) -> None:
+    def restart(self, *, resumed: bool) -> None:
+        """A client's totals are for its session, so they include what came before it was resumed."""
+        if not resumed:
+            self._earlier_tokens += self.tokens.values()
+            self._earlier_costs += [] if self.session_cost is None else [self.session_cost]
+            self.tokens, self.session_cost = {}, None
         self.trouble: Trouble | None = None
         self.resets_at: float | None = None
         self.error = ""
         self._plain_lines: deque[str] = deque(maxlen=3)
 
+    @property
+    def cost(self) -> float | None:
+        costs = [cost for cost in (*self._earlier_costs, self.session_cost) if cost is not None]
+        return sum(costs) if costs else None
+
     def token_totals(self) -> tuple[int, int] | None:
-        counts = list(self.tokens.values())
+        counts = [*self._earlier_tokens, *self.tokens.values()]
         return (sum(count[0] for count in counts), sum(count[1] for count in counts)) if counts else None
 
     def add_tokens(self, taken_in: int, given_out: int) -> None:
@@ -136,7 +148,7 @@ def read_claude_code(reading: Reading, event: Json) -> str | None:
             for name, used in models.items()
         }
     if "total_cost_usd" in event:
-        reading.cost = max(float(event["total_cost_usd"]), reading.cost or 0)
+        reading.session_cost = max(float(event["total_cost_usd"]), reading.session_cost or 0)
     for denial in event.get("permission_denials", ()):
         reading.deny(_call(denial["tool_name"], denial["tool_input"])[2:])
     if event.get("subtype") == "error_max_budget_usd":
@@ -210,7 +222,7 @@ def read_opencode(reading: Reading, event: Json) -> str | None:
             tokens["input"] + sum(tokens["cache"].values()), tokens["output"] + tokens["reasoning"]
         )
         if part["cost"]:  # it says 0 for a model whose price it does not know
-            reading.cost = (reading.cost or 0) + float(part["cost"])
+            reading.session_cost = (reading.session_cost or 0) + float(part["cost"])
     elif event["type"] == "error":
         details = event["error"].get("data", {})
         wait = details.get("responseHeaders", {}).get("retry-after")

@@ -21,7 +21,7 @@ from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace.machine import Machine
 from board_mcp.workspace.workspace import Workspace
 
-Capability = Literal["validation", "git_branch", "git_commit", "git_push", "git_land"]
+Capability = Literal["validation", "git_branch", "git_commit", "git_push", "git_land", "run"]
 CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 PERMISSIONS_FILE = "permissions.json"
 REQUEST_LIFETIME = clock.DAY
@@ -91,7 +91,17 @@ def standing_of(workspace: Workspace, need: Need) -> Literal["ask", "allow", "de
     if rules(workspace, "denials", need["capability"]):
         return "deny"
     scopes = [allowance["scope"] for allowance in rules(workspace, "allowances", need["capability"])]
-    return "allow" if need["scope"] and need["scope"] in scopes else "ask"
+    return "allow" if need["scope"] and (need["scope"] in scopes or _is_in_run(workspace, need)) else "ask"
+
+
+def _is_in_run(workspace: Workspace, need: Need) -> bool:
+    """Whether the consent to the `run` that started this agent covers it."""
+    lease = workspace.machine.presence.lease()
+    if lease is None or need["card"] != lease["card"]:
+        return False
+    if need["capability"] == "validation":
+        return set(need["facts"]["commands"]) <= set(lease["checks"])
+    return lease["submits"] and need["capability"] in ("git_commit", "git_push")
 
 
 def ask_for(workspace: Workspace, needs: Sequence[Need], *, spend: bool = False) -> list[Json]:

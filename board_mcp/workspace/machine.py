@@ -58,6 +58,7 @@ class Machine:
         if not self.folder_was_chosen:
             with suppress(FileNotFoundError):
                 self.folder = os.getcwd()
+        presence.started_in = self.folder
         self._files: dict[str, JsonFile] = {}
 
     def file(self, name: str) -> JsonFile:

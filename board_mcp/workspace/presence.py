@@ -15,6 +15,7 @@ from contextlib import suppress
 
 from board_mcp.toolkit.system.disks import require_locks
 from board_mcp.toolkit.system.files import open_private, random_id, try_lock
+from board_mcp.workspace.worktrees.leases import Lease, covers, leases
 
 _SWEPT_AFTER_SECONDS = 60
 
@@ -25,6 +26,8 @@ class Presence:
     def __init__(self, home: str, *, resident: bool) -> None:
         self.session_id = random_id() if resident else None  # a command ends too soon to hold a claim
         self.holds_claims = True
+        self.started_in = "/"
+        self._home = home
         self._folder = os.path.join(home, "sessions")
         self._announcing = threading.Lock()
         self._descriptor: int | None = None
@@ -34,9 +37,16 @@ class Presence:
             return pwd.getpwuid(os.getuid()).pw_name
         return f"user{os.getuid()}"
 
+    def lease(self) -> Lease | None:
+        """If `run` has lent the worktree that this process was started in."""
+        lent = (lease for lease in leases(self._home) if covers(lease, self.started_in))
+        return next((lease for lease in lent if self.is_running(lease["session"])), None)
+
     def session(self, *, writing: bool) -> str | None:
         if writing and self.session_id:
             self._announce(self.session_id)
+        if lease := self.lease():
+            return lease["session"]
         return self.session_id if self.holds_claims else None
 
     def is_session_running(self, user_id: int, session: str) -> bool:

@@ -90,7 +90,7 @@ class Workspace:
         """A subagent's server runs in its parent's checkout, so among several worktrees only `cwd` tells."""
         choices = worktrees(self.checkout)
         is_certain = self.folder_was_given or self.machine.presence.session_id is None or len(choices) == 1
-        if not is_certain or self.checkout.worktree not in choices:
+        if not (is_certain or self.machine.presence.lease()) or self.checkout.worktree not in choices:
             raise Refusal(
                 "CWD_REQUIRED",
                 "Say which of this repository's worktrees you work in: repeat the call with `cwd`.",

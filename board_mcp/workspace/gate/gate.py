@@ -145,7 +145,7 @@ class Gate:
                 "board": {"server": self.workspace.server, "target": self.workspace.target},
                 "options": {"home": self._home, "api-url": machine.settings.text("api-url")},
                 "renew": next_call("validate", card=self.key),
-                "isServed": machine.presence.session(writing=False) is not None,
+                "isServed": bool(machine.presence.session_id and machine.presence.holds_claims),
             }
         )
         site = self.workspace.site(code.branch)

@@ -14,6 +14,7 @@ from board_mcp.workspace.workspace import Folder, Workspace
 
 Mode = Literal["auto", "ask", "off"]
 RareFolder = Annotated[Folder, RARE]
+_GIT_CAPABILITIES = [name for name in approvals.CAPABILITIES if name.startswith("git_")]
 _AFTER_COMPLETION = {
     "auto": "Commit now: {}",
     "ask": "Ask the user whether to commit. If so: {}",
@@ -73,7 +74,7 @@ def approval_outlook(workspace: Workspace, steps: Sequence[Sequence[str]]) -> Js
     if steps:
         need = approvals.validation_need(workspace, "", steps)
         standings["validate with run"] = approvals.standing_of(workspace, need)
-    for capability in approvals.CAPABILITIES[1:] if mode != "off" else ():
+    for capability in _GIT_CAPABILITIES if mode != "off" else ():
         if not approvals.rules(workspace, "allowances", capability):
             standings[capability] = "deny" if approvals.rules(workspace, "denials", capability) else "ask"
     return {

@@ -47,6 +47,9 @@ def _go_on(workspace: Workspace, answer: GoingOn, proof: Proof) -> None:
     watch(workspace, target, proof["branch"])
     if "held" in answer:
         return
+    if workspace.machine.presence.lease():
+        answer["git"] = "The run that started you lands it. End your turn."
+        return
     if landing.get("state") == "unlanded" and (noticed := notice_quietly(workspace).get(key)):
         _add(answer, noticed["landing"], noticed.get("unblocked", []))
         if noticed["landing"]["state"] == "landed":

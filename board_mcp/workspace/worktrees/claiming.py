@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any
 
+from board_mcp.board.cards.details import get_card
 from board_mcp.board.claims import tools as claim_tools
 from board_mcp.board.claims.briefing import Briefing
 from board_mcp.board.claims.claim import Site
@@ -19,6 +20,7 @@ from board_mcp.workspace.claims import claim_from
 from board_mcp.workspace.git.branches import has_branch
 from board_mcp.workspace.git.start import Wish, start_card
 from board_mcp.workspace.workspace import Folder, Workspace
+from board_mcp.workspace.worktrees.leases import Lease
 from board_mcp.workspace.worktrees.setup import add_setup
 
 OwnFolder = Annotated[Folder, "Your folder; required among several worktrees"]
@@ -35,6 +37,8 @@ def get_next_task(
     **arguments: Any,
 ) -> Briefing:
     here = workspace.at(cwd)
+    if lease := here.machine.presence.lease():
+        return _leased_card(here, lease, lease["card"])
     if worktree or base:
         return _start_next(here, Wish(base=base), arguments)
     if _returns_unplaced(here, lambda: _peek(here, arguments)["isOwn"]):
@@ -47,6 +51,8 @@ def claim_card(
     workspace: Workspace, cwd: Folder = "", worktree: bool = False, base: Base = "", **arguments: Any
 ) -> Briefing:
     here = workspace.at(cwd)
+    if lease := here.machine.presence.lease():
+        return _leased_card(here, lease, arguments["card"])
     if worktree or base:
         reason = arguments.get("reason", "").strip() if arguments.get("takeOver") else ""
         if arguments.get("takeOver") and not reason:
@@ -60,6 +66,20 @@ def claim_card(
     if _returns_unplaced(here, has_its_place):
         here = _main_checkout(here)
     return _claim(here, claim_tools.claim_card, arguments)
+
+
+def _leased_card(here: Workspace, lease: Lease, wanted: str) -> Briefing:
+    """An agent that `run` started has one card."""
+    key = lease["card"]
+    card = here.tracker.run(get_card, card=wanted, fields=["role", "claim"])
+    if card["key"] != key:
+        raise Refusal("CARD_TAKEN", f"You were started for {key} alone. Other agents do the other cards.")
+    holder = card.get("claim")
+    if card["role"] != "doing" or not holder or holder.get("asking"):
+        return {
+            "reason": f"{key} needs no more from you, and other agents do the other cards. End your turn."
+        }
+    return claim_from(here.at(lease["root"]), claim_tools.claim_card, {"card": key, "agent": holder["agent"]})
 
 
 def _returns_unplaced(here: Workspace, is_returning: Callable[[], bool]) -> bool:

@@ -15,7 +15,6 @@ from typing import TypedDict
 from board_mcp.toolkit.system.files import replace_file
 from board_mcp.toolkit.system.jsontext import to_bytes
 
-LABEL = "run"
 CARD_VARIABLE = "BOARD_MCP_CARD"
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, text
+from board_mcp.cli.facts import fact_lines
 from board_mcp.cli.style import Line, painted, table
 from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.installation import command_line
-from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.workspace import approvals
 from board_mcp.workspace.gate import profiles
 
@@ -44,16 +44,8 @@ def _view(request: Json, *, whole: bool) -> Json:
     )
 
 
-def _page(view: Json) -> Iterator[Line]:
-    """Nothing is clipped, and no value can pass for another line."""
-    for name, value in view.items():
-        for place, item in enumerate(value if isinstance(value, list) else [value]):
-            shown = item if isinstance(item, str) and item.isprintable() else compact(item)
-            yield [(f"{'' if place else name:<11} ", "dim"), shown]
-
-
 def _confirm_in_person(console: Console, view: Json, question: str) -> None:
-    console.note("\n".join(painted(line, colour=False) for line in _page(view)))
+    console.note("\n".join(painted(line, colour=False) for line in fact_lines(view)))
     console.confirm(f"\n{question}", in_person=True)
 
 
@@ -79,7 +71,7 @@ def list_requests(console: Console, arguments: Json) -> None:
 @command("approvals show", "id")
 def show(console: Console, arguments: Json) -> None:
     """Show exactly what a request would do."""
-    console.show(_view(approvals.find_request(console.app.machine, arguments["id"]), whole=True), _page)
+    console.show(_view(approvals.find_request(console.app.machine, arguments["id"]), whole=True), fact_lines)
 
 
 @command("approvals allow-once", "id")
@@ -145,7 +137,7 @@ def _permissions(answer: Json) -> Iterator[Line]:
     for row in answer["permissions"]:
         yield [f"{row['capability']:<12}", (row["setting"], _COLOURS.get(row["setting"], ""))]
         for allowance in row.get("allowances", ()):
-            yield from (["  ", *line] for line in _page(allowance))
+            yield from (["  ", *line] for line in fact_lines(allowance))
 
 
 @command(
@@ -165,6 +157,10 @@ def set_permission(console: Console, arguments: Json) -> None:
         view = {"folder": workspace.checkout.root, "commands": list(map(shlex.join, steps))}
         _confirm_in_person(console, view, _STANDING_MEANS[capability])
         approvals.allow_from_now_on(workspace.machine, approvals.validation_need(workspace, "", steps))
+    elif capability == "run":
+        raise Refusal(
+            "REQUEST_REQUIRED", "A run is allowed as it starts.", next=command_line("run", "--remember")
+        )
     else:
         raise Refusal(
             "REQUEST_REQUIRED",

@@ -1,0 +1,128 @@
+"""What a `run` could do next, and how the card of one of its agents stands."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Annotated, Literal, TypedDict
+
+from board_mcp.board.cards.card import Card, find_card, select_cards
+from board_mcp.board.claims.claim import Site, claim_on, select_claims
+from board_mcp.board.claims.next_card import ready_cards
+from board_mcp.board.code.landings import PENDING
+from board_mcp.board.crew.attempts import Amount, attempts_on
+from board_mcp.board.links.readiness import WORK_ORDER
+from board_mcp.board.search.filters import Selection
+from board_mcp.board.transaction import Board
+from board_mcp.board.vocabulary import CardRef
+from board_mcp.store.database import marks
+from board_mcp.toolkit.declare import Effect, Limit, Name, step
+from board_mcp.toolkit.system import clock
+
+LABEL = "run"  # of every claim that a run holds
+_MOST = 200
+_LANDS_WITHIN = 30 * clock.MINUTE  # after which another machine's run is no longer waited for
+
+# working: still the caller's. asking, handed-in, released: its agent let go of it. lost: someone else stepped in.
+Standing = Literal["working", "asking", "handed-in", "released", "lost"]
+
+
+class Scope(TypedDict, total=False):
+    sprint: Name
+    epic: Name
+    label: Name
+
+
+class Candidate(TypedDict):
+    key: str
+    title: str
+
+
+class Outlook(TypedDict):
+    startable: list[Candidate]  # those that were begun first, then as get_next_task would give them
+    unvetted: list[Candidate]  # ready, but made from a production error that no person has looked at
+    toLand: dict[str, int]  # cards that a run has worked on, with the time at which each became done
+    todo: int
+    isMoving: bool  # whether any run has an agent on a card, or is about to land one
+
+
+def _filters(scope: Scope) -> dict[str, str]:
+    return {name: str(value) for name, value in scope.items() if value}
+
+
+def _within(board: Board, scope: Scope, ids: Collection[int]) -> list[Card]:
+    if not ids:
+        return []
+    selection, some = Selection(board, _filters(scope)), list(ids)[:_MOST]
+    selection.narrow(f"c.id IN ({marks(some)})", *some, indexed=True)
+    return select_cards(board, f"WHERE {selection.sql()} ORDER BY {WORK_ORDER}", *selection.parameters)
+
+
+@step(effect=Effect.READ)
+def crew_outlook(board: Board, site: Site, scope: Scope, limit: Annotated[int, Limit(10_000)]) -> Outlook:
+    """`site` is the main checkout of the run's clone."""
+    claims = select_claims(board, "AND h.agent = ?", LABEL)
+    left_off = [
+        claim.card_id
+        for claim in claims
+        if (claim.user_id, claim.machine) == (board.user_id, site["machine"])
+        and claim.worktree.startswith(site["worktree"])
+        and claim.is_stalled
+    ]
+    at_work = [claim.card_id for claim in claims if claim.card_state == "doing" and claim.is_live]
+    unlanded = board.db.column(
+        f"SELECT l.card_id FROM landings l WHERE {PENDING}"
+        " AND EXISTS (SELECT 1 FROM agent_attempts a WHERE a.card_id = l.card_id) ORDER BY l.at",
+        board.id,
+    )
+    done = [card for card in _within(board, scope, unlanded) if card.state == "done"]
+    ready = ready_cards(board, limit, _filters(scope))
+    unvetted = _unvetted(board, [card.id for card in ready])
+    begun = [card for card in _within(board, scope, left_off) if not card.blocked]
+    return {
+        "startable": [_candidate(card) for card in (*begun, *ready) if card.id not in unvetted],
+        "unvetted": [_candidate(card) for card in ready if card.id in unvetted],
+        "toLand": {card.key: card.closed_at or 0 for card in done},
+        "todo": Selection(board, {**_filters(scope), "open": True}).totals_by("state").get("todo", 0),
+        "isMoving": bool(at_work) or _is_landing(board, done),
+    }
+
+
+def _is_landing(board: Board, done: list[Card]) -> bool:
+    recent = [card.id for card in done if board.now - (card.closed_at or 0) < _LANDS_WITHIN]
+    return bool(
+        board.db.rows_among("SELECT 1 FROM landings WHERE card_id IN ({among}) AND cause IS NULL", recent)
+    )
+
+
+def _candidate(card: Card) -> Candidate:
+    return {"key": card.key, "title": card.title}
+
+
+def _unvetted(board: Board, ids: list[int]) -> set[int]:
+    """Anyone who can cause an error writes part of such a card. Only a person's move is recorded with no label."""
+    query = (
+        "SELECT e.card_id FROM monitor_errors e WHERE e.card_id IN ({among}) AND NOT EXISTS (SELECT 1 FROM events m"
+        " WHERE m.card_id = e.card_id AND m.kind = 'moved' AND m.to_state = 'todo' AND m.agent IS NULL)"
+    )
+    return {row[0] for row in board.db.rows_among(query, ids)}
+
+
+@step(effect=Effect.READ)
+def keys_within(board: Board, scope: Scope, cards: Annotated[list[CardRef], Limit(_MOST)]) -> list[str]:
+    return [card.key for card in _within(board, scope, [find_card(board, card).id for card in cards])]
+
+
+@step(effect=Effect.READ)
+def attempt_standing(board: Board, card: CardRef, number: Amount) -> Standing:
+    target = find_card(board, card, deleted_too=True)
+    claim = claim_on(board, target)
+    if target.state in ("done", "review"):
+        return "lost" if target.ground == "override" else "handed-in"
+    if claim and claim.in_this_process and not target.blocked:
+        return "asking" if claim.is_asking else "working"
+    began = attempts_on(board, target)[number - 1]["at"]
+    released_by = board.db.value(
+        "SELECT agent FROM events WHERE card_id = ? AND at >= ? AND to_state IS NOT NULL ORDER BY id DESC LIMIT 1",
+        *(target.id, began),
+    )
+    return "released" if claim is None and released_by == LABEL else "lost"

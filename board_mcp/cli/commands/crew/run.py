@@ -1,0 +1,218 @@
+"""`run`: the consent, the checks before it starts, and its exit status."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import cast
+
+from board_mcp.app import App
+from board_mcp.board.crew.outlook import Scope, crew_outlook
+from board_mcp.cli.commands.crew import limits
+from board_mcp.cli.commands.crew.view import LiveView, summary_lines
+from board_mcp.cli.console import Console
+from board_mcp.cli.declare import command, switch, text
+from board_mcp.cli.facts import fact_lines
+from board_mcp.cli.style import Line, painted, table
+from board_mcp.crew.clients import CLIENTS, Client, any_command, installed_clients
+from board_mcp.crew.supervisor import Crew, News
+from board_mcp.crew.tally import Summary
+from board_mcp.crew.terms import Terms
+from board_mcp.toolkit.answers import pruned
+from board_mcp.toolkit.catalog import Catalog
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.system.audit import audit
+from board_mcp.toolkit.system.installation import command_line
+from board_mcp.workspace import approvals
+from board_mcp.workspace.landing.settings import main_workspace
+from board_mcp.workspace.workspace import Workspace
+
+ALL_LANDED, FAULT, WAITS_FOR_A_PERSON, UNFINISHED, INTERRUPTED = 0, 1, 3, 4, 130
+_MEANS = (
+    "For each ready card, this makes a branch and a worktree, runs the set-up, and starts the agent. It then runs the"
+    " checks on the agent's code, outside any sandbox, and brings it to the target, without asking you again."
+)
+
+
+@command(
+    "run",
+    options={
+        "client": text(f"{', '.join(CLIENTS)}; default: the one that is installed"),
+        "clientArg": {
+            "type": "array",
+            "items": {"type": "string"},
+            "description": "One more argument for it",
+        },
+        **{name: text(f"Only this {name}'s cards") for name in ("epic", "sprint", "label")},
+        **limits.OPTIONS,
+        "submit": switch("Open pull requests, and land nothing"),
+        "watch": switch("Go on as cards become ready and questions are answered"),
+        "dryRun": switch("Show the order and the exact command, and do nothing"),
+        "remember": switch("Keep your consent for this same run in this repository, as cron needs"),
+        "allowRed": switch("Start although the target fails its checks"),
+    },
+    trailing="command",
+)
+def run(console: Console, arguments: Json) -> int:
+    """Work through the board unattended. Each ready card gets a worktree and a fresh agent, and its result is
+    landed. For another agent than a known client, put its command after `--`. It exits with 0 if all landed, and 3 if
+    something waits for a person."""
+    bounds = limits.limits_from(arguments)
+    here = console.workspace(writing=not arguments.get("dryRun"))
+    here.require_git()
+    if lease := here.machine.presence.lease():
+        raise Refusal(
+            "FORBIDDEN", f"This is the worktree of {lease['card']}, whose agent cannot start a run."
+        )
+    scope = cast(Scope, {name: arguments[name] for name in ("epic", "sprint", "label") if name in arguments})
+    client, own_words = _chosen_client(console, arguments)
+    if bounds.cost and not client.reports_cost:
+        raise invalid("maxCost", f"cannot be kept, since {client.name} reports no cost. Use `maxTokens`")
+    terms = Terms(main_workspace(here), client, own_words, bounds, scope, arguments.get("submit", False))
+    if arguments.get("dryRun"):
+        console.show(pruned({**terms.facts(), "order": _order(console, terms)}), _dry_run)
+        return ALL_LANDED
+    terms.refuse_if_denied()
+    terms.require_program()
+    outlook = terms.main.tracker.run(crew_outlook, site=terms.site(), scope=scope, limit=100)
+    if outlook["startable"] or outlook["toLand"] or outlook["isMoving"] or arguments.get("watch"):
+        _get_consent(console, terms, remember=arguments.get("remember", False))
+        terms.require_start()
+        if not arguments.get("allowRed"):
+            console.note(f"Checking that {terms.route['target']} is green.")
+            terms.require_green_target()
+        return _work(
+            console, Crew(terms, lambda: _seat(console, terms), watches=arguments.get("watch", False))
+        )
+    if arguments.get("remember"):
+        _get_consent(console, terms, remember=True)
+    crew = Crew(terms, lambda: _seat(console, terms), watches=False)
+    crew.outlook = outlook
+    crew.tally.pass_over_unvetted([card["key"] for card in outlook["unvetted"]])
+    console.note("No card is ready.")
+    return _conclude(console, crew)
+
+
+def _chosen_client(console: Console, arguments: Json) -> tuple[Client, list[str]]:
+    words, more = arguments.get("command"), arguments.get("clientArg", [])
+    if words is not None:
+        if not words or more or "client" in arguments:
+            raise Refusal(
+                "USAGE", "Give either --client, with any --client-arg, or a whole command after `--`."
+            )
+        # It will run in each card's worktree, where a path from here would lead elsewhere.
+        program = os.path.abspath(words[0]) if os.sep in words[0] else words[0]
+        return any_command(program), [program, *words[1:]]
+    name, installed = arguments.get("client", ""), installed_clients()
+    if not name and not installed:
+        programs = ", ".join(client.program for client in CLIENTS.values())
+        raise Refusal(
+            "PROGRAM_MISSING", f"None of {programs} is on PATH. Or give your agent's command after `--`."
+        )
+    if not name and installed[1:]:
+        message = "Several clients are installed. Say which with `client`."
+        name = console.choose(
+            Refusal("CLIENT_AMBIGUOUS", message, field="client", candidates=installed), installed
+        )
+    for client in CLIENTS.values():
+        if "-".join((name or installed[0]).lower().replace("_", " ").split()) in (
+            client.name,
+            client.program,
+        ):
+            return client, more
+    raise invalid(
+        "client", "is not a known one. For another, give its command after `--`", candidates=list(CLIENTS)
+    )
+
+
+def _order(console: Console, terms: Terms) -> list[Json]:
+    outlook = terms.main.tracker.run(crew_outlook, site=terms.site(), scope=terms.scope, limit=500)
+    order: list[Json] = [{"key": key, "title": "(done: to be landed)"} for key in outlook["toLand"]]
+    order += map(dict, outlook["startable"])
+    waves = console.call("get_plan", {**terms.scope, "limit": 500}).get("waves", ())
+    reached = {card["key"] for card in order}
+    for card in (card for wave in waves for card in wave.get("cards", ())):
+        if card.get("after") and card["key"] not in reached and not card.get("outside"):
+            order.append({name: card[name] for name in ("key", "title", "after")})
+    return order[: terms.limits.cards]
+
+
+def _dry_run(answer: Json) -> Iterator[Line]:
+    yield from fact_lines({name: value for name, value in answer.items() if name != "order"})
+    yield []
+    rows: list[Line] = [
+        [
+            (card["key"], "bold"),
+            card["title"],
+            (f"after {', '.join(card['after'])}" if "after" in card else "", "dim"),
+        ]
+        for card in answer.get("order", ())
+    ]
+    yield from table(rows, None) or [["No card is ready."]]
+
+
+def _get_consent(console: Console, terms: Terms, *, remember: bool) -> None:
+    need, machine = terms.need(), terms.main.machine
+    console.note("\n".join(painted(line, colour=False) for line in fact_lines(need["facts"])))
+    if approvals.standing_of(terms.main, need) != "allow":
+        if not sys.stdin.isatty():
+            raise Refusal(
+                "TERMINAL_REQUIRED",
+                "A run needs a typed yes; --yes is not enough. For cron, start this same run once at a terminal with"
+                " `remember`. It asks again when anything that is shown above has changed.",
+            )
+        later = " This same run may then start again in this repository, with no terminal." * remember
+        console.confirm(f"\n{_MEANS}{later}", in_person=True)
+        if remember:
+            approvals.allow_from_now_on(machine, need)
+            console.note(f"Remembered. To take it back: {command_line('permissions', 'revoke', 'run')}")
+    audit(machine.settings.home, "run", **need["facts"])
+
+
+@contextmanager
+def _seat(console: Console, terms: Terms) -> Iterator[Workspace]:
+    with closing(App(console.settings, Catalog(console.settings), resident=True)) as app:
+        yield app.workspace(writing=True, board=console.board).at(terms.main.checkout.root)
+
+
+def _work(console: Console, crew: Crew) -> int:
+    view = LiveView(console, crew)
+
+    def show(news: list[News]) -> None:
+        with suppress(OSError):  # the terminal or the pipe has gone; the agents must still be seen to
+            view.show(news)
+
+    signal.signal(signal.SIGINT, lambda *_: crew.interrupt())
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, lambda *_: crew.interrupt(at_once=True))
+    try:
+        crew.work(show)
+    finally:
+        view.clear()
+    return _conclude(console, crew)
+
+
+def _conclude(console: Console, crew: Crew) -> int:
+    terms, halt = crew.terms, crew.halt
+    inbox = console.call("get_inbox", {"limit": 200}).get("items", [])
+    summary = crew.tally.summary(terms.main, terms.scope, inbox)
+    todo = crew.outlook["todo"] if crew.outlook else 0
+    answer = {**summary, "todo": todo, "stopped": halt and halt.why}
+    console.show(pruned(answer, ("landed", "waiting", "failed")), summary_lines)
+    return _status(crew, summary, todo)
+
+
+def _status(crew: Crew, summary: Summary, todo: int) -> int:
+    if crew.halt and crew.halt.is_fault:
+        return FAULT
+    is_cut_short = summary["unfinished"] or (crew.halt and todo)
+    if crew.interruptions and is_cut_short:
+        return INTERRUPTED
+    if summary["waiting"] or summary["failed"]:
+        return WAITS_FOR_A_PERSON
+    return UNFINISHED if is_cut_short else ALL_LANDED

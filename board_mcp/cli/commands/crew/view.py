@@ -1,0 +1,106 @@
+"""Showing a run: a line for each event and, at a terminal, a table of the agents below them."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+
+from board_mcp.cli.console import Console
+from board_mcp.cli.style import Line, clip, one_line, table
+from board_mcp.cli.usage import cost_text, usage_text
+from board_mcp.crew.attempt import Attempt
+from board_mcp.crew.supervisor import Crew, News
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.system.text import duration
+
+_SECTIONS = {
+    "landed": ("Landed", "green"),
+    "waiting": ("Waiting for you", "yellow"),
+    "failed": ("Failed", "red"),
+    "unfinished": ("Unfinished; the next run goes on with them", "yellow"),
+    "passedOver": ("Passed over", "dim"),
+}
+# With wrapping off, each row of the table is one line, so going up by their number finds its top.
+_NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
+
+
+class LiveView:
+    def __init__(self, console: Console, crew: Crew) -> None:
+        self._console, self._crew = console, crew
+        self._in_place = sys.stdout.isatty() and not console.as_json
+        self._shown: list[Line] = []
+
+    def show(self, news: list[News]) -> None:
+        rows = self._rows() if self._in_place else []
+        if not news and rows == self._shown:
+            return
+        self.clear()
+        for item in news:
+            at, text = time.strftime("%H:%M:%S"), one_line(item.text)
+            if self._console.as_json:
+                self._console.note(f"{at} {item.card} {text}")
+            else:
+                self._console.write(
+                    [[(f"{at} ", "dim"), (item.card and f"{item.card} ", "bold"), (text, item.colour)]]
+                )
+        if rows:
+            print(_NO_WRAP, end="")
+            self._console.write(rows)
+            print(_WRAP, end="", flush=True)
+        self._shown = rows
+
+    def clear(self) -> None:
+        if self._shown:
+            print(f"\x1b[{len(self._shown)}F\x1b[J", end="", flush=True)
+        self._shown = []
+
+    def _rows(self) -> list[Line]:
+        crew, size = self._crew, shutil.get_terminal_size()
+        rows = [*map(_row, crew.attempts.values())]
+        landing = [key for key in crew.landing if key not in crew.tally.landed]
+        rows += [
+            [(key, "bold"), ("landing", "blue"), "", "", crew.tally.taken.get(key, "")] for key in landing
+        ]
+        facts = [
+            f"{len(crew.tally.landed):,} landed",
+            f"{crew.outlook['todo'] if crew.outlook else 0:,} to do",
+        ]
+        facts += [duration(crew.tally.seconds), cost_text(dict(crew.tally.usage(crew.attempts.values())))]
+        if crew.pause.is_on:
+            facts.append(f"paused until {time.strftime('%H:%M:%S', time.localtime(crew.pause.until))}")
+        footer: Line = [(clip(" · ".join(facts), size.columns - 1), "dim")]
+        return [*table(rows[: max(size.lines - 3, 1)], size.columns - 1), footer]
+
+
+def _row(attempt: Attempt) -> Line:
+    cost = attempt.reading.cost
+    tokens = attempt.reading.token_totals()
+    spent = f"{sum(tokens):,} tokens" if tokens else "cost unknown"
+    state = attempt.state, "green" if attempt.state == "working" else "yellow"
+    return [
+        (attempt.key, "bold"),
+        state,
+        duration(attempt.seconds),
+        spent if cost is None else f"${cost:,.2f}",
+        attempt.title,
+    ]
+
+
+def summary_lines(summary: Json) -> Iterator[Line]:
+    for name, (heading, colour) in _SECTIONS.items():
+        rows = summary.get(name, ())
+        if rows or name in ("landed", "waiting", "failed"):
+            yield [(f"{heading}: {len(rows):,}", colour if rows else "dim")]
+        for row in rows:
+            facts = (one_line(row[part]) for part in ("kind", "title", "text") if part in row)
+            yield ["  ", (row.get("card", ""), "bold"), "  " + "  ".join(facts)]
+            yield from [[(f"    {row['next']}", "dim")]] if "next" in row else ()
+    for key, denied in summary.get("denied", {}).items():
+        yield [(f"The client denied {key}: ", "yellow"), one_line("; ".join(denied))]
+    if "stopped" in summary:
+        yield [(f"The run stopped early: {one_line(summary['stopped'])}.", "yellow")]
+    left = f" {summary['todo']:,} still to do." if summary.get("todo") else ""
+    agents = f" Agents: {usage_text(summary['usage'])}." if summary["usage"]["attempts"] else ""
+    yield [f"It took {duration(summary['seconds'])}.{agents}{left}"]

@@ -1,0 +1,329 @@
+"""The loop: start an agent on each card that is ready, and land each card that is done, until nothing can move.
+
+It keeps no state of its own. What to start and what to land is read from the board on every turn, so the next run
+goes on where a killed one was, and two runs share the work through their claims. Attempts and landings each run
+in a thread, and report back through one queue; only the loop's own thread changes the crew.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import NamedTuple
+
+from board_mcp.board.code.steps import card_in_git, reserve_card
+from board_mcp.board.crew.outlook import LABEL, Candidate, Outlook, crew_outlook
+from board_mcp.crew.attempt import Attempt, Ending, Pause, seconds_between_looks
+from board_mcp.crew.processes import reap
+from board_mcp.crew.tally import Tally
+from board_mcp.crew.terms import Terms
+from board_mcp.crew.transcripts import Transcripts
+from board_mcp.toolkit.calls import Call
+from board_mcp.toolkit.errors import Refusal, from_os_error
+from board_mcp.toolkit.system.text import count_of
+from board_mcp.workspace.git.repositories import checkout_for
+from board_mcp.workspace.landing.tools import Landed, land_cards, waiting_cards
+from board_mcp.workspace.workspace import Workspace
+from board_mcp.workspace.worktrees.leases import leases
+
+# Gives the main checkout under a new session, which ends with the `with`.
+OpenSeat = Callable[[], AbstractContextManager[Workspace]]
+
+MOST_FAILING_AT_ONCE = 3
+_SMALLEST_BUDGET = 0.01
+_LANDING_TRIED_EVERY = 30  # seconds, for one that waits for a person
+_OUT_OF_REACH_SECONDS = 300
+_OUT_OF_REACH = (
+    "UNREACHABLE",
+    "CONNECTION_LOST",
+    "TIMED_OUT",
+    "SERVER_UNAVAILABLE",
+    "STORE_UNAVAILABLE",
+    "BUSY",
+)
+_OTHERS_WERE_FIRST = (
+    "CARD_TAKEN",
+    "CARD_DONE",
+    "CARD_BLOCKED",
+    "CARD_NOT_FOUND",
+    "DEPENDENCIES_OPEN",
+    "WIP_LIMIT",
+)
+
+
+class News(NamedTuple):
+    card: str
+    text: str
+    colour: str = ""
+
+
+class Halt(NamedTuple):
+    """Why no more cards are taken."""
+
+    why: str
+    is_fault: bool = False
+
+
+class Crew:
+    def __init__(self, terms: Terms, open_seat: OpenSeat, *, watches: bool) -> None:
+        self.terms = terms
+        self.attempts: dict[str, Attempt] = {}
+        self.landing: dict[str, Call] = {}
+        self.tally = Tally()
+        self.pause = Pause()
+        self.halt: Halt | None = None
+        self.outlook: Outlook | None = None
+        self.interruptions = 0
+        self._main, self._open_seat, self._watches = terms.main, open_seat, watches
+        self._transcripts = Transcripts(self._main)
+        self._reports: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._news: list[News] = []
+        self._is_stopping = False
+        self._landing_tried: dict[str, tuple[int, float]] = {}  # which completion, and when
+        self._failing: list[str] = []  # the cards that have failed at once, since one last did not
+        self._next_look = 0.0
+        self._reached_at = time.monotonic()
+
+    def interrupt(self, *, at_once: bool = False) -> None:
+        """For a signal's handler."""
+        self.interruptions += 2 if at_once else 1
+        self._reports.put(self._heed_interruption)
+
+    def work(self, show: Callable[[list[News]], None]) -> None:
+        self._transcripts.sweep()
+        try:
+            while self._turn():
+                show(self._take_news())
+                is_idle = not self.attempts and not self.landing
+                self._hear_reports(max(seconds_between_looks(self._main), is_idle))
+        finally:
+            self._stop_all(
+                Halt("the run failed", is_fault=True) if self.attempts or self.landing else self.halt
+            )
+            while self.attempts or self.landing:
+                self._hear_reports(1)
+        show(self._take_news())
+
+    def _take_news(self) -> list[News]:
+        news, self._news = self._news, []
+        return news
+
+    def _hear_reports(self, seconds: float) -> None:
+        with suppress(Empty):
+            self._reports.get(timeout=seconds)()
+            while True:
+                self._reports.get_nowait()()
+
+    def _turn(self) -> bool:
+        """Whether there is anything left to wait for."""
+        self._heed_limits()
+        if self._is_stopping:
+            return bool(self.attempts or self.landing)
+        if time.monotonic() < self._next_look:
+            return True
+        try:
+            is_expecting = self._look()
+        except Refusal as refusal:
+            is_passing = refusal.code in _OUT_OF_REACH or "retryAfter" in refusal.details
+            has_patience = self._watches or time.monotonic() - self._reached_at < _OUT_OF_REACH_SECONDS
+            if not (is_passing and has_patience):
+                raise
+            self._next_look = time.monotonic() + refusal.details.get("retryAfter", 5)
+            self._news.append(News("", refusal.message, "yellow"))
+            return True
+        self._reached_at = time.monotonic()
+        return bool(self.attempts or self.landing) or (is_expecting and not self.halt)
+
+    def _look(self) -> bool:
+        """Start what can be started. Returns whether more is to be expected."""
+        limits, tally = self.terms.limits, self.tally
+        depth = 2 * limits.agents + len(tally.passed_over) + len(self._failing)
+        site = self.terms.site()
+        outlook = self.outlook = self._main.tracker.run(
+            crew_outlook, site=site, scope=self.terms.scope, limit=depth
+        )
+        unvetted = {card["key"] for card in outlook["unvetted"]}
+        is_deeper = not unvetted <= tally.passed_over.keys()
+        tally.pass_over_unvetted(unvetted)
+        self._land(outlook["toLand"])
+        is_full = limits.cards is not None and len(tally.taken) >= limits.cards
+        cards = [
+            card
+            for card in outlook["startable"]
+            if card["key"] not in {*self.attempts, *self.landing, *tally.passed_over}
+        ]
+        cards.sort(
+            key=lambda card: card["key"] in self._failing
+        )  # if the client is at fault, no card pays twice
+        has_waiting = False
+        for card in cards:
+            if limits.cards is None or card["key"] in tally.taken or len(tally.taken) < limits.cards:
+                has_waiting = not self._start(card) or has_waiting
+        if is_full:
+            return has_waiting
+        return self._watches or has_waiting or is_deeper or (outlook["isMoving"] and outlook["todo"] > 0)
+
+    def _start(self, card: Candidate) -> bool:
+        """False if it has to wait for its turn."""
+        free = self.terms.limits.agents - len(self.attempts)
+        budget = self._budget(free)
+        if self.halt or free <= 0 or self.pause.is_on or (budget is not None and budget < _SMALLEST_BUDGET):
+            return False
+        key = card["key"]
+        with ExitStack() as stack, Call(self.terms.client.name):
+            try:
+                self._refuse_if_elsewhere(key)
+                seat = stack.enter_context(self._open_seat())
+                reap(seat.machine)  # the agent of a run that was killed may be in this very worktree
+                seat.tracker.run(reserve_card, card=key, site=seat.site(), agent=LABEL)
+            except Refusal as refusal:
+                if refusal.code.startswith(("REPOSITORY_", "CLONE_")):
+                    self.tally.passed_over[key] = refusal.message
+                    return False  # so that the next turn looks further
+                if refusal.code not in _OTHERS_WERE_FIRST:
+                    raise
+                return refusal.code == "WIP_LIMIT" and not (self.outlook and self.outlook["isMoving"])
+            say = partial(self._tell_later, key)
+            attempt = self.attempts[key] = Attempt(
+                self.terms, seat, card, self._transcripts, self.pause, budget, say
+            )
+            self.tally.taken[key] = card["title"]
+            self._news.append(News(key, f"started: {card['title']}"))
+            threading.Thread(target=self._attempt, args=(attempt, stack.pop_all()), daemon=True).start()
+        return True
+
+    def _refuse_if_elsewhere(self, key: str) -> None:
+        """The person agreed to this repository's set-up and checks alone."""
+        there, repository = checkout_for(self._main, self._main.tracker.run(card_in_git, card=key), "")
+        if there.clone.id != self._main.clone.id:
+            raise Refusal("CLONE_REQUIRED", f"It is for {repository}: start a run there.")
+
+    def _budget(self, free: int) -> float | None:
+        """An equal share of what is neither spent nor promised to an agent at work."""
+        most = self.terms.limits.cost
+        if most is None:
+            return None
+        promised = sum(attempt.budget or 0 for attempt in self.attempts.values())
+        return (most - (self.tally.usage([])["costUsd"] or 0) - promised) / max(free, 1)
+
+    def _tell_later(self, key: str, text: str) -> None:
+        self._reports.put(lambda: self._news.append(News(key, text, "yellow")))
+
+    def _attempt(self, attempt: Attempt, seat: ExitStack) -> None:
+        outcome: Ending | Exception
+        try:
+            with seat:
+                outcome = attempt.carry_out()
+        except Exception as error:
+            outcome = error
+        self._reports.put(partial(self._attempt_ended, attempt, outcome))
+
+    def _attempt_ended(self, attempt: Attempt, ending: Ending | Exception) -> None:
+        key = attempt.key
+        del self.attempts[key]
+        self.tally.count(attempt)
+        self._news += [News(key, f"was denied: {what}", "yellow") for what in self.tally.denied.get(key, ())]
+        if isinstance(ending, Exception):
+            self._went_wrong(key, ending)
+            return
+        self._news.append(News(key, *self.tally.note_ending(key, ending)))
+        if ending.kind == "sign-in":
+            self._stop_all(Halt(f"{self.terms.client.name} {ending.why}", is_fault=True))
+        if ending.failed_at_once:
+            self._failing += [] if key in self._failing else [key]
+        elif ending.kind in ("handed-in", "asking", "failed"):
+            self._failing = []
+        if len(self._failing) >= MOST_FAILING_AT_ONCE:
+            cards = (
+                f"{count_of(len(self._failing), 'card')} in a row failed at once ({', '.join(self._failing)})"
+            )
+            self._take_no_more(Halt(f"{cards}. The last agent {ending.why}", is_fault=True))
+
+    def _went_wrong(self, key: str, error: Exception) -> None:
+        refusal = from_os_error(error) if isinstance(error, OSError) else error
+        message = refusal.message if isinstance(refusal, Refusal) else repr(refusal)
+        self._news.append(News(key, message, "red"))
+        if not isinstance(refusal, Refusal) or refusal.code not in (*_OUT_OF_REACH, *_OTHERS_WERE_FIRST):
+            self._take_no_more(Halt(message.rstrip("."), is_fault=True))
+
+    def _land(self, done: dict[str, int]) -> None:
+        def is_due(key: str) -> bool:
+            completion, tried_at = self._landing_tried.get(key, (0, 0.0))
+            return completion != done[key] or (
+                self._watches and time.monotonic() - tried_at > _LANDING_TRIED_EVERY
+            )
+
+        due = [key for key in done if key not in self.attempts and key not in self.landing and is_due(key)]
+        if not due or self.terms.submits:
+            return
+        reap(self._main.machine)
+        # Landing removes the worktree, so another run's agent must have left it.
+        in_use = {lease["card"] for lease in leases(self._main.machine.settings.home)}
+        due = [key for key in due if key not in in_use]
+        self._landing_tried.update({key: (done[key], time.monotonic()) for key in due})
+        if keys := [key for key in waiting_cards(self._main) if key in due]:
+            call = Call(LABEL)
+            self.landing.update(dict.fromkeys(keys, call))
+            threading.Thread(target=self._landing, args=(keys, call), daemon=True).start()
+
+    def _landing(self, keys: list[str], call: Call) -> None:
+        outcome: list[Landed] | Exception
+        try:
+            with call:
+                outcome = land_cards(self._main.at(self._main.checkout.root), keys, "run")
+        except Exception as error:
+            outcome = error
+        self._reports.put(partial(self._landing_ended, keys, outcome))
+
+    def _landing_ended(self, keys: list[str], outcome: list[Landed] | Exception) -> None:
+        for key in keys:
+            del self.landing[key]
+        if not isinstance(outcome, Exception):
+            told = ((landed["key"], self.tally.note_landing(landed)) for landed in outcome)
+            self._news += [News(key, *news) for key, news in told if news]
+        elif not self._is_stopping:
+            self._went_wrong(", ".join(keys), outcome)
+            for key in () if self.halt else keys:
+                del self._landing_tried[key]
+
+    def _heed_interruption(self) -> None:
+        if self.interruptions > 1:
+            self._stop_all(Halt("it was interrupted"))
+        else:
+            self._take_no_more(Halt("it was interrupted"))
+            self._news.append(News("", "The agents at work may finish. Ctrl-C again stops them.", "yellow"))
+
+    def _heed_limits(self) -> None:
+        limits, usage = self.terms.limits, self.tally.usage(self.attempts.values())
+        tokens = (usage["inputTokens"] or 0) + (usage["outputTokens"] or 0)
+        if limits.until and time.time() >= limits.until:
+            self._stop_all(Halt(f"the time was up ({limits.until_as_typed})"))
+        elif limits.tokens and tokens >= limits.tokens:
+            self._stop_all(Halt(f"it had used {tokens:,} of {limits.tokens:,} tokens"))
+        elif limits.cost and not self.attempts and (self._budget(limits.agents) or 0) < _SMALLEST_BUDGET:
+            self._take_no_more(Halt(f"it had spent ${usage['costUsd'] or 0:.2f} of ${limits.cost:g}"))
+        elif limits.cost and usage["attempts"] > len(self.attempts) and usage["costUsd"] is None:
+            self._take_no_more(Halt("the agent reports no cost, so --max-cost cannot be kept", is_fault=True))
+        for attempt in self.attempts.values():
+            if (
+                attempt.budget
+                and (attempt.reading.cost or 0) >= attempt.budget
+                and attempt.state == "working"
+            ):
+                attempt.stop("it had spent its share of the cost")
+            elif self.halt and attempt.state == "paused":
+                attempt.stop(self.halt.why)
+
+    def _take_no_more(self, halt: Halt) -> None:
+        self.halt = self.halt or halt
+
+    def _stop_all(self, halt: Halt | None) -> None:
+        self.halt, self._is_stopping = self.halt or halt, True
+        for attempt in self.attempts.values():
+            attempt.stop(halt.why if halt else "")
+        for call in self.landing.values():
+            call.cancel()

@@ -1,0 +1,155 @@
+"""What a run will do. The person agrees to it once, and that covers every step of the run."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from board_mcp.board.claims.claim import Site
+from board_mcp.board.crew.outlook import Scope
+from board_mcp.crew.clients import CLIENTS, Client, Invocation, Launch
+from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system import installation
+from board_mcp.toolkit.system.processes import Child
+from board_mcp.toolkit.system.text import count_of, duration
+from board_mcp.workspace import approvals
+from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.git import branches
+from board_mcp.workspace.git.mode import require_git_tools
+from board_mcp.workspace.landing.checking import lines_for
+from board_mcp.workspace.landing.settings import Route, configured_route, usual_target
+from board_mcp.workspace.landing.tools import check_target
+from board_mcp.workspace.workspace import Workspace
+from board_mcp.workspace.worktrees.setup import setup_steps
+
+_LOOKING_AT_GIT = ("git status", "git diff", "git log", "git show")
+
+
+class Limits(NamedTuple):
+    agents: int = 1
+    attempts: int = 3
+    card_seconds: float = 3600
+    silent_seconds: float = 1200
+    cards: int | None = None
+    cost: float | None = None
+    tokens: int | None = None
+    until: float | None = None  # seconds since 1970
+    until_as_typed: str = ""
+
+    def described(self) -> str:
+        parts = [
+            f"{count_of(self.agents, 'agent')} at once",
+            f"{count_of(self.attempts, 'attempt')} a card",
+            f"{duration(self.card_seconds)} an attempt",
+            f"{duration(self.silent_seconds)} of silence",
+            self.cards and count_of(self.cards, "card"),
+            self.cost and f"${self.cost:g}",
+            self.tokens and count_of(self.tokens, "token"),
+            self.until and f"until {self.until_as_typed}",
+        ]
+        return ", ".join(str(part) for part in parts if part)
+
+
+class Terms:
+    def __init__(
+        self,
+        main: Workspace,
+        client: Client,
+        own_words: Sequence[str],
+        limits: Limits,
+        scope: Scope,
+        submits: bool,
+    ) -> None:
+        require_git_tools(main)
+        self.main, self.client, self.own_words = main, client, own_words
+        self.limits, self.scope, self.submits = limits, scope, submits
+        route = configured_route(main)
+        current = branches.current_branch(main.checkout.root)
+        self.route: Route = {**route, "target": route["target"] or current or usual_target(main)}
+        self.setup = setup_steps(main)
+        self.checks = lines_for(main)[1]
+
+    def site(self) -> Site:
+        return {**self.main.site(), "worktree": f"{self.main.clone.id}/"}
+
+    def setup_in(self, worktree: Workspace) -> list[list[str]]:
+        """An agent can edit its worktree's configuration, so a set-up from there is not what was agreed to."""
+        return setup_steps(worktree) if worktree.config.get("setup") is None else self.setup
+
+    def checks_in(self, worktree: Workspace, card_checks: Sequence[str] = ()) -> list[str]:
+        steps = profiles.steps_for(profiles.current_profile(worktree), worktree.checkout.root, card_checks)
+        return list(map(shlex.join, steps))
+
+    def invocation(
+        self, prompt: str, checks: Sequence[str], scratch: str, budget: float | None = None, session: str = ""
+    ) -> Invocation:
+        # Its client approves every tool of the server beforehand, so the guarded ones are not offered.
+        disabled = [
+            *self.main.machine.settings.disabled,
+            "call_guarded",
+            "db",
+            "ssh",
+            "start_work",
+            "land_card",
+        ]
+        toolsets = "core,git" if self.submits else "core"
+        server = installation.command("--toolsets", toolsets, "--disable", ",".join(disabled))
+        allowed = [shlex.join([*installation.program(), "validation", "run"]), *checks, *_LOOKING_AT_GIT]
+        return self.client.start(Launch(prompt, server, allowed, scratch, self.own_words, budget, session))
+
+    def facts(self) -> Json:
+        """All that the person is shown."""
+        target, pushes = self.route["target"], self.route["push"]
+        invocation = self.invocation("PROMPT", self.checks_in(self.main), "SCRATCH")
+        variables = [f"{name}={shlex.quote(value)}" for name, value in invocation.environment.items()]
+        landed = f"{target}, by {self.route['strategy']}{', pushed to origin' if pushes else ''}"
+        return {
+            "folder": self.main.checkout.root,
+            "agent": " ".join([*variables, shlex.join(invocation.words)]),
+            "setup": list(map(shlex.join, self.setup)) or "none",
+            "checks": self.checks or "none yet",
+            "target": f"pull requests to {target}" if self.submits else landed,
+            "limits": self.limits.described(),
+        }
+
+    def need(self) -> approvals.Need:
+        """Its scope leaves out the paths of this installation and the variables of one terminal."""
+        facts = self.facts()
+        agent = shlex.join([*([self.client.name] if self.client.name in CLIENTS else []), *self.own_words])
+        return approvals.need_of(
+            self.main, "run", "", "Work through the board", facts, {**facts, "agent": agent}
+        )
+
+    def refuse_if_denied(self) -> None:
+        last_steps = ("git_commit", "git_push") if self.submits else ("git_land",)
+        for capability in ("run", "git_branch", "validation", *last_steps):
+            if approvals.rules(self.main, "denials", capability):
+                undo = installation.command_line("permissions", "set", capability, "ask")
+                raise Refusal("APPROVAL_DENIED", f"{capability} is denied in this repository.", next=undo)
+
+    def require_program(self) -> None:
+        if not shutil.which(self.client.program):
+            raise Refusal("PROGRAM_MISSING", f"{self.client.program} is not a program on PATH.")
+
+    def require_start(self) -> None:
+        """A command of the user's own has no way to be tried without being run."""
+        if CLIENTS.get(self.client.name) is self.client:
+            with Child([self.client.program, "--version"], cwd=self.main.checkout.root) as client:
+                finished = client.finish()
+            if finished.status:
+                said = (finished.errors or finished.output).decode("utf-8", "replace").strip()[-500:]
+                raise Refusal("CLIENT_BROKEN", f"`{self.client.program} --version` failed: {said}")
+
+    def require_green_target(self) -> None:
+        verdict = check_target(self.main, self.route) if self.checks else None
+        if verdict and verdict.failure:
+            raise Refusal(
+                "TARGET_RED",
+                f"{self.route['target']} fails its own checks, so no agent could finish a card. {verdict.failure}"
+                " Mend it, or pass `allowRed` if the first card does.",
+                failing=list(verdict.failing),
+                log=verdict.log[-2000:],
+            )

@@ -1,0 +1,159 @@
+import signal
+import sys
+from datetime import datetime
+
+import pytest
+
+from board_mcp.cli.commands.crew.limits import limits_from, moment
+from board_mcp.toolkit.errors import Refusal
+from tests.crew.conftest import processes_in, wait_until
+
+
+def cards_in(summary, section):
+    return [row["card"] for row in summary.get(section, ())]
+
+
+def test_nothing_starts_without_a_typed_yes(cli, agent, repo):
+    card = agent.add()
+    cli.refused("TERMINAL_REQUIRED", "run", "--yes", "--", "true")
+    status, screen = cli.in_person("run", "--agents", "2", "--", "true", typing="no\n")
+    assert status == 1
+    assert "unittest discover" in screen
+    assert "2 agents at once" in screen
+    assert agent("get_card", card=card)["column"] == "Todo"
+    assert repo.git("branch") == "* main"
+
+
+def test_a_remembered_consent_is_for_that_same_run(runs, cli, agent, repo):
+    runs.agree(command=["true"])
+    agent.add()
+    cli.refused("TERMINAL_REQUIRED", "run", "--", "false")
+    cli.refused("TERMINAL_REQUIRED", "run", "--max-attempts", "9", "--", "true")
+    repo.write("app.py", "VALUE = 0\n").commit()
+    assert cli.refused("TARGET_RED", "run", "--", "true")["failing"]
+    cli("permissions", "revoke", "run")
+    cli.refused("TERMINAL_REQUIRED", "run", "--", "true")
+
+
+def test_a_dry_run_shows_the_order_and_the_command(cli, agent, repo):
+    first = agent.add(priority="low")
+    later, urgent = agent.add(priority="urgent", dependsOn=[first]), agent.add(priority="urgent")
+    plan = cli.json("run", "--dry-run", "--client", "Codex", "--client-arg=--model=a,b")
+    assert [card["key"] for card in plan["order"]] == [urgent, first, later]
+    assert plan["agent"].startswith("codex exec --json -s workspace-write")
+    assert plan["agent"].endswith("--model=a,b -")
+    assert repo.git("branch") == "* main"
+    cli.refused("INVALID_ARGUMENT", "run", "--dry-run", "--client", "codex", "--max-cost", "5")
+    cli.refused("INVALID_ARGUMENT", "run", "--dry-run", "--client", "claud")
+
+
+def test_the_command_line_in_the_worktree_acts_as_the_holder_of_that_card_alone(runs, cli, agent, repo):
+    script = """
+        set -e; echo '# more' >> app.py
+        "$@" --json call claim_card --card API-2 | grep CARD_TAKEN
+        "$@" --json next | grep '"key":"API-1"'
+        "$@" --json call validate --card $BOARD_MCP_CARD > ../ticket
+        $0 -c 'import json; print(*json.load(open("../ticket"))["commands"])' | sh
+        "$@" done $BOARD_MCP_CARD --report Done --method tested --evidence test_app.py:8
+        "$@" next | grep 'End your turn'; echo all as expected
+    """
+    runs.agree("--max-cards", "1", command=["sh", "-c", script, sys.executable, *cli.program])
+    first, second = agent.add(), agent.add()
+    summary = runs.finish()
+    assert (summary["status"], cards_in(summary, "landed")) == (0, [first])
+    assert "all as expected" in cli("logs", first)
+    assert "cost unknown" in cli("show", first)
+    assert agent("get_card", card=second)["column"] == "Todo"
+
+
+def test_three_cards_that_fail_at_once_stop_the_run(runs, agent):
+    runs.agree(command=["false"])
+    cards = [agent.add() for _ in range(4)]
+    summary = runs.finish()
+    assert summary["status"] == 1
+    assert "3 cards in a row failed at once" in summary["stopped"]
+    assert [agent("get_card", card=card).get("usage", {}).get("attempts") for card in cards] == [
+        1,
+        1,
+        1,
+        None,
+    ]
+
+
+def test_a_sign_in_failure_stops_at_once(runs, agent):
+    runs.agree(command=["sh", "-c", "echo 'Not logged in. Please run /login'; exit 1"])
+    agent.add(), agent.add()
+    summary = runs.finish()
+    assert (summary["status"], summary["usage"]["attempts"]) == (1, 1)
+    assert "not signed in" in summary["stopped"]
+
+
+def test_no_card_is_taken_once_the_cost_is_spent(runs, agent):
+    runs.agree("--max-cost", "$0.25")
+    first, _ = agent.add("plain"), agent.add("plain")
+    summary = runs.finish()
+    assert (summary["status"], cards_in(summary, "landed")) == (4, [first])
+
+
+def test_ctrl_c_lets_agents_finish(runs, agent):
+    runs.agree()
+    first, second = agent.add("wait"), agent.add("plain")
+    process = runs.start()
+    runs.wait_for(f"at-work-{first}")
+    process.send_signal(signal.SIGINT)
+    (runs.notes / "go-on").touch()
+    summary = runs.finish(process)
+    assert (summary["status"], cards_in(summary, "landed")) == (130, [first])
+    assert agent("get_card", card=second)["column"] == "Todo"
+
+
+def test_taking_a_card_stops_its_agent_and_a_signal_stops_the_others(runs, agent, tmp_path):
+    runs.agree("--agents", "2")
+    taken, other = agent.add("wait"), agent.add("wait")
+    process = runs.start("--watch")
+    runs.wait_for(f"at-work-{taken}"), runs.wait_for(f"at-work-{other}")
+    agent("claim_card", card=taken, takeOver=True, reason="It is mine")
+    wait_until(lambda: len(processes_in(tmp_path / "api.worktrees")) < 2)
+    process.send_signal(signal.SIGTERM)
+    summary = runs.finish(process)
+    assert other in cards_in(summary, "unfinished")
+    assert processes_in(tmp_path / "api.worktrees") == []
+
+
+def test_two_runs_share_the_work(runs, agent):
+    runs.agree()
+    pair = [agent.add("text ours theirs"), agent.add("rename")]
+    (
+        (runs.notes / "use").symlink_to("ours"),
+        (runs.notes / "theirs").symlink_to("rename"),
+    )  # each waits for the other
+    last = agent.add("plain", dependsOn=pair)
+    summaries = [runs.finish(process) for process in (runs.start(), runs.start())]
+    assert [summary["status"] for summary in summaries] == [0, 0]
+    assert [runs.starts(card) for card in (*pair, last)] == [1, 1, 1]
+    assert agent("get_card", card=last)["landing"]["state"] == "landed"
+
+
+@pytest.mark.parametrize(
+    ("typed", "seconds"), [("60", 3600), ("0.5", 30), ("90s", 90), ("1h 30 min", 5400), ("1,5 Hours", 5400)]
+)
+def test_a_time_limit_is_read_as_people_type_it(typed, seconds):
+    assert limits_from({"cardTimeout": typed}).card_seconds == seconds
+
+
+@pytest.mark.parametrize(
+    ("typed", "named"),
+    [("07:00", "2027-03-02T07:00"), ("11 PM", "2027-03-01T23:00"), ("8h", "2027-03-02T06:00")],
+)
+def test_until_is_the_next_such_time(typed, named):
+    assert moment(typed, datetime(2027, 3, 1, 22).timestamp()) == datetime.fromisoformat(named).timestamp()
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"until": "7"}, {"until": "25:00"}, {"until": "2020-01-01"}, {"maxCost": "1,000"}, {"silence": "0"}],
+)
+def test_a_limit_that_is_unclear_is_refused(given):
+    with pytest.raises(Refusal) as refused:
+        limits_from(given)
+    assert [refused.value.details["field"]] == list(given)
