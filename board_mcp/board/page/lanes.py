@@ -1,4 +1,4 @@
-"""The board as a grid of lanes and columns, and dropping a card into it."""
+"""The board as a grid of lanes and columns."""
 
 from __future__ import annotations
 
@@ -6,17 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
-from board_mcp.board.cards.card import find_card, load_cards
-from board_mcp.board.cards.moves import Moved, move_card
+from board_mcp.board.cards.card import load_cards
 from board_mcp.board.cards.rows import LEAN, describe_all
-from board_mcp.board.columns.roles import find_column
+from board_mcp.board.page.changes import MOST_AT_ONCE
 from board_mcp.board.search.filters import ORDERS, Filters, OrderName, Selection
 from board_mcp.board.search.lists import select
 from board_mcp.board.sprints.sprint import select_sprints, sprint_id
 from board_mcp.board.transaction import Board, Column
-from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, CardRef
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
-from board_mcp.toolkit.errors import invalid
+from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, OPEN
+from board_mcp.toolkit.declare import Effect, Json, Limit, step
+from board_mcp.toolkit.errors import Refusal, invalid
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -50,7 +49,14 @@ def _sprint_lanes(board: Board, used: set[int]) -> list[Lane]:
 
 
 def _epic_lanes(board: Board, used: set[int]) -> list[Lane]:
-    epics = sorted(load_cards(board, used), key=lambda epic: (epic.closed, epic.priority, -epic.id))
+    """An open epic without children has a lane too, so that it can be given its first."""
+    childless = board.db.column(
+        f"SELECT c.id FROM cards c WHERE c.board_id = ? AND c.closed = {OPEN} AND c.type = 'epic'"
+        f" AND NOT EXISTS (SELECT 1 FROM cards WHERE epic_id = c.id AND type <> 'epic' AND closed <> {DELETED})",
+        board.id,
+    )
+    epics = load_cards(board, used.union(childless))
+    epics.sort(key=lambda epic: (epic.closed, epic.id not in used, epic.priority, -epic.id))
     return [Lane(epic.id, epic.key, epic.title, epic.key) for epic in epics]
 
 
@@ -102,9 +108,7 @@ def board_lanes(
     """`limits` says how many cards to give of a cell, which is named `lane id/column`."""
     if not all(type(limit) is int and 0 < limit <= MOST_IN_A_CELL for limit in (limits or {}).values()):
         raise invalid("limits", f"must be from 1 to {MOST_IN_A_CELL}")
-    selection = select(board, {"q": q, **filters})
-    if lanes == "epic":
-        selection.narrow("c.type <> 'epic'")
+    selection = _select(board, q, lanes, filters)
     lane_column, lanes_among = _KINDS[lanes]
     cells = _Cells(board, selection, lane_column, "position" if order_by == "relevance" else order_by)
     named = lanes_among(board, {lane for lane, _ in cells.counts if lane})
@@ -137,23 +141,26 @@ def board_lanes(
     }
 
 
-@step(effect=Effect.WRITE)
-def place_card(
+@step(effect=Effect.READ)
+def matching_cards(
     board: Board,
-    card: CardRef,
-    column: Name,
-    before: Name = "",
-    reason: Annotated[str, Limit(2000)] = "",
-) -> Moved:
-    """`move_card`, with the place given by a neighbour, since a filtered page does not know its number."""
-    target, destination = find_card(board, card), find_column(board, column)
-    neighbour = find_card(board, before, "before", deleted_too=True) if before else None
-    position = 10**9
-    if neighbour and neighbour.column_id == destination.id and destination.role not in CLOSEDNESS:
-        position = board.db.value(
-            f"SELECT COUNT(*) + 1 FROM cards WHERE column_id = ? AND closed <> {DELETED} AND id <> ?"
-            " AND (position, id) < (?, ?)",
-            *(destination.id, target.id, neighbour.position, neighbour.id),
-        )
-    is_there = target.column_id == destination.id
-    return move_card(board, card, column, None if is_there and target.closed else position, reason)
+    q: Annotated[str, Limit(1000)] = "",
+    order_by: OrderName = "position",
+    lanes: Literal["sprint", "epic"] | None = None,
+    **filters: Unpack[Filters],
+) -> list[str]:
+    """The keys of all the cards that `board_lanes` counts."""
+    selection = _select(board, q, lanes, filters)
+    order = ORDERS["position" if order_by == "relevance" else order_by].sql()
+    query = f"SELECT c.id FROM cards c WHERE {selection.sql()} ORDER BY {order} LIMIT ?"
+    ids = board.db.column(query, *selection.parameters, MOST_AT_ONCE + 1)
+    if len(ids) > MOST_AT_ONCE:
+        raise Refusal("LIMIT_REACHED", f"At most {MOST_AT_ONCE:,} cards change at once. Narrow the filters.")
+    return list(map(board.key, ids))
+
+
+def _select(board: Board, q: str, lanes: str | None, filters: Filters) -> Selection:
+    selection = select(board, {"q": q, **filters})
+    if lanes == "epic":
+        selection.narrow("c.type <> 'epic'")
+    return selection

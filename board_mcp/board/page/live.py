@@ -23,11 +23,10 @@ _MOST_CHOICES = 200
 _MOST_HELD = 200
 
 
-@step(effect=Effect.READ)
-def board_pulse(board: Board, since: Annotated[int | None, Limit(2**53)] = None) -> Json:
-    """The newest event, those after `since`, and the claims that have stalled, which is no event."""
+def _news(board: Board, since: int | None) -> Json:
+    """The newest event, and those after `since` that name a card."""
     events = board.db.rows(
-        "SELECT id, card_id, kind, user_id, agent FROM events WHERE board_id = ? AND id > ? ORDER BY id DESC LIMIT ?",
+        "SELECT * FROM events WHERE board_id = ? AND id > ? ORDER BY id DESC LIMIT ?",
         *(board.id, since or 0, 1 if since is None else _MOST_CHANGES),
     )
     return {
@@ -37,18 +36,18 @@ def board_pulse(board: Board, since: Annotated[int | None, Limit(2**53)] = None)
             for event in events
             if since is not None and event["card_id"]
         ],
-        "stalled": [claim.key for claim in newest_claims(board, _MOST_HELD) if claim.is_stalled],
     }
 
 
 @step(effect=Effect.READ)
-def board_outline(board: Board) -> Json:
-    """What the page's frame, filters and forms offer."""
+def board_outline(board: Board, since: Annotated[int | None, Limit(2**53)] = None) -> Json:
+    """What the page's frame, filters and forms offer, and what has happened since an event."""
     limits = wip_limits(board)
     open_epics = f"WHERE c.board_id = ? AND c.closed = {OPEN} AND c.type = 'epic' ORDER BY c.id DESC LIMIT ?"
     labels = "SELECT name FROM labels WHERE board_id = ? ORDER BY folded LIMIT ?"
     sprints = select_sprints(board, "state <> 'deleted' ORDER BY number DESC LIMIT ?", _MOST_CHOICES)
     return {
+        **_news(board, since),
         "user": board.user_name(board.user_id),
         "role": access.find_board(board, "", board.uid)["role"],
         "columns": [

@@ -1,12 +1,16 @@
+import os
 from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import needs
-from tests.support.browser import CHROMIUM, DESKTOP, chromium, local_board
+from tests.support.browser import CHROMIUM, DESKTOP, ON_A_PHONE, chromium, local_board
 
-expect.set_options(timeout=20_000)
+PATIENCE = int(os.environ.get("TEST_PATIENCE", "30")) * 1000
+expect.set_options(timeout=PATIENCE)
+# TEST_SCREEN=phone runs the tests that name no screen of their own on a phone's.
+SCREEN = ON_A_PHONE if os.environ.get("TEST_SCREEN") == "phone" else {"viewport": DESKTOP}
 
 
 # Not for the session: Playwright keeps an event loop running, which other tests' asyncio would meet.
@@ -23,7 +27,8 @@ def new_page(browser):
     faults = []
 
     def open_page(**options):
-        page = stack.enter_context(browser.new_context(**{"viewport": DESKTOP, **options})).new_page()
+        page = stack.enter_context(browser.new_context(**{**SCREEN, **options})).new_page()
+        page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

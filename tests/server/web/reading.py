@@ -30,6 +30,7 @@ def answer(page, confirm, **fields):
     asked = question.get_attribute("aria-label")
     click(question, confirm)
     expect(page.get_by_role("dialog", name=asked, exact=True)).to_have_count(0)
+    page.mouse.move(0, 0)  # or a quick click on the same spot would count as a double one
 
 
 def edit(panel, label, text):
@@ -37,3 +38,63 @@ def edit(panel, label, text):
     panel.get_by_label(label, exact=True).fill(text)
     click(panel, "Save")
     expect(panel.get_by_role("button", name="Save")).to_have_count(0)
+
+
+def open_menu(page):
+    """On a phone, the sidebar is behind it."""
+    if page.get_by_role("button", name="Menu").is_visible():
+        click(page, "Menu")
+
+
+def go_to(page, name):
+    open_menu(page)
+    page.get_by_role("navigation").get_by_role("link", name=name).click()
+    expect(page.get_by_role("heading", name=name, level=1)).to_be_visible()
+
+
+def question(page):
+    return page.locator("dialog.ask").last
+
+
+def notice(page):
+    return page.locator(".toast")
+
+
+def fill(page, confirm, **fields):
+    for name, value in fields.items():
+        page.locator(f'[name="{name}"]').fill(value)
+    click(page, confirm)
+
+
+def shown_once(page, label):
+    text = page.get_by_role("textbox", name=label).input_value()
+    answer(page, "Done")
+    return text
+
+
+def sign_in(page, team, name, query=""):
+    """Without the wait for a password's hash."""
+    headers = team.browser(name).headers
+    cookie, _, token = headers["Cookie"].partition("=")
+    page.context.add_cookies([{"name": cookie, "value": token, "url": team.url}])
+    page.add_init_script(f"localStorage.csrf ??= '{headers['X-CSRF-Token']}'")
+    page.goto(f"{team.url}/?{query}")
+    page.wait_for_selector("main")
+    return page
+
+
+class HeldCalls:
+    """Keeps the page's calls of one operation from the server, until the test lets each go on or fail."""
+
+    def __init__(self, page, operation):
+        self._page, self._held = page, []
+        name = f'"name":"{operation}"'
+        page.route(
+            "**/api/call",
+            lambda route: self._held.append(route) if name in route.request.post_data else route.fallback(),
+        )
+
+    def next(self):
+        while not self._held:
+            self._page.evaluate("new Promise(requestAnimationFrame)")
+        return self._held.pop(0)

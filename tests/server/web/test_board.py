@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.server.web.reading import answer, cell, click, expect_keys, tile
+from tests.server.web.reading import answer, cell, click, expect_keys, go_to, tile
 from tests.support.browser import PHONE, local_board
 
 
@@ -56,9 +56,10 @@ def test_dropping_on_done_asks_for_a_reason_and_the_card_says_so(agent, open_boa
     assert (completion["ground"], completion["reason"]) == ("override", "Done by hand.")
 
     tile(page, key).drag_to(cell(page, "Cancelled"))
-    answer(page, "Reopen")
     answer(page, "Cancel the card", reason="Not needed.")
     expect_keys(cell(page, "Cancelled"), key)
+    tile(page, key).click()
+    expect(page.locator(".lead")).to_contain_text("Cancelled: Not needed.")
 
 
 def test_an_agents_work_and_its_death_appear_by_themselves(agent, start_agent, repo, open_board):
@@ -105,6 +106,14 @@ def test_search_filters_and_views_live_in_the_address(agent, open_board):
     click(page, "Clear")
     expect_keys(page, crash, form, typo)
 
+    go_to(page, "Board")
+    page.get_by_label("Type", exact=True).select_option("")
+    click(page, "Save to “Auth bugs”")
+    expect(page.get_by_role("button", name="Delete view")).to_be_visible()
+    assert agent("view_get")["filter"] == {"label": "auth"}
+    click(page, "Clear")
+    expect_keys(page, crash, form, typo)
+
     page.keyboard.press("/")
     page.keyboard.type("logn")
     expect_keys(page, crash, form)
@@ -138,6 +147,12 @@ def test_a_drop_in_another_lane_changes_the_sprint_or_the_epic(agent, open_board
     expect_keys(cell(page, "Backlog, Payments"), loose)
     card = agent("get_card", card=loose)
     assert (card["sprint"], card["epic"], card["column"]) == ("One", epic, "Backlog")
+
+    childless = agent.add("Coupons", type="epic")
+    page.get_by_role("link", name="Coupons").click()
+    click(page, "Add a child")
+    answer(page, "Add", title="First child")
+    assert agent("get_card", card=childless)["childCount"] == 1
 
 
 def test_boards_are_switched_and_long_columns_unfold_on_a_phone(agent, open_board):

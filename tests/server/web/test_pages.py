@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.board.monitor.conftest import Reporter
 from tests.board.monitor.events import batch, error, frame, span, transaction
-from tests.server.web.reading import answer, click, tile
+from tests.server.web.reading import answer, click, go_to, tile
 
 
 def test_the_graph_puts_each_card_after_those_it_waits_for(agent, open_board):
@@ -15,6 +15,7 @@ def test_the_graph_puts_each_card_after_those_it_waits_for(agent, open_board):
     lefts = [tile(page, key).bounding_box()["x"] for key in (free, first, second, third)]
     assert lefts[0] == lefts[1] < lefts[2] < lefts[3]
     assert (page.locator(".graph > svg path").count(), page.locator("path.critical").count()) == (3, 2)
+    expect(page.locator(".tile", has_text="Ready").locator(".key")).to_have_text([first, free])
     tile(page, third).click()
     expect(page.locator("#panel")).to_contain_text(f"Waits for {free}, {second}")
 
@@ -40,21 +41,20 @@ def test_charts_draw_the_reports_figures_and_give_them_as_tables(agent, open_boa
     expect(page.locator(".shares")).to_have_text("Override1")
 
 
-def test_decisions_and_the_context_are_written_and_a_crossed_edit_is_noticed(agent, open_board):
-    agent("log_decision", decision="Use floats", confidence="unverified")
+def test_decisions_are_superseded_and_found_by_id_and_card(agent, open_board):
+    key = agent.add()
+    agent("log_decision", decision="Use floats", confidence="unverified", card=key)
+    agent("log_decision", decision="Use tabs", confidence="unverified")
     page = open_board("page=decisions")
-    click(page, "Supersede")
+    click(page.locator('[data-key="D1"]'), "Supersede")
     answer(page, "Record", decision="Use cents")
-    expect(page.get_by_text("Superseded by D2")).to_be_visible()
+    expect(page.get_by_text("Superseded by D3")).to_be_visible()
     assert agent("list_decisions")["decisions"][0]["source"] == "person"
 
-    click(page, "Edit")
-    page.locator("dialog textarea").fill("Mine")
-    agent("set_project_context", text="Theirs")
-    click(page, "Save")
-    expect(page.locator("dialog pre")).to_have_text("Theirs")
-    answer(page, "Replace theirs")
-    expect(page.locator(".box .markdown")).to_have_text("Mine")
+    for typed, found in {"d2": ["tabs"], key: ["cents", "floats"], "": ["cents", "tabs", "floats"]}.items():
+        page.get_by_label("Search decisions").fill(typed)
+        expect(page.locator("article h2")).to_contain_text(found)
+        expect(page.locator("article")).to_have_count(len(found))
 
 
 def test_columns_and_sprints_are_managed(agent, open_board):
@@ -77,6 +77,35 @@ def test_columns_and_sprints_are_managed(agent, open_board):
     click(page, "Complete")
     answer(page, "Complete")
     assert agent("list_sprints")["sprints"][0]["state"] == "completed"
+    go_to(page, "Charts")
+    expect(page.get_by_role("figure", name="Velocity")).to_be_visible()
+    go_to(page, "Settings")
+    click(page, "Delete One")
+    answer(page, "Delete")
+    assert agent("list_sprints")["total"] == 0
+
+
+def test_a_board_is_renamed_archived_deleted_and_erased(agent, open_board):
+    key = agent.add()
+    page = open_board("page=settings")
+    click(page, "Rename")
+    answer(page, "Rename", name="Shop")
+    expect(page).to_have_title("Settings · Shop")
+    click(page, "Archive")
+    answer(page, "Archive")
+    expect(page.get_by_text("This board is archived")).to_be_visible()
+    expect(page.get_by_role("button", name="New column")).to_have_count(0)
+    click(page, "Delete")
+    answer(page, "Delete")
+    click(page, "Restore")
+    expect(page.get_by_role("button", name="New column")).to_be_visible()
+    assert agent.keys() == [key]
+
+    click(page, "Delete")
+    answer(page, "Delete")
+    click(page, "Erase for good")
+    answer(page, "Erase", name="Shop")
+    assert agent("list_boards", state="all")["total"] == 0
 
 
 def test_the_monitor_leads_from_a_dsn_to_a_card_and_shows_events_as_text(agent, open_board):
@@ -95,21 +124,21 @@ def test_the_monitor_leads_from_a_dsn_to_a_card_and_shows_events_as_text(agent, 
     application.send(
         transaction("/cart", measurements={"lcp": {"value": 5000}}), ("event", {"message": "Bare"})
     )
-    page.reload()
     expect(page.locator(".figure b")).to_have_text(["2", "3", "200 ms", "33.3%"])
     expect(page.get_by_role("row", name="/cart 5 s").locator(".is-bad")).to_be_visible()
     expect(page.locator(".plot")).to_have_count(4)
     page.get_by_role("button", name="Seen").first.click()
-    expect(page.locator(".banner")).to_have_count(0)
+    expect(page.locator(".banner")).to_have_count(1)
 
-    page.get_by_role("link", name="Bare").click()
+    page.get_by_role("table").get_by_role("link", name="Bare").click()
     expect(page.locator(".facts")).to_contain_text("Unresolved")
     click(page, "Resolve")
     expect(page.locator(".facts")).to_contain_text("Resolved")
     page.go_back()
-    page.get_by_role("link", name="KeyError").click()
+    page.get_by_role("table").get_by_role("link", name="KeyError").click()
     expect(page.get_by_role("listitem")).to_contain_text(hostile)
     click(page, "Make a card")
     page.get_by_role("link", name="API-2").click()
     expect(page.locator("#panel")).to_contain_text("onerror")
+    expect(page.locator("#panel").get_by_role("link", name="E-1 in the monitor")).to_be_visible()
     assert page.locator("[onerror], a[href*='example.invalid']").count() == 0

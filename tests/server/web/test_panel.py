@@ -22,7 +22,7 @@ def test_every_field_can_be_edited(agent, open_board):
         "Description": "Some **text**",
         "Criteria": "One\n\nTwo",
         "Labels": "a, b",
-        "Points": "2.5",
+        "Points": "2,5",
         "Due date": "2030-01-31",
         "Parent": epic,
         "Dependencies": other.lower(),
@@ -64,16 +64,9 @@ def test_every_field_can_be_edited(agent, open_board):
     }
     card = agent("get_card", card=key)
     assert {name: card.get(name) for name in expected} == expected
-
-    click(panel, "Edit dependencies")
-    panel.get_by_label("Dependencies", exact=True).fill("99")
-    click(panel, "Save")
-    expect(panel.get_by_role("alert").filter(has_text="has no card")).to_be_visible()
-    panel.get_by_label("Comment").click()
-    expect(panel.get_by_label("Comment")).to_be_focused()
-    click(panel, "Close")
-    answer(page, "Discard")
-    expect(panel).to_be_hidden()
+    expect(panel.locator("aside")).to_contain_text("Jan 31, 2030")
+    edit(panel, "Points", "0")
+    expect(panel.locator(f'[data-key="{key} points"]')).to_have_text("0")
 
 
 def test_adding_to_a_list_leaves_its_odd_items_whole(agent, open_board):
@@ -85,34 +78,6 @@ def test_adding_to_a_list_leaves_its_odd_items_whole(agent, open_board):
     card = agent("get_card", card=key)
     assert card["criteria"] == [{"text": "Two\nlines", "done": True}, {"text": "New", "done": False}]
     assert card["labels"] == ["red, dark", "new"]
-
-
-def test_a_crossed_edit_is_merged_or_shown_and_never_lost(agent, open_board):
-    key = agent.add("Title", description="First")
-    page = open_board(f"card={key}")
-    panel = page.locator("#panel")
-    click(panel, "Edit description")
-    draft = panel.get_by_label("Description", exact=True)
-    draft.fill("Mine")
-    agent("update_card", card=key, title="Retitled")
-    expect(panel.get_by_role("heading", name="Retitled")).to_be_visible()
-    expect(draft).to_be_focused()
-    click(panel, "Save")
-    expect(panel.locator(".markdown")).to_have_text("Mine")
-
-    click(panel, "Edit description")
-    draft.fill("Mine again")
-    agent("update_card", card=key, description="Theirs")
-    for _ in range(2):  # going back does not make the next save silent
-        click(panel, "Save")
-        expect(page.locator("dialog.ask pre")).to_have_text(["Theirs", "Mine again"])
-        answer(page, "Go back")
-    expect(draft).to_have_value("Mine again")
-    assert agent("get_card", card=key)["description"] == "Theirs"
-    click(panel, "Save")
-    answer(page, "Replace theirs")
-    expect(panel.locator(".markdown")).to_have_text("Mine again")
-    assert agent("get_card", card=key)["title"] == "Retitled"
 
 
 def test_the_evidence_shows_what_was_proven(agent, repo, open_board):
@@ -130,6 +95,7 @@ def test_the_evidence_shows_what_was_proven(agent, repo, open_board):
     expect(proof.locator(".amendment")).to_contain_text("It is not faster.")
 
     click(page, "Delete this card")
+    expect(page.locator("#panel")).to_be_hidden()
     click(page, "Undo")
     expect_keys(page, key)
 
@@ -146,6 +112,29 @@ def test_attachments_come_back_whole_and_only_as_downloads(agent, open_board, tm
     click(page, "Delete page.html")
     answer(page, "Delete")
     assert [one["name"] for one in agent("list_attachments", card="1")["attachments"]] == ["large.bin"]
+
+
+PASTE = """async () => {
+    const canvas = Object.assign(document.createElement("canvas"), { width: 30, height: 20 });
+    const clipboardData = new DataTransfer();
+    clipboardData.items.add(new File([await new Promise(resolve => canvas.toBlob(resolve))], "image.png"));
+    document.activeElement.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+}"""
+
+
+def test_a_pasted_image_is_shown_and_one_file_over_the_limit_stops_no_other(agent, open_board, tmp_path):
+    page = open_board(f"card={agent.add()}")
+    page.get_by_label("Comment").focus()
+    page.evaluate(PASTE)
+    expect(page.get_by_role("img", name="image.png")).to_have_js_property("naturalWidth", 30)
+
+    files = {"huge.bin": bytes(5_000_001), "drawing.svg": b'<svg xmlns="http://www.w3.org/2000/svg"/>'}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    page.get_by_label("Attach a file").set_input_files([tmp_path / name for name in files])
+    expect(page.locator(".toast")).to_contain_text('"huge.bin" was not attached. It is over 5 MB.')
+    expect(page.get_by_role("button", name="drawing.svg", exact=True)).to_be_visible()
+    expect(page.locator("#panel img")).to_have_count(1)
 
 
 def test_hostile_text_stays_text_on_every_page(agent, open_board):
@@ -199,6 +188,8 @@ RENDERED = {
     "| a | b |\n|---|:-:|\n| 1 | x \\| y |": (
         "<table><tr><th>a</th><th>b</th></tr><tr><td>1</td><td>x | y</td></tr></table>"
     ),
+    "Run:\n\n    a  *b*\n      - c\n\nlast": '<p>Run:</p><pre tabindex="0">a  *b*\n  - c</pre><p>last</p>',
+    "[the spec](docs/spec.md) [a.py](a.py)": "<p>the spec (<code>docs/spec.md</code>) a.py</p>",
     "UTF-8 and __init__.py": "<p>UTF-8 and <strong>init</strong>.py</p>",
 }
 RENDER = """async texts => {

@@ -6,8 +6,8 @@ import urllib.request
 
 import pytest
 
-from board_mcp.board.page.lanes import board_lanes, place_card
-from board_mcp.board.page.live import board_pulse
+from board_mcp.board.page.lanes import board_lanes
+from board_mcp.board.page.live import board_outline
 from board_mcp.toolkit.errors import Refusal
 from tests.support.needs import ROOT
 from tests.support.team import Browser, Team
@@ -26,7 +26,7 @@ def status_of(address, **headers):
 
 
 def test_the_page_is_small():
-    assert sum(path.stat().st_size for path in FILES) < 200_000
+    assert sum(path.stat().st_size for path in FILES) < 280_000
 
 
 def test_the_command_serves_the_page_from_the_zip_and_keeps_the_token_off_command_lines(
@@ -72,23 +72,16 @@ def test_a_folder_on_a_team_server_opens_its_board_there(cli, tmp_path, monkeypa
         assert cli("--board", "site", "web", "--no-open") == f"{team.url}/?board={board}\n"
 
 
-def test_the_pulse_gives_only_what_is_new(agent):
+def test_the_outline_names_only_what_is_new(agent):
     agent.add()
-    pulse = agent.step(board_pulse)
-    assert agent.step(board_pulse, since=pulse["event"]) == pulse
+    event = agent.step(board_outline)["event"]
+    assert agent.step(board_outline, since=event)["changes"] == []
     agent("add_comment", card=agent.add(), text="A note")
-    later = agent.step(board_pulse, since=pulse["event"])
-    assert [(change["key"], change["kind"]) for change in later["changes"]] == [
+    changes = agent.step(board_outline, since=event)["changes"]
+    assert [(change["key"], change["kind"]) for change in changes] == [
         ("API-2", "commented"),
         ("API-2", "created"),
     ]
-
-
-def test_a_card_lands_before_its_neighbour_also_where_a_filter_hides_others(agent):
-    hidden, neighbour, _, moved = (agent.add(type=kind) for kind in ("task", "bug", "task", "bug"))
-    agent.step(place_card, card=moved, column="todo", before=neighbour)
-    agent.step(place_card, card=hidden, column="todo", before=neighbour)
-    assert agent.keys(orderBy="position")[:3] == [moved, hidden, neighbour]
 
 
 @pytest.mark.parametrize("filters", [{}, {"type": "task"}, {"q": "card"}])

@@ -1,13 +1,17 @@
 // The board: columns, lanes and quick add.
 
-import { h, icon } from "../kit/dom.js";
-import { clearFilters, currentFilters, filterBar, searchBox } from "./filters.js";
-import { count, number } from "../kit/format.js";
-import { carried, moveCard, movingHandlers } from "./moving.js";
 import { pageHeader } from "../frame/shell.js";
-import { address, call, canWrite, cardLink, given, params, redraw, refresh, state, write } from "../kit/state.js";
+import { h, icon } from "../kit/dom.js";
+import { drafts } from "../kit/drafts.js";
+import { count, number } from "../kit/format.js";
+import { address, call, canWrite, given, params, refresh, state } from "../kit/state.js";
+import { button, empty, failure, iconButton } from "../kit/widgets.js";
+import { adder, addingIn, startAdding, stopAdding, unsent } from "./adding.js";
+import { changeCards } from "./changes.js";
+import { cardSearch, clearFilters, currentFilters, filterBar } from "./filters.js";
+import { carried, movingHandlers } from "./moving.js";
+import { clearSelection, pickMark, selectMatching, selected, selectionBar } from "./selection.js";
 import { meter, tile } from "./tile.js";
-import { announce, button, empty, failure, form, iconButton, toast } from "../kit/widgets.js";
 
 // For each kind of lane: the card's field that puts it there, and the lane of cards without one.
 const LANES = { sprint: ["sprint", "No sprint"], epic: ["parent", "No epic"] };
@@ -15,8 +19,7 @@ const TAKES_NEW_CARDS = ["backlog", "todo"];
 const MORE_AT_ONCE = 50;
 const MOST_IN_A_CELL = 1000;
 
-let unfolded = { search: "", limits: {} };
-let adding = null;
+let unfolded = { question: "", limits: {} };
 let moved = null;
 
 const cellName = (lane, column) => `${lane.id}/${column}`;
@@ -36,36 +39,6 @@ function inherited({ label, epic, parent, sprint, assignee, type, priority, area
   });
 }
 
-function startAdding(name) {
-  adding = name;
-  redraw();
-  const input = document.querySelector(".adder input");
-  input?.closest("details")?.setAttribute("open", "");
-  input?.focus();
-}
-
-function adder(fields, isCut) {
-  async function add({ title }, element) {
-    // Cleared at once, so that the next title can be typed while this one is on its way.
-    element.reset();
-    write("create_card", { ...fields, title }).then(
-      ({ key }) =>
-        isCut ? toast(h("span", "Added ", cardLink(key), " at the end of the column.")) : announce(`Added ${key}.`),
-      (error) => {
-        element.elements.title.value ||= title;
-        throw error;
-      },
-    );
-  }
-  const attributes = { name: "title", required: true, maxlength: 500, autocomplete: "off", dir: "auto" };
-  const onkeydown = (event) => event.key === "Escape" && startAdding(null);
-  return form(
-    "form.adder",
-    add,
-    h("input", { ...attributes, placeholder: "Title, then Enter", "aria-label": "Title of the new card", onkeydown }),
-  );
-}
-
 /** A filter or a view that cannot run leaves the means to change it. */
 export const load = () =>
   loadLanes().catch((error) => {
@@ -76,43 +49,50 @@ export const load = () =>
 async function loadLanes() {
   const filters = currentFilters();
   const by = Object.hasOwn(LANES, params().lanes) ? params().lanes : "";
-  const search = JSON.stringify([state.board.id, filters, by]);
-  if (unfolded.search !== search) {
-    unfolded = { search, limits: {} };
-    adding = null;
+  const search = given({ ...filters, lanes: by });
+  const question = JSON.stringify([state.board.id, search]);
+  if (unfolded.question !== question) {
+    // What is selected must not stay so where it cannot be seen.
+    clearSelection();
+    if (unfolded.question) stopAdding();
+    unfolded = { question, limits: {} };
   }
-  const { lanes, counts, lanesLeftOut } = await call(
-    "board_lanes",
-    given({ ...filters, lanes: by, limits: unfolded.limits }),
-  );
+  const { lanes, counts, lanesLeftOut } = await call("board_lanes", { ...search, limits: unfolded.limits });
   const { columns } = state.outline;
   const isFiltered = Object.keys(filters).length > 0;
-  const cards = lanes.flatMap((lane) => lane.cells.flatMap((cell) => cell.cards));
-  const fresh = new Set(state.pulse.changes.map(({ key }) => key));
+  const fresh = new Set(state.outline.changes.map(({ key }) => key));
   const laneFields = (id) => (by ? { [LANES[by][0]]: id } : {});
   const total = counts.reduce((sum, amount) => sum + amount, 0);
+  const mayAdd = canWrite() && !filters.deleted;
 
-  async function land(key, { lane, column }, before) {
-    const card = cards.find((known) => known.key === key);
+  function land(key, { lane, column }, before) {
     const target = lanes.find(({ id }) => id === lane);
     const { cards: shown, next } = target.cells[columns.findIndex(({ name }) => name === column)];
     // A cell that is cut short makes room, so that the card stays in sight.
     if (next) unfolded.limits[cellName(target, column)] = Math.min(shown.length + 1, MOST_IN_A_CELL);
-    if (!(await moveCard(card, column, before))) return;
+    const staysInLane = target.cells.some((cell) => cell.cards.some((card) => card.key === key));
     moved = key;
-    const formerLane = lanes.find(({ cells }) => cells.some((cell) => cell.cards.includes(card)));
-    if (lane !== formerLane.id) await write("update_card", { card: key, ...laneFields(lane) });
-    announce(`${key} is in ${column}.`);
-    refresh();
+    return changeCards([key], { column, before, ...(staysInLane ? {} : laneFields(lane)) }).finally(() => {
+      keepFocus(key);
+      moved = null;
+    });
   }
 
   function cell(lane, { count: size, cards: shown, next }, { name, role }) {
     const id = cellName(lane, name);
     const showMore = () => {
       unfolded.limits[id] = Math.min(shown.length + MORE_AT_ONCE, MOST_IN_A_CELL);
-      refresh();
+      return refresh();
     };
-    const attributes = (card) => ({ class: fresh.has(card.key) && "fresh", "aria-describedby": "moving-help" });
+    const withMarks = (card) =>
+      tile(
+        { ...card, hasDraft: drafts.under(`${card.key} `).length > 0 },
+        {
+          class: `${fresh.has(card.key) ? "fresh" : ""} ${selected.has(card.key) ? "selected" : ""}`,
+          "aria-describedby": "moving-help",
+        },
+        canWrite() && pickMark(card.key),
+      );
     return h(
       "section.cell",
       {
@@ -122,14 +102,14 @@ async function loadLanes() {
         "data-next": next,
         "aria-label": by ? `${name}, ${laneName(lane)}` : name,
       },
-      adding === id && adder({ ...inherited(filters), ...given(laneFields(lane.id)), column: name }, next),
-      shown.map((card) => tile(card, attributes(card))),
+      addingIn() === id && adder({ ...inherited(filters), ...given(laneFields(lane.id)), column: name }),
+      shown.map(withMarks),
       next &&
         (shown.length < MOST_IN_A_CELL
           ? button(`${number(size - shown.length)} more`, showMore, "quiet")
           : "Search to find the rest."),
       by &&
-        canWrite() &&
+        mayAdd &&
         TAKES_NEW_CARDS.includes(role) &&
         button([icon("plus"), "Add"], () => startAdding(id), "quiet add"),
     );
@@ -147,7 +127,9 @@ async function loadLanes() {
     const size = sum((role) => role !== "cancelled");
     const title = h(
       "span",
-      h("b", laneName(lane)),
+      by === "epic" && lane.id
+        ? h("a.mention", { href: address({ card: lane.id }) }, h("b", lane.name))
+        : h("b", laneName(lane)),
       h("span.muted", lane.note),
       size > 0 &&
         meter(
@@ -156,7 +138,7 @@ async function loadLanes() {
           "cards done",
         ),
     );
-    return h("details", { open: true, "data-key": lane.id }, h("summary", title), cells);
+    return h("details", { open: true, "data-key": lane.id }, h("summary", h(".lane-name", icon("down"), title)), cells);
   }
 
   // A limit is on the whole column, so it says nothing beside the count of a part.
@@ -172,7 +154,7 @@ async function loadLanes() {
         wipLimit && !isFiltered && ` / ${wipLimit}`,
       ),
       !by &&
-        canWrite() &&
+        mayAdd &&
         TAKES_NEW_CARDS.includes(role) &&
         iconButton("plus", `Add a card to ${name}`, () => startAdding(cellName(lanes[0], name))),
     );
@@ -199,13 +181,16 @@ async function loadLanes() {
 
   return () => {
     const focused = carried?.key ?? moved ?? document.activeElement.closest(".tile")?.dataset.key;
+    const isBare = !total && !addingIn() && (isFiltered || lanes.length === 1);
     queueMicrotask(() => keepFocus(focused));
+    if (!unfolded.hasBeenDrawn && total && isFiltered) queueMicrotask(showFirstMatch);
+    unfolded.hasBeenDrawn = true;
     return [
       pageHeader(
         "Board",
         h("span.muted.grow", count(total, "card")),
-        searchBox(),
-        canWrite() && h("button.primary", { onclick: addFirst, "aria-keyshortcuts": "n" }, icon("plus"), "New card"),
+        cardSearch(),
+        mayAdd && h("button.primary", { onclick: addFirst, "aria-keyshortcuts": "n" }, icon("plus"), "New card"),
       ),
       filterBar(
         h(
@@ -221,26 +206,32 @@ async function loadLanes() {
       h(
         "p",
         { id: "moving-help", hidden: true },
-        "Enter opens it. Arrows go to other cards. Space picks it up to move it.",
+        "Enter opens it. Arrows go to other cards. Space picks it up to move it. X selects it.",
       ),
+      unsent(),
       h(
         ".lanes",
         {
-          class: by ? "several" : !total && !adding && "bare",
+          class: isBare ? "bare" : by && "several",
           style: { "--columns": widths.join(" ") },
-          ...movingHandlers(land, canWrite()),
+          ...movingHandlers(land, () => selectMatching(search), mayAdd, canWrite()),
         },
         h(".heads", columns.map(head)),
-        total > 0 || adding ? lanes.map(row) : nothing(),
+        isBare ? nothing() : lanes.map(row),
         lanesLeftOut > 0 && h("p.muted", `${count(lanesLeftOut, "more lane")} can be reached with a filter.`),
       ),
+      selectionBar(search, total),
     ];
   };
 }
 
+/** On a narrow screen, the first columns may have none. */
+function showFirstMatch() {
+  document.querySelector(".tile")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
 /** A card that changes its column is a new element, which has to be given the focus again. */
 function keepFocus(key) {
-  moved = null;
   if (key && document.activeElement === document.body)
     document.querySelector(`.tile[data-key="${key}"]`)?.focus({ preventScroll: true });
 }

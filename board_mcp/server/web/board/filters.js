@@ -1,15 +1,17 @@
 // Search, filters and saved views. All of them live in the address.
 
 import { h, icon } from "../kit/dom.js";
-import { capital, words } from "../kit/format.js";
+import { capital, named, words } from "../kit/format.js";
+import { ask, chooser, confirmFirst, field } from "../kit/forms.js";
+import { searchBox } from "../kit/lists.js";
 import { PRIORITIES, TYPES, call, canWrite, given, go, params, state } from "../kit/state.js";
-import { ask, button, chooser, field } from "../kit/widgets.js";
+import { button } from "../kit/widgets.js";
 
 const NO_VIEW = "*";
 const STATUSES = ["ready", "blocked", "open", "deleted"];
 const WITHOUT_CONTROL = ["column", "mine", "parent", "area", "platform", "repository", "orderBy"];
 const NAMES = ["q", "sprint", "epic", "label", "assignee", "type", "priority", ...STATUSES, ...WITHOUT_CONTROL];
-const TYPING_PAUSE = 150;
+const CLEARED = Object.fromEntries(NAMES.map((name) => [name, ""]));
 
 const only = (values) => given(Object.fromEntries(NAMES.map((name) => [name, values[name]])));
 
@@ -20,43 +22,22 @@ function currentView() {
   return state.outline.views.find((known) => (isBare ? known.default : known.name === view));
 }
 
+/** The view whose filters the person has begun to change. The address has them all by then. */
+const changedView = () => state.outline.views.find(({ name }) => name === params().from);
+
 export const currentFilters = () => only({ ...currentView()?.filter, ...params() });
 
-function setFilters(filters, replace) {
-  const cleared = Object.fromEntries(NAMES.map((name) => [name, ""]));
+function setFilters(filters, replace, from = "") {
   const hidesDefault = !Object.keys(given(filters)).length && state.outline.views.some((view) => view.default);
-  go({ ...cleared, ...filters, view: hidesDefault ? NO_VIEW : "" }, replace);
+  return go({ ...CLEARED, ...filters, view: hidesDefault ? NO_VIEW : "", from }, replace);
 }
 
 export const clearFilters = () => setFilters({});
-const change = (changes, replace) => setFilters({ ...currentFilters(), ...changes }, replace);
+const change = (changes, replace) =>
+  setFilters({ ...currentFilters(), ...changes }, replace, (currentView() ?? changedView())?.name);
+const openView = (view) => go({ ...CLEARED, view, from: "" });
 
-let typing;
-
-export function searchBox() {
-  const { q = "" } = currentFilters();
-  const shown = document.querySelector(".search input");
-  if (shown && shown !== document.activeElement && !typing) shown.value = q;
-  function oninput({ target }) {
-    clearTimeout(typing);
-    typing = setTimeout(() => {
-      typing = null;
-      change({ q: target.value }, true);
-    }, TYPING_PAUSE);
-  }
-  const attributes = {
-    type: "search",
-    placeholder: "Search cards",
-    "aria-label": "Search cards",
-    "aria-keyshortcuts": "/",
-  };
-  return h(
-    "label.search",
-    icon("search"),
-    h("input", { ...attributes, value: q, maxlength: 1000, oninput }),
-    h("kbd", "/"),
-  );
-}
+export const cardSearch = () => searchBox("Search cards", currentFilters().q, (q) => change({ q }, true));
 
 /** The filters that the board and the graph share. */
 export function scopes() {
@@ -88,27 +69,41 @@ async function saveView(filter, view) {
   ];
   const saved = await ask(view ? "Change the view" : "Save as a view", fields, "Save", async ({ name, opens }) => {
     const existing = view ?? state.outline.views.find((known) => known.name === name);
-    if (existing && !view && !(await ask(`Replace the view ${name}?`, null, "Replace"))) return;
+    const isKept =
+      existing && !view && !(await confirmFirst(`Replace the view ${name}?`, "Its filters are lost.", "Replace"));
+    if (isKept) return;
     await call(existing ? "view_update" : "view_create", { view: existing?.name, name, filter });
     if (opens || existing?.default) await call("view_set_default", { view: opens ? name : "" });
     return name.trim();
   });
-  if (saved) go({ ...Object.fromEntries(NAMES.map((name) => [name, ""])), view: saved });
+  if (saved) await openView(saved);
 }
 
 async function deleteView({ name }) {
-  if (
-    await ask(`Delete the view ${name}?`, h("p.muted", "Its cards stay."), "Delete", () =>
-      call("view_delete", { view: name }),
-    )
-  )
-    go({ view: "" });
+  const remove = () => call("view_delete", { view: name });
+  if (await confirmFirst(`Delete the view ${name}?`, "Its cards stay.", "Delete", remove)) await go({ view: "" });
+}
+
+async function updateView({ name }, filter) {
+  await call("view_update", { view: name, filter });
+  await openView(name);
+}
+
+function viewButtons(filters) {
+  const [view, changed] = [currentView(), changedView()];
+  if (view)
+    return [
+      button(`Rename “${view.name}”`, () => saveView(filters, view), "quiet"),
+      button("Delete view", () => deleteView(view), "quiet"),
+    ];
+  return [
+    changed && button(`Save to “${changed.name}”`, () => updateView(changed, filters), "quiet"),
+    Object.keys(filters).length > 0 && button("Save view", () => saveView(filters), "quiet"),
+  ];
 }
 
 export function filterBar(...more) {
   const filters = currentFilters();
-  const view = currentView();
-  const named = (values) => values.map((value) => [value, capital(value)]);
   const choices = {
     ...scopes(),
     assignee: [["me", "Me"], ["none", "No one"], ...state.outline.people],
@@ -131,10 +126,7 @@ export function filterBar(...more) {
       .filter((name) => WITHOUT_CONTROL.includes(name) || (STATUSES.includes(name) && name !== status))
       .map(chip),
     isFiltered && button("Clear", clearFilters, "quiet"),
-    canWrite() &&
-      (view || isFiltered) &&
-      button(view ? `Change “${view.name}”` : "Save view", () => saveView(filters, view), "quiet"),
-    canWrite() && view && button("Delete view", () => deleteView(view), "quiet"),
+    canWrite() && viewButtons(filters),
     h("span.grow"),
     more,
   );

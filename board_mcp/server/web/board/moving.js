@@ -1,66 +1,12 @@
-// Moving cards: by dragging, by keyboard, and the questions that some moves raise.
+// Carrying a card to its place, by mouse, finger or keyboard, and going from card to card.
 
-import { h } from "../kit/dom.js";
-import { call, refresh, state } from "../kit/state.js";
-import { holderName } from "./tile.js";
-import { announce, ask, field } from "../kit/widgets.js";
+import { announce } from "../kit/notices.js";
+import { deselectAll, select, selectByClick, selected, toggle } from "./selection.js";
 
-const askReason = (title, advice, confirm, act) =>
-  ask(
-    title,
-    [h("p.muted", advice), field("Reason", "reason", { rows: 3, required: true, maxlength: 2000 })],
-    confirm,
-    ({ reason }) => act(reason),
-  );
-
-const REOPENING = "Its evidence stays, as an earlier attempt. It needs the gate again to be done.";
-const OVERRIDING =
-  "Agents finish a card by passing the project's checks. This skips them, and the card will say so for good.";
-
-const isHeldByAnother = ({ claim }) =>
-  claim && !claim.stalled && (claim.client !== "web" || claim.user !== state.outline.user);
-
-/** Resolves to the answer, or to undefined if the person backs out. */
-export async function moveCard(card, column, before) {
-  const { key } = card;
-  const { role } = state.outline.columns.find(({ name }) => name === column);
-  const place = (reason) => call("place_card", { card: key, column, before, reason });
-  try {
-    if (card.role === "done" && role !== "done" && !(await ask(`Reopen ${key}?`, h("p.muted", REOPENING), "Reopen")))
-      return;
-    if (role === "done" && card.role !== "done") {
-      const warning = isHeldByAnother(card) ? ` ${holderName(card.claim)} is still working on it.` : "";
-      return await askReason(
-        `Mark ${key} done without the gate?`,
-        OVERRIDING + warning,
-        "Override the gate",
-        async (reason) => {
-          await call("override_gate", { card: key, reason });
-          return place();
-        },
-      );
-    }
-    if (role === "cancelled" && card.role !== "cancelled") {
-      if (isHeldByAnother(card)) return await takeOver(key, card.claim, place);
-      return await askReason(`Cancel ${key}?`, "Cards that wait for it will stop waiting.", "Cancel the card", place);
-    }
-    return await place();
-  } catch (error) {
-    if (error.code === "CARD_TAKEN") return await takeOver(key, error.holder, place);
-    throw error;
-  } finally {
-    refresh();
-  }
-}
-
-function takeOver(key, holder, place) {
-  const advice = `${holderName(holder)} is working on it, and will not be able to complete it.`;
-  return askReason(`Take ${key} away?`, advice, "Take it over", async (reason) => {
-    await call("claim_card", { card: key, takeOver: true, reason });
-    return place(reason);
-  });
-}
-
+const HOLD_TO_CARRY = 350;
+const STILL = 10; // how far a finger may move while it holds
+const EDGE = 48; // where carrying scrolls the board
+const SCROLL_STEP = 12;
 const ARROWS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
 
 /** The card that is being moved, and where it would land: `cell` is a column within a lane. */
@@ -91,7 +37,7 @@ function pickUp(tile) {
 function putDown() {
   const landing = carried;
   aim(null);
-  delete document.querySelector("[data-carried]")?.dataset.carried;
+  delete document.querySelector(".tile[data-carried]")?.dataset.carried;
   carried = null;
   return landing;
 }
@@ -114,11 +60,71 @@ function moveFocus(tile, arrow) {
     [cell, index] = step(cell, index, tilesOf(cell).length, arrow);
   }
   const tiles = tilesOf(cell);
-  tiles[Math.max(0, Math.min(index, tiles.length - 1))]?.focus();
+  const reached = tiles[Math.max(0, Math.min(index, tiles.length - 1))] ?? tile;
+  reached.focus();
+  return reached;
 }
 
+function aimAt(cell, y) {
+  const isAbove = ({ top, bottom }) => (top + bottom) / 2 < y;
+  aim(cell, othersIn(cell).filter((tile) => isAbove(tile.getBoundingClientRect())).length);
+}
+
+/** The finger on a card: where it is, and the timer that runs while it holds or carries. */
+let finger = null;
+
+function liftFinger() {
+  clearTimeout(finger?.timer);
+  finger = null;
+  document.querySelector(".lanes")?.removeAttribute("data-carried");
+}
+
+/** Runs at every frame, since a finger that rests at an edge sends no events. */
+function followFinger() {
+  const lanes = document.querySelector(".lanes");
+  if (!finger || !carried || !lanes) return;
+  const { x, y } = finger;
+  const { left, right, top, bottom } = lanes.getBoundingClientRect();
+  const push = (at, from, to) => SCROLL_STEP * ((at > to - EDGE) - (at < from + EDGE));
+  const cell = document.elementFromPoint(x, y)?.closest(".cell");
+  lanes.scrollBy(push(x, left, right), push(y, top + EDGE, bottom));
+  cell?.scrollBy(0, push(y, top + EDGE, bottom));
+  if (cell) aimAt(cell, y);
+  requestAnimationFrame(followFinger);
+}
+
+/** A finger that rests on a card picks it up. One that moves at once scrolls. */
+function holdCard(tile, { clientX: x, clientY: y }, drop) {
+  function carry() {
+    pickUp(tile);
+    tile.closest(".lanes").dataset.carried = "";
+    followFinger();
+  }
+  const ended = new AbortController();
+  const listen = (name, act) => tile.addEventListener(name, act, { passive: false, signal: ended.signal });
+  function end(event) {
+    ended.abort();
+    liftFinger();
+    if (!carried || event.type === "touchcancel") return putDown();
+    event.preventDefault();
+    drop();
+  }
+  finger = { x, y, timer: setTimeout(carry, HOLD_TO_CARRY) };
+  listen("touchmove", (event) => {
+    const [{ clientX, clientY }] = event.touches;
+    if (!carried || !finger) return Math.hypot(clientX - x, clientY - y) > STILL && liftFinger();
+    event.preventDefault();
+    Object.assign(finger, { x: clientX, y: clientY });
+  });
+  listen("touchend", end);
+  listen("touchcancel", end);
+}
+
+// A browser lets the page stop its scrolling only if the page listened before the touch began.
+addEventListener("touchmove", () => {}, { passive: false });
+
 /** The handlers of the element around the cells. `land` is given the key, the cell and the card to go before. */
-export function movingHandlers(land, mayMove) {
+export function movingHandlers(land, selectAll, mayMove, maySelect) {
   function drop() {
     const { key, cell, index, before, from } = putDown();
     if (cell !== from.cell || index !== from.index) return land(key, cell.dataset, before);
@@ -135,28 +141,40 @@ export function movingHandlers(land, mayMove) {
     onkeydown(event) {
       const tile = event.target.closest(".tile");
       const arrow = ARROWS[event.key];
-      if (!tile || event.altKey || event.ctrlKey || event.metaKey) return;
+      const hasCommandKey = event.ctrlKey || event.metaKey;
+      if (tile && maySelect && hasCommandKey && event.key === "a") return (event.preventDefault(), selectAll());
+      if (!tile || event.altKey || hasCommandKey) return;
       if (event.key === "Tab" || carried?.key !== tile.dataset.key) putDown();
       if (arrow && carried) carry(arrow);
+      else if (arrow && event.shiftKey && maySelect) select([tile.dataset.key, moveFocus(tile, arrow).dataset.key]);
       else if (arrow) moveFocus(tile, arrow);
       else if (carried && [" ", "Enter"].includes(event.key)) drop();
       else if (carried && event.key === "Escape") announce(`${putDown().key} stays where it was.`);
+      else if (event.key === "Escape" && selected.size) deselectAll();
+      else if (event.key === "x" && maySelect) toggle(tile.dataset.key);
       else if (event.key === " " && mayMove) {
         pickUp(tile);
         announce(`Picked up ${carried.key}. The arrows choose a place, Space drops it, Escape cancels.`);
       } else return;
       event.preventDefault();
     },
-    onpointerdown: putDown,
+    onclick: maySelect && selectByClick,
+    onpointerdown(event) {
+      const tile = event.target.closest(".tile");
+      liftFinger();
+      putDown();
+      if (tile && mayMove && event.pointerType === "touch" && event.isPrimary) holdCard(tile, event, drop);
+    },
+    oncontextmenu: (event) => finger && event.preventDefault(),
     ondragstart(event) {
-      if (mayMove && event.target.matches?.(".tile")) pickUp(event.target);
+      if (finger) event.preventDefault();
+      else if (mayMove && event.target.matches?.(".tile")) pickUp(event.target);
     },
     ondragover(event) {
       const cell = event.target.closest(".cell");
       if (!carried || !cell) return;
       event.preventDefault();
-      const isAbove = ({ top, bottom }) => (top + bottom) / 2 < event.clientY;
-      aim(cell, othersIn(cell).filter((tile) => isAbove(tile.getBoundingClientRect())).length);
+      aimAt(cell, event.clientY);
     },
     ondrop(event) {
       event.preventDefault();

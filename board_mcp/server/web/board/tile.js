@@ -1,9 +1,9 @@
 // A card as the board shows it, and the marks that say who holds it and how it was verified.
 
 import { h, icon } from "../kit/dom.js";
-import { ago, capital, count, day, hueOf } from "../kit/format.js";
+import { ago, capital, count, dayAndYear, holderName, hueOf } from "../kit/format.js";
 import { address, isClosed } from "../kit/state.js";
-import { avatar, badge } from "../kit/widgets.js";
+import { avatar, badge, cutName } from "../kit/widgets.js";
 
 // How a card was verified: its tone and what the word means.
 export const PROOFS = {
@@ -23,15 +23,12 @@ export function proofBadge(verified) {
   return badge(tone, icon(tone === "warn" ? "unproven" : "proven"), capital(verified));
 }
 
-export const holderName = (claim) =>
-  claim.agent || (["", "web"].includes(claim.client ?? "") ? claim.user : claim.client);
-
 export const holderLine = (claim, isBrief) =>
   h(
     ".holder",
     { class: claim.stalled && "stalled" },
     h("span.dot"),
-    h("bdi", holderName(claim)),
+    cutName(holderName(claim)),
     h("span", claim.stalled ? "stalled" : isBrief ? "working" : `working, claimed ${ago(claim.since)}`),
   );
 
@@ -51,8 +48,10 @@ function marks(card) {
     card.unverifiedClaims?.length > 0 && badge("warn", count(card.unverifiedClaims.length, "unverified claim")),
     criteria.length > 0 && meter(criteria.filter(({ done }) => done).length, criteria.length, "criteria met"),
     card.progress?.total > 0 && meter(card.progress.done, card.progress.total, "cards done"),
-    card.due && h("span.mark", { class: isLate && "is-bad" }, icon("clock", isLate ? "Overdue" : "Due"), day(card.due)),
+    card.due &&
+      h("span.mark", { class: isLate && "is-bad" }, icon("clock", isLate ? "Overdue" : "Due"), dayAndYear(card.due)),
     card.commentCount && h("span.mark", icon("comment", "Comments"), card.commentCount),
+    card.hasDraft && h("span.mark", icon("edit"), "Draft"),
     card.labels?.map(labelChip),
   ];
 }
@@ -72,17 +71,18 @@ export function obstacle(card) {
   );
 }
 
-export const tile = (card, attributes) =>
+export const tile = (card, attributes, pickMark) =>
   h(
     "a.tile",
     { href: address({ card: card.key }), "data-key": card.key, ...attributes },
     h(
       ".top",
+      pickMark,
       icon(card.type, card.type),
       h("span.key", card.key),
       card.priority !== "medium" && h(`span.mark.is-${card.priority}`, icon(card.priority), capital(card.priority)),
       h("span.grow"),
-      card.points && h("span.points", { title: "Points" }, card.points),
+      card.points != null && h("span.points", { title: "Points" }, card.points),
       card.assignee && !card.claim && !card.verified && avatar(card.assignee),
     ),
     h("p.title", { dir: "auto" }, card.title),

@@ -22,6 +22,23 @@ function change([name, { from, to }]) {
   return h("details", h("summary", `${words(name)}, as it was`), h("pre", { tabindex: 0 }, before || "(empty)"));
 }
 
+const VERBS = {
+  context_set: "changed the project context",
+  default_view_set: "chose the default view",
+  time_zone_set: "set the time zone",
+  monitor_configured: "configured the monitor",
+  taken_over: "took over",
+  claim_moved: "moved the claim on",
+  pull_request: "updated the pull request of",
+  approval_awaited: "asked for an approval",
+};
+
+/** Most kinds are a verb, or a thing and a verb, such as `column_created`. */
+function verbOf(kind) {
+  const [, thing, verb] = /^([a-z]+)_([a-z]+ed)$/.exec(kind) ?? [];
+  return VERBS[kind] ?? (thing ? `${verb} the ${thing}` : kind.replaceAll("_", " "));
+}
+
 export function eventLine(event) {
   const { kind, card, by, at, text, changes, changed, column, verified, outcome } = event;
   const detail = verified ?? outcome ?? (kind === "moved" ? column : changed?.map(words).join(", ").toLowerCase());
@@ -30,20 +47,22 @@ export function eventLine(event) {
     h(
       "p",
       h("b", by),
-      ` ${kind.replaceAll("_", " ")} `,
+      ` ${verbOf(kind)} `,
       card && cardLink(card),
       detail && `${kind === "moved" ? " to" : " ·"} ${detail}`,
       " ",
       when(at),
     ),
-    text && h("p.muted.clamped", { dir: "auto" }, text),
+    text && h("p.muted", { dir: "auto", class: kind === "commented" && "clamped" }, text),
     changes && Object.entries(changes).map(change),
   );
 }
 
-export const comment = ({ by, at, text, handOver }) =>
+export const comment = ({ number, by, at, text, handOver }, action) =>
   h(
     "li.comment",
+    { "data-key": number },
     avatar(by ?? "?"),
     h(".grow", h("p", h("b", by), handOver && " handed it over", " ", when(at)), markdown(text)),
+    action,
   );

@@ -5,7 +5,8 @@ import { capital, count } from "../kit/format.js";
 import { inline, markdown } from "../kit/markdown.js";
 import { METHODS, canWrite, write } from "../kit/state.js";
 import { proofBadge, proofOf } from "../board/tile.js";
-import { ask, badge, button, facts, field, when } from "../kit/widgets.js";
+import { ask, field } from "../kit/forms.js";
+import { badge, button, facts, when } from "../kit/widgets.js";
 
 const OUTCOMES = {
   passed: ["good", "Passed"],

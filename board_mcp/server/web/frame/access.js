@@ -1,10 +1,11 @@
 // The ways in: the local link, signing in, the first administrator, invitations and approving a device.
 
 import { h, patch } from "../kit/dom.js";
+import { field, form, problem } from "../kit/forms.js";
+import { explain } from "../kit/problems.js";
 import { given, params, request, state } from "../kit/state.js";
-import { explain, facts, field, form, problem, when } from "../kit/widgets.js";
+import { facts, note, when } from "../kit/widgets.js";
 
-const note = (...text) => h("p.muted", text);
 const newPassword = () =>
   field("Password (10 characters or more)", "password", {
     type: "password",
@@ -12,8 +13,8 @@ const newPassword = () =>
     minlength: 10,
     autocomplete: "new-password",
   });
-const newAccount = (email) => [
-  field("Your name", "name", { required: true, autocomplete: "username" }),
+const newAccount = (email, name) => [
+  field("Your name", "name", { required: true, value: name, autocomplete: "username" }),
   field("E-mail (optional)", "email", { type: "email", value: email, autocomplete: "email" }),
   newPassword(),
 ];
@@ -54,7 +55,15 @@ async function signIn() {
       "No one has an account yet",
       note("Open the link that the server printed when it started. It makes the first administrator."),
     );
-  if (!state.session.user) await step("Sign in", credentials(), "Sign in", (values) => startSession("sign-in", values));
+  const wayBack = h(
+    "small.muted",
+    "Forgot your password, or locked out? An owner of your organization can make you a link for a new one, in ",
+    "Settings. So can whoever runs the server, with ",
+    h("code", "admin reset-password"),
+    ".",
+  );
+  if (!state.session.user)
+    await step("Sign in", credentials(), "Sign in", (values) => startSession("sign-in", values), wayBack);
 }
 
 async function useLocalLink(token) {
@@ -83,9 +92,12 @@ async function acceptInvitation(token) {
     end("This link does not work", note(explain(error)), toBoards()),
   );
   const accept = (values) => startSession("invitation/accept", { token, ...given(values) });
-  const { org, role, email, name } = invitation;
+  const { org, role, email, name, person } = invitation;
   if (name) return step(`Choose a password for ${name}`, newPassword(), "Set the password", accept);
-  const offer = note(`You are invited as ${role === "owner" ? "an" : "a"} ${role}.`);
+  const offer = note(
+    `You are invited as ${role === "owner" ? "an" : "a"} ${role}.`,
+    person && ` The cards of ${person} become yours.`,
+  );
   if (state.session.user) return step(`Join ${org}`, offer, `Join as ${state.session.user.name}`, accept);
   const hasAccount = h(
     "button.quiet",
@@ -93,7 +105,7 @@ async function acceptInvitation(token) {
     "I already have an account",
   );
   const register = (values) => (values.hasAccount ? "known" : accept(values));
-  if (await step(`Join ${org}`, [offer, newAccount(email)], "Create the account", register, hasAccount)) {
+  if (await step(`Join ${org}`, [offer, newAccount(email, person)], "Create the account", register, hasAccount)) {
     await signIn();
     await acceptInvitation(token);
   }

@@ -1,9 +1,11 @@
 // The frame around every page: the board switcher, navigation, saved views and who is at work.
 
 import { h, icon } from "../kit/dom.js";
-import { address, call, given, pageAddress, params, refresh, request, state, visit } from "../kit/state.js";
-import { holderName } from "../board/tile.js";
-import { ask, avatar, button, chooser, empty, field, iconButton } from "../kit/widgets.js";
+import { drafts } from "../kit/drafts.js";
+import { holderName } from "../kit/format.js";
+import { ask, chooser, field } from "../kit/forms.js";
+import { address, call, given, isTeam, pageAddress, params, request, state, visit } from "../kit/state.js";
+import { avatar, button, cutName, empty, iconButton } from "../kit/widgets.js";
 
 /** Each is the module of its name. One that `rests` follows the board less eagerly, as it costs more to load. */
 export const PAGES = {
@@ -15,37 +17,49 @@ export const PAGES = {
   monitor: { folder: "monitor", title: "Monitor", rests: 3000 },
   settings: { folder: "settings", title: "Settings" },
 };
+const WITHOUT_BOARD = ["board", "settings"];
+const NEW_BOARD = "+";
 const AT_WORK_SHOWN = 8;
 
-export async function newBoard() {
-  const { organizations } = await call("list_organizations");
-  const choices = organizations.filter(({ role }) => role !== "viewer").map(({ id, name }) => [id, name]);
+const writableOrganizations = () => state.organizations.filter(({ role }) => role !== "viewer");
+const mayCreateBoard = () => writableOrganizations().length > 0 || state.session.user.admin;
+
+async function newBoard() {
+  const choices = writableOrganizations().map(({ id, name }) => [id, name]);
   const fields = [
     field("Name", "name", { required: true, maxlength: 100 }),
     field("Prefix of its cards' keys (optional)", "prefix", { maxlength: 10 }),
-    organizations.length > 1 && field("Organization", "org", { choices }),
+    choices.length > 1 && field("Organization", "org", { choices }),
   ];
   const create = async (values) => {
-    if (!organizations.length) await call("create_organization", { name: values.name });
-    return call("create_board", given(values));
+    const org = choices.length ? choices[0][0] : (await call("create_organization", { name: values.name })).id;
+    return call("create_board", given({ org, ...values }));
   };
   const board = await ask("New board", fields, "Create", create);
-  if (board) visit(`?board=${board.id}`);
-  else refresh();
+  if (board) await visit(`?board=${board.id}`);
 }
 
-export async function signOut() {
+async function signOut() {
   await request("sign-out", {});
+  drafts.dropAll();
   location.assign("/");
 }
 
-export async function welcome() {
-  const advice = h("p", "A board holds one project's cards. Make one here, or let an agent plan its first card.");
-  const actions = h(".row", button("New board", newBoard, "primary"), isTeam() && button("Sign out", signOut));
-  return () => h("main.alone", empty("board", "No boards yet", advice, actions));
+function welcomeAdvice() {
+  if (mayCreateBoard()) return "A board holds one project's cards. Make one here, or let an agent plan its first card.";
+  if (state.organizations.length) return "A board appears here once a member has made one.";
+  return "You are not a member of any organization. Ask an owner for an invitation.";
 }
 
-export const isTeam = () => state.session.mode === "team";
+export const welcome = () => [
+  pageHeader("Board"),
+  empty(
+    "board",
+    "No boards yet",
+    h("p", welcomeAdvice()),
+    mayCreateBoard() && button("New board", newBoard, "primary"),
+  ),
+];
 
 function switchTheme() {
   const root = document.documentElement;
@@ -57,27 +71,28 @@ function switchTheme() {
 
 function switcher() {
   const several = new Set(state.boards.map(({ orgId }) => orgId)).size > 1;
-  const choices = state.boards.map(({ id, name, org }) => [id, several ? `${org} / ${name}` : name]);
-  const open = (id) => (id ? visit(`?board=${id}`) : newBoard());
-  return h(
-    ".brand",
-    h("img", { src: "/static/icon.svg", alt: "" }),
-    chooser("Board", [...choices, ["", "New board…"]], state.board.id, open),
-  );
+  const boards = state.boards.filter((board) => !board.state || board.id === state.board?.id);
+  const choices = boards.map(({ id, name, org }) => [id, several ? `${org} / ${name}` : name]);
+  choices.sort((one, other) => one[1].localeCompare(other[1]));
+  if (!state.board) choices.unshift(["", "No board"]);
+  if (mayCreateBoard()) choices.push([NEW_BOARD, "New board…"]);
+  const open = (id) => (id === NEW_BOARD ? newBoard() : visit(`?board=${id}`));
+  return h(".brand", h("img", { src: "/static/icon.svg", alt: "" }), chooser("Board", choices, state.board?.id, open));
 }
 
 const link = (href, isCurrent, ...content) => h("a", { href, "aria-current": isCurrent && "page" }, content);
 
 function sidebar(current) {
-  const { views, holders } = state.outline;
-  const alive = holders.filter(({ stalled }) => !stalled).length;
+  const { views = [], holders = [], inbox, user = state.session.user.name } = state.outline ?? {};
+  const tallies = { inbox, agents: holders.filter(({ stalled }) => !stalled).length };
+  const pages = Object.entries(PAGES).filter(([name]) => state.board || WITHOUT_BOARD.includes(name));
   const page = ([name, { title, picture }]) =>
     link(
-      pageAddress(name),
+      state.board ? pageAddress(name) : `?page=${name}`,
       name === current,
       icon(picture ?? name),
       title,
-      name === "agents" && alive > 0 && h("span.tally", alive),
+      tallies[name] > 0 && h(`span.tally.of-${name}`, tallies[name]),
     );
   const view = ({ name }) =>
     link(pageAddress("", { view: name }), params().view === name, icon("filter"), h("bdi", name));
@@ -90,20 +105,20 @@ function sidebar(current) {
         role: "img",
         "aria-label": claim.stalled ? "stalled" : "alive",
       }),
-      h("bdi", holderName(claim)),
+      cutName(holderName(claim)),
       h("span.key", claim.key),
     );
   return h(
     "nav.sidebar",
     { id: "sidebar", popover: true, "aria-label": "Main" },
     switcher(),
-    Object.entries(PAGES).map(page),
+    pages.map(page),
     views.length > 0 && [h("h2", "Views"), views.map(view)],
     holders.length > 0 && [h("h2", "At work"), holders.slice(0, AT_WORK_SHOWN).map(holder)],
     h(
       "footer.row",
-      avatar(state.outline.user),
-      h("bdi.grow", state.outline.user),
+      avatar(user),
+      h("bdi.grow", user),
       iconButton("theme", "Light or dark", switchTheme),
       isTeam() && iconButton("leave", "Sign out", signOut),
     ),
@@ -113,7 +128,11 @@ function sidebar(current) {
 export const pageHeader = (title, ...tools) =>
   h(
     "header.toolbar",
-    h("button.quiet.square.opener", { popovertarget: "sidebar", "aria-label": "Menu" }, icon("menu")),
+    h(
+      "button.quiet.square.opener",
+      { popovertarget: "sidebar", "aria-label": "Menu", class: state.outline?.inbox > 0 && "has-news" },
+      icon("menu"),
+    ),
     h("h1", title),
     tools,
   );
@@ -134,6 +153,7 @@ export function shell(current, content, trouble) {
           icon("warning"),
           `${trouble.message} This may be out of date; trying again.${advice}`,
         ),
+      state.board?.state === "archived" && h("p.banner", icon("lock"), "This board is archived, and can only be read."),
       content,
     ),
   );

@@ -4,6 +4,7 @@ import { eventLine } from "../card/activity.js";
 import { h } from "../kit/dom.js";
 import { outcomeBadge } from "../card/evidence.js";
 import { count } from "../kit/format.js";
+import { fetchList } from "../kit/lists.js";
 import { pageHeader } from "../frame/shell.js";
 import { call, canWrite, cardLink, write } from "../kit/state.js";
 import { holderLine, meter } from "../board/tile.js";
@@ -34,7 +35,7 @@ function agent({ key, title, column, claim, criteria, validation }) {
 }
 
 export async function load() {
-  const [{ cards }, { events }] = await Promise.all([call("held_cards"), call("get_activity", { limit: 40 })]);
+  const [{ cards }, activity] = await Promise.all([call("held_cards"), fetchList("get_activity", {}, "events", 40)]);
   const stalled = cards.filter(({ claim }) => claim.stalled).length;
   const idle = () =>
     empty("agent", "No one holds a card", h("p", "Tell an agent to take the next card, and it appears here."));
@@ -49,7 +50,8 @@ export async function load() {
       box(
         "Activity",
         null,
-        events.length ? h("ul.events", events.map(eventLine)) : h("p.muted", "Nothing has happened yet."),
+        activity.total ? h("ul.events", activity.rows.map(eventLine)) : h("p.muted", "Nothing has happened yet."),
+        activity.more(),
       ),
     ),
   ];

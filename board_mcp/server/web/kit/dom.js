@@ -9,6 +9,18 @@ const nodesOf = (children) =>
     .filter((child) => isShown(child) && child !== "")
     .map((child) => (child instanceof Node ? child : new Text(child)));
 
+/** A click that is still at work is not taken again. A handler that returned false would cancel its event. */
+function handler(attribute, act) {
+  if (attribute !== "onclick") return (event) => void act(event);
+  return (event) => {
+    const node = event.currentTarget;
+    const work = node.busy || act(event);
+    if (!(work instanceof Promise)) return;
+    node.busy = true;
+    work.finally(() => (node.busy = false));
+  };
+}
+
 /** h("button.primary", { onclick }, "Save"). The attributes may be left out. */
 export function h(selector, ...children) {
   const [name, ...classes] = selector.split(".");
@@ -22,8 +34,7 @@ export function h(selector, ...children) {
   node.handlers = {};
   for (const [attribute, value] of Object.entries(attributes)) {
     if (!isShown(value)) continue;
-    // A handler that returned false would cancel its event.
-    if (attribute.startsWith("on")) node[attribute] = node.handlers[attribute] = (event) => void value(event);
+    if (attribute.startsWith("on")) node[attribute] = node.handlers[attribute] = handler(attribute, value);
     else node.setAttribute(attribute, value === true ? "" : value);
   }
   node.append(...nodesOf(children));
@@ -33,6 +44,7 @@ export function h(selector, ...children) {
 /**
  * Make `parent` show `children`, keeping the elements that it has, and so focus, scrolling and typed text.
  * Elements are matched by `data-key`, else in order. A handler must find its element through the event.
+ * One marked `data-own` is left as it is.
  */
 export function patch(parent, ...children) {
   const kindOf = (node) => `${node.nodeName} ${node.dataset?.key ?? node.classList?.[0]}`;
@@ -42,12 +54,19 @@ export function patch(parent, ...children) {
   let next = parent.firstChild;
   for (const node of nodes) {
     if (node === next) next = next.nextSibling;
-    else parent.insertBefore(node, next);
+    else insertKeepingFocus(parent, node, next);
   }
+}
+
+function insertKeepingFocus(parent, node, next) {
+  const focused = document.activeElement;
+  parent.insertBefore(node, next);
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
 function updated(node, fresh) {
   if (!node) return fresh;
+  if (node.dataset?.own !== undefined) return node;
   if (node instanceof Text) {
     if (node.data !== fresh.data) node.data = fresh.data;
     return node;
@@ -63,8 +82,10 @@ function updated(node, fresh) {
   node.handlers = fresh.handlers;
   const { value, checked } = fresh;
   patch(node, ...fresh.childNodes);
-  // A control that acts at once holds no draft, so it always shows what is stored.
-  if (node.onchange && node.type !== "file") Object.assign(node, { value, checked });
+  // A control that acts at once shows what is stored, and one that holds a draft shows that.
+  const isControlled = (node.onchange && node.type !== "file") || node.dataset.draft !== undefined;
+  if (isControlled && node.value !== value) node.value = value;
+  if (isControlled) node.checked = checked;
   return node;
 }
 
@@ -72,6 +93,7 @@ const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2";
 const SHIELD = "M8 1.5l5.5 2v4c0 3.5-2.5 5.8-5.5 7-3-1.2-5.5-3.5-5.5-7v-4z";
 const ICONS = {
   board: "M2 2.5h3v11H2zM6.5 2.5h3v7h-3zM11 2.5h3v9h-3z",
+  inbox: "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14",
   agent: "M3 5.5h10v8H3zM8 5.5v-3H6.5M6 8.5v1.5M10 8.5v1.5M1 8.5v2M15 8.5v2",
   person: "M8 2.5a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5M3 14c0-5.5 10-5.5 10 0",
   graph: "M1.5 6h4v4h-4zM10.5 2h4v4h-4zM10.5 10h4v4h-4zM5.5 8H8M10.5 4H8v8h2.5",
@@ -112,6 +134,7 @@ const ICONS = {
   doing: `${RING}M8 5a3 3 0 0 1 0 6zM9 6v4`,
   review: `${RING}M8 6.5a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3`,
   done: `${RING}M5.5 8l2 2 3-3.5`,
+  deleted: `${RING}M5.5 8h5`,
   cancelled: `${RING}M6 6l4 4M10 6l-4 4`,
 };
 

@@ -24,6 +24,8 @@ export function ago(moment) {
 export const day = (date) =>
   new Date(date).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
 
+export const dayAndYear = (date) => `${day(date)}, ${date.slice(0, 4)}`;
+
 export const moment = (at) =>
   new Date(at).toLocaleString("en", {
     month: "short",
@@ -32,6 +34,18 @@ export const moment = (at) =>
     minute: "2-digit",
     hourCycle: "h23",
   });
+
+export const holderName = (claim) =>
+  claim.agent || claim.label || (["", "web"].includes(claim.client ?? "") ? claim.user : claim.client);
+
+/** The first few, and how many more there are. */
+export function some(names, most = 8) {
+  const rest = names.length > most ? ` and ${number(names.length - most)} more` : "";
+  return names.slice(0, most).join(", ") + rest;
+}
+
+/** Choices for a select, from their values. */
+export const named = (values) => values.map((value) => [value, capital(value)]);
 
 /** A colour that stays with a name. */
 export const hueOf = (name) => ({

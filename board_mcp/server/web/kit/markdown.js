@@ -9,13 +9,15 @@ const ITEM = /^( {0,40})([-*+]|\d{1,9}[.)]) +(.*)/;
 const FENCE = /^ {0,3}(`{3,}|~{3,})/;
 const HEADING = /^(#{1,6}) +(.*)/;
 const RULE = /^ {0,3}([-*_])( ?\1){2,} *$/;
+const INDENTED = /^ {4}/;
 const QUOTE = /^ {0,3}> ?/;
 const UNDER_HEADER = /^(?=.*\|)(?=.*-)[ |:-]+$/;
 
-export function outsideLink(address, ...content) {
-  return /^(https?:\/\/|mailto:)/i.test(address)
-    ? h("a", { href: address, target: "_blank", rel: "noopener noreferrer", title: address }, content)
-    : content;
+/** Any other address, such as a path in the repository, is shown beside its text. */
+export function outsideLink(address, text) {
+  if (/^(https?:\/\/|mailto:)/i.test(address))
+    return h("a", { href: address, target: "_blank", rel: "noopener noreferrer", title: address }, text);
+  return [text].flat().join("") === address ? address : [text, " (", h("code", address), ")"];
 }
 
 const SPANS = Object.entries({
@@ -62,6 +64,11 @@ function fenced(lines) {
   const code = take(lines, (line) => !line.trimStart().startsWith(fence));
   lines.shift();
   return h("pre", { tabindex: 0 }, code.join("\n"));
+}
+
+function indented(lines) {
+  const code = take(lines, (line) => INDENTED.test(line) || !line.trim()).map((line) => line.slice(4));
+  return h("pre", { tabindex: 0 }, code.join("\n").trimEnd());
 }
 
 function heading(lines) {
@@ -120,8 +127,10 @@ function blocks(lines, depth) {
   const paragraph = () => h("p", inline(take(lines, (line, at) => line.trim() && !blockAt(at)).join("\n")));
   const built = [];
   while (lines.length) {
-    if (lines[0].trim()) built.push((blockAt(0) ?? paragraph)(lines, depth));
-    else take(lines, (line) => !line.trim());
+    if (!lines[0].trim()) take(lines, (line) => !line.trim());
+    // Indented code cannot break into a paragraph, and within a list an indented item is no code.
+    else if (INDENTED.test(lines[0]) && !(depth && ITEM.test(lines[0]))) built.push(indented(lines));
+    else built.push((blockAt(0) ?? paragraph)(lines, depth));
   }
   return built;
 }

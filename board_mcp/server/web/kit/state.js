@@ -1,19 +1,36 @@
 // What every screen shares: the server, and the address, which holds the board, page, filters and open card.
 
 import { h } from "./dom.js";
+import { withdrawComplaint } from "./notices.js";
+import { spendingTheClick } from "./once.js";
 
-export const state = { session: null, boards: [], board: null, outline: null, pulse: null };
+export const state = {
+  session: null,
+  boards: [],
+  organizations: [],
+  isAccountStale: true, // whether those two have to be fetched again
+  board: undefined,
+  outline: null,
+  signs: null, // of what is shown; frame/live.js waits for them to change
+};
+/** Filled in by main.js. */
+export const screen = { load: async () => {}, draw: () => {} };
 
 export const TYPES = ["task", "bug", "feature", "chore", "research", "epic"];
 export const PRIORITIES = ["urgent", "high", "medium", "low"];
 export const METHODS = ["measured", "tested", "reviewed", "unverified"];
 export const isClosed = (role) => role === "done" || role === "cancelled";
-export const canWrite = () => state.outline.role !== "viewer";
+export const canWrite = () => state.outline.role !== "viewer" && !state.board.state;
+export const isOwner = () => state.outline.role === "owner";
+export const roleIn = (orgId) => state.organizations.find(({ id }) => id === orgId)?.role;
+/** An id in the form that no name can be taken for. */
+export const byId = (id) => `id:${id}`;
+export const isTeam = () => state.session.mode === "team";
 
-/** Fetch what is shown again. */
-export const refresh = () => dispatchEvent(new Event("refresh"));
+/** Fetch what is shown again. Resolves once it is drawn. */
+export const refresh = () => screen.load();
 /** Show what was fetched again. */
-export const redraw = () => dispatchEvent(new Event("redraw"));
+export const redraw = () => screen.draw();
 
 const UNREACHABLE = { code: "UNREACHABLE", message: "The server does not answer." };
 /** Whether trying again may help, so that what is shown should stay. */
@@ -21,12 +38,12 @@ export const isPassing = ({ code }) => /^(UNREACHABLE|STORE_)/.test(code);
 const PATIENCE = 60_000;
 
 /** A refusal is thrown as an error with its `code` and details. */
-export async function request(path, body) {
+export async function request(path, body, stop) {
   const answer = await fetch(`/api/${path}`, {
     method: body ? "POST" : "GET",
     headers: { "Content-Type": "application/json", "X-CSRF-Token": localStorage.csrf ?? "" },
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE),
+    signal: AbortSignal.any([AbortSignal.timeout(PATIENCE), ...(stop ? [stop] : [])]),
   })
     .then((response) => response.json())
     .catch(() => ({ ok: false, ...UNREACHABLE }));
@@ -41,7 +58,13 @@ export async function call(name, args = {}) {
   return (await request(args.content ? "call?bulk=1" : "call", { name, arguments: args, target })).answer;
 }
 
-export const write = (name, args) => call(name, args).finally(refresh);
+/** Resolves once the screen shows what `work` has changed. */
+export function changing(work) {
+  withdrawComplaint();
+  return spendingTheClick(work.finally(refresh));
+}
+
+export const write = (name, args) => changing(call(name, args));
 
 /** Without the entries that are empty. */
 export const given = (values) =>
@@ -53,7 +76,7 @@ export const pageAddress = (page, more) => `?${new URLSearchParams(given({ board
 
 export function visit(target, replace = false) {
   history[replace ? "replaceState" : "pushState"](null, "", target);
-  refresh();
+  return refresh();
 }
 
 export const go = (changes, replace) => visit(address(changes), replace);

@@ -1,12 +1,17 @@
-// Production errors and performance. Anyone can send an event, so its text is only ever shown as plain text.
+// Production errors and performance.
 
-import { chart, figure, shares } from "../reports/plot.js";
-import { h, icon } from "../kit/dom.js";
 import { pill } from "../board/filters.js";
-import { capital, duration, moment, number, percent, words } from "../kit/format.js";
 import { pageHeader } from "../frame/shell.js";
-import { address, call, canWrite, cardLink, given, go, params, write } from "../kit/state.js";
-import { ask, badge, box, button, chooser, copyable, empty, facts, field, iconButton, table, when } from "../kit/widgets.js";
+import { h, icon } from "../kit/dom.js";
+import { duration, number, percent } from "../kit/format.js";
+import { chooser, showOnce } from "../kit/forms.js";
+import { fetchList } from "../kit/lists.js";
+import { explain } from "../kit/problems.js";
+import { address, call, canWrite, given, go, params, write } from "../kit/state.js";
+import { badge, box, button, empty, table, when } from "../kit/widgets.js";
+import { chart, figure } from "../reports/plot.js";
+import { alerts, firing } from "./alerts.js";
+import { errorList, labelsOf, oneError, values, volume } from "./errors.js";
 
 const PERIODS = ["15m", "1h", "24h", "7d", "30d", "90d"].map((period) => [period, `Last ${period}`]);
 const FACETS = ["environment", "release", "platform"];
@@ -14,22 +19,19 @@ const VITALS = ["lcp", "inp", "cls", "fcp", "ttfb"];
 const FIRINGS_SHOWN = 3;
 const RATINGS = { good: "good", "needs-improvement": "warn", poor: "bad" };
 
-const note = (text) => h("p.muted", text);
 const time = (ms) => (ms == null ? "–" : ms ? duration(ms) : "0");
-const labelsOf = (series) => series.map(({ at }) => moment(at));
-const values = (series, name) => series.map((point) => point[name]);
-const volume = (name, series, key, tone) =>
-  chart(name, labelsOf(series), [{ name, values: values(series, key), tone, shape: "bar" }]);
 
 async function showAddress() {
   const { dsn } = await write("monitor_setup", { url: location.origin });
-  await ask(
-    "Report to this board",
-    [note("Give this DSN to any Sentry SDK."), copyable("DSN", dsn)],
-    "Done",
-    undefined,
-    null,
-  );
+  await showOnce("Report to this board", "Give this DSN to any Sentry SDK.", dsn, "DSN");
+}
+
+/** For a link to an alert. */
+function showAlert() {
+  const row = document.querySelector(`[data-key="alert ${CSS.escape(params().alert)}"]`);
+  history.replaceState(null, "", address({ alert: "" }));
+  row?.scrollIntoView({ block: "center" });
+  row?.querySelector("input").focus();
 }
 
 /** A figure against the period before. Where `isHarm`, a rise is bad. */
@@ -37,141 +39,6 @@ function trend(label, now, before, format, isHarm = true) {
   const change = before && now != null ? now / before - 1 : 0;
   const text = change ? `${change > 0 ? "↑" : "↓"} ${percent(Math.abs(change))} on the period before` : "";
   return figure(label, now == null ? null : format(now), text, isHarm && change && (change > 0 ? "bad" : "good"));
-}
-
-function errorActions({ error, status, card }) {
-  const mark = (label, value) =>
-    status !== value && button(label, () => write("monitor_update_error", { error, status: value }));
-  const makeCard = () => write("monitor_create_card_from_error", { error });
-  return h(
-    ".actions",
-    card ? cardLink(card) : canWrite() && button("Make a card", makeCard),
-    canWrite() && [
-      status === "unresolved" ? [mark("Resolve", "resolved"), mark("Ignore", "ignored")] : mark("Reopen", "unresolved"),
-    ],
-  );
-}
-
-const errorRow = (one) => [
-  [
-    h("a", { href: address({ error: one.error }) }, h("b.clamped", one.title)),
-    h("span.row.muted", one.regression && badge("bad", "Regression"), one.culprit),
-  ],
-  number(one.count ?? 0),
-  when(one.lastSeen),
-  errorActions(one),
-];
-
-function exception({ type, value, frames, framesOmitted }) {
-  const frame = (one) =>
-    h(
-      "li",
-      { class: !one.inApp && "muted" },
-      h("code", `${one.file ?? "?"}:${one.line ?? "?"}`),
-      one.function && ` in ${one.function}`,
-      one.code && h("pre", one.code),
-    );
-  return [
-    h("h3", [type, value].filter(Boolean).join(": ")),
-    h("ul.stack", frames?.map(frame)),
-    framesOmitted > 0 && note(`${framesOmitted} more frames`),
-  ];
-}
-
-async function oneError(error, filters) {
-  const found = await call("monitor_get_error", { error, ...filters, verbosity: "detailed" });
-  const latest = found.latest ?? {};
-  const counted = (title, rows) =>
-    shares(
-      title,
-      (rows ?? []).map(({ name, count }) => [name || "None", count]),
-    );
-  const crumb = ({ at, category, message }) => [at && moment(at), category, message];
-  return () => [
-    box(
-      found.title,
-      errorActions(found),
-      facts({
-        Status: capital(found.status),
-        Where: found.culprit,
-        "First seen": [when(found.firstSeen), found.firstRelease && ` in ${found.firstRelease}`],
-        "Last seen": [when(found.lastSeen), found.lastRelease && ` in ${found.lastRelease}`],
-        Events: number(found.total),
-        Request: latest.request?.url && `${latest.request.method ?? ""} ${latest.request.url}`,
-        Tags: Object.entries(latest.tags ?? {})
-          .map((pair) => pair.join("="))
-          .join(", "),
-      }),
-    ),
-    h(
-      ".grid",
-      volume("Events", found.series, "count", "bad"),
-      h(".stack", counted("Environments", found.environments), counted("Releases", found.releases)),
-    ),
-    box(
-      "Latest event",
-      null,
-      latest.message,
-      latest.exceptions?.map(exception),
-      latest.breadcrumbs?.length > 0 && table(["When", "Kind", "Breadcrumb"], latest.breadcrumbs.map(crumb)),
-    ),
-  ];
-}
-
-function newAlert() {
-  const fields = [
-    field("Name", "name", { required: true }),
-    field("When", "kind", {
-      choices: [
-        ["new_error", "A new error"],
-        ["regression", "A regression"],
-        ["rate", "Errors pass the threshold"],
-        ["p95", "p95 passes the threshold, in ms"],
-      ],
-    }),
-    field("Threshold", "threshold", { type: "number", min: 0 }),
-    field("Then", "action", {
-      choices: [
-        ["inbox", "Put it in the inbox"],
-        ["card", "Make a card"],
-        ["webhook", "Call the webhook"],
-      ],
-    }),
-  ];
-  return ask("New alert", fields, "Create", (chosen) => write("monitor_create_alert", given(chosen)));
-}
-
-const firing = ({ alert, name, text, at }) =>
-  h(
-    "p.banner",
-    icon("warning"),
-    h("span.grow", h("b", name), ` ${text} `, when(at)),
-    canWrite() && button("Seen", () => write("monitor_update_alert", { alert, acknowledge: true })),
-  );
-
-function alerts(all) {
-  const row = ({ alert, name, kind, action, threshold, enabled, lastFiredAt }) => [
-    h(
-      "label.check",
-      h("input", {
-        type: "checkbox",
-        checked: enabled,
-        disabled: !canWrite(),
-        onchange: () => write("monitor_update_alert", { alert, enabled: !enabled }),
-      }),
-      name,
-    ),
-    `${words(kind)} ${threshold ?? ""} → ${action}`,
-    lastFiredAt ? when(lastFiredAt) : "Never",
-    canWrite() &&
-      iconButton("close", `Delete ${name}`, () =>
-        ask(`Delete ${name}?`, null, "Delete", () => write("monitor_delete_alert", { alert })),
-      ),
-  ];
-  const listed = all.length
-    ? table(["Alert", "Rule", "Last fired", ""], all.map(row))
-    : note("An alert tells of a new error, a regression, a flood or a slow route.");
-  return box("Alerts", canWrite() && button([icon("plus"), "New alert"], newAlert), listed);
 }
 
 function sample({ route, ms, at, failed, spans }) {
@@ -196,9 +63,9 @@ function sample({ route, ms, at, failed, spans }) {
 }
 
 async function overview(summary, filters) {
-  const status = params().status ?? "unresolved";
-  const [{ errors }, speed, { endpoints }, { pages }, { transactions }, rules] = await Promise.all([
-    call("monitor_list_errors", { ...filters, status, limit: 50 }),
+  const [errors, fired, speed, { endpoints }, { pages }, { transactions }, rules] = await Promise.all([
+    errorList(filters),
+    fetchList("list_firings", {}, "firings", FIRINGS_SHOWN),
     ...["performance", "endpoints", "web_vitals"].map((name) => call(`monitor_${name}`, filters)),
     call("monitor_transactions", { ...filters, limit: 5 }),
     call("monitor_list_alerts"),
@@ -216,12 +83,10 @@ async function overview(summary, filters) {
       ? badge(RATINGS[page[name].rating], name === "cls" ? number(page[name].p75) : time(page[name].p75))
       : "–";
   return () => [
-    rules.fired
-      .filter((one) => !one.acknowledged)
-      .slice(0, FIRINGS_SHOWN)
-      .map(firing),
+    fired.rows.map(firing),
+    fired.more(),
     summary.refused?.map(({ reason, count, fix }) =>
-      h("p.banner", icon("warning"), `${number(count)} refused (${reason}). ${fix}`),
+      h("p.banner", icon("warning"), explain({ message: `${number(count)} refused (${reason}). ${fix}` })),
     ),
     h(
       ".grid.figures",
@@ -230,6 +95,7 @@ async function overview(summary, filters) {
       trend("p95", summary.p95?.ms, summary.p95?.before, time),
       trend("Failure rate", summary.failureRate?.rate, summary.failureRate?.before, percent),
     ),
+    errors(),
     h(
       ".grid",
       volume("Errors", summary.series, "errors", "bad"),
@@ -240,12 +106,9 @@ async function overview(summary, filters) {
         [line("p99", "doing"), line("p95", "accent"), line("p50", "done")],
         time,
       ),
-      chart("Failure rate", labelsOf(speed.series), [{ ...line("failureRate", "bad"), name: "Failed" }], percent, 0.01),
-    ),
-    box(
-      "Errors",
-      chooser("Status", ["unresolved", "resolved", "ignored", "all"], status, (value) => go({ status: value })),
-      errors?.length ? table(["Error", "Events", "Last seen", ""], errors.map(errorRow)) : note("None in this period."),
+      chart("Failure rate", labelsOf(speed.series), [{ ...line("failureRate", "bad"), name: "Failed" }], percent, {
+        leastStep: 0.01,
+      }),
     ),
     h(
       ".grid",
@@ -261,8 +124,8 @@ async function overview(summary, filters) {
             pages.map((page) => [page.page, ...VITALS.map((name) => vital(page, name))]),
           ),
         ),
-      alerts(rules.alerts),
     ),
+    alerts(rules),
   ];
 }
 
@@ -279,6 +142,7 @@ export async function load() {
   }
   const content = await (error ? oneError(error, filters) : overview(summary, filters));
   return () => [
+    params().alert && queueMicrotask(showAlert),
     pageHeader(
       "Monitor",
       h("span.grow", error && h("a", { href: address({ error: "" }) }, "← All errors")),

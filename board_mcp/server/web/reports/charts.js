@@ -7,7 +7,8 @@ import { capital, count, day, duration, number, words } from "../kit/format.js";
 import { pageHeader } from "../frame/shell.js";
 import { call, go, pageAddress, params, state } from "../kit/state.js";
 import { proofOf } from "../board/tile.js";
-import { chooser, empty } from "../kit/widgets.js";
+import { chooser } from "../kit/forms.js";
+import { empty } from "../kit/widgets.js";
 
 const PERIODS = [
   ["14d", "Last 14 days"],
@@ -35,7 +36,8 @@ function burndown(metrics) {
 
 export async function load() {
   const { sprints } = state.outline;
-  const { since = "30d", sprint = sprints.find(({ state }) => state === "active")?.name } = params();
+  const inState = (wanted) => sprints.find((one) => one.state === wanted)?.name;
+  const { since = "30d", sprint = inState("active") ?? inState("completed") } = params();
   const [trends, metrics, proofs] = await Promise.all([
     call("get_card_trends", { since }),
     sprint && call("get_sprint_metrics", { sprint }),
@@ -68,7 +70,11 @@ export async function load() {
       ".page",
       h(
         ".grid.figures",
-        figure("Done", number(trends.totals.done), `${number(trends.totals.created)} created`),
+        figure(
+          "Completions",
+          number(trends.totals.done),
+          `${number(trends.totals.created)} created. A card that was reopened or deleted since still counts.`,
+        ),
         figure("Cycle time", hours(cycle?.p50), "median, from first claim to done"),
         figure("Lead time", hours(lead?.p50), "median, from creation to done"),
         figure(
@@ -90,13 +96,10 @@ export async function load() {
           labels,
           FLOW.map((role) => ({ name: capital(role), values: trends.flow[role] ?? [], tone: role, shape: "area" })),
         ),
-        chart(
-          "Cycle time",
-          labels,
-          [times("85% within", "p85", "doing"), times("Median", "p50", "accent")],
-          hours,
-          0.001,
-        ),
+        chart("Cycle time", labels, [times("85% within", "p85", "doing"), times("Median", "p50", "accent")], hours, {
+          leastStep: 0.001,
+          whyEmpty: "It appears once a card that was claimed is done.",
+        }),
         chart("Created and done", labels, [
           { name: "Created", values: trends.created, tone: "backlog", shape: "bar" },
           { name: "Done", values: trends.done, tone: "done", shape: "bar" },
@@ -104,6 +107,7 @@ export async function load() {
         shares(
           "How done cards were verified",
           proofs.byMethod.map(({ method, cards }) => [capital(method), cards, proofOf(method)[0]]),
+          "No card was done in this period.",
         ),
         velocity.length > 0 &&
           chart(

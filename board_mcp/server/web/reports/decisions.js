@@ -1,42 +1,39 @@
 // What has been decided, and the standing notes that every briefing includes.
 
-import { h, icon } from "../kit/dom.js";
-import { capital } from "../kit/format.js";
-import { inline, markdown } from "../kit/markdown.js";
-import { pageHeader } from "../frame/shell.js";
-import { METHODS, call, canWrite, cardLink, given, go, params, refresh, write } from "../kit/state.js";
 import { proofOf } from "../board/tile.js";
-import { ask, badge, box, button, empty, field, form, when } from "../kit/widgets.js";
+import { pageHeader } from "../frame/shell.js";
+import { h, icon } from "../kit/dom.js";
+import { TEXT, editable } from "../kit/editor.js";
+import { capital } from "../kit/format.js";
+import { ask, field } from "../kit/forms.js";
+import { fetchList, searchBox } from "../kit/lists.js";
+import { inline, markdown } from "../kit/markdown.js";
+import { METHODS, call, canWrite, cardLink, given, go, params, write } from "../kit/state.js";
+import { badge, box, button, empty, when } from "../kit/widgets.js";
 
-const MOST_SHOWN = 1000;
-let limit = 30;
+const AT_FIRST = 30;
 
-function decide(supersedes) {
+function decide(former) {
   const fields = [
     field("Decision", "decision", { required: true, maxlength: 2000 }),
     field("Why", "rationale", { rows: 4 }),
     field("How it is known", "confidence", { choices: METHODS, value: "reviewed" }),
-    field("Card (optional)", "card"),
+    field("Card (optional)", "card", { value: former?.card }),
   ];
-  const log = (values) => write("log_decision", given({ ...values, supersedes, source: "person" }));
-  return ask(supersedes ? `Supersede ${supersedes}` : "Record a decision", fields, "Record", log);
+  const log = (values) => write("log_decision", given({ ...values, supersedes: former?.id, source: "person" }));
+  return ask(former ? `Supersede ${former.id}` : "Record a decision", fields, "Record", log);
 }
 
-function editContext(base) {
-  async function save({ text }) {
-    const current = (await call("get_project_context")).text;
-    const advice = [h("p.muted", "Someone saved this while you were editing:"), h("pre", { tabindex: 0 }, current)];
-    if (current !== base && !(await ask("Your edit crossed another", advice, "Replace theirs", undefined, "Go back"))) {
-      throw new Error("Not saved.");
-    }
-    await write("set_project_context", { text });
-  }
-  return ask(
-    "Project context",
-    field("Architecture, conventions and commands, in Markdown", "text", { rows: 16, value: base }),
-    "Save",
-    save,
-  );
+async function fetchContext() {
+  const { text: former } = await call("get_project_context");
+  return { value: former, replace: (text) => write("replace_project_context", { text, former }) };
+}
+
+function context(text) {
+  const hint = "Write here what every agent should know before it starts a card.";
+  const kind = { ...TEXT, rows: 16 };
+  const details = { label: "Project context", kind, value: text, fetch: fetchContext, isOffered: canWrite(), hint };
+  return box("Project context", null, editable("project context", details, text && markdown(text)));
 }
 
 const decision = (one) =>
@@ -53,7 +50,7 @@ const decision = (one) =>
       h("span.muted.grow", one.supersedes && `replaces ${one.supersedes}`),
       one.supersededBy
         ? badge("plain", `Superseded by ${one.supersededBy}`)
-        : canWrite() && button("Supersede", () => decide(one.id), "quiet"),
+        : canWrite() && button("Supersede", () => decide(one), "quiet"),
     ),
     h("h2", { dir: "auto" }, inline(one.decision)),
     one.rationale && markdown(one.rationale),
@@ -62,44 +59,28 @@ const decision = (one) =>
 
 export async function load() {
   const { q } = params();
-  const [{ decisions, nextCursor }, { text }] = await Promise.all([
-    call("list_decisions", given({ q, limit })),
+  const [decisions, { text }] = await Promise.all([
+    fetchList("list_decisions", given({ q }), "decisions", AT_FIRST),
     call("get_project_context"),
   ]);
-  const more = () => {
-    limit = Math.min(limit * 3, MOST_SHOWN);
-    refresh();
-  };
-  const search = () =>
-    h("input", {
-      type: "search",
-      name: "q",
-      value: q,
-      placeholder: "Search decisions",
-      "aria-label": "Search decisions",
-    });
   const advice = h("p", "Agents record what they settle, and later agents are told of it.");
   return () => [
     pageHeader(
       "Decisions",
       h("span.grow"),
-      form("form.search", go, icon("search"), search()),
+      searchBox("Search decisions", q, (typed) => go({ q: typed }, true)),
       canWrite() && button([icon("plus"), "Record"], () => decide(), "primary"),
     ),
     h(
       ".page.split",
       h(
         ".stack",
-        decisions.length
-          ? decisions.map(decision)
+        decisions.total
+          ? decisions.rows.map(decision)
           : empty("decisions", q ? "No decision matches" : "No decisions yet", advice),
-        nextCursor && limit < MOST_SHOWN && button("Show older decisions", more),
+        decisions.more(),
       ),
-      box(
-        "Project context",
-        canWrite() && button("Edit", () => editContext(text)),
-        text ? markdown(text) : h("p.muted", "Write here what every agent should know before it starts a card."),
-      ),
+      context(text),
     ),
   ];
 }

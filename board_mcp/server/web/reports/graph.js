@@ -2,14 +2,12 @@
 
 import { h, icon } from "../kit/dom.js";
 import { pill, scopes } from "../board/filters.js";
-import { count } from "../kit/format.js";
+import { count, holderName } from "../kit/format.js";
 import { pageHeader } from "../frame/shell.js";
 import { address, call, given, go, params, state } from "../kit/state.js";
-import { holderName } from "../board/tile.js";
-import { empty } from "../kit/widgets.js";
+import { cutName, empty } from "../kit/widgets.js";
 
 const [WIDTH, HEIGHT, ACROSS, DOWN, TOP] = [216, 72, 288, 88, 36];
-const MOST_CARDS = 300;
 
 /** The sets of cards that edges join, each in the order of the waves. */
 function joined(cards) {
@@ -68,7 +66,21 @@ function route(from, to) {
   return `M${left} ${start}${way}m-6-4l6 4-6 4`;
 }
 
-function drawing({ waves, criticalPath }) {
+const readyMark = () => h("span.mark.is-good", icon("check"), "Ready");
+const blockedMark = () => h("span.mark.is-bad", icon("lock"), "Blocked");
+
+const legend = () =>
+  h(
+    "p.legend.explained",
+    h("span", "An arrow leads to the card that waits. A wave's cards can run side by side."),
+    h("span.swatch.is-accent", "the longest chain"),
+    h("span", readyMark(), " an agent can take it now"),
+    h("span", blockedMark(), " marked by someone"),
+    h("span.mark", h("span.dot"), "at work"),
+    h("span.mark", h("span.dot.stalled"), "stalled"),
+  );
+
+function drawing({ waves, criticalPath, ready }) {
   const critical = criticalPath?.cards?.length > 1 ? criticalPath.cards : [];
   const places = layOut(waves, critical);
   const nodes = [...places.values()];
@@ -97,9 +109,10 @@ function drawing({ waves, criticalPath }) {
         ".top",
         icon(state.outline.columns.find(({ name }) => name === card.column)?.role ?? "todo", card.column),
         h("span.key.grow", card.key),
-        card.blocked && h("span.mark.is-bad", icon("lock"), "Blocked"),
+        card.blocked && blockedMark(),
         !card.blocked && !holder && undrawn && h("span.mark", `after ${undrawn}`),
-        holder && h("span.mark", h("span.dot", { class: holder.stalled && "stalled" }), holderName(holder)),
+        holder && h("span.mark", h("span.dot", { class: holder.stalled && "stalled" }), cutName(holderName(holder))),
+        ready.includes(card.key) && readyMark(),
       ),
       h("p.title", { dir: "auto" }, card.title),
       card.after.length > 0 && h("span.unseen", `After ${card.after.join(", ")}`),
@@ -116,7 +129,7 @@ function drawing({ waves, criticalPath }) {
 
 export async function load() {
   const { sprint, epic, label } = params();
-  const plan = await call("get_plan", given({ sprint, epic, label, limit: MOST_CARDS }));
+  const plan = await call("plan_graph", given({ sprint, epic, label }));
   const shown = plan.waves.flatMap(({ cards }) => cards).length;
   const advice = h("p", "Open cards appear here, each after those it depends on.");
   return () => [
@@ -133,6 +146,6 @@ export async function load() {
       plan.criticalPath?.cards?.length > 1 &&
         h("span.swatch.is-accent", `Critical path: ${count(plan.criticalPath.length, "card")}`),
     ),
-    shown ? drawing(plan) : empty("graph", "Nothing is left to plan", advice),
+    shown ? [legend(), drawing(plan)] : empty("graph", "Nothing is left to plan", advice),
   ];
 }

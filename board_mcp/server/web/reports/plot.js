@@ -25,8 +25,8 @@ function ceilingFor(highest, least) {
  * `series` are { name, values, tone, shape }, with a value for each label or a gap where there is none.
  * The shapes are line, guide, area and bar. Areas stack; bars stand side by side.
  */
-export function chart(title, labels, series, format = number, leastStep = 1) {
-  if (!series.some(({ values }) => values.some((value) => value != null))) return shares(title, []);
+export function chart(title, labels, series, format = number, { leastStep = 1, whyEmpty } = {}) {
+  if (!series.some(({ values }) => values.some((value) => value != null))) return shares(title, [], whyEmpty);
   let floor = labels.map(() => 0);
   const drawn = series.map((one) => {
     if (one.shape !== "area") return { ...one, tops: one.values };
@@ -65,6 +65,7 @@ export function chart(title, labels, series, format = number, leastStep = 1) {
     patch(plot.lastChild, h(".cursor", { style: { left: `${x(at)}%` } }, tip));
   }
 
+  const isFlat = series.every(({ values }) => !values.some(Boolean));
   const namesEach = bars.length > 0 && labels.length <= FEW;
   const marks = namesEach
     ? [...labels.keys()]
@@ -74,6 +75,7 @@ export function chart(title, labels, series, format = number, leastStep = 1) {
     h(
       "figcaption",
       h("h2", title),
+      isFlat && h("span.muted", "None in this period."),
       series.length > 1 &&
         h(
           ".legend",
@@ -125,13 +127,13 @@ export function chart(title, labels, series, format = number, leastStep = 1) {
 }
 
 /** Horizontal bars: `rows` are [label, amount, tone]. */
-export function shares(title, rows) {
+export function shares(title, rows, whyEmpty = "Nothing was recorded in this period.") {
   const most = Math.max(...rows.map(([, amount]) => amount), 1);
   const bar = ([label, amount, tone = "accent"]) => [
     h("dt", label),
     h(`dd.is-${tone}`, h("i", { style: { width: `${(amount / most) * 85}%` } }), number(amount)),
   ];
-  return h("section.box", h("h2", title), rows.length ? h("dl.shares", rows.map(bar)) : h("p.muted", "Nothing yet."));
+  return h("section.box", h("h2", title), rows.length ? h("dl.shares", rows.map(bar)) : h("p.muted", whyEmpty));
 }
 
 export const figure = (label, value, note, tone) =>
