@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from board_mcp.toolkit import manifest
@@ -80,3 +81,8 @@ def commands_file() -> Json:
         }
         for name, declared in sorted(COMMANDS.items(), key=lambda pair: (" " in pair[0], pair[0]))
     }
+
+
+def load_command(name: str) -> Command:
+    import_module(manifest.load("commands")[name]["module"])
+    return COMMANDS[name]

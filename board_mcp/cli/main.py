@@ -6,24 +6,19 @@ import io
 import os
 import shlex
 import sys
-from importlib import import_module
 
 from board_mcp.cli.console import Console
-from board_mcp.cli.declare import COMMANDS, Command
-from board_mcp.cli.options import read_arguments
+from board_mcp.cli.declare import Command, load_command
+from board_mcp.cli.options import COMMON_OPTIONS, read_arguments
+from board_mcp.cli.overview import family_overview, options_overview, overview
 from board_mcp.store import daily
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.calls import SCRIPT, TERMINAL, Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
-from board_mcp.toolkit.settings import OPTIONS, Settings, take_options
+from board_mcp.toolkit.settings import Settings, take_options
 from board_mcp.toolkit.system import installation
+from board_mcp.toolkit.system.text import nearest
 
-COMMON_OPTIONS: dict[str, tuple[str | None, str]] = {
-    "board": ("NAME", "act on another board"),
-    "json": (None, "answer in JSON"),
-    "yes": (None, "confirm without asking"),
-    "non-interactive": (None, "the same as --yes"),
-}
 REFUSED, MISUSED = 1, 2
 
 
@@ -38,7 +33,7 @@ def run_command(settings: Settings, arguments: list[str]) -> int:
         settings, as_json="json" in switched_on, assume_yes=assume_yes, board=given.get("board")
     )
     try:
-        with Call(client=TERMINAL if any(map(os.isatty, range(3))) else SCRIPT):
+        with Call(client=TERMINAL if _may_be_a_person() else SCRIPT):
             status = _dispatch(console, words)
         sys.stdout.flush()
         if "app" in vars(console) and not settings.read_only:  # the command has used the board
@@ -53,25 +48,38 @@ def run_command(settings: Settings, arguments: list[str]) -> int:
     return status
 
 
+def _may_be_a_person() -> bool:
+    """An agent that `run` started is none, even where its client gives it a terminal."""
+    return any(map(os.isatty, range(3))) and "BOARD_MCP_CARD" not in os.environ
+
+
 def _dispatch(console: Console, words: list[str]) -> int:
     known = manifest.load("commands")
     if words[:1] == ["--version"]:
         console.show({"version": manifest.version()}, lambda answer: [[f"board-mcp {answer['version']}"]])
         return 0
+    if words[:1] == ["help"] and words[1:] == ["options"]:
+        console.write([[options_overview()]])
+        return 0
+    if words[:1] == ["help"]:
+        words = [*words[1:], "--help"]
     name = next((name for name in (" ".join(words[:2]), "".join(words[:1])) if name in known), None)
     if name:
         return _run(console, load_command(name), words[len(name.split()) :])
-    group = words[0] if words and any(name.startswith(words[0] + " ") for name in known) else ""
-    if words[bool(group) :][:1] in (["-h"], ["--help"], ["help"]):
-        console.write([[overview(group)]])
+    family = words[0] if words and any(name.startswith(words[0] + " ") for name in known) else ""
+    usage = family_overview(family) if family else overview()
+    if words[bool(family) :][:1] in (["-h"], ["--help"], ["help"]):
+        console.write([[usage]])
         return 0
-    problem = f"There is no command {shlex.join(words[: 1 + bool(group)])}." if words else "Give a command."
-    raise Refusal("USAGE", problem, usage=overview(group))
-
-
-def load_command(name: str) -> Command:
-    import_module(manifest.load("commands")[name]["module"])
-    return COMMANDS[name]
+    typed = words[: 1 + bool(family)]
+    if typed == [family] or not typed:
+        raise Refusal("USAGE", "Give a command.", usage=usage)
+    choices = known if family else dict.fromkeys(name.split()[0] for name in known)
+    message = f"There is no command {shlex.join(typed)}."
+    if likely := nearest(" ".join(typed), choices, at_least=0.6):
+        hint = f"usage: {installation.command_line('help', *likely[0].split())}"
+        raise Refusal("USAGE", f"{message} Did you mean {likely[0]}?", usage=hint)
+    raise Refusal("USAGE", message, usage=usage)
 
 
 def _run(console: Console, command: Command, words: list[str]) -> int:
@@ -85,25 +93,3 @@ def _run(console: Console, command: Command, words: list[str]) -> int:
     console.options = schema["properties"].keys() - set(command.words)
     arguments = read_arguments(command.name, summary, schema, command.words, words)
     return command.handler(console, {**arguments, **trailing}) or 0
-
-
-def overview(group: str = "") -> str:
-    program = shlex.join(installation.program())
-    commands = [
-        (name, entry["help"].partition(". ")[0].rstrip("."))
-        for name, entry in manifest.load("commands").items()
-    ]
-    options = [
-        (f"--{name} {value or ''}", text) for name, (value, text) in {**COMMON_OPTIONS, **OPTIONS}.items()
-    ]
-
-    def listed(rows: list[tuple[str, str]]) -> str:
-        return "\n".join(f"  {name:<24} {text}" for name, text in rows)
-
-    return (
-        "board-mcp: a task board for coding agents\n\n"
-        f"usage: {program} [COMMAND] [OPTIONS]\n\n"
-        "Without a command, it is an MCP server on stdio. `COMMAND --help` shows a command's options.\n\n"
-        f"commands:\n{listed([row for row in commands if row[0].startswith(group)])}\n\n"
-        f"options:\n{listed([*options, ('--version', 'print the version')])}"
-    )

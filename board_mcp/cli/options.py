@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from board_mcp.cli.guide import MEANINGS, example_of
 from board_mcp.toolkit.arguments import check_arguments, items_in
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -15,6 +16,12 @@ from board_mcp.toolkit.system.text import nearest
 
 _LONG_TEXT = 1000
 _MOST_PIPED_BYTES = 8 * 2**20  # above the limit of every text
+COMMON_OPTIONS: dict[str, tuple[str | None, str]] = {
+    "board": ("NAME", "act on another board"),
+    "json": (None, "answer in JSON"),
+    "yes": (None, "confirm without asking"),
+    "non-interactive": (None, "the same as --yes"),
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -26,8 +33,8 @@ def option_name(argument: str) -> str:
     return "--" + re.sub("[A-Z]", lambda capital: "-" + capital[0].lower(), argument)
 
 
-def help_for(field: Json) -> str:
-    parts = [field.get("description"), ", ".join(map(str, field.get("enum", ())))]
+def help_for(field: Json, meaning: str = "") -> str:
+    parts = [field.get("description") or meaning, ", ".join(map(str, field.get("enum", ())))]
     if "default" in field:
         parts.append(f"default {field['default']}")
     return "; ".join(filter(None, parts))
@@ -37,13 +44,18 @@ def read_arguments(
     name: str, summary: str, schema: Json, positional: Sequence[str], words: list[str]
 ) -> Json:
     fields: Json = schema["properties"]
-    parser = Parser(prog=f"board-mcp {name}", description=summary.replace("%", "%%"), allow_abbrev=False)
+    parser = Parser(
+        prog=f"board-mcp {name}",
+        description=summary.replace("%", "%%"),
+        epilog=None if name.startswith("call ") else f"example: {example_of(name)}",
+        allow_abbrev=False,
+    )
     by_option: Json = {}
     for word in positional:
         parser.add_argument(
             word.rstrip("?*"),
             nargs=word[-1] if word[-1] in "?*" else None,
-            help=help_for(fields[word.rstrip("?*")]),
+            help=help_for(fields[word.rstrip("?*")], MEANINGS.get(word.rstrip("?*"), "")),
         )
     for argument, field in fields.items():
         if argument not in [word.rstrip("?*") for word in positional]:
@@ -59,7 +71,7 @@ def read_arguments(
                 metavar={"boolean": "false", "string": "TEXT", "array": "ITEM", "object": "JSON"}.get(
                     kind, "N"
                 ),
-                help=help_for(field).replace("%", "%%"),
+                help=help_for(field, MEANINGS.get(argument, "")).replace("%", "%%"),
             )
     # Options first, so that positional words may stand anywhere among them.
     options, others = _separated(parser, by_option, words)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from board_mcp.cli.declare import COMMANDS
-from board_mcp.cli.main import COMMON_OPTIONS
-from board_mcp.cli.options import help_for, option_name
+from board_mcp.cli.guide import GROUPS, MEANINGS, example_of
+from board_mcp.cli.options import COMMON_OPTIONS, help_for, option_name
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.settings import OPTIONS, variable_for
 
@@ -66,9 +66,11 @@ def commands_page(commands: Json) -> str:
     for name, (value, text) in {**COMMON_OPTIONS, **OPTIONS}.items():
         variable = f"`{variable_for(name)}`" if name in OPTIONS else ""
         lines.append(f"| `{f'--{name} {value or str()}'.strip()}` | {variable} | {text} |")
-    lines += ["", "## Commands"]
-    for name, entry in commands.items():
-        declared = COMMANDS[name]
+    titles = {next(iter(names)): title for title, names in GROUPS.items()}
+    grouped = [name for names in GROUPS.values() for name in names]
+    for name in dict.fromkeys([*grouped, *commands]):
+        declared, entry = COMMANDS[name], commands[name]
+        lines += ["", f"## {titles[name]}"] if name in titles else []
         words = {word.rstrip("?*"): word for word in declared.words}
         usage = [
             f"[{plain.upper()}]" if word.endswith("?") else plain.upper() for plain, word in words.items()
@@ -77,8 +79,9 @@ def commands_page(commands: Json) -> str:
         lines += ["", f"### `{' '.join([name, *usage, *trailing])}`", "", entry["help"]]
         if declared.tool:
             lines[-1] += f" It takes the arguments of [`{declared.tool}`](tools.md) as options."
+        lines += ["", f"    {example_of(name)}"]
         own = [
-            (option_name(option), help_for(field))
+            (option_name(option), help_for(field, MEANINGS.get(option, "")))
             for option, field in declared.options.items()
             if option not in words
         ]

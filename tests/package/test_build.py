@@ -49,7 +49,7 @@ def test_the_build_is_reproducible_and_has_its_checksum_and_licences(archive, tm
 
 
 def test_help_names_the_commands_and_the_real_path(cli, archive):
-    assert all(text in cli("--help") for text in (shlex.quote(str(archive)), "validation run", "demo"))
+    assert all(text in cli("--help") for text in (shlex.quote(str(archive)), "validation", "demo"))
     assert cli("--version") == f"board-mcp {build.VERSION}\n"
 
 
