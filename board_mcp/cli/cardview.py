@@ -42,15 +42,24 @@ def standing(card: Json) -> Span:
         return (f"{name}, stalled", "red") if claim.get("stalled") else (f"@{name}", "cyan")
     if card.get("progress", {}).get("total"):
         return f"{card['progress']['done']} of {card['progress']['total']} done", "dim"
+    if card.get("landing", {}).get("state", "landed") != "landed":
+        return card["landing"]["state"] + (", waits" if "cause" in card["landing"] else ""), "yellow"
     if "waitsFor" in card:
         others = len(card["waitsFor"]) - 1
-        return f"waits for {card['waitsFor'][0].split()[0]}{' …' if others else ''}", "dim"
+        return f"waits for {card['waitsFor'][0].partition(' (')[0]}{' …' if others else ''}", "dim"
     if "verified" in card:
         is_proven = card["verified"] in ("measured", "tested", "children") and "unverifiedClaims" not in card
-        return card["verified"] + (
-            ", with doubts" if "unverifiedClaims" in card else ""
-        ), "green" if is_proven else "yellow"
+        remarks = {", with doubts": "unverifiedClaims" in card, ", landed": "landing" in card}
+        text = card["verified"] + "".join(remark for remark, holds in remarks.items() if holds)
+        return text, "green" if is_proven else "yellow"
     return card.get("assignee", ""), "dim"
+
+
+def landing_text(landing: Json) -> str:
+    target = f" on {landing['target']}" if "target" in landing and landing["state"] == "landed" else ""
+    commit = f" as {landing['commit'][:12]}" if "commit" in landing else ""
+    problem = f": {one_line(landing['problem'])}" if "problem" in landing else ""
+    return f"{landing['state']}{target}{commit}{problem}"
 
 
 def card_rows(cards: Sequence[Json], cells: int | None) -> list[Line]:
@@ -133,7 +142,8 @@ def card_page(card: Json) -> Iterator[Line]:
         "blocked",
         "branch",
     )
-    values = ((name, card[name]) for name in named if name in card)
+    values = [(name, card[name]) for name in named if name in card]
+    values += [("landing", landing_text(card["landing"]))] if "landing" in card else []
     yield from table(
         [[(name, "dim"), ", ".join(v) if isinstance(v, list) else str(v)] for name, v in values], None
     )

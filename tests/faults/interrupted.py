@@ -10,6 +10,7 @@ import runpy
 import signal
 import sqlite3
 import sys
+import threading
 
 WRITES = {
     "execute",
@@ -63,4 +64,5 @@ def strike(function):
 atexit.register(lambda: acts < point and print(f"\n{acts}", file=sys.stderr))
 del sys.argv[:3]
 sys.setprofile(watch)
+threading.setprofile(watch)
 runpy.run_path(sys.argv[0], run_name="__main__")

@@ -9,10 +9,13 @@ from board_mcp.workspace.landing.tools import land_cards
 from tests.support.approving import allow_always
 from tests.support.repos import Repo
 
-# Red if any file says BAD, or if the files `left` and `right` are both there.
+# Red if any file says BAD, or if the files `left` and `right` are both there. A lander that has DOOMED set dies in it.
 CHECK = """\
 echo "$PWD" >> "$RUNS"
-case $PWD in */landing/*) if [ -f "$RUNS.during" ]; then mv "$RUNS.during" "$RUNS.now"; . "$RUNS.now"; fi ;; esac
+case $PWD in */landing/*)
+    [ -z "$DOOMED" ] || kill -9 "$PPID"
+    if [ -f "$RUNS.during" ]; then mv "$RUNS.during" "$RUNS.now"; . "$RUNS.now"; fi
+esac
 ! grep -rq --exclude=check.sh --exclude=.git --exclude-dir=.git BAD . && ! { [ -f left ] && [ -f right ]; }
 """
 

@@ -31,6 +31,8 @@ class Item(TypedDict, total=False):
     request: str
     capability: str
     machine: str
+    state: str  # of a landing
+    cause: str | None
     order: int  # `at` in milliseconds, which is not sent
 
 

@@ -10,6 +10,7 @@ from board_mcp.board.cards.card import Card, load_cards, select_cards
 from board_mcp.board.claims.claim import claims_of, stalled_claims
 from board_mcp.board.inbox.holds import Hold, holds_of, in_brief
 from board_mcp.board.inbox.items import Found, Item, item
+from board_mcp.board.inbox.landings import red_targets, unlanded_cards
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN
 from board_mcp.store.database import Row
@@ -132,7 +133,15 @@ def _blocked(board: Board, limit: int) -> Found:
 
 
 # Each takes the most items to give. With 0 it only counts.
-SOURCES: list[Callable[[Board, int], Found]] = [_questions, _approvals, _reviews, _stalled, _blocked]
+SOURCES: list[Callable[[Board, int], Found]] = [
+    _questions,
+    _approvals,
+    _reviews,
+    _stalled,
+    _blocked,
+    unlanded_cards,
+    red_targets,
+]
 
 
 def waiting_for_a_person(board: Board, limit: int) -> Found:

@@ -7,14 +7,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from board_mcp.board.claims.my_work import cards_in_progress
+from board_mcp.board.code.landing_steps import CardToLand
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.audit import audit
+from board_mcp.workspace.checkout.changes import changes_between
 from board_mcp.workspace.checkout.git import ask_git, run_git
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import Checkout, deleted_worktrees
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.landing.checkout import LANDED_HEADS
+from board_mcp.workspace.landing.settings import route_of
 from board_mcp.workspace.landing.target import checkout_of
 from board_mcp.workspace.workspace import Workspace
 
@@ -23,6 +26,22 @@ def keep_heads(main: Workspace, heads: Mapping[str, str]) -> None:
     """By card. They stay reachable when their branches are gone."""
     lines = "".join(f"update {LANDED_HEADS}/{key}/{head[:12]} {head}\n" for key, head in heads.items())
     run_git(main.checkout.root, "update-ref", "--stdin", feed=lines.encode())
+
+
+def prune(main: Workspace, card: CardToLand) -> str:
+    """`clear_away` for a card that has landed in any way, once it is certain that its branch has nothing more."""
+    root, branch = main.checkout.root, card["branch"]
+    tip, target = branches.commit_of(root, f"refs/heads/{branch}"), route_of(main, card)["target"]
+    if card["state"] != "landed":
+        raise _kept(branch, f"{card['key']} has not landed")
+    if not tip or not card["hasOwnBranch"]:
+        return ""
+    if tip != card["head"] and not branches.is_ancestor(root, tip, branches.newest_commit_on(root, target)):
+        since = changes_between(root, card["code"], {"fingerprint": "", "commit": tip, "differences": {}})
+        if tip != card["code"]["commit"] and (since is None or since.keys() - card["dirty"].keys()):
+            raise _kept(branch, "it has commits that have not landed")
+    keep_heads(main, {card["key"]: tip})
+    return clear_away(main, card["key"], branch, tip, target)
 
 
 def clear_away(main: Workspace, key: str, branch: str, head: str, target: str) -> str:

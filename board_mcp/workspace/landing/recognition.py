@@ -13,7 +13,7 @@ from typing import NamedTuple
 from board_mcp.board.code.content import Changes
 from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.checkout.git import ask_git, text_of
-from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot, entry_of
+from board_mcp.workspace.checkout.snapshot import GITLINK, entry_of
 from board_mcp.workspace.git.branches import answer_of, is_ancestor
 from board_mcp.workspace.workspace import Workspace
 
@@ -107,6 +107,11 @@ class History:
         on_top = Version(len(versions), "", versions[-1].new if versions else before, entry)
         return self._first_with([*versions, on_top], before, after) is not None
 
+    def can_compare(self, before: str, after: str) -> bool:
+        """Not if the card's content is only on another machine."""
+        self._read({before, after})
+        return self._patch(before, after) is not None
+
     def _bringer_of(self, head: str) -> str:
         """The head itself after a fast-forward, or else the merge."""
         line = answer_of(self._root, "rev-list", "--first-parent", "--parents", self._tip, f"^{head}")
@@ -155,18 +160,3 @@ class History:
         """The lines added and the lines removed. None where a side cannot be read."""
         before, after = self._lines[old], self._lines[new]
         return None if before is None or after is None else (after - before, before - after)
-
-
-def is_in_worktree(
-    workspace: Workspace, now: Snapshot, files: Changes, base: str, commits: list[str]
-) -> bool:
-    """Whether a finished card's change is in this code, committed or not. Each of `commits` has all of it."""
-    differing = {name: pair for name, pair in files.items() if now.entry(name) != pair[1]}
-    if not differing:
-        return True
-    if any(commit.isalnum() and is_ancestor(now.root, commit, "HEAD") for commit in commits):
-        return True
-    history = History(workspace, "HEAD", base, differing)
-    return all(
-        history.has(name, before, after, now.entry(name)) for name, (before, after) in differing.items()
-    )

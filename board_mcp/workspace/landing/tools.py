@@ -172,6 +172,11 @@ def _answer(main: Workspace, entry: Entry, outcome: Outcome | None, place: str) 
     return answer
 
 
+def discard_checkout(main: Workspace) -> None:
+    with turn(main):
+        LandingCheckout(main).discard()
+
+
 def check_target(workspace: Workspace, route: Route) -> Verdict:
     """Whether the target is green by itself, for a caller that has the user's consent to run the checks."""
     main = main_workspace(workspace)
