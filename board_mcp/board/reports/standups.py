@@ -45,6 +45,7 @@ def standup(
         return {
             "by": completion and board.author(completion),
             "verified": card.verified,
+            **describe(board, card, ("landing",)),
             "noted": [shorten(note, 150) for note in notes[:_NOTES_SHOWN]],
             "moreNoted": len(notes[_NOTES_SHOWN:]) or None,
         }

@@ -82,6 +82,7 @@ def _standup(answer: Json, cells: int, since: str) -> Iterator[Line]:
             *_named(c),
             (clip(c.get("by", ""), cells // 4), "cyan"),
             (c.get("verified", ""), "green" if c.get("verified") in _TRUSTED else "yellow"),
+            (state := c.get("landing", {}).get("state", ""), "green" if state == "landed" else "yellow"),
         ]
         for c in finished.get("cards", ())
     ]
