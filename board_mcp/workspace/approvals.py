@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, TypedDict, get_args
 
+from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -18,6 +19,7 @@ from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.files import random_id
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import excerpt
+from board_mcp.workspace.inbox import awaited
 from board_mcp.workspace.machine import Machine
 from board_mcp.workspace.workspace import Workspace
 
@@ -66,8 +68,15 @@ def _editing(machine: Machine) -> Iterator[Json]:
         content["requests"] = _unexpired(content)
         content.setdefault("allowances", [])
         content.setdefault("denials", [])
+        waited = _pending(content)
         yield content
         content["requests"] = content["requests"][-MOST_REQUESTS:]
+    still_waiting = {request["id"] for request in _pending(content)}
+    awaited.retract(machine, [request for request in waited if request["id"] not in still_waiting])
+
+
+def _pending(content: Json) -> list[Json]:
+    return [request for request in content["requests"] if request["state"] == "pending"]
 
 
 def _unexpired(content: Json) -> list[Json]:
@@ -118,7 +127,7 @@ def ask_for(workspace: Workspace, needs: Sequence[Need], *, spend: bool = False)
     if not asked:
         return []
     with _editing(workspace.machine) as content:
-        filed = _file(content, asked, workspace.machine)
+        filed = _file(content, asked, workspace)
         if denied := next((request for request in filed if request["state"] == "denied"), None):
             message = (
                 f"The user denied this request: {denied['need']['summary']}. Ask what they want instead."
@@ -127,10 +136,11 @@ def ask_for(workspace: Workspace, needs: Sequence[Need], *, spend: bool = False)
         waiting = [request for request in filed if request["state"] == "pending"]
         if spend and not waiting:
             content["requests"] = [request for request in content["requests"] if request not in filed]
+    awaited.announce(workspace, waiting)
     return list(map(_for_agent, waiting))
 
 
-def _file(content: Json, needs: Sequence[Need], machine: Machine) -> list[Json]:
+def _file(content: Json, needs: Sequence[Need], workspace: Workspace) -> list[Json]:
     def is_outdated(request: Json) -> bool:
         """The same card asks for something else now, so no one should be shown this any more."""
         old = request["need"]
@@ -143,16 +153,29 @@ def _file(content: Json, needs: Sequence[Need], machine: Machine) -> list[Json]:
         {
             "id": random_id(8),
             "state": "pending",
-            "session": machine.presence.session_id,
+            "session": workspace.machine.presence.session_id,
             "client": current_call().client,
             "askedAt": clock.timestamp(clock.now()),
             "expiresAt": clock.now() + REQUEST_LIFETIME,
             "need": need,
+            "board": {"server": workspace.server, "target": workspace.target},
         }
         for need in needs
         if need not in known
     ]
     return [request for request in kept if request["need"] in needs]
+
+
+def view_of(request: Json, *, whole: bool) -> Json:
+    """What a person is shown of it."""
+    need = request["need"]
+    return pruned(
+        {
+            **{name: request[name] for name in ("id", "state", "session", "client", "askedAt")},
+            **{name: need[name] for name in ("capability", "card", "folder", "summary")},
+            **(need["facts"] if whole else {}),
+        }
+    )
 
 
 def _for_agent(request: Json) -> Json:

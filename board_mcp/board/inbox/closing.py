@@ -18,6 +18,7 @@ def before_closing(board: Board, card: Card, state: str) -> None:
             f"{card.key} is held for a person, so only a person can cancel or delete it.",
             next=next_call("ask_user", card=card.key, question="…"),
         )
+    board.db.execute("DELETE FROM awaited_approvals WHERE board_id = ? AND card_id = ?", board.id, card.id)
     if state != "deleted":  # a restored card comes back with them
         drop_hold(board, card)
         board.db.execute("DELETE FROM questions WHERE card_id = ?", card.id)

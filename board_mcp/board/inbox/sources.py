@@ -117,7 +117,8 @@ def _stalled(board: Board, limit: int) -> Found:
     items: list[Item] = []
     for card in cards[:limit]:
         claim = claims[card.id]
-        text = "Its agent has gone. One that starts where it worked resumes it; or hand it back."
+        cause = "It can go on, but its agent has gone" if claim.is_recalled else "Its agent has gone"
+        text = f"{cause}. The next to start where it worked resumes it; or hand it back."
         listed = item("stalled", card, claim.seen_at or claim.claimed_at, text, "release", card.key)
         items.append({**listed, "by": claim.holder_name})
     return Found(len(cards), items)

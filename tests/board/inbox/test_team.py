@@ -8,6 +8,7 @@ from board_mcp.board.inbox.files import get_review_diff
 from board_mcp.board.inbox.reviews import accept_card, get_review
 from board_mcp.server.inbox import send_inbox_news
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace import approvals
 from tests.support.agents import choose_checks
 from tests.support.engines import chosen_tracker
 from tests.support.loopback import Loopback
@@ -58,6 +59,26 @@ def test_code_reaches_the_server_only_once_an_owner_has_turned_that_on(tracker, 
         agent.step(accept_card, card=card)
     assert person.step(accept_card, card=card)["column"] == "Done"
     assert tracker.sql("SELECT * FROM review_files") == []
+
+
+def test_the_server_learns_that_an_agent_waits_for_approval_but_not_for_what(
+    tracker, agent, start_agent, repo, tmp_path
+):
+    card = agent.add()
+    choose_checks(repo, ["secret-command"])
+    agent("claim_card", card=card)
+    request = agent.refused("APPROVAL_REQUIRED", "validate", card=card, run=True)
+    agent.refused("APPROVAL_REQUIRED", "validate", card=card, run=True)
+    (item,) = agent("get_inbox")["items"]
+    assert (item["kind"], item["card"], item["text"]) == ("approval", card, "Run the checks")
+    assert item["next"].endswith(f"approvals allow-once {request['id']}")
+    assert "secret-command" not in stored(tracker)
+    other_machine = start_agent(repo, home=str(tmp_path / "other"))
+    (seen_there,) = other_machine("call_read", tool="get_inbox", board="api")["items"]
+    assert "to allow validation" in seen_there["text"]
+    assert "next" not in seen_there
+    approvals.decide(agent.app.machine, request["id"], "denied")
+    assert tracker.sql("SELECT * FROM awaited_approvals") == []
 
 
 def test_the_webhook_gets_each_new_item_once(tracker, agent, person):

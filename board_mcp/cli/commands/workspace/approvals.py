@@ -33,17 +33,6 @@ _STANDING_MEANS = {
 }
 
 
-def _view(request: Json, *, whole: bool) -> Json:
-    need = request["need"]
-    return pruned(
-        {
-            **{name: request[name] for name in ("id", "state", "session", "client", "askedAt")},
-            **{name: need[name] for name in ("capability", "card", "folder", "summary")},
-            **(need["facts"] if whole else {}),
-        }
-    )
-
-
 def _confirm_in_person(console: Console, view: Json, question: str) -> None:
     console.note("\n".join(painted(line, colour=False) for line in fact_lines(view)))
     console.confirm(f"\n{question}", in_person=True)
@@ -64,14 +53,17 @@ def list_requests(console: Console, arguments: Json) -> None:
         ]
         return table(rows, console.width) or [["No requests."]]
 
-    rows = [_view(request, whole=False) for request in approvals.requests(console.app.machine)]
+    rows = [approvals.view_of(request, whole=False) for request in approvals.requests(console.app.machine)]
     console.show({"requests": rows}, render)
 
 
 @command("approvals show", "id")
 def show(console: Console, arguments: Json) -> None:
     """Show exactly what a request would do."""
-    console.show(_view(approvals.find_request(console.app.machine, arguments["id"]), whole=True), fact_lines)
+    console.show(
+        approvals.view_of(approvals.find_request(console.app.machine, arguments["id"]), whole=True),
+        fact_lines,
+    )
 
 
 @command("approvals allow-once", "id")
@@ -79,7 +71,7 @@ def allow_once(console: Console, arguments: Json) -> None:
     """Allow exactly this request, one time. Needs a terminal and a typed yes."""
     machine = console.workspace(writing=True).machine
     request = approvals.find_request(machine, arguments["id"])
-    _confirm_in_person(console, _view(request, whole=True), "Allow exactly this, once?")
+    _confirm_in_person(console, approvals.view_of(request, whole=True), "Allow exactly this, once?")
     approvals.decide(machine, request["id"], "allowed")
     _report(console, request, "allowed", "Allowed once. Tell the agent to go on.")
 
@@ -96,7 +88,7 @@ def allow_workspace(console: Console, arguments: Json) -> None:
             "A standing allowance covers only a card's own branch, and never a force or the default branch.",
             next=command_line("approvals", "allow-once", request["id"]),
         )
-    _confirm_in_person(console, _view(request, whole=True), _STANDING_MEANS[need["capability"]])
+    _confirm_in_person(console, approvals.view_of(request, whole=True), _STANDING_MEANS[need["capability"]])
     approvals.allow_from_now_on(machine, need)
     undo = command_line("--workspace", need["folder"], "permissions", "revoke", need["capability"])
     _report(console, request, "allowed", f"Allowed from now on. To take it back: {undo}")
