@@ -3,6 +3,6 @@
 INSTRUCTIONS = (
     "Task board for this repository. Plan with create_cards_bulk. To work: get_next_task claims a card and"
     " briefs you; change the code; validate returns lines to run in your terminal, in order; complete_card"
-    " accepts only code that passed them. Stuck: release_card. Follow a refusal's `next`. Subagents pass"
+    " accepts only code that passed them. Stuck: ask_user. Follow a refusal's `next`. Subagents pass"
     " `agent`, and `cwd` or, for a folder of their own, worktree: true. find_tools shows all other tools."
 )

@@ -8,6 +8,7 @@ from typing import cast
 
 from board_mcp.board.cards.card import Card, load_cards, select_cards
 from board_mcp.board.claims.claim import claims_of, stalled_claims
+from board_mcp.board.inbox.conversation import reasons_for_return
 from board_mcp.board.inbox.holds import Hold, holds_of, in_brief
 from board_mcp.board.inbox.items import Found, Item, item
 from board_mcp.board.inbox.landings import red_targets, unlanded_cards
@@ -117,8 +118,13 @@ def _stalled(board: Board, limit: int) -> Found:
     items: list[Item] = []
     for card in cards[:limit]:
         claim = claims[card.id]
-        cause = "It can go on, but its agent has gone" if claim.is_recalled else "Its agent has gone"
-        text = f"{cause}. The next to start where it worked resumes it; or hand it back."
+        text = "Its agent has gone. The next to start where it worked resumes it; or hand it back."
+        if claim.is_recalled:
+            reasons = reasons_for_return(board, card)
+            news = (
+                f"It was sent back: {shorten(reasons[-1]['text'], 200)}" if reasons else "It has its answer"
+            )
+            text = f"{news.rstrip('.')}. {text}"
         listed = item("stalled", card, claim.seen_at or claim.claimed_at, text, "release", card.key)
         items.append({**listed, "by": claim.holder_name})
     return Found(len(cards), items)

@@ -64,7 +64,7 @@ def work_next_card(
         " briefs you. If it gives no card, tell me its reason and stop.\n2. Read the briefing and the code, then make"
         " the change. Record what you decide with log_decision, and other work that you find with create_card.\n"
         "3. Call validate and run its lines.\n4. Call complete_card with a report, and say truthfully how the work was"
-        " verified.\nIf you cannot go on, call release_card with a note.",
+        " verified.\nIf you need a decision or cannot meet the checks, call ask_user; never lower the bar.",
         myWork=optional(toolbox, "my_work", {}, ""),
         readyInScope=toolbox.call("search_cards", {**scope, "ready": True, "limit": 5}) if scope else None,
     )

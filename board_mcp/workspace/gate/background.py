@@ -6,6 +6,7 @@ import shlex
 import threading
 import time
 
+from board_mcp.board.inbox.wording import way_out
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.workspace.gate.executor import ServerExecutor
@@ -52,7 +53,8 @@ class BackgroundRun:
                 if result.status:
                     self.refusal = result.refusal or Refusal(
                         "VALIDATION_FAILED",
-                        f"{self.place} failed{result.failures}. Mend the code, then call again.",
+                        f"{self.place} failed{result.failures}. Mend the code, then call again."
+                        f" {way_out(self.ticket.terms['card'])}",
                         exitCode=result.status,
                         log=self.log(4000),
                     )

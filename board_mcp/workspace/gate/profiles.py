@@ -221,9 +221,11 @@ def _refuse_weakening(
         return
     if declared and not commands:
         message = f"This project has checks ({'; '.join(lines_of(declared))}), so its gate cannot be empty."
+        message += " If they cannot pass, say so with ask_user."
         raise Refusal("CHECKS_DETECTED", message, field="commands", next=next_call("setup_validation"))
     if current and current["author"] in _CHOSEN_BY_THE_USER and not overwrite:
         message = "The user chose the current gate. Replace it, with `overwrite`, only if they ask you to."
+        message += " If it cannot pass, say so with ask_user."
         raise Refusal("OVERWRITE_REQUIRED", message, field="overwrite", current=lines_of(current))
 
 

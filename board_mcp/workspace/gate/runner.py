@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from board_mcp.board.gate.counts import counts_text, ran_no_tests
 from board_mcp.board.gate.records import Outcome, Run
+from board_mcp.board.inbox.wording import way_out
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.files import locked, random_id
@@ -178,6 +179,7 @@ def _conclude(terms: Terms, progress: Progress, effect: _Effect, obstacle: Refus
         outcome, still_passed = "failed", [] if changed else steps[:-1]
         failures = failure_text(steps[-1])
         summary = f"{place} failed with status {status}{failures}. Mend the code, then call {terms['renew']}."
+        summary += f" {way_out(terms['card'])}"
         result = StepResult(status, summary, obstacle, failures)
     elif changes != {}:
         outcome, still_passed = "changed", []
