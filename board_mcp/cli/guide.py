@@ -16,6 +16,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "inbox": "--watch",
         "answer": "API-12 Use the new endpoint",
         "review": "API-12 --accept",
+        "land": "API-12 API-14",
         "web": "--port 8766",
     },
     "Cards": {

@@ -33,6 +33,7 @@ class Project:
     def __init__(self, agent, scratch):
         self.agent, self.repo, self._runs = agent, agent.folder, Path(scratch, "runs")
         self._runs.touch()
+        self.repo.git("branch", "-M", "main")  # git 2.25 knows no init.defaultBranch
         self.repo.write("check.sh", f"RUNS={shlex.quote(str(self._runs))}\n{CHECK}")
         self.repo.write("notes.txt", "".join(f"line {number}\n" for number in range(1, 21)))
         (self.repo.root / "test_app.py").unlink()
