@@ -9,9 +9,10 @@ from typing import Annotated, Literal, TypedDict
 from urllib.parse import urlencode
 
 from board_mcp.board.names import choose, matching, refuse_if_taken
+from board_mcp.board.paging import paged
 from board_mcp.connectors.ssh.hostkeys import fingerprint_of
 from board_mcp.store.libpq import describe, parse_conninfo
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.audit import audit
@@ -265,9 +266,9 @@ def _summary(machine: Machine, context: Json) -> Json:
 
 
 @tool(toolset="contexts", effect=Effect.READ, keep=("contexts",))
-def context_list(machine: Machine) -> Json:
+def context_list(machine: Machine, cursor: Annotated[Cursor, RARE] = "") -> Json:
     """All contexts."""
-    return {"contexts": [_summary(machine, context) for context in all_contexts(machine)]}
+    return paged("contexts", [_summary(machine, context) for context in all_contexts(machine)], cursor)
 
 
 @tool(toolset="contexts", effect=Effect.WRITE)

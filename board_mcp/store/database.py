@@ -85,6 +85,10 @@ class Database(ABC):
         found = self.rows(sql, *parameters)
         return found[0] if found else None
 
+    def tuples(self, sql: str, *parameters: object) -> list[Any]:
+        """For very many rows, which an engine may give quicker without their names."""
+        return list(map(tuple, self.rows(sql, *parameters)))
+
     def value(self, sql: str, *parameters: object) -> Any:
         found = self.rows(sql, *parameters)
         return found[0][0] if found else None

@@ -6,6 +6,8 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
+from typing import Any
 
 from board_mcp.store import daily, faults, migrations
 from board_mcp.store.database import Clause, Database, Row, in_batches, marks
@@ -38,6 +40,11 @@ class SqliteDatabase(Database):
     def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
         return self.connection.execute(sql, parameters).fetchall()
 
+    def tuples(self, sql: str, *parameters: object) -> list[Any]:
+        cursor = self.connection.cursor()
+        cursor.row_factory = None
+        return cursor.execute(sql, parameters).fetchall()
+
     def execute(self, sql: str, *parameters: object) -> int:
         return self.connection.execute(sql, parameters).rowcount
 
@@ -53,7 +60,7 @@ class SqliteDatabase(Database):
         for some in in_batches(rows, 250):
             values = ", ".join([f"({marks(names)})"] * len(some))
             sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES {values} ON CONFLICT DO NOTHING"
-            self.connection.execute(sql, [value for row in some for value in row])
+            self.connection.execute(sql, list(chain.from_iterable(some)))
 
     def has_grown(self, *tables: str) -> None:
         """Plans here go by the indexes alone."""

@@ -18,7 +18,18 @@ from board_mcp.toolkit.system.text import excerpt, fold, nearest
 # Gives an operation its first argument and runs it: (operation, arguments, the `board` asked for).
 Performer = Callable[[Operation, Json, "str | None"], Any]
 
-_ASK_FOR_LESS = "Ask for less at a time: a filter, a smaller limit or fewer fields."
+_NARROWING = ("limit", "fields", "q")
+
+
+def way_to_the_rest(entry: Json) -> str:
+    """For an answer that was cut. It names only what this tool takes."""
+    if "more" in entry:
+        return str(entry["more"])
+    if taken := [f"`{name}`" for name in _NARROWING if name in entry["input"]["properties"]]:
+        return f"Ask for less at a time, with {' or '.join(taken)}."
+    if entry["effect"] == "read":
+        return f"In a terminal, board-mcp's command `call {entry['name']}` cuts nothing."
+    return "The call itself was made in full."
 
 
 def load_operation(module: str, name: str) -> Operation:
@@ -57,9 +68,7 @@ class Toolbox:
             call.created_board = None
             answer = {**self._perform(operation, checked, board), "createdBoard": call.created_board}
         answer = pruned(answer, entry.get("keep", ()))
-        return (
-            answer if call.budget is None else fitted(answer, call.budget, entry.get("more", _ASK_FOR_LESS))
-        )
+        return answer if call.budget is None else fitted(answer, call.budget, way_to_the_rest(entry))
 
     def fill(self, offer: Json, arguments: object) -> Json | str:
         """A resource's content or a prompt's text."""
@@ -89,4 +98,4 @@ class Toolbox:
         try:
             return self.call(name, arguments), False
         except Refusal as refusal:
-            return fitted(pruned(refusal.answer()), DEFAULT_BYTES, _ASK_FOR_LESS), True
+            return fitted(pruned(refusal.answer()), DEFAULT_BYTES, "The rest is of the same kind."), True

@@ -6,7 +6,8 @@ from typing import TypedDict, cast
 
 from board_mcp.board.boards import BoardIdentity, resolve_board, summarize_board
 from board_mcp.board.claims.my_work import cards_in_progress
-from board_mcp.toolkit.declare import Effect, Json, Name, tool
+from board_mcp.board.paging import paged
+from board_mcp.toolkit.declare import Cursor, Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
@@ -177,25 +178,23 @@ def _link_view(link: Link) -> Json:
 
 
 @tool(toolset="workspace", effect=Effect.READ, keep=("links",))
-def list_workspace_links(machine: Machine) -> Json:
+def list_workspace_links(machine: Machine, cursor: Cursor = "") -> Json:
     """All links on this machine."""
-    links = machine.links()
-    return {
-        "links": [
-            {
-                "root": link["root"],
-                "server": link["server"],
-                **_link_view(link),
-                "stale": _is_stale(machine, link),
-            }
-            for link in links
-        ]
-    }
+    links = [
+        {
+            "root": link["root"],
+            "server": link["server"],
+            **_link_view(link),
+            "stale": _is_stale(machine, link),
+        }
+        for link in machine.links()
+    ]
+    return paged("links", links, cursor)
 
 
 def _is_stale(machine: Machine, link: Link) -> bool | None:
     try:
         machine.connect(link["server"], {"source": "link", "board": link["boardId"]}).run(summarize_board)
     except Refusal as refusal:
-        return refusal.code == "LINK_STALE" or None
+        return refusal.code in ("LINK_STALE", "BOARD_DELETED") or None
     return None

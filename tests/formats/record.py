@@ -12,9 +12,10 @@ from unittest import mock
 
 from board_mcp.board.code import pull_requests
 from board_mcp.board.code import steps as work_in_git
-from board_mcp.board.transfer.exporting import export_archive
+from board_mcp.board.transfer.exporting import export_rows
 from board_mcp.store import migrations
 from board_mcp.workspace.presence import Presence
+from board_mcp.workspace.transfer import with_files
 from tests.board.monitor.conftest import Member, Reporter
 from tests.board.monitor.events import batch, error, span
 from tests.support.agents import Agent, choose_checks
@@ -132,7 +133,7 @@ def record(folder):
         work(agent, repo)
     with Agent(repo) as agent:
         answers = [[tool, arguments, agent(tool, **arguments)] for tool, arguments in QUESTIONS]
-        export = "".join(agent.step(export_archive)["parts"])
+        export = "".join(with_files(agent.app.workspace(writing=False).tracker, agent.step(export_rows)))
     key, team_answers = host(state)
     with zipfile.ZipFile(
         Path(__file__).with_name(f"{migrations.LATEST}.zip"), "x", zipfile.ZIP_DEFLATED

@@ -103,10 +103,10 @@ def test_an_outsider_can_neither_read_nor_change_anything(team, theirs):
 def test_an_owner_of_another_organization_cannot_reach_in(team, theirs):
     team.add_user("olga", org="Other")
     owner = team.browser("ada")
-    before = owner("export_archive", "Shop"), owner("organization_members"), owner("list_boards")
+    before = owner("export_rows", "Shop"), owner("organization_members"), owner("list_boards")
     for name, entry, reply in walk(team.browser("olga"), theirs["id"], "1", org=theirs["orgId"]):
         assert SECRET not in json.dumps(reply) and (entry["runs"] == "Account" or not reply["ok"]), name
-    assert (owner("export_archive", "Shop"), owner("organization_members"), owner("list_boards")) == before
+    assert (owner("export_rows", "Shop"), owner("organization_members"), owner("list_boards")) == before
 
 
 @on_both_engines
@@ -133,7 +133,7 @@ def test_ids_from_another_organization_reach_nothing(team, theirs, foreign):
     team.add_user("olga", org="Other")
     olga, ada = team.browser("olga"), team.browser("ada")
     fill(olga, "Mine", "plain", "MINE")
-    before = ada("export_archive", "Shop")
+    before = ada("export_rows", "Shop")
     for name, entry in sorted(callable_operations().items(), key=lambda pair: "delete" in pair[0]):
         required = sample(entry["input"], "", "1")
         for field, value in sample(entry["input"], "", foreign, whole=True).items():
@@ -143,7 +143,7 @@ def test_ids_from_another_organization_reach_nothing(team, theirs, foreign):
                 reply = olga.attempt(name, {**required, field: value}, "Mine")
                 assert SECRET not in json.dumps(reply), (name, field)
                 assert reply.get("code") != "SERVER_FAULT", (name, field)
-    assert ada("export_archive", "Shop") == before
+    assert ada("export_rows", "Shop") == before
     mine = "card_id / 1000000000 <> 1"
     assert not team.sql(f"SELECT * FROM dependencies WHERE {mine} AND needs_id / 1000000000 = 1")
     assert not team.sql(f"SELECT * FROM relations WHERE {mine} AND other_id / 1000000000 = 1")

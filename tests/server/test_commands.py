@@ -52,7 +52,7 @@ def fill(agent):
 
 
 def archive_of(program):
-    return "".join(program("export_archive")["parts"])
+    return "".join(program("export_rows")["parts"])
 
 
 def test_a_whole_server_moves_from_sqlite_to_postgres(team, member, cli, request, tmp_path):
@@ -124,3 +124,13 @@ def test_an_operator_invites_resets_a_password_and_sets_a_webhook(cli, program):
         assert Browser(serving.url).send("POST", hook["path"], b"{}", signed)[0] == 200
         assert cli.json("admin", "github-webhook")["secret"] != hook["secret"]
         assert Browser(serving.url).send("POST", hook["path"], b"{}", signed)[2]["code"] == "BAD_SIGNATURE"
+
+
+def test_a_board_is_not_migrated_into_one_whose_prefix_is_its_name(team, cli, monkeypatch):
+    key = team.add_user("Olga", org="Mobile")
+    owner = Browser(team.url, key)
+    owner("create_board", name="Mobile App", prefix="API")
+    cli("add", "Local")
+    monkeypatch.setenv("BOARD_MCP_API_KEY", key)
+    assert "into the new board api" in cli("migrate", "--to", team.url)
+    assert owner("search_cards", "Mobile App")["total"] == 0

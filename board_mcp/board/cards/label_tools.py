@@ -110,5 +110,5 @@ def get_platforms(board: Board, limit: Annotated[PageSize, "Of each kind", RARE]
         )
         answer[plural] = [{"name": row[0], "open": int(row[1]), "total": row[2]} for row in rows[:limit]]
         if len(rows) > limit:
-            answer["more"] = "There are more: raise `limit`."
+            answer["more"] = "There are more: raise `limit`, or page through them with get_breakdown."
     return answer

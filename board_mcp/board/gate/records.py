@@ -8,6 +8,7 @@ from board_mcp.board.cards.card import Criterion
 from board_mcp.board.code.content import Code, Trace, Work
 from board_mcp.board.vocabulary import Ground, Lines, Method, Ticks
 from board_mcp.toolkit.declare import RARE, Json, Limit, Markdown, Prose
+from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
 
 Outcome = Literal["passed", "failed", "changed"]
 NO_CHECKS = "no checks"
@@ -164,3 +165,8 @@ def receipt_among(runs: list[Run], gate: str, fingerprint: str) -> Run | None:
     """The newest run of these steps on this code decides, so a later failure voids an earlier pass."""
     latest = next((run for run in runs if (run["gate"], run["fingerprint"]) == (gate, fingerprint)), None)
     return latest if latest and latest["outcome"] == "passed" else None
+
+
+def scrubbed_run(run: Run) -> Run:
+    """The runner has done this, unless it was an older release's."""
+    return {**run, "steps": scrub_all(run["steps"]), "log": scrub(run["log"])}

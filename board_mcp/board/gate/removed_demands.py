@@ -85,5 +85,8 @@ def removed_checks(board: Board, card: Card, checks: Sequence[CheckResult], chos
 
 def _identity(command: str) -> tuple[str, ...]:
     """A virtual environment that appears changes Python's path, but not the check."""
-    program, *arguments = shlex.split(command)
+    try:
+        program, *arguments = shlex.split(command)
+    except ValueError:  # a quote went with a secret that was scrubbed
+        program, *arguments = command.split()
     return os.path.basename(program).rstrip("0123456789."), *arguments

@@ -27,6 +27,7 @@ from board_mcp.board.gate.records import (
     Report,
     Run,
     receipt_among,
+    scrubbed_run,
 )
 from board_mcp.board.gate.requirements import refuse_if_lacking
 from board_mcp.board.inbox.holds import replace_hold, without_code
@@ -38,6 +39,7 @@ from board_mcp.toolkit.declare import RARE, Effect, Json, Markdown, Prose, step,
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
 
 _RUNS_CONSIDERED, _FAILURES_CONSIDERED = 10, 100
 _MOST_HOLDS_TOLD = 20
@@ -163,7 +165,7 @@ def record_runs(board: Board, card: CardRef, claim: str, runs: list[Run]) -> lis
         if board.db.execute(
             "INSERT INTO validation_runs (card_id, uid, claim_uid, at, outcome, run) VALUES (?, ?, ?, ?, ?, ?)"
             " ON CONFLICT DO NOTHING",
-            *(target.id, run["uid"], claim, run["at"], run["outcome"], compact(run)),
+            *(target.id, run["uid"], claim, run["at"], run["outcome"], compact(scrubbed_run(run))),
         ):
             board.record(target.id, "validated", outcome=run["outcome"])
     return runs_under(board, held, _RUNS_CONSIDERED)
@@ -197,7 +199,7 @@ def proven_completion(
     put_notes(body, notes)
     record: CompletionRecord = {
         "report": report["report"],
-        "verification": report["verification"],
+        "verification": scrub_all(report["verification"]),
         "noCodeChange": report.get("noCodeChange"),
         "workPrecededClaim": report.get("workPrecededClaim"),
         "unverifiedClaims": body.lists.get("unverifiedClaims"),
@@ -303,6 +305,6 @@ def amend_execution_report(
     attempt = board.db.value("SELECT MAX(attempt) FROM completions WHERE card_id = ?", target.id)
     if attempt is None:
         raise Refusal("NO_REPORT", f"{target.key} has never been completed. Use add_comment.")
-    board.record(target.id, "amended", text, attempt=attempt, method=method, evidence=evidence or None)
+    board.record(target.id, "amended", text, attempt=attempt, method=method, evidence=scrub(evidence) or None)
     save(board, target)
     return {"key": target.key, "attempt": attempt}

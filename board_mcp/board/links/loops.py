@@ -13,6 +13,9 @@ from itertools import groupby
 from board_mcp.board.transaction import Board
 
 START, FINISH = 0, 1
+# A step along a chain takes a query. Past this share of the board, reading all its links at once is quicker.
+_FEW_STEPS, _CARDS_READ_IN_A_STEP = 200, 100
+Pair = tuple[int, int]
 Event = tuple[int, int]  # a card's id, and START or FINISH
 
 _DEPENDENCIES = "SELECT card_id, needs_id FROM dependencies WHERE card_id IN ({among})"
@@ -65,7 +68,14 @@ def loop_closed_by(board: Board, waiter: Event, awaited: Event) -> list[int] | N
     # Searching from both ends stops at the nearer dead end, so extending a long chain costs little.
     forward, backward = _Search(board, awaited, _WAITS_FOR), _Search(board, waiter, _AWAITED_BY)
     last, other = forward, backward
+    steps, most_steps = 0, _FEW_STEPS
     while last.frontier:
+        steps += 1
+        if steps == _FEW_STEPS:
+            cards = board.db.value("SELECT SUM(count) FROM card_counts WHERE board_id = ?", board.id)
+            most_steps += cards // _CARDS_READ_IN_A_STEP
+        if steps > most_steps:
+            return _loop_in_whole_board(board, waiter, awaited)
         for event in last.frontier:
             if event in other.came_from:
                 ids = [*reversed(list(forward.trail(event))), *backward.trail(event)]
@@ -73,3 +83,47 @@ def loop_closed_by(board: Board, waiter: Event, awaited: Event) -> list[int] | N
         last, other = sorted((backward, forward), key=lambda search: len(search.came_from))
         last.advance()
     return None
+
+
+def _loop_in_whole_board(board: Board, waiter: Event, awaited: Event) -> list[int] | None:
+    """Here an event is one number: twice its card's, plus START or FINISH."""
+    first = board.first_id
+    queries = (  # for each edge but the one from a finish to its own start
+        (START, FINISH, "card_id", "needs_id", "dependencies WHERE card_id BETWEEN ? AND ?"),
+        (START, START, "id", "parent_id", "cards WHERE parent_id BETWEEN ? AND ?"),
+        (FINISH, FINISH, "parent_id", "id", "cards WHERE parent_id BETWEEN ? AND ?"),
+    )
+    edges: list[Pair] = []
+    for kind, next_kind, source, target, rows in queries:
+        query = f"SELECT 2 * ({source} - ?) + {kind}, 2 * ({target} - ?) + {next_kind} FROM {rows}"
+        edges += board.db.tuples(query, first, first, first, board.last_id)
+    origin, goal = (2 * (card_id - first) + kind for card_id, kind in (awaited, waiter))
+    way = _way_between(origin, goal, edges)
+    return way and [waiter[0], *(first + number for number in way)]
+
+
+def _way_between(origin: int, goal: int, edges: list[Pair]) -> list[int] | None:
+    """The numbers of the cards on it."""
+    only = dict(edges)  # most events wait for one other, and a list for each would take most of the time
+    further: dict[int, list[int]] = {}
+    for source, target in edges if len(only) < len(edges) else ():
+        if only[source] != target:
+            further.setdefault(source, []).append(target)
+    came_from, pending = {origin: origin}, [origin]
+    for event in pending:
+        if event & FINISH and event - 1 not in came_from:
+            came_from[event - 1] = event
+            pending.append(event - 1)
+        if event in only:
+            for target in (only[event], *further[event]) if event in further else (only[event],):
+                if target not in came_from:
+                    came_from[target] = event
+                    pending.append(target)
+    if goal not in came_from:
+        return None
+    way = [goal // 2]
+    while goal != origin:
+        goal = came_from[goal]
+        if goal // 2 != way[-1]:
+            way.append(goal // 2)
+    return way[::-1]

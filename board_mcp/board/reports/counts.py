@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from board_mcp.board.links.relations import plain
+from board_mcp.board.paging import paged
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CARD_TYPES, OPEN, PRIORITIES
-from board_mcp.toolkit.declare import RARE, Effect, Json, Name, PageSize, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Name, PageSize, tool
 
 # For each way to group: the name, and the join that gives it.
 _GROUPS = {
@@ -64,6 +65,7 @@ def get_breakdown(
     sprint: Name = "",
     epic: Annotated[Name, RARE] = "",
     limit: Annotated[PageSize, RARE] = 30,
+    cursor: Annotated[Cursor, RARE] = "",
 ) -> Json:
     """Cards and points in each group, the largest first.
 
@@ -85,9 +87,4 @@ def get_breakdown(
         for value, *numbers in rows
     ]
     groups.sort(key=lambda group: (-group["total"], group["name"]))
-    return {
-        "by": by,
-        "total": len(groups),
-        "groups": groups[:limit],
-        "more": "Raise `limit`." if groups[limit:] else None,
-    }
+    return {"by": by, **paged("groups", groups, cursor, limit)}

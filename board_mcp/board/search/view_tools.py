@@ -8,7 +8,7 @@ from board_mcp.board.cards.labels import find_label
 from board_mcp.board.cards.rows import Fields
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.names import refuse_if_taken
-from board_mcp.board.paging import leaving_room_for
+from board_mcp.board.paging import leaving_room_for, paged
 from board_mcp.board.people import find_person
 from board_mcp.board.search.filters import Filters, OrderName, Selection
 from board_mcp.board.search.lists import search_cards
@@ -35,9 +35,9 @@ def _shown(view: View) -> Json:
 
 
 @tool(toolset="planning", effect=Effect.READ, keep=("views",))
-def view_list(board: Board) -> Json:
+def view_list(board: Board, cursor: Annotated[Cursor, RARE] = "") -> Json:
     """The saved views."""
-    return {"views": list(map(_shown, all_views(board)))}
+    return paged("views", list(map(_shown, all_views(board))), cursor)
 
 
 @tool(toolset="planning", effect=Effect.READ, keep=("cards",))

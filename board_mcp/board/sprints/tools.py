@@ -17,6 +17,7 @@ from board_mcp.board.sprints.metrics import progress, result_of, sprint_view
 from board_mcp.board.sprints.sprint import Sprint, find_sprint, load_sprint, select_sprints, set_sprint
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN, CardRef
+from board_mcp.toolkit.arguments import refuse_blanket_clearing
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
@@ -90,6 +91,12 @@ def update_sprint(
 ) -> Json:
     """Change a sprint's name, goal or dates."""
     former = find_sprint(board, sprint)
+    if board.caller.client != "web":
+        present = {"goal": former.goal, "startDate": former.start_day, "endDate": former.end_day}
+        given = {
+            name: value for name, value in zip(present, (goal, start_date, end_date)) if value is not None
+        }
+        refuse_blanket_clearing(given, [name for name, value in present.items() if value])
     if name:
         _check_name(board, name, former.number)
     start_day, end_day = _checked_days(

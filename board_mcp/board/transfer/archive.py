@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from board_mcp.board.columns.tools import MAX_COLUMNS
-from board_mcp.board.transfer.records import MOST_CARDS
+from board_mcp.board.transfer.records import MOST_ROW_BYTES
 from board_mcp.board.transfer.tables import FORMAT, HEADER, PEOPLE, TABLES, VERSION, Table
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
@@ -37,11 +39,15 @@ _REQUIRED = {
 
 
 def read_archive(parts: Sequence[str]) -> tuple[Json, Rows]:
-    """The header and the rows, whose references are still the file's own names and numbers."""
+    """The header and the rows, whose references are still the file's own names and numbers.
+
+    An attachment's `content` is a function that reads it from `parts` again.
+    """
     header: Json = {}
     rows: Rows = {name: [] for name in _ALL}
     has_ended = False
-    for number, line in _lines(parts):
+    size = 0
+    for number, part_number, start, line in _lines(parts):
         try:
             entry = parse(line)
             if "\\ud" in line or "\\uD" in line:
@@ -51,15 +57,21 @@ def read_archive(parts: Sequence[str]) -> tuple[Json, Rows]:
             if not header:
                 header = _header(entry)
             elif (name := str(entry.pop("row", None))) in _ALL:
-                rows[name].append(_row(_ALL[name], entry))
+                row = _row(_ALL[name], entry)
+                size += len(line) - len(row.get("content", ""))
+                if "content" in row:
+                    row["content"] = partial(_content_at, parts, part_number, start)
+                rows[name].append(row)
             elif not (has_ended := name == "end"):
                 raise ValueError(f"there are no rows of {excerpt(name)}")
         except ValueError as error:
             raise _invalid(f"line {number:,}: {error}") from None
+        if size > MOST_ROW_BYTES:
+            raise Refusal(
+                "TOO_LARGE", f"Without attachments, an import takes {MOST_ROW_BYTES // 2**20:,} MiB."
+            )
     if not has_ended:
         raise _invalid("its last line is missing, so it was cut short")
-    if len(rows["cards"]) > MOST_CARDS:
-        raise Refusal("TOO_LARGE", f"An import takes at most {MOST_CARDS:,} cards.")
     for problem in _inconsistencies(rows):
         raise _invalid(problem)
     return header, rows
@@ -69,15 +81,26 @@ def _invalid(problem: str) -> Refusal:
     return Refusal("FILE_INVALID", f"The export cannot be read: {problem}. Nothing was imported.")
 
 
-def _lines(parts: Sequence[str]) -> Iterator[tuple[int, str]]:
+def _lines(parts: Sequence[str]) -> Iterator[tuple[int, int, int, str]]:
+    """Each line's number, its part's, where it starts in that part, and its text."""
     number = 0
-    for part in parts:
+    for part_number, part in enumerate(parts):
+        start = 0
         for line in part.removesuffix("\n").split("\n"):
             number += 1
-            if number % 20_000 == 0:
+            if number % 20_000 == 0 or len(line) > 100_000:
                 current_call().report_step(f"Checking line {number:,}")
             if line and not line.isspace():
-                yield number, line
+                yield number, part_number, start, line
+            start += len(line) + 1
+
+
+def _content_at(parts: Sequence[str], part_number: int, start: int) -> bytes:
+    try:
+        part = parts[part_number]
+        return b64decode(parse(part[start : part.index("\n", start)])["content"])
+    except (ValueError, LookupError, TypeError):
+        raise _invalid("it changed while it was read") from None
 
 
 def _header(entry: Json) -> Json:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from board_mcp.board.transaction import Board
+from board_mcp.board.transfer.kinds import BYTES
+from board_mcp.board.transfer.records import MOST_ROW_BYTES
 from board_mcp.board.transfer.tables import (
     FORMAT,
     HEADER,
@@ -16,24 +19,33 @@ from board_mcp.board.transfer.tables import (
     VERSION,
     Table,
 )
-from board_mcp.board.vocabulary import DELETED
+from board_mcp.board.vocabulary import CARDS_PER_BOARD, DELETED
 from board_mcp.store.database import in_batches
 from board_mcp.toolkit.calls import current_call
-from board_mcp.toolkit.declare import Effect, step
+from board_mcp.toolkit.declare import Effect, Limit, step
+from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.jsontext import compact
 
 _ROWS_IN_A_PART = 5000
 Writers = dict[str, Callable[[Any], str]]  # of a reference, by the table that it is to
 
 
+class File(TypedDict):
+    part: int  # which is its line alone, without the content
+    card: int
+    number: int
+
+
 class Archive(TypedDict):
     parts: list[str]  # each holds whole lines
+    files: list[File]
     cards: int
     leftOut: list[str]
 
 
 @step(effect=Effect.READ, bulk=True)
-def export_archive(board: Board) -> Archive:
+def export_rows(board: Board) -> Archive:
+    """All of an export but the content of attached files, which export_file gives one at a time."""
     people, handles = _people(board)
     names = {
         "users": handles,
@@ -48,14 +60,30 @@ def export_archive(board: Board) -> Archive:
     own = board.db.rows(f"SELECT {', '.join(HEADER.columns)} FROM boards WHERE id = ?", board.id)[0]
     header = {"format": FORMAT, "version": VERSION, **dict(zip(HEADER.fields.values(), own))}
     parts = [compact(header) + "\n", *_lines(PEOPLE, people, {})]
+    files: list[File] = []
     for table in TABLES.values():
         current_call().report_step(f"Exporting {table.name.replace('_', ' ')}")
-        rows = table.select(board, ", ".join(table.columns), "ORDER BY id" if table.is_log else "")
+        wanted = [
+            "LENGTH(content)" if kind == BYTES.optional() else name for name, kind in table.columns.items()
+        ]
+        rows = table.select(board, ", ".join(wanted), "ORDER BY id" if table.is_log else "")
         if not table.is_log:  # sorted here, since engines order text differently
             rows = sorted(rows, key=itemgetter(*map(list(table.columns).index, table.key)))
-        parts += _lines(table, rows, writers)
+        if table.name != "attachments":
+            parts += _lines(table, rows, writers)
+            continue
+        for *facts, size in rows:
+            if size is not None:
+                files.append({"part": len(parts), "card": facts[0] - board.first_id, "number": facts[1]})
+            parts += _lines(table, [(*facts, None)], writers)
+    if sum(map(len, parts)) > MOST_ROW_BYTES:
+        message = (
+            f"Without its attachments, an export may have {MOST_ROW_BYTES // 2**20:,} MiB. Use `backup`."
+        )
+        raise Refusal("TOO_LARGE", message)
     return {
         "parts": [*parts, '{"row":"end"}\n'],
+        "files": files,
         "cards": board.db.value(
             f"SELECT SUM(count) FROM card_counts WHERE board_id = ? AND closed <> {DELETED}", board.id
         )
@@ -66,6 +94,14 @@ def export_archive(board: Board) -> Archive:
             if board.db.value(f"SELECT 1 FROM {table} WHERE board_id = ? LIMIT 1", board.id)
         ],
     }
+
+
+@step(effect=Effect.READ, bulk=True)
+def export_file(board: Board, card: Annotated[int, Limit(CARDS_PER_BOARD - 1)], number: int) -> str | None:
+    """In base64. The card may be a deleted one."""
+    query = "SELECT content FROM attachments WHERE card_id = ? AND number = ?"
+    content = board.db.value(query, board.first_id + card, number)
+    return None if content is None else b64encode(content).decode()
 
 
 def _people(board: Board) -> tuple[list[tuple[str, str, str | None]], dict[int, str]]:

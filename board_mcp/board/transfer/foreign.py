@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Annotated
 
 from board_mcp.board.cards import states
@@ -16,12 +17,12 @@ from board_mcp.board.people import enrol, people
 from board_mcp.board.sprints.sprint import RESERVED_NAMES, add_sprint, select_sprints
 from board_mcp.board.transaction import Account
 from board_mcp.board.transfer.kinds import DAY, URL
+from board_mcp.board.transfer.numbering import number_cards
 from board_mcp.board.transfer.records import Decision, Many, Record, Short, Sprint
 from board_mcp.board.transfer.statuses import Statuses, is_blocked
 from board_mcp.board.transfer.tables import TABLES
-from board_mcp.board.transfer.writing import Report, Writer, run_import
+from board_mcp.board.transfer.writing import BATCH, Report, Writer, run_import
 from board_mcp.board.vocabulary import CLOSEDNESS, PRIORITIES
-from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Effect, Json, Limit, step
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.clock import SECOND
@@ -63,6 +64,10 @@ def _lists_of(card: Record) -> Json:
     return {name: items for name, items in lists.items() if items}
 
 
+def _checksum(card: Record) -> int:
+    return zlib.crc32(repr(list(map(card.get, _COMPARED))).encode())
+
+
 class _Intake:
     def __init__(self, writer: Writer, source: str, sprints: Sequence[Sprint]) -> None:
         self.writer, self.board, self.rows, self.source = writer, writer.board, writer.rows, source
@@ -70,10 +75,10 @@ class _Intake:
         origins = [row for row in TABLES["card_origins"].select(board, "*") if row["source"] == source]
         self.ids: dict[str, int] = {fold(row["ref"]): row["card_id"] for row in origins}
         self.stored_facts: dict[int, str] = {row["card_id"]: row["facts"] for row in origins}
-        self.facts: dict[int, Json] = {}
-        self.carried: dict[int, set[str]] = {}
+        self.links: dict[int, dict[str, None]] = {}  # those that were carried, now or earlier
         self.names: dict[int, str] = {}
-        self.new: dict[int, Json] = {}
+        self.new: dict[int, Record] = {}
+        self.family: dict[int, Json] = {}
         self.adoptions: list[tuple[int, int]] = []
         self.people = {
             fold(row[field] or ""): row["id"] for field in ("name", "email") for row in people(board)
@@ -84,6 +89,7 @@ class _Intake:
         }
         self.sprint_days = {sprint.get("name"): sprint for sprint in sprints}
         self.new_sprints: set[int] = set()
+        self.running_sprints: set[int] = set()
         writer.name_of = lambda card_id: self.names.get(card_id) or board.key(card_id)
 
     def without_own(self, cards: Sequence[Record]) -> Sequence[Record]:
@@ -105,40 +111,57 @@ class _Intake:
         return foreign
 
     def add_cards(self, cards: Sequence[Record], statuses: Statuses) -> None:
+        """First all ids and links, so that the cards can then be written a batch at a time."""
+        refs = [fold(card["ref"]) for card in cards]
+        unknown: dict[str, Record] = {}
+        for ref, card in zip(refs, cards):
+            if ref not in self.ids:
+                unknown.setdefault(ref, card)
+        end = self._last_position()
+        new_ids = number_cards(self.writer, list(unknown.values()))
+        self.ids.update(zip(unknown, new_ids))
+        self.new = dict(zip(new_ids, unknown.values()))
+        self.refs = {card_id: ref for ref, card_id in self.ids.items()}
+        placed = list(zip(map(self.ids.__getitem__, refs), cards))
+        self.names = {card_id: card.get("id") or excerpt(card["title"]) for card_id, card in placed}
+        for card_id, card in placed:
+            for link in card.get("links", ()):
+                self._link(card_id, link["kind"], link["to"])
+        for parent_id in {member["parent_id"] for member in self.family.values()} & self.new.keys():
+            self._member(parent_id)
+        self.writer.settle_hierarchy(list(self.family.values()))
+        for position, card_id in enumerate(self.new, 1):
+            self._add(card_id, self.new[card_id], statuses, end + position)
+            if position % BATCH == 0:
+                self.writer.write_cards()
+        self.writer.write_cards()
+        self._revisit([(card_id, card) for card_id, card in placed if self.new.get(card_id) is not card])
+        self.writer.count("labels", len(set(self.labels.values())))
+        for sprint in self.new_sprints - self.running_sprints:
+            self.board.db.update("sprints", {"board_id": self.board.id, "number": sprint}, state="completed")
+
+    def _last_position(self) -> float:
+        """New cards follow those of any column."""
+        highest: float = TABLES["cards"].select(self.board, "MAX(position)")[0][0] or 0
+        return max(highest, last_card_id(self.board) - self.board.first_id)
+
+    def _member(self, card_id: int) -> Json:
+        """What the hierarchy needs to know of a new card."""
+        member = {"id": card_id, "type": self.new[card_id].get("type", "task"), "state": "new"}
+        return self.family.setdefault(card_id, member)
+
+    def _revisit(self, known: Sequence[tuple[int, Record]]) -> None:
         board = self.board
-        last = last_card_id(board)
-        highest = TABLES["cards"].select(board, "MAX(position)")[0][0] or 0
-        shift = max(highest - (last - board.first_id), 0)  # so that they follow the cards of any column
-        said = TABLES["events"].select(board, "card_id, text", "AND kind = 'commented'") if self.ids else ()
+        said = TABLES["events"].select(board, "card_id, text", "AND kind = 'commented'") if known else ()
         comments: dict[int, list[str]] = {}
         for card_id, text in said:
             comments.setdefault(card_id, []).append(text)
-        for number, card in enumerate(cards):
-            if number % 5000 == 0:
-                current_call().report_step(f"Preparing cards: {number:,} of {len(cards):,}")
-            card_id = self.ids.setdefault(fold(card["ref"]), last + 1)
-            self.names[card_id] = card.get("id") or excerpt(card["title"])
-            checksum = zlib.crc32(repr([card.get(field) for field in _COMPARED]).encode())
-            if card_id > last:
-                last = card_id
-                self._add(card_id, card, statuses, card_id - board.first_id + shift)
-                self._facts(card_id)["checksum"] = checksum
-            else:
-                self.writer.already_here += 1
-                self._comment(card_id, card, comments.get(card_id, []), board.now)
-                if self._facts(card_id).get("checksum") != checksum:
-                    what = (
-                        "changes to cards that are already here (if these are other cards, add --source NAME)"
-                    )
-                    self.writer.losses.add(what, f"{self.names[card_id]} is {board.key(card_id)}")
-        self.refs = {card_id: ref for ref, card_id in self.ids.items()}
-        for card in cards:
-            for link in card.get("links", ()):
-                self._link(self.ids[fold(card["ref"])], link["kind"], link["to"])
-        self.writer.count("labels", len(set(self.labels.values())))
-        running = {card["sprint"] for card in self.new.values() if card["state"] not in CLOSEDNESS}
-        for sprint in self.new_sprints - running:
-            board.db.update("sprints", {"board_id": board.id, "number": sprint}, state="completed")
+        for card_id, card in known:
+            self.writer.already_here += 1
+            self._comment(card_id, card, comments.get(card_id, []), board.now)
+            if json.loads(self.stored_facts.get(card_id, "{}")).get("checksum") != _checksum(card):
+                what = "changes to cards that are already here (if these are other cards, add --source NAME)"
+                self.writer.losses.add(what, f"{self.names[card_id]} is {board.key(card_id)}")
 
     def add_decisions(self, decisions: Sequence[Decision]) -> None:
         present = TABLES["decisions"].select(self.board, "number, decision")
@@ -152,18 +175,13 @@ class _Intake:
 
     def write(self) -> None:
         board = self.board
-        for origin in self.rows["card_origins"]:
-            origin["facts"] = compact(self.facts[origin["card_id"]])
-        board.db.execute_many(
-            "UPDATE card_origins SET facts = ? WHERE card_id = ?",
-            [
-                (compact(self.facts[card_id]), card_id)
-                for card_id, stored in self.stored_facts.items()
-                if card_id in self.facts and compact(self.facts[card_id]) != stored
-            ],
-        )
-        self.rows["events"].sort(key=lambda event: event["at"])
-        self.writer.write()
+        for card_id in self.links.keys() & self.stored_facts.keys():
+            facts = compact({**json.loads(self.stored_facts[card_id]), "links": list(self.links[card_id])})
+            if facts != self.stored_facts[card_id]:
+                board.db.update("card_origins", {"card_id": card_id}, facts=facts)
+        self.writer.write_cards()
+        self.rows["events"].sort(key=itemgetter("at"))
+        self.writer.finish()
         for card_id, parent_id in self.adoptions:
             board.db.execute("SAVEPOINT adoption")
             try:
@@ -173,13 +191,8 @@ class _Intake:
                 board.db.execute("ROLLBACK TO SAVEPOINT adoption")
                 self.writer.lose_parent(card_id, parent_id)
             board.db.execute("RELEASE SAVEPOINT adoption")
-        if any(self.rows.values()):
+        if any(self.writer.written.values()):
             board.record(None, "imported", self.source, cards=len(self.new))
-
-    def _facts(self, card_id: int) -> Json:
-        if card_id not in self.facts:
-            self.facts[card_id] = json.loads(self.stored_facts.get(card_id, "{}"))
-        return self.facts[card_id]
 
     def _add(self, card_id: int, card: Record, statuses: Statuses, position: float) -> None:
         board, rows, column = self.board, self.rows, statuses.column(card)
@@ -190,7 +203,8 @@ class _Intake:
         )
         created = card.get("created") or min(times, default=board.now)
         status = card.get("status", "")
-        row = self.new[card_id] = {
+        row = {
+            **self.family.get(card_id, {}),
             "id": card_id,
             "title": card["title"],
             "column_id": column.id,
@@ -211,11 +225,16 @@ class _Intake:
             "revision": 1,
         }
         rows["cards"].append(row)
+        if row["sprint"] and column.role not in CLOSEDNESS:
+            self.running_sprints.add(row["sprint"])
         lists = compact(_lists_of(card)) if "criteria" in card or "files" in card else "{}"
         rows["card_bodies"].append(
             {"card_id": card_id, "lists": lists, "description": card.get("description", "")}
         )
-        self.facts[card_id] = {name: card.get(name) for name in ("status", "alsoAssigned") if name in card}
+        facts: Json = {name: card.get(name) for name in ("status", "alsoAssigned") if name in card}
+        facts["checksum"] = _checksum(card)
+        if card_id in self.links:
+            facts["links"] = list(self.links.pop(card_id))
         rows["card_origins"].append(
             {
                 "card_id": card_id,
@@ -223,6 +242,7 @@ class _Intake:
                 "ref": card["ref"],
                 "name": card.get("id"),
                 "url": card.get("url"),
+                "facts": compact(facts),
             }
         )
         for at, label_id in enumerate(dict.fromkeys(map(self._label, card.get("labels", ())))):
@@ -235,7 +255,8 @@ class _Intake:
                     "attachments that are no web address", f"{self.names[card_id]}: {file['name']}"
                 )
         self._tell_history(row, card)
-        self._comment(card_id, card, [], created)
+        if "comments" in card:
+            self._comment(card_id, card, [], created)
 
     def _tell_history(self, row: Json, card: Record) -> None:
         """Reports are computed from events, so each known date becomes one."""
@@ -276,19 +297,18 @@ class _Intake:
             card_id, kind, other_id = other_id, _OPPOSITES.get(kind, kind), card_id
         # Remembered, so that a link which someone has removed here stays removed.
         mark = f"{kind} {self.refs[other_id]}"
-        carried = self._facts(card_id).setdefault("links", [])
-        if card_id not in self.carried:
-            self.carried[card_id] = set(carried)
-        if mark in self.carried[card_id]:
+        if card_id not in self.links:
+            stored = self.stored_facts.get(card_id)
+            self.links[card_id] = dict.fromkeys(json.loads(stored).get("links", ())) if stored else {}
+        if mark in self.links[card_id]:
             return
-        self.carried[card_id].add(mark)
-        carried.append(mark)
+        self.links[card_id][mark] = None
         if kind == "needs":
             self.rows["dependencies"].append({"card_id": card_id, "needs_id": other_id})
         elif kind != "parent":
             self.rows["relations"].append({"card_id": card_id, "other_id": other_id, "kind": kind})
-        elif card_id in self.new and "parent_id" not in self.new[card_id]:
-            self.new[card_id]["parent_id"] = other_id
+        elif card_id in self.new and card_id not in self.family:
+            self._member(card_id)["parent_id"] = other_id
         elif card_id not in self.new and load_card(self.board, card_id).parent_id is None:
             self.adoptions.append((card_id, other_id))
         else:
@@ -299,10 +319,11 @@ class _Intake:
     def _person(self, name: str | None) -> int | None:
         if not name:
             return None
-        if fold(name) not in self.people:
-            self.people[fold(name)] = enrol(self.board, name, None)
+        folded = fold(name)
+        if folded not in self.people:
+            self.people[folded] = enrol(self.board, name, None)
             self.writer.count("people")
-        return int(self.people[fold(name)])
+        return int(self.people[folded])
 
     def _label(self, name: str) -> int:
         return self.labels.get(name) or self.labels.setdefault(name, ensure_label(self.board, name))

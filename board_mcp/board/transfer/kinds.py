@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
 from datetime import date
 from json.encoder import encode_basestring
@@ -79,15 +78,15 @@ URL = Kind("an http or https address", lambda value: type(value) is str and re.m
 TIME = whole(LAST_MOMENT)
 COUNT = whole(2**31 - 2)
 NUMBER = whole(999_000_000, 1)
+TOTAL = whole(2**53)
 FLAG = whole(1)
 REAL = Kind("a number", lambda value: type(value) in (int, float) and abs(value) < 1e15, repr, float)
 BYTES = Kind(
     "base64",
     lambda value: type(value) is str and len(value) % 4 == 0 and re.fullmatch("[A-Za-z0-9+/]*={0,2}", value),
-    lambda content: f'"{b64encode(content).decode()}"',
-    b64decode,
 )
 OBJECT = holding()
+LIST = json_of("a list", lambda value: isinstance(value, list))
 LISTS = json_of("an object of criteria and lists of text", _is_lists)
 
 CARD = NUMBER._replace(refers_to="cards")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 from board_mcp.board.cards.card import last_card_id
@@ -12,6 +12,7 @@ from board_mcp.board.columns.tools import MAX_COLUMNS, add_column
 from board_mcp.board.people import enrol, people
 from board_mcp.board.transaction import Account
 from board_mcp.board.transfer.archive import Rows, read_archive
+from board_mcp.board.transfer.parts import UploadId, uploaded_parts
 from board_mcp.board.transfer.records import Many, Text
 from board_mcp.board.transfer.tables import FORMAT, TABLES, Table
 from board_mcp.board.transfer.writing import Report, Writer, run_import
@@ -20,19 +21,21 @@ from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.text import fold, shorten
 
 _APPENDED_TO_OLD_CARDS = ("commented", "decided")
+_MONITOR_TABLES = [name for name in TABLES if name.startswith("monitor")]
 _SPRINTS_IN_EVENTS = ("sprint", "fromSprint", "toSprint")
 
 
 @step(effect=Effect.WRITE, bulk=True)
 def import_archive(
     account: Account,
-    parts: Annotated[list[Text], Many],
+    parts: Annotated[Sequence[Text], Many] = (),
+    upload: UploadId = "",
     me: Name = "",
     project: Name = "",
     dry_run: bool = False,
 ) -> Report:
     """`me` is the export's person who becomes the caller. Clones of `project` then find this board as their own."""
-    header, rows = read_archive(parts)
+    header, rows = read_archive(uploaded_parts(account, upload) if upload else parts)
 
     def fill(writer: Writer) -> None:
         _Loader(writer, header, rows, me).load()
@@ -68,9 +71,12 @@ class _Loader:
         has_news = self._sift_events() or is_blank
         for name, table in TABLES.items():
             cards = [column for column, kind in table.columns.items() if kind.refers_to == "cards"]
-            if self.writer.already_here and cards and name not in ("events", "decisions"):
+            if self.writer.already_here and cards and name not in ("events", "decisions", *_MONITOR_TABLES):
                 owners = cards[:1] if name == "cards" else cards
-                self.rows[name] = [r for r in self.rows[name] if any(r[c] in self.new_cards for c in owners)]
+                self.rows[name] = [
+                    r for r in self.rows[name] if any(r.get(c) in self.new_cards for c in owners)
+                ]
+        self._place_monitor()
         self._place_decisions()
         self._place_sprints(has_news)
         self._place_columns(has_news, is_blank)
@@ -81,7 +87,9 @@ class _Loader:
                 self.rows[name] = self._unmatched(table) if has_news else []
             self.writer.rows[name] = self._translated(table)
         self._seat_cards()
-        self.writer.write()
+        self.writer.settle_hierarchy(self.writer.rows["cards"])
+        self.writer.write_cards()
+        self.writer.finish()
 
     def _used(self, referred: str) -> set[Any]:
         return {
@@ -94,20 +102,16 @@ class _Loader:
 
     def _adopt_names(self) -> None:
         board, header = self.board, self.header
-        others = self.db.rows(
-            "SELECT name, prefix FROM boards WHERE org_id = ? AND id <> ?", board.org_id, board.id
-        )
+        others = self.db.rows("SELECT name FROM boards WHERE org_id = ? AND id <> ?", board.org_id, board.id)
         if self.db.value(
             "SELECT 1 FROM cards WHERE id BETWEEN ? AND ? LIMIT 1", board.first_id, board.last_id
         ):
             return
-        if all(other["prefix"] != header["prefix"] for other in others):
-            board.prefix = header["prefix"]
+        self.writer.adopt_prefix(header["prefix"])
         # Any other board was chosen by its name, perhaps in a file that says so.
         if "project" in board.target and all(fold(other["name"]) != fold(header["name"]) for other in others):
             board.name = header["name"]
-        adopted = {"name": board.name, "prefix": board.prefix, "created_at": header["created_at"]}
-        self.db.update("boards", {"id": board.id}, **adopted)
+        self.db.update("boards", {"id": board.id}, name=board.name, created_at=header["created_at"])
 
     def _place_cards(self) -> None:
         """A card is known for good by when it was made, and by its origin or else the key that it was born with."""
@@ -165,6 +169,28 @@ class _Loader:
         ]
         last = max((row["number"] for row in present), default=0)
         self.here[name] = {**here, **_numbered([row["number"] for row in self.rows[name]], last)}
+
+    def _place_monitor(self) -> None:
+        """Two monitors number their errors each in its own way, so the file's goes only to a board that has none."""
+        board, rows = self.board, self.rows
+        errors, alerts = (TABLES[name].select(board, "*") for name in ("monitor_errors", "monitor_alerts"))
+        if errors or alerts or TABLES["monitor_rollups"].select(board, "1", "LIMIT 1"):
+            known = {*(error["fingerprint"] for error in errors), *(alert["name"] for alert in alerts)}
+            missed = [error["title"] for error in rows["monitor_errors"] if error["fingerprint"] not in known]
+            for name in missed + [
+                alert["name"] for alert in rows["monitor_alerts"] if alert["name"] not in known
+            ]:
+                self.writer.losses.add(
+                    "errors and alerts, since this board has a monitor's data", shorten(name, 80)
+                )
+            rows.update({name: [] for name in _MONITOR_TABLES})
+        for monitor in rows["monitors"]:  # one that is set up here keeps its DSN
+            self.db.execute(
+                "UPDATE monitors SET last_error = last_error + ?, last_alert = last_alert + ? WHERE board_id = ?",
+                *(monitor["last_error"], monitor["last_alert"], board.id),
+            )
+        self.writer.count("errors", len(rows["monitor_errors"]))
+        self.writer.count("alerts", len(rows["monitor_alerts"]))
 
     def _place_decisions(self) -> None:
         self._place_numbered("decisions", lambda row: (row["at"], row["decision"]), lambda number: True)

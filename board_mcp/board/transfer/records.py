@@ -9,6 +9,7 @@ from board_mcp.toolkit.declare import Limit
 
 MOST_CARDS = 500_000
 MOST_BYTES = 500 * 2**20
+MOST_ROW_BYTES = 2**30  # of an export of our own, whose attached files may have any size
 LAST_MOMENT = 253_402_300_799_999  # the end of the year 9999
 
 Text = Annotated[str, Limit(MOST_BYTES)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import cast
 
 from board_mcp.board.columns.roles import find_column, role_from_name
@@ -23,6 +24,7 @@ _NOT_YET = re.compile(
 _FINER = {"todo": "backlog", "doing": "review", "done": "cancelled"}  # what a name can add to a category
 
 
+@lru_cache(256)
 def is_blocked(status: str) -> bool:
     return bool(_BLOCKED.match(fold(status)))
 

@@ -1,4 +1,4 @@
-"""What an export holds. A test keeps every table and column of the store in one of these lists."""
+"""What an export holds, and where erasing looks. A test keeps every table and column in one of these lists."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import get_args
 from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.code.landings import LandingState
 from board_mcp.board.decisions import searched_decision
+from board_mcp.board.gate.records import scrubbed_run
 from board_mcp.board.transaction import Board
 from board_mcp.board.transfer import kinds
 from board_mcp.board.transfer.kinds import (
@@ -21,14 +22,17 @@ from board_mcp.board.transfer.kinds import (
     PERSON,
     TEXT,
     TIME,
+    TOTAL,
     Kind,
 )
 from board_mcp.board.vocabulary import CARD_TYPES, CLOSEDNESS, OPEN, PRIORITIES, ROLES, Ground
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Json, camel_case
+from board_mcp.toolkit.system.files import random_id
+from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.text import fold
 
-FORMAT, VERSION = "board-mcp", 1
+FORMAT, VERSION = "board-mcp", 2
 
 
 class Table:
@@ -69,6 +73,10 @@ def _is_held(record: object) -> bool:
     findings = record.get("held") if isinstance(record, dict) else None
     is_finding = kinds.holding(rule=str, text=str).accepts
     return isinstance(findings, list) and bool(findings) and all(map(is_finding, findings))
+
+
+def _texts(columns: str) -> Json:
+    return dict.fromkeys(columns.split(), TEXT)
 
 
 _FOLDED = {"folded": lambda row: fold(row["name"])}
@@ -205,7 +213,9 @@ _TABLES = [
         claim_uid=TEXT,
         at=TIME,
         outcome=TEXT,
-        run=kinds.holding(at=int, outcome=str, steps=list, changed=object, log=str),
+        run=kinds.holding(at=int, outcome=str, steps=list, changed=object, log=str)._replace(
+            store=lambda run: compact(scrubbed_run(run))
+        ),  # 0.1.0 did not
     ),
     Table(
         "completions",
@@ -321,6 +331,77 @@ _TABLES = [
         at=TIME,
     ),
     Table(
+        "monitors",
+        "user_id",
+        derived={"ingest_key": lambda monitor: random_id(32)},  # a DSN names its server, so it is new anyway
+        user_id=PERSON._replace(required=True),
+        retention_days=NUMBER,
+        events_per_minute=NUMBER,
+        last_error=COUNT,
+        last_alert=COUNT,
+    ),
+    Table(
+        "monitor_errors",
+        "number",
+        number=NUMBER,
+        status=kinds.one_of(("unresolved", "resolved", "ignored")),
+        regressed=FLAG,
+        resolved_at=_SOME_TIME,
+        card_id=_SOME_CARD,
+        count=TOTAL,
+        first_seen=TIME,
+        last_seen=TIME,
+        environments=kinds.LIST,
+        **_texts("fingerprint first_release last_release platform level culprit title"),
+    ),
+    Table(
+        "monitor_events",
+        "error number",
+        error=NUMBER,
+        number=TOTAL,
+        at=TIME,
+        **_texts("uid platform environment release"),
+        data=OBJECT,
+    ),
+    Table(
+        "monitor_rollups",
+        "metric name grain slot platform environment release",
+        **_texts("metric name platform environment release"),
+        grain=NUMBER,
+        slot=TOTAL,
+        count=TOTAL,
+        tally=kinds.LIST.optional(),
+    ),
+    Table(
+        "monitor_samples",
+        "uid",
+        at=TIME,
+        ms=kinds.REAL,
+        **_texts("uid route platform environment release"),
+        data=OBJECT,
+    ),
+    Table(
+        "monitor_alerts",
+        "number",
+        number=NUMBER,
+        **_texts("name kind action environment route"),
+        threshold=kinds.REAL.optional(),
+        window_minutes=COUNT,
+        enabled=FLAG,
+        breached_at=_SOME_TIME,
+        fired_at=_SOME_TIME,
+    ),
+    Table(
+        "monitor_firings",
+        "uid",
+        alert=NUMBER,
+        at=TIME,
+        error=NUMBER.optional(),
+        card_id=_SOME_CARD,
+        in_inbox=FLAG,
+        **_texts("uid text"),
+    ),
+    Table(
         "events",
         "",
         is_log=True,
@@ -351,13 +432,13 @@ LEFT_OUT = {
         *("boards.state", "boards.former_names", "uploads"),
     ),
     "they belong to the server that applications report to": (
-        *("monitors", "monitor_refusals", "monitor_errors", "monitor_events", "monitor_rollups"),
-        *("monitor_samples", "monitor_pending", "monitor_alerts", "monitor_firings"),
+        *("monitor_refusals", "monitor_pending", "monitor_firings.due_at", "monitor_firings.attempts"),
+        *(f"monitors.{name}" for name in ("minute", "errors_used", "spans_used", "pruned_at")),
+        *(f"monitors.webhook_{name}" for name in ("url", "secret", "trusted", "failure")),
     ),
 }
 # An export says so when the board has rows in these.
 MENTIONED_WHEN_LEFT_OUT = {
     "claims": "live claims",
-    "monitor_errors": "production errors",
-    "monitor_alerts": "monitor alerts",
+    "monitors": "the monitor's DSN and webhook",
 }

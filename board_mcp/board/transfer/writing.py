@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
 from typing import TypedDict
 
 from board_mcp.board import access
@@ -16,7 +18,7 @@ from board_mcp.board.search.words import index_new_cards, index_note
 from board_mcp.board.transaction import Account, Board, Column
 from board_mcp.board.transfer import graph
 from board_mcp.board.transfer.losses import Losses
-from board_mcp.board.transfer.tables import TABLES, Table
+from board_mcp.board.transfer.tables import TABLES
 from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, Role
 from board_mcp.store.database import in_batches
 from board_mcp.toolkit.calls import current_call
@@ -24,7 +26,8 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.text import fold, shorten
 
-_BATCH = 5000
+BATCH = 5000
+_WRITTEN_LAST = ("dependencies", "relations", "events")
 _MANY_CARDS = 500
 # Each link in a tangle takes a search, so only a tangle that is both large and knotted costs much.
 _MOST_TANGLED, _MOST_LOOPS_IN_A_LARGE_TANGLE = 5000, 50
@@ -51,10 +54,26 @@ class Writer:
         self.added: dict[str, int] = {}
         self.statuses: dict[str, str] = {}
         self.already_here = 0
+        self.written: Counter[str] = Counter()  # rows, by table
+        self._by_column: Counter[int] = Counter()
+        self._new_ids: set[int] = set()
+        self._unsettled: list[int] = []  # which may wait for their family, or for an answer
+        self._parents_of_open: set[int] = set()
+        self._events_indexed = 0
         self.name_of: Callable[[int], str] = self.board.key
 
     def count(self, what: str, number: int = 1) -> None:
         self.added[what] = self.added.get(what, 0) + number
+
+    def adopt_prefix(self, prefix: str) -> bool:
+        """Unless another board of the organization has it."""
+        board = self.board
+        query = "SELECT 1 FROM boards WHERE org_id = ? AND prefix = ? AND id <> ?"
+        if board.db.value(query, board.org_id, prefix, board.id):
+            return False
+        board.prefix = prefix
+        board.db.update("boards", {"id": board.id}, prefix=prefix)
+        return True
 
     def column_for(self, role: Role) -> Column:
         if all(column.role != role for column in self.board.columns.values()):
@@ -63,36 +82,50 @@ class Writer:
             self.count("columns")
         return first_column(self.board, role)
 
-    def write(self) -> None:
-        board, rows = self.board, self.rows
-        for card_id, parent_id in graph.settle_hierarchy(board, rows["cards"]):
+    def settle_hierarchy(self, cards: Sequence[Json]) -> None:
+        """Before they are written: the new cards that have a parent or a child, at the least."""
+        for card_id, parent_id in graph.settle_hierarchy(self.board, cards):
             self.lose_parent(card_id, parent_id)
+
+    def write_cards(self) -> None:
+        """Write the cards gathered so far with all that is their own, and let go of them."""
+        cards = self.rows["cards"]
+        self._index()
+        self._by_column.update(card["column_id"] for card in cards if card["state"] != "deleted")
+        self._new_ids.update(card["id"] for card in cards)
+        self._unsettled += (question["card_id"] for question in self.rows["questions"])
+        for card in cards:
+            if card["type"] == "epic":
+                self._unsettled.append(card["id"])
+            if parent_id := card.get("parent_id"):
+                self._unsettled += (card["id"], parent_id)
+                self.count("children", card["state"] != "deleted")
+                if card["state"] not in CLOSEDNESS:
+                    self._parents_of_open.add(parent_id)
+        for name in TABLES:
+            if name not in _WRITTEN_LAST:
+                self._write_table(name)
+
+    def finish(self) -> None:
+        """Once all cards are written: their links and history, and what follows from them."""
+        board, rows = self.board, self.rows
         needs = list(dict.fromkeys((row["card_id"], row["needs_id"]) for row in rows["dependencies"]))
+        linked = list(self._link(needs))
+        self.written["dependencies"] = len(linked)
         for relation in rows["relations"]:
             if relation["kind"] == "relates":
                 relation["card_id"], relation["other_id"] = sorted(
                     (relation["card_id"], relation["other_id"])
                 )
         rows["relations"] = list({tuple(row.values()): row for row in rows["relations"]}.values())
-        for name, table in TABLES.items():
-            if name == "dependencies":
-                rows[name] = [{"card_id": card, "needs_id": needed} for card, needed in self._link(needs)]
-            else:
-                self._insert(table, rows[name])
-        if len(rows["cards"]) >= _MANY_CARDS:
-            board.db.has_grown(*(name for name in TABLES if rows[name]))
+        self._write_table("relations")
+        self._write_table("events")
+        if self.written["cards"] >= _MANY_CARDS:
+            board.db.has_grown(*(name for name in TABLES if self.written[name]))
         current_call().report_step("Finding what is ready")
-        waiters = readiness.with_descendants(board, {row["card_id"] for row in rows["dependencies"]})
-        children = [card for card in rows["cards"] if card.get("parent_id")]
-        relatives = [card[end] for card in children for end in ("id", "parent_id")]
-        epics = [card["id"] for card in rows["cards"] if card["type"] == "epic"]
-        asking = [question["card_id"] for question in rows["questions"]]
-        readiness.refresh(board, [*waiters, *relatives, *epics, *asking])
-        new_ids = {card["id"] for card in rows["cards"]}
-        self._index(new_ids)
-        for parent_id in {
-            card["parent_id"] for card in children if card["state"] not in CLOSEDNESS
-        } - new_ids:
+        waiters = readiness.with_descendants(board, {card_id for card_id, _ in linked})
+        readiness.refresh(board, [*waiters, *self._unsettled])
+        for parent_id in self._parents_of_open - self._new_ids:
             states.settle_epic(board, parent_id)
 
     def lose_parent(self, card_id: int, parent_id: int) -> None:
@@ -100,36 +133,51 @@ class Writer:
         self.losses.add(what, f"{self.name_of(card_id)} under {self.name_of(parent_id)}")
 
     def report(self) -> Report:
-        cards = [card for card in self.rows["cards"] if card["state"] != "deleted"]
-        by_column = dict.fromkeys(self.board.columns, 0)
-        for card in cards:
-            by_column[card["column_id"]] += 1
-        self.count("children", sum(1 for card in cards if card.get("parent_id")))
         added = {
-            **{name: len(self.rows[name]) for name in _COUNTED},
-            "cards": len(cards),
-            "comments": sum(event["kind"] == "commented" for event in self.rows["events"]),
+            **{name: self.written[name] for name in _COUNTED},
+            "cards": sum(self._by_column.values()),
             **self.added,
         }
         return {
             "board": identity(access.find_board(self.board, "", self.board.uid)),
             "createdBoard": self._created_board,
             "added": {what: number for what, number in added.items() if number or what == "cards"},
-            "byColumn": {self.board.columns[at].name: number for at, number in by_column.items() if number},
+            "byColumn": {
+                name: self._by_column[at]
+                for at, name, _ in self.board.columns.values()
+                if self._by_column[at]
+            },
             "statuses": self.statuses,
             "alreadyHere": self.already_here,
             "notCarried": self.losses.listed(),
         }
 
-    def _insert(self, table: Table, rows: list[Json]) -> None:
-        for number, batch in enumerate(in_batches(rows, _BATCH)):
-            _progress(f"Writing {table.name.replace('_', ' ')}", number, len(rows))
-            columns: Json = {column: [row.get(column) for row in batch] for column in table.columns}
+    def _write_table(self, name: str) -> None:
+        table, rows = TABLES[name], self.rows[name]
+        self.rows[name] = []
+        if name == "attachments":
+            for row in (row for row in rows if "content" in row):  # one at a time, read only now
+                self._progress(name, 1)
+                self.board.db.insert(name, **{**row, "content": row["content"]()})
+            rows = [row for row in rows if "content" not in row]
+        for batch in in_batches(rows, BATCH):
+            self._progress(name, len(batch))
+            given = table.columns.keys() & set().union(*batch)
+            columns: Json = {
+                column: list(map(dict.get, batch, repeat(column)))
+                for column in table.columns
+                if column in given
+            }
             columns.update({column: list(map(derive, batch)) for column, derive in table.derived.items()})
             if table.of_board:
                 columns["board_id"] = [self.board.id] * len(batch)
             filled = {name: values for name, values in columns.items() if values.count(None) < len(batch)}
-            self.board.db.insert_many(table.name, list(filled), list(zip(*filled.values())))
+            self.board.db.insert_many(name, list(filled), list(zip(*filled.values())))
+
+    def _progress(self, table: str, rows: int) -> None:
+        current_call().stop_if_cancelled()
+        current_call().report_step(f"Writing {table.replace('_', ' ')}: {self.written[table]:,}")
+        self.written[table] += rows
 
     def _link(self, needs: list[graph.Pair]) -> Iterator[graph.Pair]:
         """Store the dependencies that close no loop, and give those that are new."""
@@ -157,12 +205,17 @@ class Writer:
                 board.db.execute(statement, card_id, needs_id)
                 yield card_id, needs_id
 
-    def _index(self, new_ids: set[int]) -> None:
+    def _index(self) -> None:
+        new_ids = {card["id"] for card in self.rows["cards"]}
         notes = {
             row["card_id"]: [row.get("name") or "", row.get("url") or ""] for row in self.rows["card_origins"]
         }
-        for event in self.rows["events"]:
-            if event["kind"] == "commented" and event.get("text") and event.get("card_id"):
+        events = self.rows["events"][self._events_indexed :]
+        self._events_indexed += len(events)
+        comments = [event for event in events if event["kind"] == "commented"]
+        self.count("comments", len(comments))
+        for event in comments:
+            if event.get("text") and event.get("card_id"):
                 if event["card_id"] in new_ids:
                     notes.setdefault(event["card_id"], []).append(event["text"])
                 elif self.board.db.value(
@@ -175,14 +228,9 @@ class Writer:
             for card in self.rows["cards"]
             if card["state"] != "deleted"
         ]
-        for number, batch in enumerate(in_batches(entries, _BATCH)):
-            _progress("Indexing cards", number, len(entries))
+        for batch in in_batches(entries, BATCH):
+            self._progress("card_text", len(batch))
             index_new_cards(self.board, batch)
-
-
-def _progress(what: str, batches_done: int, total: int) -> None:
-    current_call().stop_if_cancelled()
-    current_call().report_step(f"{what}: {batches_done * _BATCH:,} of {total:,}")
 
 
 def run_import(account: Account, default_name: str, dry_run: bool, fill: Callable[[Writer], None]) -> Report:

@@ -19,6 +19,7 @@ from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.http import HttpClient, Response, origin_of
 from board_mcp.toolkit.system.processes import Child
+from board_mcp.toolkit.system.scrubbing import scrub_all
 from board_mcp.toolkit.system.text import excerpt, shorten
 from board_mcp.workspace.git.branches import origin_of_checkout, repository_in
 from board_mcp.workspace.git.repositories import among_linked, as_repository
@@ -121,7 +122,7 @@ class GitHub:
         if not path.startswith(("/", "http://", "https://")):
             path = f"/repos/{self.repo}/{quote(path)}".rstrip("/")
         given = {name: value for name, value in query.items() if value}
-        response = self._client.request(method, path, query=given, json=body, headers=_HEADERS)
+        response = self._client.request(method, path, query=given, json=scrub_all(body), headers=_HEADERS)
         if response.status == 401:
             _token_from_gh.cache_clear()
         if response.status >= 300:

@@ -9,8 +9,9 @@ from board_mcp.connectors.importers.checklists import criteria_in
 from board_mcp.connectors.importers.items import Item
 from board_mcp.connectors.importers.reading import Reading, link, sections
 from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.system import clock
 
-_ROLES = {"hooked": "doing", "pinned": "backlog"}
+_ROLES = {"hooked": "doing", "pinned": "backlog", "deferred": "backlog"}
 # In each, the target is the prerequisite or the parent.
 _KINDS: dict[str, LinkKind] = {
     **dict.fromkeys(("blocks", "blocked-by", "conditional-blocks", "waits-for", ""), "needs"),
@@ -50,6 +51,8 @@ def read(reading: Reading, values: Sequence[object]) -> None:
 def _add(reading: Reading, issue: Item) -> None:
     reference = issue.text("external_ref")
     is_url = reference.startswith(("http://", "https://"))
+    until = issue.text("defer_until")
+    is_deferred = issue.text("status") == "open" and until and (reading.moment(until) or 0) > clock.now()
     reading.add(
         id=issue.text("id"),
         url=is_url and reference,
@@ -58,10 +61,11 @@ def _add(reading: Reading, issue: Item) -> None:
             issue.text("description"),
             ("Design", issue.text("design")),
             ("Notes", issue.text("notes")),
+            ("Deferred until", until),
             ("External reference", "" if is_url else reference),
         ),
         status=issue.text("status"),
-        role=_ROLES.get(issue.text("status")),
+        role="backlog" if is_deferred else _ROLES.get(issue.text("status")),
         type=issue.text("issue_type"),
         priority=issue.text("priority"),
         labels=issue.texts("labels"),

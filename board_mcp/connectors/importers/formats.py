@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from shutil import copyfileobj
+from tempfile import TemporaryFile
+from typing import IO, Any
 
+from board_mcp.board.transfer.parts import parts_of_file
 from board_mcp.board.transfer.records import MOST_BYTES
 from board_mcp.connectors.importers import backlog, beads, github, taskmaster, trello
 from board_mcp.connectors.importers.items import storable
@@ -33,8 +38,8 @@ _BACKLOG_TASK = re.compile(r"\s*---\s*\n(?:(?!---).*\n){0,50}?id:", re.IGNORECAS
 _SPACE = re.compile(r"\s*")
 
 
-def read(reading: Reading) -> str | None:
-    """Fills `reading`; or, for an export of our own, returns its text."""
+def read(reading: Reading, files: ExitStack) -> Sequence[str] | None:
+    """Fills `reading`; or, for an export of our own, returns its parts, for as long as `files` is open."""
     path = _locate(reading, Path(reading.path))
     if path.suffix.lower() in (".md", ".markdown") and path.is_file():
         text = _decoded(reading, _content(reading, path))
@@ -44,12 +49,16 @@ def read(reading: Reading) -> str | None:
     if path.is_dir() or path.suffix.lower() == ".md":
         _read_backlog(reading, path)
         return None
-    content = _content(reading, path)
-    if _OUR_OWN.match(content):
-        return _decoded(reading, content)
+    file = files.enter_context(_seekable(path))
+    if _OUR_OWN.match(file.read(2000)):
+        return parts_of_file(file)
+    content = _whole(reading, file)
     values = _json_values(reading, content, path)
     if values is None:
-        sheet = Sheet(reading, _decoded(reading, content))
+        text = _decoded(reading, content)
+        del content  # each is the size of the file
+        sheet = Sheet(reading, text)
+        del text
         kind = (
             jira.Jira
             if jira.recognises(sheet)
@@ -108,12 +117,29 @@ def _read_backlog(reading: Reading, path: Path) -> None:
         raise reading.fault("it holds no Backlog.md task, which begins with front matter", "FORMAT_UNKNOWN")
 
 
+@contextmanager
+def _seekable(path: Path) -> Iterator[IO[bytes]]:
+    with path.open("rb") as file:
+        if file.seekable():
+            yield file
+        else:  # a pipe
+            with TemporaryFile() as copy:
+                copyfileobj(file, copy)
+                copy.seek(0)
+                yield copy
+
+
 def _content(reading: Reading, path: Path) -> bytes:
     with path.open("rb") as file:
-        content = b"" if path.stat().st_size > MOST_BYTES else file.read(MOST_BYTES)
-        if file.read(1):
-            raise reading.fault(f"an import takes at most {MOST_BYTES // 2**20} MiB", "TOO_LARGE")
-    return content
+        return _whole(reading, file)
+
+
+def _whole(reading: Reading, file: IO[bytes]) -> bytes:
+    size = file.seek(0, 2)
+    if size > MOST_BYTES:
+        raise reading.fault(f"an import takes at most {MOST_BYTES // 2**20} MiB", "TOO_LARGE")
+    file.seek(0)
+    return file.read(size)
 
 
 def _decoded(reading: Reading, content: bytes) -> str:

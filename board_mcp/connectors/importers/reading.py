@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, lru_cache
 from typing import Any, cast
 
 from board_mcp.board.transfer.losses import Losses
@@ -53,6 +53,7 @@ def plain(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
 
 
+@cache
 def known_word(field: str, text: str) -> str | None:
     return _WORDS[field].get(plain(text))
 
@@ -66,6 +67,7 @@ def sections(first: str, *titled: tuple[str, str]) -> str:
     return "\n\n".join(filter(None, [first, *(f"## {title}\n\n{text}" for title, text in titled if text)]))
 
 
+@lru_cache(10_000)  # so that all cards share one copy
 def _name(text: str) -> str:
     return shorten(" ".join(text.split()), _LONGEST_NAME)
 
@@ -83,6 +85,12 @@ class Reading:
         self.losses = Losses()
         self.place = ""  # where in the file the reader is
         self._uses: dict[str, int] = {}
+        self._readers: dict[str, Callable[[str], object]] = {
+            **dict.fromkeys(("status", "creator", "sprint"), _name),
+            **dict.fromkeys(_MOMENTS, self.moment),
+            "due": self.day,
+            "points": self._points,
+        }
 
     def fault(self, problem: str, code: str = "FILE_INVALID", **details: Any) -> Refusal:
         where = f"{self.path}, {self.place}" if self.place else self.path
@@ -103,27 +111,24 @@ class Reading:
         tags = list(labels)
         for field in _WORDS:
             if written := card.pop(field, ""):
-                card[field] = known_word(field, written)
-                if not card[field]:
+                if word := known_word(field, written):
+                    card[field] = word
+                else:
                     self.losses.add(f"{field} values that became labels", written)
                     tags.append(f"{field}: {written}")
-        for field in ("status", "creator", "sprint"):
+        for field, read in self._readers.items():
             if field in card:
-                card[field] = _name(card[field])
-        for field in _MOMENTS:
-            if field in card:
-                card[field] = self.moment(card[field])
-        people = list(dict.fromkeys(filter(None, map(_name, assignees))))
-        if people[1:]:
-            self.lose("further assignees, named in the card's origin only", ", ".join(people[1:]))
-        card.update(
-            labels=list(filter(None, map(_name, tags))) or None,
-            assignee=people[0] if people else None,
-            alsoAssigned=people[1:] or None,
-            due=self.day(card["due"]) if "due" in card else None,
-            points=self._points(card["points"]) if "points" in card else None,
-        )
-        self.cards.append(cast(Record, {name: value for name, value in card.items() if value is not None}))
+                card[field] = read(card[field])
+                if card[field] is None:
+                    del card[field]
+        if tags := list(filter(None, map(_name, tags))):
+            card["labels"] = tags
+        if people := list(dict.fromkeys(filter(None, map(_name, assignees)))):
+            card["assignee"] = people.pop(0)
+        if people:
+            card["alsoAssigned"] = people
+            self.lose("further assignees, named in the card's origin only", ", ".join(people))
+        self.cards.append(cast(Record, card))
 
     def note(self, text: str, by: str = "", at: str = "") -> Note:
         note: Note = {"text": text}
@@ -162,6 +167,8 @@ class Reading:
         return value
 
     def _points(self, text: str) -> float | None:
+        if len(text) < 5 and text.isascii() and text.isdecimal():
+            return float(text)
         # Three digits after a mark could be thousands or a fraction.
         number = re.fullmatch(
             r"(\d{0,4}(?:[.,]\d\d?)?)(?: ?(?:pts?|points?|pontos?|puntos?|sp))?", fold(text)
@@ -188,7 +195,8 @@ class Reading:
         if "id" in card:
             card["id"] = card["id"][:_LONGEST_REF]
         ref = (card.get("ref") or card.get("id") or card["title"])[:_LONGEST_REF]
-        uses = self._uses[fold(ref)] = self._uses.get(fold(ref), 0) + 1
+        folded = fold(ref)
+        uses = self._uses[folded] = self._uses.get(folded, 0) + 1
         if uses > 1 and "id" in card:
             self.lose("repeated ids; each made a card, and links go to the first", card["id"])
         card["ref"] = ref if uses == 1 else f"{ref}\t{uses}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from board_mcp.store.database import Database
+from board_mcp.store.database import Database, in_batches
 from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.scrubbing import scrub_all
 
@@ -24,6 +24,7 @@ CREATE TABLE uploads (
 )
 """
 
+_CAPTURED = ("log", "steps", "checks", "verification")  # keys of a run, and of a completion
 _COUNTED = ("board_id", "column_id", "state", "closed", "type", "priority", "waiting", "blocked")
 _UNCOUNT = (
     f"UPDATE card_counts SET count = count - 1 WHERE {' AND '.join(f'{name} = OLD.{name}' for name in _COUNTED)};"
@@ -38,12 +39,19 @@ def apply(db: Database) -> None:
     scrub_logs(db)
 
 
+def _scrubbed(stored: str) -> str:
+    content = json.loads(stored)
+    return compact({**content, **{name: scrub_all(content[name]) for name in _CAPTURED if name in content}})
+
+
 def scrub_logs(db: Database) -> None:
-    last_id = 0
-    while runs := db.rows("SELECT id, run FROM validation_runs WHERE id > ? ORDER BY id LIMIT 200", last_id):
-        for last_id, run in runs:
-            scrubbed = compact(scrub_all(json.loads(run)))
-            if scrubbed != run:
-                db.update("validation_runs", {"id": last_id}, run=scrubbed)
+    for table, column in (("validation_runs", "run"), ("completions", "record"), ("pull_requests", "record")):
+        for cards in in_batches(db.column(f"SELECT DISTINCT card_id FROM {table}"), 100):
+            query = (
+                f"SELECT card_id, {column} FROM {table} WHERE card_id IN ({{among}}) AND {column} IS NOT NULL"
+            )
+            for card_id, stored in db.rows_among(query, cards):
+                if (scrubbed := _scrubbed(stored)) != stored:
+                    db.update(table, {"card_id": card_id, column: stored}, **{column: scrubbed})
     if db.value("SELECT 1 FROM users LIMIT 1"):  # a new store has nothing to wipe
         db.give_back_space(wiping=True)

@@ -21,7 +21,7 @@ _TOKENS = (
     r"|whsec_\w{16,}|xox[a-z]-[\w-]{16,}|xapp-\d-[\w-]{16,}|AIza[\w-]{16,}|ya29\.[\w.-]{20,}|A[KS]IA[A-Z0-9]{16}"
     r"|npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{20,}|hf_[A-Za-z0-9]{34}|dckr_pat_[\w-]{16,}|do[opr]_v1_[0-9a-f]{64}"
     r"|SG\.[\w-]{20,}\.[\w-]{20,}|sntry[su]_[\w+/=]{20,}|lin_api_\w{20,}|plane_api_\w{20,}|bm[a-z]_[0-9a-f]{48}"
-    r"|hooks\.slack\.com/\S+|discord(?:app)?\.com/api/webhooks/\S+"
+    r"|hooks\.slack\.com/[\w/-]+|discord(?:app)?\.com/api/webhooks/[\w/-]+"
     # These two beginnings also occur inside words. A colour code, which ends in `m`, may stand before them.
     r"|(?:(?<![\w-])|(?<=\dm))(?:sk-[\w-]{16,}|eyJ[\w-]{8,}\.[\w.-]+)"
 )
@@ -42,11 +42,12 @@ SURE_SHAPES: list[Shape] = [
     ("://", r"(://[^\s:/]{0,200}:)(?!\d{1,5}/|\$\{?[A-Z_]+}?@)[^\s\"]{1,300}@", rf"\1{MASK}@"),
     ("://", r"(://)[\w-]{20,300}@", rf"\1{MASK}@"),
     ("bearer |basic ", r"(?i)\b(bearer |basic )(?=[\w.~+/-]{0,200}[\d=])[\w.~+/=-]{8,}", rf"\1{MASK}"),
-    ("cookie: ", r"(?i)(\bcookie: )[\w.-]{1,100}=.*", rf"\1{MASK}"),
+    ("cookie: ", r"(?i)(\bcookie: )[\w.-]{1,100}=[^'\n]*", rf"\1{MASK}"),
     ("password", r"(?i)(password )e?'(?:[^'\n]|'')*'?", rf"\1{MASK}"),
     (
         "mysql|sshpass|curl",
-        r"((?:\bmysql\w* [^|;&\n]{0,200}?(?<= )-p|sshpass -p ?|(?: -u ?| --user )[^\s:]{1,100}:))\S+",
+        r"((?:\bmysql\w* [^|;&\n]{0,200}?(?<= )-p|sshpass -p ?|(?: -u ?| --user )[^\s:]{1,100}:))"
+        r"(?:'[^'\n]*'(?!\S)|\"[^\"\n]*\"(?!\S)|[^\s'\"]+)",
         rf"\1{MASK}",
     ),
     (r"[_-]\S{16}|eyj|a[ks]ia|aiza|hooks|sg\.|ya29", _TOKENS, MASK),

@@ -27,6 +27,7 @@ from board_mcp.workspace.team.accounts import ServerAccount
 PROTOCOL = 1  # rises only when a client and a server that differ in it cannot work together at all
 MOST_BYTES = 32 * 1024 * 1024
 BULK_BYTES = 128 * 1024 * 1024
+BULK_ANSWER_BYTES = 2**31  # the largest export, as JSON in JSON
 HEARTBEAT_SECONDS = 30.0
 RETRY_SECONDS = 10.0
 
@@ -41,7 +42,7 @@ class TeamServer:
         self.machine = machine
         self.account = ServerAccount(machine, url)
         self._usual = HttpClient(url, max_bytes=MOST_BYTES, follow_redirects=False)
-        self._bulk = HttpClient(url, seconds=600, max_bytes=BULK_BYTES, follow_redirects=False)
+        self._bulk = HttpClient(url, seconds=600, max_bytes=BULK_ANSWER_BYTES, follow_redirects=False)
         self._marks = os.path.join(machine.settings.home, "servers", quote(url, safe=""))
         self._starting = threading.Lock()
         self._session: str | None = None

@@ -185,6 +185,7 @@ def test_random_boards_fill_every_table_that_needs_no_checkout(desk):
         "review_files",
         "agent_attempts",
         "landings",
+        *(name for name in TABLES if name.startswith("monitor")),  # in tests/board/monitor
     }
 
 
@@ -312,7 +313,7 @@ def test_an_export_from_a_newer_release_is_refused_and_one_saved_by_windows_is_n
     source, target = new_desk(), new_desk()
     source.agent.add()
     target.refused(
-        "EXPORT_TOO_NEW", "import", target.file(source.export().replace('"version":1', '"version":2'))
+        "EXPORT_TOO_NEW", "import", target.file(source.export().replace('"version":2', '"version":3'))
     )
     target.bring("\ufeff" + source.export().replace("\n", "\r\n"))
     assert target.export() == source.export()

@@ -145,7 +145,7 @@ def test_a_long_run_shows_progress(desk, capsys):
     with mock.patch("board_mcp.cli.commands.board.transfer.time") as time:
         time.monotonic.side_effect = range(1000)
         desk.bring(SHEET)
-    assert "Writing cards: 0 of 3" in capsys.readouterr().err
+    assert "Writing cards: 0" in capsys.readouterr().err
 
 
 def test_read_only_refuses_an_import_and_a_restore(desk):

@@ -94,7 +94,7 @@ def test_jira(desk):
     )
     assert (charge["closedAt"], charge["epic"], charge["type"]) == (
         "2026-04-27T00:05:00Z",
-        "API-1",
+        "PAY-1",
         "feature",
     )
     assert charge["description"] == "## Steps\n1. **first** `x`\n```py\n# *kept*\n```"
@@ -103,13 +103,13 @@ def test_jira(desk):
     ]
     assert desk.sql("SELECT name, url FROM attachments") == [("log.txt", "https://x.example/1")]
     assert (refund["dependsOn"], report["added"]["dependencies"], report["added"]["relations"]) == (
-        ["API-2"],
+        ["PAY-2"],
         1,
         1,
     )
     assert lost(report)("links to") == ["PAY-3 → OPS-9 (blocks)"]
     assert lost(report)("unknown columns") == ["Watchers"]
-    assert desk.agent.keys(q="PAY-3") == ["API-3"]
+    assert desk.agent.keys(q="PAY-3") == ["PAY-3"]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_linear(desk):
         "b@x.example",
         3,
     )
-    assert second["dependsOn"] == ["API-1", "API-3"]
+    assert second["dependsOn"] == ["ENG-1", "ENG-3"]
     assert desk.sql("SELECT name, state, start_day, end_day FROM sprints") == [
         ("Cycle 4", "completed", "2024-05-13", "2024-05-27")
     ]
@@ -163,18 +163,18 @@ def test_linear(desk):
 )
 def test_github(desk, content):
     report = desk.bring(content, name="dump")
-    start, crash, stability = map(desk.card, (1, 2, 3))
+    start, crash, stability = map(desk.card, (1, 2, 4))
     assert (start["role"], crash["role"], stability["role"]) == ("done", "todo", "cancelled")
     assert (crash["type"], crash["assignee"], crash["createdBy"], crash["parent"]) == (
         "bug",
         "bo",
         "ana",
-        "API-3",
+        "API-4",
     )
     assert crash["criteria"] == [{"text": "Reproduced", "done": True}, {"text": "Fixed", "done": False}]
     assert start["comments"] == [{"at": "2026-01-06T09:00:00Z", "by": "ana", "text": "Thanks"}]
     assert (lost(report)("pull requests"), lost(report)("comments that")) == (["#3"], ["#2: 4"])
-    assert desk.agent.keys(q="https://github.com/acme/api/issues/4") == ["API-3"]
+    assert desk.agent.keys(q="https://github.com/acme/api/issues/4") == ["API-4"]
 
 
 def test_trello(desk):
@@ -224,12 +224,12 @@ def test_backlog_as_older_versions_and_people_write_it(desk):
     desk.file("---\nid: BACK-5\ntitle: [WIP]\nstatus: Done\n---\n", "p/backlog/tasks/back-5 - y.md")
     desk.file("# Tasks", "p/backlog/tasks/readme.md")
     report = desk("import", desk.root / "p")
-    card = desk.card(2)
+    card = desk.card(7)
     assert (card["title"], card["assignee"], card["labels"]) == ("It's: #1", "ana", ["a, b", "c"])
-    assert (card["description"], card["dependsOn"]) == ("Old style.\n\n## Notes\n\nKept.", ["API-1"])
+    assert (card["description"], card["dependsOn"]) == ("Old style.\n\n## Notes\n\nKept.", ["BACK-5"])
     assert [item["done"] for item in card["criteria"]] == [True, False]
     assert [(note["by"], note["text"]) for note in card["comments"]] == [("bo", "Why?")]
-    assert (desk.card(1)["title"], lost(report)("files without")) == ("[WIP]", ["tasks/readme.md"])
+    assert (desk.card(5)["title"], lost(report)("files without")) == ("[WIP]", ["tasks/readme.md"])
 
 
 @pytest.mark.parametrize(

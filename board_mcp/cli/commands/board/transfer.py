@@ -8,13 +8,12 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from board_mcp.board.transfer.exporting import export_archive
+from board_mcp.board.transfer.exporting import export_rows
 from board_mcp.board.transfer.foreign import import_cards
 from board_mcp.board.transfer.listing import export_cards
-from board_mcp.board.transfer.loading import import_archive
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.documents import as_csv, as_markdown
@@ -27,6 +26,7 @@ from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.files import replacing
 from board_mcp.toolkit.system.text import count_of, excerpt, fold
+from board_mcp.workspace.transfer import send_archive, with_files
 
 _DOCUMENTS = {"csv": as_csv, "markdown": as_markdown}
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
@@ -94,8 +94,8 @@ def export(console: Console, arguments: Json) -> None:
             board = tracker.run(export_cards)
             parts, cards, left_out = _DOCUMENTS[kind](board), len(board["cards"]), []
         else:
-            archive = tracker.run(export_archive)
-            parts, cards, left_out = archive["parts"], archive["cards"], archive["leftOut"]
+            archive = tracker.run(export_rows)
+            parts, cards, left_out = with_files(tracker, archive), archive["cards"], archive["leftOut"]
             if not output and sys.stdout.isatty():
                 parts = map(harmless_json, parts)
         _write(output, parts)
@@ -147,28 +147,17 @@ def import_board(console: Console, arguments: Json) -> None:
     reading = Reading(
         path, dates=arguments.get("dates", ""), mapping=mapping, everything=arguments.get("all", False)
     )
-    with long_run(console):
-        own_export = formats.read(reading)
+    with long_run(console), ExitStack() as files:
+        own_export = formats.read(reading, files)
         tracker = console.workspace(writing=True).tracker
-        if own_export is None:
-            statuses = {name: to for name, to in mapping.items() if to not in FIELDS}
-            operation, given = (
-                OPERATIONS[import_cards],
-                {
-                    "source": arguments.get("source", "").strip() or reading.source,
-                    "cards": reading.cards,
-                    "decisions": reading.decisions,
-                    "sprints": list(reading.sprints.values()),
-                    "statuses": list(statuses),
-                    "columns": list(statuses.values()),
-                },
-            )
-        elif mapping:
+        if own_export is not None and mapping:
             raise invalid("map", "is for other tools' files; an export of board-mcp keeps its own columns")
-        else:
-            operation, given = OPERATIONS[import_archive], {"parts": [own_export]}
         try:
-            report = tracker.perform(operation, {**given, "dryRun": dry_run})
+            if own_export is None:
+                order = {**_order_for(reading, arguments.get("source", "").strip()), "dryRun": dry_run}
+                report = tracker.perform(OPERATIONS[import_cards], order)
+            else:
+                report = send_archive(tracker, own_export, dryRun=dry_run)
         except Refusal as refusal:
             if refusal.code in ("FILE_INVALID", "EXPORT_TOO_NEW"):
                 refusal.message = f"{path}: {refusal.message}"
@@ -178,6 +167,18 @@ def import_board(console: Console, arguments: Json) -> None:
         {**report, "format": reading.source or "board-mcp", "dryRun": dry_run, "notCarried": losses},
         report_lines,
     )
+
+
+def _order_for(reading: Reading, source: str) -> Json:
+    statuses = {name: to for name, to in reading.mapping.items() if to not in FIELDS}
+    return {
+        "source": source or reading.source,
+        "cards": reading.cards,
+        "decisions": reading.decisions,
+        "sprints": list(reading.sprints.values()),
+        "statuses": list(statuses),
+        "columns": list(statuses.values()),
+    }
 
 
 def _mapped(pair: str) -> tuple[str, str]:

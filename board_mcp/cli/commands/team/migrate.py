@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from contextlib import closing
+from tempfile import TemporaryFile
 
 from board_mcp.board.boards import summarize_board
 from board_mcp.board.tracker import Tracker
 from board_mcp.board.transaction import Target
-from board_mcp.board.transfer.exporting import export_archive
-from board_mcp.board.transfer.loading import import_archive
+from board_mcp.board.transfer.exporting import export_rows
+from board_mcp.board.transfer.parts import parts_of_file
 from board_mcp.cli.commands.board.transfer import long_run, report_lines
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
@@ -17,12 +18,13 @@ from board_mcp.server.service import is_postgres, sqlite_path
 from board_mcp.store.copying import copy_store
 from board_mcp.store.postgres import PostgresStore
 from board_mcp.store.sqlite import SqliteStore
-from board_mcp.toolkit.declare import OPERATIONS, Json
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace import links
 from board_mcp.workspace.machine import EMBEDDED, server_at
+from board_mcp.workspace.transfer import send_archive, with_files
 
 
 @command(
@@ -95,10 +97,13 @@ def _board_to_server(console: Console, url: str, arguments: Json) -> None:
     server = machine.connect(url, target)
     if _has_cards(server, url) and not is_dry:
         console.confirm(f"{url} already has a board {name} with cards (--name makes another). Add to it?")
-    with long_run(console):
-        order = {"parts": here.tracker.run(export_archive)["parts"], "me": local["user"], "dryRun": is_dry}
-        order["project"] = "" if console.board else here.clone.project
-        report = server.perform(OPERATIONS[import_archive], order)
+    with long_run(console), TemporaryFile() as file:
+        archive = here.tracker.run(export_rows)
+        file.writelines(part.encode() for part in with_files(here.tracker, archive))
+        project = "" if console.board else here.clone.project
+        report = send_archive(server, parts_of_file(file), me=local["user"], project=project, dryRun=is_dry)
+    if archive["leftOut"]:
+        console.note(f"Not copied: {'; '.join(archive['leftOut'])}.")
     if not is_dry and not console.board:
         there = console.workspace(writing=True)
         links.save_link(there, links.choose_board(there, "", report["board"]["id"]))

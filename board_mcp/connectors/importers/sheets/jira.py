@@ -47,10 +47,9 @@ class Jira(Spreadsheet):
 
     def read(self) -> None:
         # A comment names its author by account, which only other columns translate.
-        for row in self.sheet.rows():
-            self._names.update(
-                {row[id_at]: row[name_at] for id_at, name_at in self._accounts if row[name_at]}
-            )
+        for id_at, name_at in self._accounts:
+            pairs = zip(self.sheet.column(id_at), self.sheet.column(name_at))
+            self._names.update({account: name for account, name in pairs if name})
         super().read()
 
     def card(self, row: Sequence[str]) -> Json:
@@ -61,7 +60,7 @@ class Jira(Spreadsheet):
             card["reason"] = resolution
             if _WITHDRAWN.search(plain(resolution)) or role_from_name(resolution) == "cancelled":
                 card["role"] = "cancelled"
-        card["description"] = to_markdown(card["description"], self._names)
+        card["description"] = to_markdown(card.get("description", ""), self._names)
         card["links"] += [{"kind": kind, "to": row[at]} for at, kind in self._issue_links if row[at]]
         return card
 
@@ -78,8 +77,8 @@ class Jira(Spreadsheet):
         name, _, url = cell.split(";", 2)[-1].rpartition(";")
         return {"name": name or url, "url": url}
 
-    def other_names(self, rows: Sequence[Sequence[str]]) -> list[str]:
-        return ["".join(filled(row, self._number)[:1]) for row in rows]
+    def other_name(self, row: Sequence[str]) -> str:
+        return "".join(filled(row, self._number)[:1])
 
     def _link_kind(self, header: str) -> LinkKind:
         name = plain(header)

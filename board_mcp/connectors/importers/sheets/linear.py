@@ -33,8 +33,8 @@ class Linear(Spreadsheet):
             card["role"] = "done" if "closed" in card else "doing"
         card["archived"] = bool(own["archived"])
         if own["project"]:
-            card["labels"].append(f"project: {own['project']}")
+            card.setdefault("labels", []).append(f"project: {own['project']}")
         if own["cycle number"]:
-            card["sprint"] = card["sprint"] or f"Cycle {own['cycle number']}"
+            card["sprint"] = card.get("sprint") or f"Cycle {own['cycle number']}"
             self.reading.describe_sprint(card["sprint"], start=own["cycle start"], end=own["cycle end"])
         return card

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from board_mcp.board.transfer.records import LinkKind
 from board_mcp.connectors.importers.checklists import criteria_in
@@ -31,18 +31,25 @@ class Spreadsheet:
         self.sheet = sheet
         self.columns = {field: sheet.take(field, several=field in _SEVERAL) for field in FIELDS}
         self._single = [(field, at) for field in _AS_WRITTEN for at in self.columns[field]]
+        readers: dict[str, Callable[[str], Iterable[object]]] = {
+            "labels": _LIST.split,
+            "criteria": criteria_in,
+            "comments": lambda cell: [self.comment(cell)],
+            "attachments": lambda cell: [self.attachment(cell)],
+        }
+        self._listed = [(field, at, read) for field, read in readers.items() for at in self.columns[field]]
         self._links = [(kind, at) for kind in _LINKS for at in self.columns[kind]]
 
     def read(self) -> None:
         self.reading.source = self.source
-        rows = []
+        other_names = []
         for row in self.sheet.rows():
             if self._is_card(row):
                 self.reading.add(**self.card(row))
-                rows.append(row)
+                other_names.append(self.other_name(row))
             else:
                 self.reading.lose("rows without a title, and totals", " ".join(filter(None, row)))
-        self._resolve_links(self.other_names(rows))
+        self._resolve_links(other_names)
 
     def card(self, row: Sequence[str]) -> Json:
         card: Json = {
@@ -50,21 +57,21 @@ class Spreadsheet:
             for field, at in self._single
             if row[at] and (field == "title" or row[at].lower() not in _NOTHING)
         }
-        self._read_tick(card)
-        texts = [(self.sheet.headers[at], row[at]) for at in self.columns["description"]] or [("", "")]
-        sprints = self.cells(row, "sprint")
-        card.update(
-            description=sections(texts[0][1], *texts[1:]),
-            labels=[label for cell in self.cells(row, "labels") for label in _LIST.split(cell)],
-            assignees=self.people(card.pop("assignee", "")),
-            sprint=sprints and sprints[-1],
-            criteria=[criterion for cell in self.cells(row, "criteria") for criterion in criteria_in(cell)],
-            comments=[self.comment(cell) for cell in self.cells(row, "comments")],
-            attachments=[self.attachment(cell) for cell in self.cells(row, "attachments")],
-            links=[{"kind": kind, "to": row[at]} for kind, at in self._links if row[at]],
-        )
-        if sprints[1:]:
-            self.reading.lose("earlier sprints of a card", ", ".join(sprints[:-1]))
+        if "finished" in card or "closed" in card:
+            self._read_tick(card)
+        if "assignee" in card:
+            card["assignees"] = self.people(card.pop("assignee"))
+        for field, at, read in self._listed:
+            if row[at]:
+                card.setdefault(field, []).extend(read(row[at]))
+        if texts := self.columns["description"]:
+            further = [(self.sheet.headers[at], row[at]) for at in texts[1:]]
+            card["description"] = sections(row[texts[0]], *further) if further else row[texts[0]]
+        if sprints := self.cells(row, "sprint"):
+            card["sprint"] = sprints.pop()
+        if sprints:
+            self.reading.lose("earlier sprints of a card", ", ".join(sprints))
+        card["links"] = [{"kind": kind, "to": row[at]} for kind, at in self._links if row[at]]
         return card
 
     def cells(self, row: Sequence[str], field: str) -> list[str]:
@@ -79,9 +86,9 @@ class Spreadsheet:
     def attachment(self, cell: str) -> object:
         return {"name": cell.rpartition("/")[2] or cell, "url": cell}
 
-    def other_names(self, rows: Sequence[Sequence[str]]) -> list[str]:
-        """By which a link may name each row's card, besides its id."""
-        return [card["title"] for card in self.reading.cards]
+    def other_name(self, row: Sequence[str]) -> str:
+        """By which a link may name the card that was just read from this row, besides its id."""
+        return self.reading.cards[-1]["title"]
 
     def _is_card(self, row: Sequence[str]) -> bool:
         title = row[self.columns["title"][0]]
@@ -101,6 +108,8 @@ class Spreadsheet:
 
     def _resolve_links(self, other_names: Sequence[str]) -> None:
         cards = self.reading.cards
+        if not any("links" in card for card in cards):
+            return
         refs = {fold(name): card["ref"] for name, card in reversed(list(zip(other_names, cards)))}
         refs.update({fold(card["id"]): card["ref"] for card in reversed(cards) if "id" in card})
 

@@ -6,7 +6,8 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 
 from board_mcp.board.transfer.records import MOST_BYTES
 from board_mcp.connectors.importers.reading import Reading, plain
@@ -22,8 +23,17 @@ _FORMULA_GUARD = re.compile(r"'(?=['\s]*[=+\-@＝＋－＠]|'*[\t\n])")
 
 def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
     csv.field_size_limit(MOST_BYTES)
-    lines = io.StringIO(text, newline=None)
+    lines = chain.from_iterable(io.StringIO(piece, newline=None) for piece in _pieces(text))
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Of whole lines. A StringIO takes four bytes for each character."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _HEAD_CHARACTERS) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
 class Sheet:
@@ -47,8 +57,8 @@ class Sheet:
         for name in sorted(self._mapped.keys() - set(self._names)):
             raise reading.fault(f"--map names no column: {name}", "INVALID_ARGUMENT", candidates=self.headers)
         for at in (at for field in _DATES for at in self.columns.get(field, ())):
-            for _, row in self._rows:
-                reading.calendar.learn(row[at] if at < len(row) else "")
+            for beginning in {cell[:20] for cell in self.column(at)}:
+                reading.calendar.learn(beginning)
 
     def named(self, pattern: str) -> list[int]:
         """The columns whose plain name is that."""
@@ -61,10 +71,15 @@ class Sheet:
         self._taken.update(found)
         return found
 
+    def column(self, at: int) -> Iterator[str]:
+        return (row[at] if at < len(row) else "" for _, row in self._rows)
+
     def rows(self) -> Iterator[list[str]]:
-        """Each as long as the header. Call it once the columns are taken."""
+        """Each as long as the header. Call it once, when the columns are taken."""
         unread = [at for at in range(len(self.headers)) if at not in self._taken]
-        for number, row in self._rows:
+        self._rows.reverse()
+        while self._rows:  # each is let go once it is a card
+            number, row = self._rows.pop()
             self._reading.place = f"row {number}"
             if any(row[len(self.headers) :]):
                 raise self._reading.fault(
@@ -105,12 +120,10 @@ class Sheet:
     def _all_rows(self, text: str, separator: str) -> list[list[str]]:
         rows: list[list[str]] = []
         try:
-            # Strictly, or one open quote would swallow the rows below it.
-            for row in _rows(_tidied(text, separator), separator, strict=True):
-                cells = map(str.strip, row)
-                rows.append(
-                    [cell[1:] if cell[:1] == "'" and _FORMULA_GUARD.match(cell) else cell for cell in cells]
-                )
+            with suppress(csv.Error):  # a file that a program wrote needs no tidying
+                return list(_cells(text, separator))
+            for row in _cells(_tidied(text, separator), separator):
+                rows.append(row)
         except csv.Error as error:
             self._reading.place = f"row {len(rows) + 1}"
             problem = (
@@ -118,6 +131,16 @@ class Sheet:
             )
             raise self._reading.fault(problem) from None
         return rows
+
+
+def _cells(text: str, separator: str) -> Iterator[list[str]]:
+    # Strictly, or one open quote would swallow the rows below it.
+    rows = ([*map(str.strip, row)] for row in _rows(text, separator, strict=True))
+    if not _FORMULA_GUARD.search(text):
+        return rows
+    return (
+        [cell[1:] if cell[:1] == "'" and _FORMULA_GUARD.match(cell) else cell for cell in row] for row in rows
+    )
 
 
 def _tidied(text: str, separator: str) -> str:
