@@ -22,7 +22,7 @@ CONTINUED_BY = {
 # These hold one text, or a few rows at most.
 BOUNDED = {
     *("get_attachment", "get_project_context", "validation_status", "plane_resources"),
-    *("monitor_error_platforms", "monitor_list_alerts"),
+    *("monitor_error_platforms", "monitor_list_alerts", "plane_list_projects"),
 }
 
 
@@ -39,7 +39,9 @@ def test_every_list_has_a_cursor_or_leads_to_one():
 def test_a_cut_answer_advises_only_arguments_that_its_tool_takes():
     for entry in READS:
         advice = way_to_the_rest(entry)
-        tool = next((word for word in advice.split()[:1] if word in manifest.toolset_of_tool()), entry["name"])
+        tool = next(
+            (word for word in advice.split()[:1] if word in manifest.toolset_of_tool()), entry["name"]
+        )
         assert [name for name in re.findall(r"`(\w+)`", advice) if not takes(tool, name)] == [], advice
 
 

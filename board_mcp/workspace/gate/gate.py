@@ -18,6 +18,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.jsontext import to_bytes
+from board_mcp.toolkit.system.scrubbing import scrub_all
 from board_mcp.workspace.change.whole import dirt_before, with_earlier_dirt, work_on
 from board_mcp.workspace.checkout.changes import changes_since, trace_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
@@ -274,6 +275,8 @@ class Gate:
 
 def open_gate(caller: Workspace, card: str, agent: str, report: Report | None = None) -> Gate:
     """Resumes the caller's claim, collects the runs since the last call, and derives the checks from the code."""
+    if report:  # only this machine knows the values of its variables
+        report["verification"] = scrub_all(report["verification"])
     moves = caller.folder_was_given
     held = caller.tracker.run(
         enter_gate, card=card, site=caller.site(), agent=agent, may_move=moves, report=report
