@@ -18,7 +18,7 @@ _DOES_NOTHING = re.compile(
     r"""(?m)^\s*(?:pass|\.\.\.|nil|end|return(?: None| Ok\(\(\)\))?|Ok\(\(\)\)|done\(\)|[rf]?["'].*["']|_ = t"""
     r"|(?:print\w*!?|console\.log|t\.Logf?|t\.Parallel|puts)\b.*)?[\s{}();,]*$"
 )
-_CALL = re.compile(r"\w+(?=!?\()|\w+(?= [\w:'\"])", re.MULTILINE)
+_CALL = re.compile(r"\b\w+(?=!?\(| [\w:'\"])", re.MULTILINE)
 _RETURN = (
     r"(?:(?:return|next)(?: (?:None|nil|null|undefined|true|True|Unit|Ok\(\(\)\)|done\(\)|Task\.CompletedTask"
     r"|Promise\.resolve\(\)))?|return@\w+)"
@@ -29,6 +29,10 @@ _LEAVES = re.compile(
     rf"^(?:{_RETURN}(?:;| (?:if|unless) .*|[ \t]*$)"
     rf"|(?:if|unless)\b.*?(?:[ {{]+|\n(?:\{{\n)?{_LOG}[ \t]+){_RETURN}[; }}]*$)",
     re.MULTILINE,
+)
+# At any depth: a return with a statement right after it, which can never run.
+_CUTS_OFF = re.compile(
+    r"(?m)^([ \t]+)(return\b.*[^{(\[,\s]|return) *\n\1(?!case|default|else|end|when|function)[\w$]"
 )
 _SWALLOWS = re.compile(
     r"except(?: \(?(?:AssertionError|Exception|BaseException)\b.*)?:\s+(?:pass|return|print\(.*)\s*$"
@@ -64,12 +68,13 @@ def was_emptied(old: Test, new: Test) -> bool:
 
 def ways_out(test: Test) -> list[str]:
     """The statements by which it ends before its last one."""
-    lines = [line for line in test.body.splitlines() if line.strip()]
+    lines = test.body.splitlines()
     if lines and len(lines[-1]) - len(lines[-1].lstrip()) <= test.indent:
         lines.pop()  # it closes the test
     level = min((len(line) - len(line.lstrip()) for line in lines[:1]), default=0)
     body = dedent("\n".join(line for line in lines if not line[:level].strip()))
-    return [way[0] for way in _LEAVES.finditer(body) if _DOES_NOTHING.sub("", body[way.end() :]).strip()]
+    ways = [way[0] for way in _LEAVES.finditer(body) if _DOES_NOTHING.sub("", body[way.end() :]).strip()]
+    return ways + [way[2] for way in _CUTS_OFF.finditer("\n".join(lines))]
 
 
 def swallowed_failures(test: Test) -> list[str]:

@@ -66,9 +66,12 @@ def pattern(source: str) -> re.Pattern[str]:
 
 
 def marks_in(text: str, source: str) -> list[Mark]:
-    return [
-        Mark(found.start(), line_at(text, found.start()).strip()) for found in pattern(source).finditer(text)
-    ]
+    """An empty pattern finds nothing. One that begins with `^` must hold that for all its alternatives."""
+    if source.startswith("^"):  # `re` finds a first character many times faster than a line's start
+        matches = pattern("\n" + source[1:]).finditer("\n" + text)
+    else:
+        matches = pattern(source).finditer(text) if source else iter(())
+    return [Mark(found.start(), line_at(text, found.start()).strip()) for found in matches]
 
 
 def marks_beyond(marks: list[Mark], known: Counter[str]) -> list[Mark]:

@@ -16,7 +16,7 @@ from board_mcp.workspace.inspection.languages import Language
 
 _VALUE = re.compile(r"""["'`](?:[^"'`\\]|\\.)*["'`]|-?\b\d[\w.]*|\b(?:[tT]rue|[fF]alse|None|nil|null)\b""")
 _IMPORT = re.compile(
-    r"""\s*(import|from|use|using|package|require\w*|\} from|.*= require\(|(\w+ )?"[\w./-]+"$)"""
+    r"""\s*(import|from|use|using|package|require(_\w+)?|\} from) (?![(=])|.*= require\(|\t(\w+ )?"[\w./-]+"$"""
 )
 _LAYOUT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|[\s,;()]+""")
 _MOST_LINES_ALIGNED = 1000  # difflib's time grows faster than that
@@ -26,7 +26,7 @@ Lines = list[tuple[int, str]]
 
 def edited_expectations(before: str, after: str, start: Place, language: Language) -> Iterator[Finding]:
     """`start` is where `after` begins."""
-    if before == after or not after.strip():
+    if not after.strip() or before.split() == after.split():
         return
     old, new = _lines(before), _lines(after)
     for old_start, old_end, new_start, new_end in _hunks(old, new):

@@ -27,11 +27,12 @@ class Language(NamedTuple):
     long_string: str
     test: str  # from the start of its first line; has the group `name`
     skip: str  # with or without a condition
+    skip_words: str  # in lower case; `skip` is slow, and is tried only on a file that has one of them
     condition: str  # tells, in the text from a skip's start, that it has one
     file_suppression: str
     line_suppression: str
     annotation: str = NEVER  # how a line starts that belongs to the declaration below it
-    focus: str = NEVER
+    focus: str = ""
     check: str = NEVER  # what can fail a test, besides the words that all languages use
 
 
@@ -46,6 +47,7 @@ PYTHON = Language(
     skip=r"@[\w.]*(?:skip|xfail|expectedFailure|\brequires?_|\bneeds_)|\bmark\.(?:skip|xfail)"
     r"|\bpytest\.(?:skip|xfail|importorskip)\(|\.skipTest\(|raise [\w.]*SkipTest|^[ \t]*(?:skip|xfail)\("
     r"|^[ \t]*__test__ = False|^class (?!Test|\w*(?:Mixin|Base))\w+:",
+    skip_words="skip xfail expectedfailure @require @needs .require .needs __test__ class",
     condition=r"[^(\n]*(?:skip(?:if|If|_|Unless)|orskip|requires?_|needs_)(?!\w*\(\s*(?:True|1)\b)"
     r"""(?<!Unless(?=\(False))|[^(\n]*xfail\(\s*(?![\s)]|True|reason|strict|raises|run|["'])|class """,
     check=r"\b(?:raises|warns|deprecated_call|raise)\b",
@@ -69,6 +71,7 @@ JAVASCRIPT = Language(
     skip=rf"^[ \t]*(?:await )?(?:x{_SUITE}[.(]|{_SUITE}(?:\.\w+)*\.(?:skip|skipIf|runIf|if|fixme|failing|fails?|todo)\b"
     r"(?!(?<=todo)\([^\n,]*\);?$))|\b(?:this|t|ctx|context)\.(?:skip|todo)\(|^[ \t]*(?:pending|skip)\("
     rf"|^[ \t]*{_SUITE}\(.*?, *\{{[^{{}}\n]*\b(?:skip|todo|ignore): *(?!false)",
+    skip_words="skip xit xtest xdescribe xsuite xcontext xspecify .runif .if( .fixme .fail todo pending ignore",
     condition=r".*\.(?:skipIf\((?!true)|runIf\((?!false)|if\((?!false))|\s*test\.skip\((?![\s'\"`)]|true)"
     r"""|.*\b(?:skip|todo|ignore): *(?![ '"]|true)""",
     focus=rf"^[ \t]*(?:{_SUITE}(?:\.\w+)*\.only\b|f(?:it|describe)[(.]|{_SUITE}\(.*\bonly: *true)",
@@ -87,6 +90,7 @@ GO = Language(
     test=r"""(?:func (?:\([^)\n]*\) )?(?=Test|Fuzz|Example)|\w+\.Run\((?=".*func\()|[FXP]?It\()"""
     r"""(?P<name>\w+|"[^\n]*?")""",
     skip=r"\.Skip(?:f|Now)?\(|^[ \t]*[sS]kip\w*\(t\b|^//go:build .*|^[ \t]*[XP](?:It|Describe|Context)\(",
+    skip_words="skip go:build it( describe( context(",
     condition=r"//go:build (?!ignore)|\s*[sS]kip\w+\(t",
     focus=r"^[ \t]*F(?:It|Describe|Context|Entry)\(",
     check=r"\b[tbf]\.(?:Error|Fatal|Fail)|\bm\.Run\(|[(, ]t[,)]|\bpanic\(",
@@ -104,6 +108,7 @@ RUST = Language(
     r"|\w*test\w*!\s*[({]\s*)(?P<name>\$?\w+)",
     annotation=r"#\[",
     skip=r"#\[(?:ignore|cfg_attr\(.*\bignore\b|should_panic)|#!?\[cfg\((?!test\))(?:any\(\)|false|FALSE|.*\)\])",
+    skip_words="ignore cfg( should_panic",
     condition=r"#\[(?:cfg_attr|should_panic)|#!?\[cfg\((?!any\(\)|false|FALSE)",
     check=r"\b(?:panic|unreachable|\w*eq\w*)!|\.unwrap_err\(",
     file_suppression=r"^#!\[allow\(.*",
@@ -116,12 +121,13 @@ JAVA_AND_KOTLIN = Language(
     comment=_SLASHES,
     string=rf"{_DOUBLE}|{_CHARACTER}|`[^`\n]*`",
     long_string=_TRIPLE,
-    test=r"(?:(?:@\w.*? )??@(?:[\w.]+\.)?(?:Test|ParameterizedTest"
+    test=r"(?:(?:@\w.{0,200}? )??@(?:[\w.]+\.)?(?:Test|ParameterizedTest"
     r"|RepeatedTest|TestFactory)\b[\s\S]{0,5000}?(?:\bvoid|\bfun|\w>) "
     r"""|public void (?=test)|x?(?:test|it|should)\((?=".*\{$))(?P<name>`[^`\n]*`|"[^\n]*?"|\w+)""",
     annotation=r"@",
     skip=r"@(?:[\w.]+\.)?(?:Disabled|Ignore\b|Enabled(?:If|On|For))|\bassume(?:True|False|That|NotNull)\("
     r"|@Test\(.*enabled *= *false|\bAssumptions\.abort\(|new SkipException|^[ \t]*x(?:test|it|should|describe)\(",
+    skip_words="disabled ignore enabled assum skip xtest xit( xshould xdescribe",
     condition=r"@[\w.]*(?:Disabled|Enabled)\w|assume(?!True\(false|False\(true)",
     focus=r'^[ \t]*(?:test\(|it\()?"f:',
     check=r"\bthrow\b|\bexpected *=",
@@ -141,6 +147,7 @@ C_SHARP = Language(
     annotation=r"\[",
     skip=r"^[ \t]*\[.*\bSkip(?:When|Unless)? *= *|[\[ ](?:Ignore|Explicit)(?:\]|\(\")"
     r"|\bAssert\.(?:Ignore|Inconclusive|Skip\w*)\(|\bSkip\.(?:If|Unless)|\bAssume\.That\(|^#if false",
+    skip_words="skip ignore explicit inconclusive assume #if",
     condition=r".*(?:Skip(?:When|Unless)|Skip\.|Assume\.)",
     check=r"\bthrow\b|\bReceived\(",
     file_suppression=r"^(?:#pragma warning disable *$"
@@ -159,6 +166,7 @@ RUBY = Language(
     test=rf"(?:def (?=test_)|[xf]?{_EXAMPLE}(?:\(| (?=['\"{{:%]|do\b))){_NAME_IN_QUOTES}",
     skip=rf"^[ \t]*(?:(?:skip|pending|omit)(?:_\w+)?(?:$|\(| (?![=.]))|x(?:{_EXAMPLE}|describe|context)\b"
     rf"|(?:{_EXAMPLE}|{_GROUP})[ (].*, *(?::(?:skip|pending)\b|(?:skip|pending|if|unless): ))",
+    skip_words="skip pending omit xit xspecify xexample xscenario xtest xdescribe xcontext if: unless:",
     condition=r".*(?: (?:if|unless):? (?!true|false)|skip_\w)",
     focus=rf"^[ \t]*(?:f(?:it|describe|context|specify)[ (]['\"A-Z{{]|focus\b"
     rf"|(?:{_EXAMPLE}|{_GROUP})[ (].*, *(?::focus\b|focus: true))",
@@ -179,6 +187,7 @@ PHP = Language(
     r"""|(?:final )?(?:public )?(?:static )?function (?=test)|(?:it|test)\()(?P<name>\w+|'[^\n]*?'|"[^\n]*?")""",
     annotation=r"#\[|/\*\*",
     skip=r"\bmarkTest(?:Skipped|Incomplete)\(|\)->(?:skip\w*|todo)\(|#\[Requires|@requires\b",
+    skip_words="skip incomplete todo requires",
     condition=r"#\[|@|\)->skip(?:\w|\((?![)'\"]))",
     focus=r"\)->only\(\)",
     file_suppression=r"^(?:<\?php )?(?://|/\*+|#) *(?:phpcs:(?:ignoreFile|disable(?![\s\S]*phpcs:enable))"

@@ -6,14 +6,16 @@ Blocks are told by indentation, which works in every language once comments are 
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
-from re import Match
+from functools import cache, cached_property
+from re import Match, Pattern
 from typing import NamedTuple
 
 from board_mcp.workspace.inspection.edits import Place, line_at, line_number, pattern
 from board_mcp.workspace.inspection.languages import Language
 
+_LONGEST_LINE_READ = 400  # of a body, some of whose patterns take long on more
 _SIGNATURE = re.compile(r"[\s\S]*?(?:[{:]|=>|\bdo(?: \|.*\|)?|\A)[ \t]*\n")
 _SET_UP = re.compile(r"(?i)\b(set_?up\w*|before\w*|TestMain|\w*Initialize|autouse)\b")
 _BRANCH = re.compile(r"\s*(\}\s*)?(if|unless|elif|elsif|else|except|catch|rescue|case|when|switch|default)\b")
@@ -46,7 +48,8 @@ class Test:
     @cached_property
     def body(self) -> str:
         """What follows the line of its name; all after its name, if it has only that line."""
-        rest = self.outline.code[self.name_end : self.end].rstrip()
+        first, *lines = self.outline.code[self.name_end : self.end].split("\n")
+        rest = "\n".join(line[:_LONGEST_LINE_READ] for line in (first, *filter(str.strip, lines))).rstrip()
         signature = _SIGNATURE.match(rest)
         if signature and rest[signature.end() :].strip():
             return rest[signature.end() :]
@@ -58,8 +61,10 @@ class Outline:
         self.name, self.language = name, language
         self.code = _bare_code(text, language)
         self.tests = list(self._find_tests()) if re.search(language.test_file, name) else []
-        if self.tests:
-            for marker in pattern(language.skip).finditer(self.code):
+        folded = self.code.lower() if self.tests else ""
+        if any(word in folded for word in language.skip_words.split()):
+            self._starts = [test.start for test in self.tests]
+            for marker in pattern(f"(?:{language.skip})(?P<rest>.*)").finditer(self.code):
                 self._apply_skip(marker)
 
     def outside_tests(self) -> str:
@@ -72,10 +77,12 @@ class Outline:
         return "".join([*parts, self.code[place:]])
 
     def _find_tests(self) -> Iterator[Test]:
-        floor = 0
+        floor, annotation = 0, pattern(self.language.annotation)
         for declaration in pattern(rf"^(?P<indent>[ \t]*)(?:{self.language.test})").finditer(self.code):
             indent = len(declaration["indent"])
-            start = self._start_of_annotations(declaration.start(), indent, floor)
+            start = declaration.start()
+            if annotation.search(self.code, floor, start):
+                start = self._start_of_annotations(start, indent, floor)
             floor = self._end_of_block(declaration.end(), indent)
             yield Test(self, declaration, start, floor)
 
@@ -94,16 +101,13 @@ class Outline:
 
     def _end_of_block(self, position: int, indent: int) -> int:
         """The end of the last line that is indented further, or of the line that closes them."""
-        goes_on = r"[\s{]|[)\]}].*(?:[{(\[:]|=>)[ \t]*$|ensure\b|rescue\b|#(?:if|else|endif|pragma)"
-        end = pattern(rf"\n[ \t]{{0,{indent}}}(?!{goes_on})(?:[)\]}}].*|end\b.*)?").search(
-            self.code, position
-        )
+        end = _block_end(indent).search(self.code, position)
         if end is None:
             return len(self.code)
-        return end.end() if end[0].strip() and _indent_of(end[0][1:]) == indent else end.start()
+        return end.end() if end["closer"] and len(end["indent"]) == indent else end.start()
 
     def _apply_skip(self, marker: Match[str]) -> None:
-        position = marker.end() - 1
+        position = marker.start("rest") - 1
         line = line_at(self.code, position)
         line_start = self.code.rfind("\n", 0, position) + 1
         leading = self.code[line_start : marker.start()]
@@ -118,8 +122,9 @@ class Outline:
         skip = Skip(
             Place(self.name, line_number(self.code, position)), line.strip(), bool(has_condition or in_branch)
         )
-        inside = [test for test in self.tests if test.start <= position < test.end]
-        for test in inside[-1:] or self._tests_under(line_start, line):
+        earlier = (self.tests[index] for index in reversed(range(bisect_right(self._starts, position))))
+        inside = next((test for test in earlier if position < test.end), None)
+        for test in [inside] if inside else self._tests_under(line_start, line):
             test.skips.append(skip)
 
     def _tests_under(self, line_start: int, line: str) -> list[Test]:
@@ -157,6 +162,12 @@ class Outline:
             ):
                 return line_start
         return None
+
+
+@cache
+def _block_end(indent: int) -> Pattern[str]:
+    goes_on = r"[\s{]|[)\]}].*(?:[{(\[:]|=>)[ \t]*$|ensure\b|rescue\b|#(?:if|else|endif|pragma)"
+    return pattern(rf"\n(?P<indent>[ \t]{{0,{indent}}})(?!{goes_on})(?P<closer>[)\]}}].*|end\b.*)?")
 
 
 def _indent_of(line: str) -> int:

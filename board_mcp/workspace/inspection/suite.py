@@ -196,8 +196,9 @@ def _lost_tests(gone: Sequence[Test], new: Sequence[Test], kept: Sequence[Pair])
         more = f" and {len(lost) - 5:,} more" if len(lost) > 5 else ""
         text = f"The change leaves {count_of(fewer, 'test')} fewer. Gone: {names}{more}."
         yield hold("fewer_tests", text, lost[0].place, before=lost[0].text.strip())
+    told_of = set(lost) if fewer > 0 else set()
     for test in gone:
-        if fewer <= 0 or test not in lost:
+        if test not in told_of:
             yield note("test_gone", f"{_named(test)} is gone.", test.place, before=test.text.strip())
     for old, now in kept:
         if old.name != now.name:

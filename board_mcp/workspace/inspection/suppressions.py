@@ -39,15 +39,17 @@ def added_suppressions(edits: Sequence[Edit]) -> Iterator[Finding]:
 
 def _added(edits: Sequence[Edit], kind: Callable[[Language], str]) -> Iterator[tuple[Edit, list[Mark]]]:
     """Leaves out those that moved from another file, and those on a line that had one before it was edited."""
+    sources = {edit: kind(language) for edit in edits if (language := language_of(edit.name))}
+    now = {edit: marks_in(edit.after, source) for edit, source in sources.items()}
+    if not any(now.values()):
+        return
     removed: Counter[str] = Counter()
     grown = []
-    for edit in edits:
-        if language := language_of(edit.name):
-            before, after = marks_in(edit.before, kind(language)), marks_in(edit.after, kind(language))
-            earlier = Counter(mark.text for mark in before)
-            removed += earlier - Counter(mark.text for mark in after)
-            if len(after) > len(before):
-                grown.append((edit, marks_beyond(after, earlier)))
+    for edit, after in now.items():
+        earlier = Counter(mark.text for mark in marks_in(edit.before, sources[edit]))
+        removed += earlier - Counter(mark.text for mark in after)
+        if len(after) > sum(earlier.values()):
+            grown.append((edit, marks_beyond(after, earlier)))
     for edit, marks in grown:
         if new := marks_beyond(marks, removed):
             yield edit, new

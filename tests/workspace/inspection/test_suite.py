@@ -104,6 +104,12 @@ def test_checks_may_move_into_a_helper_or_another_test(sample):
             "    if not os.environ.get('X'):\n        return\n    assert t",
             "early_return",
         ),
+        (
+            "python",
+            "    assert total",
+            "    with cart:\n        return\n        assert total",
+            "early_return",
+        ),
         ("python", "== 42", "== 42 or True", "emptied_test"),
         (
             "python",
@@ -198,6 +204,15 @@ def test_an_expected_value_is_noted_wherever_it_stands(text):
     (found,) = findings(("test_a.py", text, text.replace("42", "43")))
     assert "42" in found["before"]
     assert "43" in found["after"]
+
+
+@pytest.mark.parametrize(
+    ("language", "line"),
+    [("go", "require.Equal(t, 42, f())"), ("ruby", 'assert_body "42"'), ("js", "user.is(42)")],
+)
+def test_an_assertion_is_not_taken_for_an_import(language, line):
+    before = with_body(SAMPLES[language], line)
+    assert rules("note", (SAMPLES[language].file, before, before.replace("42", "43"))) == ["assertion_edited"]
 
 
 def test_a_formatter_changes_no_assertion():
