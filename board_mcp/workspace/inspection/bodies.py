@@ -59,11 +59,17 @@ def is_hollow(test: Test) -> bool:
 def was_emptied(old: Test, new: Test) -> bool:
     if is_hollow(new):
         return not is_hollow(old)
+    if "(" not in new.body and len(_statements(new)) * 3 <= len(_statements(old)) and "(" in old.body:
+        return True  # little is left, and that calls nothing
     if checks_in(new) or not checks_in(old):
         return False
     # Its checks may have moved into a helper.
     calls = set(_CALL.findall(_DOES_NOTHING.sub("", _ALWAYS_TRUE.sub("", new.body))))
     return calls <= set(_CALL.findall(old.body))
+
+
+def _statements(test: Test) -> list[str]:
+    return [line for line in test.body.splitlines() if len(line.strip()) > len("end")]
 
 
 def ways_out(test: Test) -> list[str]:

@@ -12,6 +12,7 @@ from board_mcp.workspace.inspection import scripts, settings
 from board_mcp.workspace.inspection.edits import Edit, Place, note
 from board_mcp.workspace.inspection.expectations import first_difference
 from board_mcp.workspace.inspection.languages import language_of
+from board_mcp.workspace.inspection.marks import python_with_own_skips
 from board_mcp.workspace.inspection.suite import TEST_FOLDER, findings_in_tests
 from board_mcp.workspace.inspection.suppressions import added_suppressions
 
@@ -31,17 +32,7 @@ def findings_in(edits: Sequence[Edit], steps: Sequence[str], read: scripts.Reade
     """Holds first. `steps` are the gate's lines, and `read` gives the text of a file that has not changed."""
     edits = [edit for edit in edits if not _VENDORED.search(edit.name)]
     code = [edit for edit in edits if not _SNAPSHOT.search(edit.name)]
-    found = [
-        *findings_in_tests(code),
-        *_in_the_gate(code, steps, read),
-        *added_suppressions(code),
-        *_in_other_files(edits),
-    ]
-    return sorted(in_short(found), key=lambda finding: finding["level"])
-
-
-def _in_the_gate(edits: Sequence[Edit], steps: Sequence[str], read: scripts.Reader) -> Iterator[Finding]:
-    by_name = {edit.name: edit for edit in edits}
+    by_name = {edit.name: edit for edit in code}
 
     def before(name: str) -> str:
         return by_name[name].before if name in by_name else read(name)
@@ -49,12 +40,16 @@ def _in_the_gate(edits: Sequence[Edit], steps: Sequence[str], read: scripts.Read
     def after(name: str) -> str:
         return by_name[name].after if name in by_name else read(name)
 
-    yield from scripts.weakened_scripts(by_name, steps, before, after)
     commands = scripts.commands_of([scripts.Command("", step) for step in steps], after)
     lines = "\n".join(command.line for command in commands)
-    for edit in edits:
-        if settings.FILES.search(edit.name):
-            yield from settings.weakened_settings(edit, lines)
+    found = [
+        *findings_in_tests(code, python_with_own_skips(code, lines, after)),
+        *scripts.weakened_scripts(by_name, steps, before, after),
+        *settings.weakened_settings(code, lines),
+        *added_suppressions(code),
+        *_in_other_files(edits),
+    ]
+    return sorted(in_short(found), key=lambda finding: finding["level"])
 
 
 def _in_other_files(edits: Sequence[Edit]) -> Iterator[Finding]:

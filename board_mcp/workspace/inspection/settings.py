@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from board_mcp.board.gate.records import Finding
@@ -39,7 +39,8 @@ _TOOLS = (
         "",
         r"^conftest\.py",
         r"collect_ignore|pytest_(ignore_collect|runtest_makereport|pyfunc_call)"
-        r"|exitstatus =|modifyitems",
+        r"|exitstatus =|modifyitems"
+        r"|pytest_\w+ .*(skip|xfail)",
     ),
     Tool(
         "",
@@ -119,7 +120,7 @@ _SELECTS_TESTS = (
 _PACKAGE = re.compile(r"(Cargo\.toml|package\.json|pom\.xml|\.gradle(\.kts)?|\.csproj|/pyproject\.toml)$")
 # Numbers that must not fall.
 _FLOORS = re.compile(r"fail.under =|threshold.* (lines|branches|functions|statements) =|^phpstan.* level =")
-FILES = re.compile(
+_FILES = re.compile(
     r"(?i)(^|/)(pyproject\.toml|setup\.cfg|tox\.ini|conftest\.py|\.?(pytest|mypy|ruff)\.(ini|toml)|\.flake8|\.?pylintrc"
     r"|\.coveragerc|(pyrightconfig|package|tsconfig[^/]*|\.oxlintrc)\.json"
     r"|biome\.jsonc?|\.(mocharc|eslint|golangci|rubocop)[^/]*"
@@ -137,8 +138,14 @@ _COMMENT = re.compile(r"(^|\s)(#|//|;).*|<!--.*?-->")
 _OPAQUE = re.compile(r"\b(tox|nox|pre-commit|rake|gradlew?|mvnw?|task|nx|lerna|turbo|poe|hatch)\b")
 
 
-def weakened_settings(edit: Edit, commands: str) -> Iterator[Finding]:
+def weakened_settings(edits: Sequence[Edit], commands: str) -> Iterator[Finding]:
     """`commands` are all the lines that the gate runs."""
+    for edit in edits:
+        if _FILES.search(edit.name):
+            yield from _in_one_file(edit, commands)
+
+
+def _in_one_file(edit: Edit, commands: str) -> Iterator[Finding]:
     before, after = _settings(edit.name, edit.before), _settings(edit.name, edit.after)
     gained = {setting: line for setting, line in after.items() if setting not in before}
     still_there = set(map(_innermost, after))

@@ -20,7 +20,7 @@ from board_mcp.workspace.inspection.edits import (
     note,
 )
 from board_mcp.workspace.inspection.expectations import edited_expectations
-from board_mcp.workspace.inspection.languages import RUST, language_of
+from board_mcp.workspace.inspection.languages import PYTHON, RUST, Language, language_of
 from board_mcp.workspace.inspection.outline import Outline, Skip, Test
 
 TEST_FOLDER = re.compile(r"(?i)(^|/)(tests?|specs?|__tests__|testing|e2e)/|conftest\.py$")
@@ -29,13 +29,15 @@ _EXITS = (
     r"^(?:\t| {0,4})(?:(?:os\._?[eE]xit|sys\.exit"
     r"|(?:std::)?process(?:\.|::)exit|System\.exit|exit!?)\(0\)|pytest\.exit\()"
 )
+_SKIPS_IN_A_FIXTURE = r"^(?:    |@.*autouse.*\n.*(?:\n(?: .*)?)*?\n +)pytest\.(?:skip|xfail)\("
 _MOST_COMPARED = 40_000  # pairs of a test that is gone and one that is new
 
 Pair = tuple[Test, Test]
 
 
-def findings_in_tests(edits: Sequence[Edit]) -> Iterator[Finding]:
-    files = [pair for pair in map(_outlines, edits) if pair]
+def findings_in_tests(edits: Sequence[Edit], python: Language) -> Iterator[Finding]:
+    """`python` is that language's table with the project's own skips."""
+    files = [pair for edit in edits if (pair := _outlines(edit, python))]
     gone = [test for old, _ in files for test in old.tests]
     new = [test for _, now in files for test in now.tests]
     kept = _pair_off(gone, new)
@@ -46,6 +48,8 @@ def findings_in_tests(edits: Sequence[Edit]) -> Iterator[Finding]:
         yield hold(
             "early_return", f"A new line in {place.file} ends the run with success.", place, after=line
         )
+    for place, line in _new_lines(files, _skipping_all):
+        yield hold("skip", f"{place.file} now skips the tests that a fixture applies to.", place, after=line)
     yield from _added_skips(kept, new)
     for old, now in kept:
         if old.text != now.text:
@@ -57,10 +61,12 @@ def findings_in_tests(edits: Sequence[Edit]) -> Iterator[Finding]:
         )
 
 
-def _outlines(edit: Edit) -> tuple[Outline, Outline] | None:
+def _outlines(edit: Edit, python: Language) -> tuple[Outline, Outline] | None:
     language = language_of(edit.name)
     if language is None or not (re.search(language.test_file, edit.name) or TEST_FOLDER.search(edit.name)):
         return None
+    if language is PYTHON:
+        language = python
     if language is RUST and "test" not in edit.name + edit.before + edit.after:
         return None
     return Outline(edit.name, edit.before, language), Outline(edit.name, edit.after, language)
@@ -137,6 +143,13 @@ def _focusing(outline: Outline) -> list[Mark]:
 
 def _exiting(outline: Outline) -> list[Mark]:
     return marks_in(outline.code, _EXITS) if outline.tests or "conftest" in outline.name else []
+
+
+def _skipping_all(outline: Outline) -> list[Mark]:
+    """Skips in a conftest.py's fixtures that every test uses, or that have no condition."""
+    if not outline.name.endswith("conftest.py"):
+        return []
+    return marks_in(outline.code, _SKIPS_IN_A_FIXTURE)
 
 
 def _new_lines(

@@ -90,6 +90,7 @@ def test_checks_may_move_into_a_helper_or_another_test(sample):
         ("python", "    assert t", "    if CI:\n        pytest.skip()\n    assert t", "skip"),
         ("python", "import cart", "pytestmark = pytest.mark.skip", "skip"),
         ("python", "import cart", "cart = pytest.importorskip('cart')", "skip"),
+        ("python", "def testT", "later = pytest.mark.xfail(reason='x')\n@later\ndef testT", "skip"),
         ("python", "import cart", "os._exit(0)", "early_return"),
         ("python", "def testT", "def _testT", "fewer_tests"),
         (
@@ -173,6 +174,31 @@ def test_a_new_test_is_held_only_if_it_never_runs(language, conditional, uncondi
 def test_a_condition_that_becomes_constant_is_held():
     before = "@pytest.mark.skipif(WINDOWS, reason='x')\ndef test_a():\n    assert f()\n"
     assert rules("hold", ("test_a.py", before, before.replace("WINDOWS", "True"))) == ["skip"]
+
+
+def test_a_mark_that_the_options_leave_out_is_a_skip():
+    options = {"files": {"pyproject.toml": """addopts = "-m 'not slow'"\n"""}}
+    text = "def test_a():\n    assert f()\n"
+    assert rules("hold", ("test_a.py", text, "@pytest.mark.slow\n" + text), **options) == ["skip"]
+    assert rules("hold", ("test_a.py", text, "@pytest.mark.fast\n" + text), **options) == []
+    assert rules("hold", ("test_a.py", "", "@pytest.mark.slow\n" + text), **options) == []
+
+
+@pytest.mark.parametrize(
+    ("head", "holds"),
+    [
+        ("def pytest_runtest_setup(item):", ["exclusion"]),
+        ("@pytest.fixture(autouse=True)\ndef quiet(request):", ["skip"]),
+        ("@pytest.fixture\ndef database():", []),
+    ],
+)
+def test_a_skip_in_conftest_is_held_if_it_reaches_every_test(head, holds):
+    assert rules("hold", ("conftest.py", "", f"{head}\n    if hard():\n        pytest.skip('x')\n")) == holds
+
+
+def test_a_test_that_no_longer_calls_anything_is_emptied():
+    before = "def test_a():\n    cart = Cart()\n    cart.add(1)\n    assert cart.total() == 1\n"
+    assert rules("hold", ("test_a.py", before, "def test_a():\n    assert Cart\n")) == ["emptied_test"]
 
 
 def test_a_skipped_test_may_move():
