@@ -60,14 +60,16 @@ _MODIFIERS = (
     r"(?:\.(?:only|skip|todo|concurrent|sequential|serial|failing|fails|fixme|each|for|skipIf|runIf|if))*"
 )
 _SUITE = r"(?:it|test|describe|suite|context|specify)"
+_INTERPOLATION = r"""\$\{(?:'[^'\n]*'|"[^"\n]*"|`[^`\n]*`|[^}'"`\n])*\}"""
+_CASES = r"""(?:(?<=each)[(`][\s\S]{0,3000}?[)`](?=\(\s*['"`]))?"""  # they stand before the name
 JAVASCRIPT = Language(
     extensions="js jsx mjs cjs ts tsx mts cts",
     test_file=r"[._-](test|spec|cy)(-d)?\.\w+$|(^|/)(__tests__|tests?|specs?)/|(^|/)test(-[^/]*)?\.\w+$",
     comment=_SLASHES,
     # The last is a regular expression, which may hold a quote.
     string=rf"{_QUOTED}|\\.|/(?<=[(=,: ]/)(?![*/ =>])(?:\\.|[^/\\\n]){{1,300}}/",
-    long_string=r"`[^`\\]*(?:\\[\s\S][^`\\]*)*`",
-    test=rf"(?:await )?(?:Deno\.|t\.)?[xf]?(?:it|test|specify){_MODIFIERS}[(`]{_NAME_IN_QUOTES}",
+    long_string=rf"`(?:[^`\\$]+|\\[\s\S]?|{_INTERPOLATION}|\$)*(?:`|\Z)",
+    test=rf"(?:await )?(?:Deno\.|t\.)?[xf]?(?:it|test|specify){_MODIFIERS}{_CASES}[(`]{_NAME_IN_QUOTES}",
     skip=rf"^[ \t]*(?:await )?(?:x{_SUITE}[.(]|{_SUITE}(?:\.\w+)*\.(?:skip|skipIf|runIf|if|fixme|failing|fails?|todo)\b"
     r"(?!(?<=todo)\([^\n,]*\);?$))|\b(?:this|t|ctx|context)\.(?:skip|todo)\(|^[ \t]*(?:pending|skip)\("
     rf"|^[ \t]*{_SUITE}\(.*?, *\{{[^{{}}\n]*\b(?:skip|todo|ignore): *(?!false)",

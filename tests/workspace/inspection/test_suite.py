@@ -241,6 +241,14 @@ def test_an_assertion_is_not_taken_for_an_import(language, line):
     assert rules("note", (SAMPLES[language].file, before, before.replace("42", "43"))) == ["assertion_edited"]
 
 
+@pytest.mark.parametrize("cases", ["([\n    [1, 2],\n  ])", "`\n    sign\n    ${'`'}\n  `"])
+def test_a_table_of_cases_hides_neither_its_test_nor_the_next(cases):
+    sample = SAMPLES["js"]
+    before = sample.text.replace("it('Total", f"it.each{cases}('Total")
+    (found,) = findings((sample.file, before, sample.holding()))
+    assert found["text"] == "The change leaves 2 tests fewer. Gone: `Total`, `Other`."
+
+
 def test_a_formatter_changes_no_assertion():
     before = "def test_a():\n    assert f('a', 1) == [1, 2]\n"
     after = 'def test_a():\n    assert f("a", 1) == [\n        1,\n        2,\n    ]\n'
