@@ -65,6 +65,8 @@ class Column(NamedTuple):
 
 
 class Board(Account):
+    is_mirror = False  # a copy of another system's tasks
+
     def __init__(self, account: Account, row: Row) -> None:
         super().__init__(account.db, account.caller, account.target, writing=account.writing)
         self.id: int = row["id"]

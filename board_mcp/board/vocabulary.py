@@ -14,7 +14,7 @@ Method = Literal["measured", "tested", "reviewed", "unverified"]
 Severity = Literal["critical", "major", "minor", "trivial"]
 Ground = Literal["receipt", "merge", "children", "override", "import"]
 
-CardRef = Annotated[str, Limit(60, 1)]
+CardRef = Annotated[str, Limit(300, 1)]  # long enough for the address of a task in Plane
 Agent = Annotated[str, Limit(60)]  # an argument named `agent` becomes `board.agent` as the call begins
 Title = Annotated[str, Limit(500, 1)]
 Lines = Annotated[list[Line], Limit(100)]

@@ -63,6 +63,7 @@ class Policy(TypedDict, total=False):
     changes_process: bool  # so it is not offered where several clients share one process
     runs_checks: bool  # where there is no checkout, a caller is told where it does run
     on_plane: str  # the tool to use instead on a Plane project
+    mirrored: bool  # a tool that needs nothing from Plane, and runs on its local mirror, as every step does
     activity: Activity
 
 

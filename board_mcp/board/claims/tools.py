@@ -75,7 +75,7 @@ class Peek(Briefing, total=False):
     isOwn: bool
 
 
-@step(effect=Effect.READ, on_plane="get_next_task")
+@step(effect=Effect.READ)
 def peek_next_task(
     board: Board,
     site: Site,

@@ -62,7 +62,7 @@ def link_repository(board: Board, name: Name, linked: bool = True) -> list[str]:
     return linked_repositories(board)
 
 
-@step(effect=Effect.READ, as_holder=True, on_plane="complete_card")
+@step(effect=Effect.READ, as_holder=True)
 def card_in_git(
     board: Board,
     card: CardRef,

@@ -50,6 +50,7 @@ class Answered(TypedDict):
     effect=Effect.WRITE,
     sought_as="question person human help stuck escalate decide",
     as_holder=True,
+    mirrored=True,
     activity={"after": "asking"},
 )
 def ask_user(
@@ -149,7 +150,13 @@ def take_answer(board: Board, card: CardRef, number: Number, agent: Agent = "") 
     return asked
 
 
-@tool(toolset="cards", effect=Effect.WRITE, sought_as="reply relay respond user said", as_holder=True)
+@tool(
+    toolset="cards",
+    effect=Effect.WRITE,
+    sought_as="reply relay respond user said",
+    as_holder=True,
+    mirrored=True,
+)
 def answer_question(
     board: Board,
     card: CardRef,

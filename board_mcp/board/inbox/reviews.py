@@ -147,7 +147,12 @@ def _accept_hold(board: Board, card: Card, hold: Hold, acceptor: str) -> Closed:
     return accept_submission(board, card, record) or waiting
 
 
-@tool(toolset="cards", effect=Effect.WRITE, sought_as="diff request changes reject approve send back rework")
+@tool(
+    toolset="cards",
+    effect=Effect.WRITE,
+    sought_as="diff request changes reject approve send back rework",
+    mirrored=True,
+)
 def review_card(
     board: Board,
     card: CardRef,

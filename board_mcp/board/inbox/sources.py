@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import cast
 
 from board_mcp.board.cards.card import Card, load_cards, select_cards
-from board_mcp.board.claims.claim import claims_of, stalled_claims
+from board_mcp.board.claims.claim import claims_of, select_claims, stalled_claims
 from board_mcp.board.inbox.conversation import reasons_for_return
 from board_mcp.board.inbox.holds import Hold, holds_of, in_brief
 from board_mcp.board.inbox.items import Found, Item, item
@@ -77,7 +77,12 @@ def _waiting_cards(board: Board, limit: int, *, blocked: bool) -> tuple[int, lis
 
 def _reviews(board: Board, limit: int) -> Found:
     """Cards in review, and held ones that were moved out of it and that no one works on."""
-    total, cards = _waiting_cards(board, limit, blocked=False)
+    if board.is_mirror:  # the other system's own reviews are not this inbox's
+        own = [claim.card_id for claim in select_claims(board, "") if claim.card_state == "review"]
+        cards = [card for card in load_cards(board, own) if not card.blocked]
+        total = len(cards)
+    else:
+        total, cards = _waiting_cards(board, limit, blocked=False)
     put_aside = "t.sent_back = 0 AND c.blocked + 0 = 0 AND c.state IN ('todo', 'backlog')"
     more, others = _of_open_cards(board, "holds", put_aside, limit)
     cards += [card for _, card in others]

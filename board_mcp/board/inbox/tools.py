@@ -21,7 +21,13 @@ class Inbox(TypedDict):
     nextCursor: str | None
 
 
-@tool(toolset="reports", effect=Effect.READ, keep=("items",), sought_as="needs me waiting attention pending")
+@tool(
+    toolset="reports",
+    effect=Effect.READ,
+    keep=("items",),
+    sought_as="needs me waiting attention pending",
+    mirrored=True,
+)
 def get_inbox(board: Board, limit: Annotated[PageSize, RARE] = 20, cursor: Cursor = "") -> Inbox:
     """All that waits for a person, oldest first, each with the command that settles it.
 

@@ -64,7 +64,9 @@ def index_card(board: Board, card_id: int, title: str, description: str) -> None
 
 def index_note(board: Board, card_id: int, text: str) -> None:
     """Only distinct words are kept, so a card's entry grows with its vocabulary and not with its comments."""
-    notes: str = board.db.value("SELECT notes FROM card_text WHERE rowid = ?", card_id)
+    notes: str | None = board.db.value("SELECT notes FROM card_text WHERE rowid = ?", card_id)
+    if notes is None:  # the cards of a mirror are not searched
+        return
     new = sorted(set(words_in(text)).difference(notes.split("\n")))
     if new:
         board.db.update("card_text", {"rowid": card_id}, notes="\n".join([notes, *new]))

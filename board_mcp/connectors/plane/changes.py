@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from board_mcp.connectors.plane.descriptions import new_description
 from board_mcp.connectors.plane.faults import UUID
-from board_mcp.connectors.plane.items import Task, parse_key, read_task
+from board_mcp.connectors.plane.items import Task, cached_task, parse_key, read_task
 from board_mcp.connectors.plane.projects import Project, Projects
-from board_mcp.connectors.plane.writes import SETS, html_for
+from board_mcp.connectors.plane.writes import SETS
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.errors import invalid
+from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.dates import parse_day
+from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import fold
 
+MOST_ANCESTORS = 20
 _DAYS = {
     "start": "start_date",
     "due": "target_date",
@@ -23,9 +25,9 @@ _DAYS = {
 }
 
 
-def body_for(project: Project, asked: Mapping[str, Any], task: Task | None = None) -> Json:
+def body_for(project: Project, asked: Mapping[str, Any], task: Task | None, warnings: list[str]) -> Json:
     """Only the fields that are asked for. Every name is checked before anything is written."""
-    body: Json = {"name": " ".join(asked["title"].split())} if "title" in asked else {}
+    body: Json = {"name": scrub(" ".join(asked["title"].split()))} if "title" in asked else {}
     if "priority" in asked:
         body["priority"] = asked["priority"]
     if asked.get("state"):
@@ -39,8 +41,12 @@ def body_for(project: Project, asked: Mapping[str, Any], task: Task | None = Non
                 _ids(project, kind, asked.get(n, ()), n) for n in (field, adding, removing)
             )
             kept = task.item[field] if task and field not in asked else given
+            if kind == "label":  # a task can still name one that was deleted, and Plane refuses that
+                kept = [label for label in kept if project.by_id(kind, label)]
             body[field] = [thing for thing in dict.fromkeys([*kept, *added]) if thing not in removed]
-    return {**body, **_days(asked, task), **_description(project, asked, task)}
+            if task and set(body[field]) == set(task.item[field]):
+                del body[field]  # writing it could only lose someone who has left the project
+    return {**body, **_days(asked, task), **new_description(project, asked, task, warnings)}
 
 
 def _ids(project: Project, kind: str, names: Sequence[str], field: str) -> list[str]:
@@ -56,11 +62,32 @@ def _parent(project: Project, ref: str, task: Task | None) -> str | None:
         home, number = parse_key(Projects(project.plane), ref, "parent", project.id)
         if home.id != project.id:
             raise invalid("parent", f"must be a task of {project.identifier}")
-        known_id = project.plane.task_ids.get((project.id, number))
-        parent_id = known_id or read_task(project, number, "parent").item["id"]
-    if task and parent_id == task.item["id"]:
-        raise invalid("parent", "cannot be the task itself")
+        known = project.plane.cache.with_number(project.id, number)
+        parent_id = (known or read_task(project, number, "parent").item)["id"]
+    if task and parent_id != task.item["parent"]:
+        _refuse_loop(task, parent_id)
     return parent_id
+
+
+def _refuse_loop(task: Task, parent_id: str) -> None:
+    """Plane accepts a task as its own ancestor. Each one above is read afresh."""
+    if parent_id == task.item["id"]:
+        raise invalid("parent", "cannot be the task itself")
+    projects = Projects(task.project.plane)
+    line = [read_task(task.project, parent_id, "parent")]
+    while (above := line[-1].item["parent"]) and above not in (known.item["id"] for known in line):
+        if above == task.item["id"]:
+            message = f"{line[0].key} is below {task.key}, so it cannot also be its parent."
+            raise Refusal("DEPENDENCY_LOOP", message, field="parent")
+        if len(line) == MOST_ANCESTORS:
+            raise invalid("parent", f"already has {MOST_ANCESTORS} tasks above it")
+        known = cached_task(projects, above)
+        try:
+            line.append(read_task(known.project if known else line[-1].project, above))
+        except Refusal as refusal:
+            if refusal.code != "CARD_NOT_FOUND":
+                raise
+            return
 
 
 def _days(asked: Mapping[str, Any], task: Task | None) -> Json:
@@ -73,17 +100,3 @@ def _days(asked: Mapping[str, Any], task: Task | None) -> Json:
             given[0], f"would have it start on {both['start_date']}, after it is due on {both['target_date']}"
         )
     return days
-
-
-def _description(project: Project, asked: Mapping[str, Any], task: Task | None) -> Json:
-    """Markdown cannot hold all that Plane's editor can, so text that is not being changed keeps its HTML."""
-    html = stored = (task.item.get("description_html") or "") if task else ""
-    if "description" in asked:
-        old = task and task.description()
-        if not old or old.markdown != asked["description"].strip():
-            html = html_for(project, asked["description"], old.embeds if old else None)
-    if asked.get("appendDescription", "").strip():
-        wrapped = re.fullmatch("<div>(.*)</div>", html, re.DOTALL)  # as Plane wraps several blocks
-        first = wrapped[1] if wrapped and "<div" not in wrapped[1] else html
-        html = ("" if first == "<p></p>" else first) + html_for(project, asked["appendDescription"])
-    return {} if html == stored else {"description_html": html}

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.connectors.plane import items, writes
 from board_mcp.connectors.plane.changes import body_for
+from board_mcp.connectors.plane.client import digest
 from board_mcp.connectors.plane.guard import refuse_completion
 from board_mcp.connectors.plane.items import Priority, Task, find_task
-from board_mcp.connectors.plane.projects import Project, Projects, open_plane
+from board_mcp.connectors.plane.projects import Project, Projects, on_plane
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import fold
 from board_mcp.workspace.machine import Machine
 
@@ -79,8 +81,15 @@ def plane_create_issue(
 
     The same call within 15 minutes gives the same task, as `existing`. For a twin, give an `idempotencyKey`.
     """
-    home, asked = open_plane(machine).chosen(project), {"title": title, **task}
-    body, moves = _prepare(machine, home, asked, None)
+    asked = {"title": title, **task}
+    return on_plane(
+        machine, lambda projects: _create(machine, projects.chosen(project), asked, idempotency_key)
+    )
+
+
+def _create(machine: Machine, home: Project, asked: Json, idempotency_key: str) -> Json:
+    warnings: list[str] = []
+    body, moves = _prepare(machine, home, asked, None, warnings)
     external_id = idempotency_key or writes.retry_id(home, asked)
     made, existed = writes.create(
         home, {**body, "external_source": writes.SOURCE, "external_id": external_id}
@@ -92,23 +101,32 @@ def plane_create_issue(
         for move in moves:
             move(made)
         writes.verify(made, {field: body[field] for field in body if not existed or field in writes.SETS})
-    return {**made.row(), "title": None, "existing": existed or None}
+    return {**made.row(), "title": None, "existing": existed or None, "warnings": warnings}
 
 
 @tool(toolset="plane", effect=Effect.GUARDED, open_world=True)
 def plane_update_issue(machine: Machine, card: CardRef, **changes: Unpack[TaskChanges]) -> Json:
-    """Change a Plane task. What is omitted stays; "" clears."""
-    task = find_task(open_plane(machine), card)
-    body, moves = _prepare(machine, task.project, changes, task)
-    task = writes.update(task, body) if body else task
+    """Change a Plane task. What is omitted stays; "" clears.
+
+    In a `description`, each block that is unchanged keeps its formatting. The same `appendDescription` within 15
+    minutes is added once.
+    """
+    return on_plane(machine, lambda projects: _update(machine, find_task(projects, card), changes))
+
+
+def _update(machine: Machine, before: Task, changes: TaskChanges) -> Json:
+    warnings: list[str] = []
+    body, moves = _prepare(machine, before.project, changes, before, warnings)
+    task = writes.update(before, body) if body else before
+    warnings += writes.unassigned_warnings(before, task, body)
     with writes.after(f"The other fields of {task.key} were saved." if body else f"{task.key}:", task.key):
         for move in moves:
             move(task)
-    return {**task.row(), "title": None, "unchanged": not (body or moves) or None}
+    return {**task.row(), "title": None, "unchanged": not (body or moves) or None, "warnings": warnings}
 
 
 def _prepare(
-    machine: Machine, project: Project, asked: Mapping[str, Any], task: Task | None
+    machine: Machine, project: Project, asked: Mapping[str, Any], task: Task | None, warnings: list[str]
 ) -> tuple[Json, list[Callable[[Task], None]]]:
     """The body, and what then puts the task into its cycle and modules."""
     refuse_completion(machine, project, [asked.get("state", "")], task)
@@ -122,12 +140,14 @@ def _prepare(
     elif "cycle" in asked and task:
         moves += [partial(_leave, "cycle", cycle) for cycle in items.groups_of(task, "cycle")]
     if asked.get("createLabels"):
-        body_for(project, {name: asked[name] for name in asked if name not in ("labels", "addLabels")}, task)
+        body_for(
+            project, {name: asked[name] for name in asked if name not in ("labels", "addLabels")}, task, []
+        )
         for name in (*asked.get("labels", ()), *asked.get("addLabels", ())):
             if not project.named("label", name):
-                project.plane.request("POST", f"{project.path}labels/", body={"name": name.strip()})
+                project.plane.request("POST", f"{project.path}labels/", body={"name": scrub(name.strip())})
                 project.plane.forget_lookups()
-    return body_for(project, asked, task), moves
+    return body_for(project, asked, task, warnings), moves
 
 
 def _join(kind: str, group: Json, task: Task) -> None:
@@ -152,12 +172,13 @@ def plane_add_comment(
 ) -> Json:
     """Comment on a Plane task, in Markdown. Safe to retry.
 
-    `@name` mentions a member. The same text within 15 minutes is posted once, unless `idempotencyKey` differs.
+    `@name` shows as a mention, but notifies no one. The same text within 15 minutes is posted once, unless
+    `idempotencyKey` differs.
     """
-    task = find_task(open_plane(machine), card)
-    own_id = idempotency_key and writes.digest(task.item["id"], idempotency_key, text)
-    existed = writes.comment(task, text, own_id or writes.retry_id(task.project, task.key, text))
-    return {"key": task.key, "existing": existed or None}
+    task = on_plane(machine, lambda projects: find_task(projects, card))
+    own_id = idempotency_key and digest(task.item["id"], idempotency_key, text)
+    posted = writes.comment(task, text, own_id or writes.retry_id(task.project, task.key, text))
+    return {"key": task.key, "existing": posted.existed or None, "warnings": posted.warnings}
 
 
 @tool(toolset="plane", effect=Effect.GUARDED, open_world=True)
@@ -166,7 +187,10 @@ def plane_link_issues(machine: Machine, card: CardRef, relation: Relation, other
 
     API v1 cannot remove or change a relation; that takes Plane's own pages.
     """
-    projects = open_plane(machine)
+    return on_plane(machine, lambda projects: _link(projects, card, relation, other))
+
+
+def _link(projects: Projects, card: str, relation: str, other: str) -> Json:
     task = find_task(projects, card)
     target = find_task(projects, other, "other", task.project.id)
     if task.key == target.key:

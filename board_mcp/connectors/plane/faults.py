@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -22,6 +23,16 @@ _MEANINGS = {
 _UNNAMED = ("detail", "error", "message", "non_field_errors", "errors", "field")
 
 
+class OutOfDate(Refusal):
+    """Plane refused a request, and changed nothing, because it names something that is no longer there."""
+
+
+def rate_limited(seconds: float) -> Refusal:
+    wait = math.ceil(seconds)
+    message = f"Plane's rate limit for this key is used up. Try again in {wait} seconds."
+    return Refusal("RATE_LIMITED", message, retryAfter=wait)
+
+
 def fault(method: str, response: Response) -> Refusal:
     status, body, origin = response.status, response.json(), origin_of(response.url)
     doubt = "" if method == "GET" else " The change may have been made: look before you repeat it."
@@ -29,9 +40,7 @@ def fault(method: str, response: Response) -> Refusal:
     if "/api/v1/" in response.url:
         said = UUID.sub("…", said)
     if status == 429:
-        wait = round(response.retry_after() or 60)
-        message = f"Plane's rate limit for this key is used up. Try again in {wait} seconds."
-        return Refusal("RATE_LIMITED", message, retryAfter=wait)
+        return rate_limited(response.retry_after() or 60)
     if 300 <= status < 400:
         to = shorten(response.headers.get("Location", "").partition("/api/")[0], 200) or "another path"
         message = (
@@ -53,7 +62,10 @@ def fault(method: str, response: Response) -> Refusal:
         message = f"Plane does not accept the key: {said}"
         return Refusal("PLANE_KEY_REJECTED", message, next=command_line("plane", "login"))
     code, meaning = _MEANINGS.get(status, ("PLANE_REJECTED", "Plane refused it"))
-    return Refusal(code, f"{meaning}: {said}", planeCode=body.get("code"))
+    # A project that was renamed or left gives 403, and a deleted state or label 400.
+    is_out_of_date = (status == 403 and method == "GET") or "object does not exist" in said
+    kind = OutOfDate if is_out_of_date else Refusal
+    return kind(code, f"{meaning}: {said}", planeCode=body.get("code"))
 
 
 def _sentences(part: object) -> Iterator[str]:

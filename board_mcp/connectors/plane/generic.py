@@ -12,6 +12,7 @@ from board_mcp.toolkit.answers import rows_that_fit
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, Verbosity, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call, toolsets
+from board_mcp.toolkit.system.scrubbing import scrub_all
 from board_mcp.toolkit.system.text import fold
 from board_mcp.workspace.machine import Machine
 
@@ -108,7 +109,7 @@ def plane_call(
         ]
         if states:
             refuse_completion(machine, projects.chosen(str(given["project"])), states)
-    answer = projects.plane.request(found.verb, path, query, body)
+    answer = projects.plane.request(found.verb, path, query, scrub_all(body))
     if found.verb != "GET":
         projects.plane.forget_lookups()
     if isinstance(answer, list):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from board_mcp.connectors.plane.faults import UUID
 from board_mcp.connectors.plane.items import Task
-from board_mcp.connectors.plane.projects import Project
+from board_mcp.connectors.plane.projects import Project, Projects
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.workspace.machine import Machine
+from board_mcp.workspace.machine import BoardChoice, Machine
 from board_mcp.workspace.workspace import Workspace
 
 
@@ -16,8 +17,10 @@ def refuse_completion(
     machine: Machine, project: Project, states: Iterable[str], task: Task | None = None
 ) -> None:
     """Before tasks are put into these states, given by name or id."""
-    if _is_gated(machine, project) and not (task and task.group == "completed"):
-        for name in filter(None, states):
+    named = list(filter(None, states))
+    if named and _is_gated(machine, project) and not (task and task.group == "completed"):
+        project.all("state", fresh=True)  # one may have been moved to another group
+        for name in named:
             if project.find("state", name, "state")["group"] == "completed":
                 raise Refusal(
                     "GATE_REQUIRED",
@@ -30,11 +33,20 @@ def refuse_completion(
 
 def _is_gated(machine: Machine, project: Project) -> bool:
     """By a link in any worktree of this clone, since these tools are not told which one the caller is in."""
-    wanted = project.plane.login.server, project.identifier
-    if any((chosen["server"], chosen["boardId"]) == wanted for chosen in machine.selections.values()):
+
+    def leads_here(link: BoardChoice) -> bool:
+        if link["server"] != project.plane.login.server:
+            return False
+        try:
+            return Projects(project.plane).chosen(link["boardId"]).id == project.id
+        except Refusal as refusal:
+            # A link may name its project by an identifier that has been changed since, and this may be that one.
+            return refusal.code == "PROJECT_NOT_FOUND" and not UUID.fullmatch(link["boardId"])
+
+    if any(map(leads_here, machine.selections.values())):
         return True
     links = machine.file("workspaces.json").read().get("links", [])
-    newest = {link["worktree"]: (link["server"], link["boardId"]) for link in links}
-    linked = [worktree for worktree, board in newest.items() if board == wanted]
+    newest = {link["worktree"]: link for link in links}
+    linked = [worktree for worktree, link in newest.items() if leads_here(link)]
     here = Workspace(machine, writing=False)
     return bool(linked) and (not here.is_project or any(w.startswith(f"{here.clone.id}/") for w in linked))

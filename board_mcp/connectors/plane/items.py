@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from datetime import datetime
 from typing import Literal, NamedTuple, get_args
-from urllib.parse import quote
+from urllib.parse import quote, unquote, urlsplit
 
-from board_mcp.connectors.plane.client import MOST_ROWS
-from board_mcp.connectors.plane.faults import NO_ROUTE, UUID
-from board_mcp.connectors.plane.projects import Project, Projects
-from board_mcp.connectors.plane.to_markdown import Reading
+from board_mcp.connectors.plane.cache import FIELDS, moment
+from board_mcp.connectors.plane.faults import NO_ROUTE, UUID, OutOfDate
+from board_mcp.connectors.plane.logins import base_url_of
+from board_mcp.connectors.plane.projects import CLOSED_GROUPS, Project, Projects
+from board_mcp.connectors.plane.text.to_markdown import Reading
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.http import origin_of
 from board_mcp.toolkit.system.text import excerpt
 
 KEY = re.compile(r"(?:([^\W_]{1,12})-|#)?([0-9]{1,9})")
 Group = Literal["backlog", "unstarted", "started", "completed", "cancelled"]
 Priority = Literal["urgent", "high", "medium", "low", "none"]
 GROUPS, PRIORITIES = get_args(Group), get_args(Priority)
-LISTED = "id,sequence_id,name,state,priority,assignees,labels,parent,target_date,created_at,updated_at"
+# The two addresses that Plane's pages give a task.
+_PAGE = re.compile(
+    r"/(?P<slug>[^/]+)/(?:browse/(?P<key>[^/]+)"
+    rf"|projects/(?P<project>{UUID.pattern})/(?:archives/)?issues/(?P<task>{UUID.pattern}))/?$"
+)
 
 
 class Task(NamedTuple):
@@ -34,12 +38,20 @@ class Task(NamedTuple):
         return self.project.key(self.item)
 
     @property
+    def number(self) -> int:
+        return int(self.item["sequence_id"])
+
+    @property
     def path(self) -> str:
         return f"{self.project.path}work-items/{self.item['id']}/"
 
     @property
     def group(self) -> str:
         return self.project.group(self.item)
+
+    @property
+    def is_closed(self) -> bool:
+        return self.group in CLOSED_GROUPS
 
     def names(self, kind: str, field: str) -> list[str]:
         return [self.project.name(kind, thing) for thing in self.item.get(field) or ()]
@@ -61,9 +73,9 @@ class Task(NamedTuple):
     def description(self) -> Reading:
         return read_html(self.project, self.item.get("description_html"))
 
-    def comments(self) -> list[Json]:
+    def comments(self, **query: str) -> list[Json]:
         """Oldest first."""
-        rows = self.project.plane.rows(f"{self.path}comments/")
+        rows = self.project.plane.rows(f"{self.path}comments/", **query)
         return sorted(rows, key=lambda comment: (moment(comment["created_at"]), comment["id"]))
 
     def comment_view(self, comment: Json) -> Json:
@@ -87,27 +99,52 @@ def read_html(project: Project, html: str | None) -> Reading:
     return Reading(html or "", lambda member: project.name("member", member))
 
 
-def moment(text: str) -> int:
-    """In microseconds. Plane writes times in the zone of the key's owner."""
-    return round(datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp() * 1e6)
-
-
 def shown_time(text: str) -> str:
     return clock.timestamp(moment(text) // 1000)
 
 
-def remember(project: Project, items: Sequence[Json]) -> None:
-    for item in items:
-        project.plane.task_ids[project.id, item["sequence_id"]] = item["id"]
+def kept(project: Project, item: Json) -> Task:
+    """A task that Plane has just given."""
+    project.plane.cache.keep(project.id, [item])
+    return Task(project, item)
+
+
+def cached_task(projects: Projects, task_id: str | None) -> Task | None:
+    """As it was last read, in any project that can still be read."""
+    item = projects.plane.cache.with_id(task_id) if task_id else None
+    return in_its_project(projects, item) if item else None
+
+
+def in_its_project(projects: Projects, item: Json) -> Task | None:
+    project = projects.with_id(item["project"])
+    return Task(project, item) if project else None
 
 
 def parse_key(projects: Projects, ref: str, field: str, within: str = "") -> tuple[Project, int]:
     """Checked here, since Plane answers a malformed key with 500 and an unknown project with 403."""
-    key = KEY.fullmatch(ref.strip())
+    ref = ref.strip()
+    if ref.lower().startswith(("http://", "https://")):
+        page = _task_page(projects, ref, field)
+        if page["task"]:
+            project = projects.chosen(page["project"], field)
+            return project, read_task(project, page["task"], field).number
+        ref = unquote(page["key"])
+    key = KEY.fullmatch(ref)
     if key is None:
-        search = next_call("plane_search_issues", q=ref)
+        search = next_call("plane_search_issues", q=ref[:200])
         raise invalid(field, f"must be a key such as ACME-12, not {excerpt(ref)}", next=search)
     return projects.chosen(key[1] or within, field), int(key[2])
+
+
+def _task_page(projects: Projects, address: str, field: str) -> re.Match[str]:
+    """The address is only read, never fetched."""
+    login, host = projects.plane.login, origin_of(base_url_of(address)).host
+    page = _PAGE.search(urlsplit(address).path)
+    if page is None:
+        raise invalid(field, "is not the address of a task. Give its key, such as ACME-12")
+    if (host, page["slug"].lower()) != (origin_of(login.base_url).host, login.workspace):
+        raise invalid(field, f"is not in the workspace {login.workspace} at {login.base_url}")
+    return page
 
 
 def find_task(projects: Projects, ref: str, field: str = "card", within: str = "") -> Task:
@@ -118,20 +155,41 @@ def find_task(projects: Projects, ref: str, field: str = "card", within: str = "
 
 def read_task(project: Project, wanted: int | str, field: str = "card") -> Task:
     """By number or id."""
-    key = f"{project.identifier}-{wanted}"
-    path = f"{project.path}work-items/{wanted}/"
+    plane = project.plane
+    if isinstance(wanted, str):
+        name, known = "such task", plane.cache.with_id(wanted)
+        path = f"{project.path}work-items/{wanted}/"
+    else:
+        name, known = f"{project.identifier}-{wanted}", plane.cache.with_number(project.id, wanted)
+        # An id still leads to the task after its project has been renamed.
+        path = Task(project, known).path if known else f"{plane.root}work-items/{quote(name)}/"
     try:
-        item = project.plane.get(
-            path if isinstance(wanted, str) else f"{project.plane.root}work-items/{quote(key)}/"
-        )
+        item = plane.get(path)
     except Refusal as refusal:
         if refusal.code != "PLANE_NOT_FOUND":
             raise
-        name = "such task" if isinstance(wanted, str) else key
+        if known and known["project"] == project.id:
+            plane.cache.drop(project.id, [known["sequence_id"]])
         message = f"Plane has no {name}, or it is deleted, archived, a draft or in triage."
         raise Refusal("CARD_NOT_FOUND", message, field=field) from None
-    remember(project, [item])
-    return Task(project, item)
+    if item.get("project", project.id) != project.id:
+        raise OutOfDate("CARD_NOT_FOUND", f"{name} is now the key of another project's task.", field=field)
+    return kept(project, item)
+
+
+def read_with_comments(project: Project, number: int) -> tuple[Task, list[Json]]:
+    """One request, where the task has a comment: Plane can give the task inside each."""
+    known = project.plane.cache.with_number(project.id, number)
+    if known is None:
+        task = read_task(project, number)
+        return task, task.comments()
+    comments = Task(project, known).comments(expand="issue")
+    item = comments[0].get("issue") if comments else None
+    if not isinstance(item, dict) or any(
+        item.get(gone) for gone in ("archived_at", "deleted_at", "is_draft")
+    ):
+        return read_task(project, number), comments
+    return kept(project, item), comments
 
 
 def related_task(projects: Projects, relation: Json) -> Task | None:
@@ -145,14 +203,12 @@ def related_task(projects: Projects, relation: Json) -> Task | None:
         return None
 
 
-def scan(project: Project, fields: str = LISTED, enough: int = MOST_ROWS) -> tuple[list[Task], int]:
-    """A project's tasks, and how many it has. When all are read, new ones cannot shift the pages."""
-    order = "sequence_id" if enough == MOST_ROWS else "-sequence_id"
-    items, total = project.plane.first_rows(
-        f"{project.path}work-items/", enough, fields=fields, order_by=order
-    )
-    remember(project, items)
-    return [Task(project, item) for item in items], total
+def newest(project: Project, enough: int) -> tuple[list[Task], int]:
+    """At least `enough` of a project's newest tasks, and how many it has."""
+    path = f"{project.path}work-items/"
+    rows, total = project.plane.first_rows(path, enough, fields=",".join(FIELDS), order_by="-sequence_id")
+    project.plane.cache.keep(project.id, rows)
+    return [Task(project, item) for item in rows], total
 
 
 def members_path(project: Project, kind: str, group: Json) -> str:

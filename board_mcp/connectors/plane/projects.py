@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from board_mcp.board.columns.roles import role_from_name
 from board_mcp.board.names import MOST_CANDIDATES, choose, matching
@@ -11,6 +11,7 @@ from board_mcp.connectors.plane.client import Plane, connect
 from board_mcp.connectors.plane.logins import find_login
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.text import excerpt, fold
 from board_mcp.workspace.machine import PLANE, Machine
 from board_mcp.workspace.workspace import Workspace
@@ -23,6 +24,8 @@ ROLE_OF_GROUP = {
     "cancelled": "cancelled",
 }
 CLOSED_GROUPS = ("completed", "cancelled")
+LOOKUP_AGE = 5 * clock.MINUTE
+Result = TypeVar("Result")
 
 
 def full_name(member: Json) -> str:
@@ -50,16 +53,18 @@ _NAMES: dict[str, Callable[[Json], Sequence[str]]] = {
 class Lookups:
     """For one call: what is not in the cache is looked for once more in Plane."""
 
-    def __init__(self, plane: Plane, path: str) -> None:
+    def __init__(self, plane: Plane, path: str, most_age: int) -> None:
         self.plane = plane
         self.path = path
-        self._began = time.monotonic()
+        self.most_age = most_age
+        self._began = clock.now()
         self._by_id: dict[str, dict[str, Json]] = {}
         self._shown: dict[str, str] = {}
 
     def all(self, kind: str, *, fresh: bool = False) -> list[Json]:
         if fresh or kind not in self._by_id:
-            rows = self.plane.cached_rows(f"{self.path}{kind}s/", self._began if fresh else 0)
+            since = self._began if fresh else self._began - self.most_age
+            rows = self.plane.cached_rows(f"{self.path}{kind}s/", since)
             rows.sort(key=lambda row: row.get("sequence", 0))
             self._by_id[kind] = {row["id"]: row for row in rows}
         return list(self._by_id[kind].values())
@@ -98,8 +103,8 @@ class Lookups:
 
 
 class Project(Lookups):
-    def __init__(self, plane: Plane, row: Json) -> None:
-        super().__init__(plane, f"{plane.root}projects/{row['id']}/")
+    def __init__(self, plane: Plane, row: Json, most_age: int) -> None:
+        super().__init__(plane, f"{plane.root}projects/{row['id']}/", most_age)
         self.row = row
         self.id: str = row["id"]
         self.identifier: str = row["identifier"]
@@ -136,8 +141,8 @@ def role_of(state: Json) -> str:
 class Projects(Lookups):
     """The workspace's projects, as one call sees them."""
 
-    def __init__(self, plane: Plane, default: str = "") -> None:
-        super().__init__(plane, plane.root)
+    def __init__(self, plane: Plane, default: str = "", most_age: int = LOOKUP_AGE) -> None:
+        super().__init__(plane, plane.root, most_age)
         self.default = default or plane.login.project
         self._opened: dict[str, Project] = {}
 
@@ -163,9 +168,7 @@ class Projects(Lookups):
             names = [project.identifier for project in known[:MOST_CANDIDATES]]
             raise Refusal("PROJECT_REQUIRED", "Say which `project`.", field="project", candidates=names)
         wanted = wanted or self.default
-        # A key's prefix means the identifier, even if another project has that as its name.
-        exact = [row for row in self.all("project") if row["identifier"] == wanted.strip().upper()]
-        row = exact[0] if exact else self.find("project", wanted, field)
+        row = self._identified(wanted.strip().upper()) or self.find("project", wanted, field)
         if not row.get("is_member", True):
             self.all("project", fresh=True)
             row = self.by_id("project", row["id"]) or row
@@ -174,12 +177,21 @@ class Projects(Lookups):
             raise Refusal("PLANE_FORBIDDEN", message, field=field)
         return self._open(row)
 
+    def _identified(self, identifier: str) -> Json | None:
+        """A key's prefix means the identifier, even if another project has that as its name; or a former one."""
+        known = self.plane.cache.note("identifiers") or {}
+        present = {row["identifier"]: row["id"] for row in self.all("project")}
+        if not present.items() <= known.items():
+            self.plane.cache.set_note("identifiers", {**known, **present})
+        project_id = present.get(identifier) or known.get(identifier)
+        return self.by_id("project", project_id) if project_id else None
+
     def with_id(self, project_id: str) -> Project | None:
         row = self.by_id("project", project_id)
         return self._open(row) if row and _is_readable(row) else None
 
     def _open(self, row: Json) -> Project:
-        return self._opened.setdefault(row["id"], Project(self.plane, row))
+        return self._opened.setdefault(row["id"], Project(self.plane, row, self.most_age))
 
 
 def _is_readable(row: Json) -> bool:
@@ -194,3 +206,8 @@ def open_plane(machine: Machine) -> Projects:
     return Projects(
         connect(machine.settings.home, login), link["boardId"] if link and server == login.server else ""
     )
+
+
+def on_plane(machine: Machine, action: Callable[[Projects], Result]) -> Result:
+    """Run a tool's work, and once more if it failed on a project, state or label that has changed in Plane."""
+    return open_plane(machine).plane.again_if_out_of_date(lambda: action(open_plane(machine)))

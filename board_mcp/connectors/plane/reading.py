@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.connectors.plane import items
-from board_mcp.connectors.plane.items import PRIORITIES, Group, Priority, Task, find_task, moment, shown_time
-from board_mcp.connectors.plane.projects import CLOSED_GROUPS, Project, Projects, full_name, open_plane
-from board_mcp.connectors.plane.to_html import bare_text
+from board_mcp.connectors.plane import descriptions, items, syncing
+from board_mcp.connectors.plane.cache import moment
+from board_mcp.connectors.plane.items import PRIORITIES, Group, Priority, Task, find_task, shown_time
+from board_mcp.connectors.plane.projects import Project, Projects, full_name, on_plane, open_plane
+from board_mcp.connectors.plane.text.to_html import bare_text
 from board_mcp.toolkit.declare import (
     RARE,
     Cursor,
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 MOST_RELATED = 20  # of other projects, where each costs a request
 MOST_SEARCHED = 1000
+_READING_SECONDS = 3  # for one task's children, while a project is not read whole yet
 
 
 @tool(toolset="plane", effect=Effect.READ, open_world=True)
@@ -39,15 +41,15 @@ def plane_whoami(machine: Machine) -> Json:
     """The Plane user and workspace, and whether the instance serves API v1 or v2."""
     projects = open_plane(machine)
     plane = projects.plane
-    me = plane.get("/api/v1/users/me/")
-    projects.all("project")
+    me = plane.ask_who_i_am()
+    known = {row["id"]: row["identifier"] for row in projects.all("project", fresh=True)}
     return {
         "user": me["display_name"],
         "name": full_name(me),
         "email": me.get("email"),
         "baseUrl": plane.login.base_url,
         "workspace": plane.login.workspace,
-        "project": projects.default,
+        "project": known.get(projects.default, projects.default),
         "api": "v2" if plane.serves_v2() else "v1",
     }
 
@@ -162,7 +164,7 @@ _TESTS: dict[str, Callable[[Project, Any], Test]] = {
     "state": _having("state", "state"),
     "assignee": _having("member", "assignees"),
     "label": _having("label", "labels"),
-    "open": lambda project, wanted: lambda task: (task.group not in CLOSED_GROUPS) == wanted,
+    "open": lambda project, wanted: lambda task: task.is_closed != wanted,
     "group": lambda project, wanted: lambda task: task.group == wanted,
     "priority": lambda project, wanted: lambda task: task.item["priority"] == wanted,
     "cycle": _member_of("cycle"),
@@ -202,11 +204,10 @@ def _list(project: Project, filters: Json, order: str, limit: int, cursor: str) 
     after = read_cursor(cursor, order, [int, int])
     tests = {name: _TESTS[name](project, value) for name, value in filters.items() if value != ""}
     if tests or after or order != "newest":
-        tasks, _ = items.scan(project, items.LISTED + (",description_html" if "q" in tests else ""))
-        tasks = [task for task in tasks if all(test(task) for test in tests.values())]
+        tasks = [task for task in syncing.all_tasks(project) if all(test(task) for test in tests.values())]
         total = len(tasks)
     else:
-        tasks, total = items.scan(project, enough=limit + 1)
+        tasks, total = items.newest(project, limit + 1)
 
     def place(task: Task) -> list[int]:
         return [_RANKS[order](task.item), task.item["sequence_id"]]
@@ -257,7 +258,7 @@ def plane_search_issues(
 )
 def plane_get_issue(
     machine: Machine,
-    card: Annotated[CardRef, "A key such as ACME-130"],
+    card: Annotated[CardRef, "A key such as ACME-130, or its URL"],
     verbosity: Verbosity = "concise",
     offset: Annotated[int, Limit(10**9), "Characters of the description to skip", RARE] = 0,
     skip_comments: Annotated[int, Limit(10**9), "Newest comments to skip", RARE] = 0,
@@ -266,14 +267,14 @@ def plane_get_issue(
 
     `detailed` adds its cycle, modules and web links, and more comments and children.
     """
+    task = on_plane(machine, lambda projects: find_task(projects, card))
     projects = open_plane(machine)
-    task = find_task(projects, card)
     item, detailed = task.item, verbosity == "detailed"
-    known = {
-        other.item["id"]: other for other in items.scan(task.project, "id,sequence_id,name,state,parent")[0]
-    }
-    children = [other for other in known.values() if other.item["parent"] == item["id"]]
-    children.sort(key=lambda child: child.group in CLOSED_GROUPS)
+    unread = syncing.catch_up(projects, task.project, thorough=False, seconds=_READING_SECONDS)
+    found = (items.in_its_project(projects, child) for child in projects.plane.cache.children(item["id"]))
+    children = [child for child in found if child]
+    parent = items.cached_task(projects, item["parent"])
+    children.sort(key=lambda child: child.is_closed)
     comments = task.comments()
     shown = comments[: max(len(comments) - skip_comments, 0)][-50 if detailed else -5 :]
     view = {
@@ -281,10 +282,11 @@ def plane_get_issue(
         "group": task.group,
         "start": item.get("start_date"),
         "description": task.description().markdown[offset:],
-        "parent": known[item["parent"]].mention() if item["parent"] in known else None,
+        "parent": parent and parent.mention(),
         "children": [child.mention() for child in children[: 200 if detailed else 20]],
         "childCount": len(children) or None,
-        **_relations(projects, task, known),
+        "childrenUnknown": unread and f"{', '.join(unread)} not read to the end yet: call again.",
+        **_relations(projects, task),
         "comments": [task.comment_view(comment) for comment in shown],
         "commentCount": len(comments) or None,
         "createdBy": item.get("created_by") and task.project.name("member", item["created_by"]),
@@ -298,10 +300,11 @@ def plane_get_issue(
             modules=[module["name"] for module in items.groups_of(task, "module")],
             links=[{"url": link["url"], "title": link.get("title")} for link in links],
         )
+    descriptions.note_reading(task, view)
     return view
 
 
-def _relations(projects: Projects, task: Task, known: dict[str, Task]) -> Json:
+def _relations(projects: Projects, task: Task) -> Json:
     relations = task.relations()
     if relations is None:
         return {"warning": "Blockers are unknown: this Plane is older than 1.3, whose API first shows them."}
@@ -309,8 +312,9 @@ def _relations(projects: Projects, task: Task, known: dict[str, Task]) -> Json:
     requests = 0
     for kind in sorted(relations, key=lambda kind: kind != "blocked_by"):
         for relation in relations[kind]:
-            other = known.get(relation["issue_id"])
-            if relation["project_id"] != task.project.id and (requests := requests + 1) <= MOST_RELATED:
+            other = items.cached_task(projects, relation["issue_id"])
+            is_at_hand = other and relation["project_id"] == task.project.id
+            if not is_at_hand and (requests := requests + 1) <= MOST_RELATED:
                 other = items.related_task(projects, relation)
             unread = {"title": "(archived, or not read: it is in another project)"}
             view.setdefault(camel_case(kind), []).append(other.mention() if other else unread)

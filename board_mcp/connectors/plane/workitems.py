@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.connectors.plane import items, writes
+from board_mcp.connectors.plane import descriptions, items, syncing, writes
+from board_mcp.connectors.plane.cache import moment
 from board_mcp.connectors.plane.catalogue import find_method
 from board_mcp.connectors.plane.changes import body_for
 from board_mcp.connectors.plane.editing import Names, Text, Title
@@ -16,7 +17,7 @@ from board_mcp.connectors.plane.faults import UUID
 from board_mcp.connectors.plane.generic import WORK_ITEMS
 from board_mcp.connectors.plane.guard import refuse_completion
 from board_mcp.connectors.plane.items import Group, Priority, Task, find_task, shown_time
-from board_mcp.connectors.plane.projects import Project, Projects, open_plane
+from board_mcp.connectors.plane.projects import Project, Projects, on_plane, open_plane
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.text import excerpt, fold
@@ -46,7 +47,6 @@ _V1_NAMES = {
 }
 _V2_NAMES = {old: new for new, old in _V1_NAMES.items()}
 _SAME = ("id", "name", "sequence_id", "priority", "start_date", "target_date", "created_at")
-_ALSO_FILTERED = ("updated_at", "is_draft", "external_id", "external_source")
 _SETS = {"assignee_id": "assignee_ids", "label_id": "label_ids"}
 
 
@@ -155,9 +155,8 @@ def plane_list_work_items(
 def _filtered(projects: list[Project], given: Json) -> list[Json]:
     _, query, _ = find_method("workspaces.work_items", "list").request("", given)
     tests = [_test(name, wanted) for name, wanted in query.items()]
-    fields = ",".join((*_SAME, *_V2_NAMES, *_ALSO_FILTERED))
-    tasks = [task for project in projects for task in items.scan(project, fields)[0]]
-    tasks.sort(key=lambda task: (-items.moment(task.item["created_at"]), -task.item["sequence_id"]))
+    tasks = [task for project in projects for task in syncing.all_tasks(project)]
+    tasks.sort(key=lambda task: (-moment(task.item["created_at"]), -task.item["sequence_id"]))
     return [_as_v2(task) for task in tasks if all(test(task) for test in tests)]
 
 
@@ -213,7 +212,9 @@ def plane_get_work_item(
     task = find_task(projects, card, within=project)
     where = {"project": task.project.identifier, "work_item": task.item["id"]}
     row = _request(projects, WORK_ITEMS, "retrieve", {**where, **shaping}) if serves_v2 else _as_v2(task)
-    return {**row, "description": None if shaping.get("fields") else task.description().markdown}
+    view = {**row, "description": None if shaping.get("fields") else task.description().markdown}
+    descriptions.note_reading(task, view)
+    return view
 
 
 @tool(toolset="plane", effect=Effect.GUARDED, open_world=True)
@@ -224,9 +225,13 @@ def plane_create_work_item(
 
     The same `external_id`, or without one the same call within 15 minutes, gives the same item, as `existing`.
     """
-    projects, asked = open_plane(machine), {"title": name, **fields}
-    serves_v2, home = _serves_v2(projects, fields), projects.chosen(project)
-    body = _body(machine, home, asked, None)
+    return on_plane(machine, lambda projects: _create(machine, projects, project, {"title": name, **fields}))
+
+
+def _create(machine: Machine, projects: Projects, project: str, asked: Json) -> Json:
+    serves_v2, home = _serves_v2(projects, asked), projects.chosen(project)
+    warnings: list[str] = []
+    body = _body(machine, home, asked, None, warnings)
     body.setdefault("external_source", writes.SOURCE)
     body["external_id"] = body.get("external_id") or writes.retry_id(home, asked)
     if not serves_v2:
@@ -247,7 +252,7 @@ def plane_create_work_item(
         task = items.read_task(home, row["id"])
     with writes.after(f"{task.key} was created, but not all as asked.", task.key):
         writes.verify(task, {field: body[field] for field in body if not existed or field in writes.SETS})
-    return {**row, "existing": existed or None}
+    return {**row, "existing": existed or None, "warnings": warnings}
 
 
 @tool(toolset="plane", effect=Effect.GUARDED, open_world=True)
@@ -259,17 +264,25 @@ def plane_update_work_item(
     **fields: Unpack[Fields],
 ) -> Json:
     """Change a work item through API v2. A list replaces the whole set."""
-    projects, asked = open_plane(machine), {**fields, **({"title": name} if name.strip() else {})}
-    serves_v2, task = _serves_v2(projects, fields), find_task(projects, card, within=project)
-    body = _body(machine, task.project, asked, task)
-    if not serves_v2:
-        return _as_v2(writes.update(task, body) if body else task)
-    row = _write_v2(projects, task.project, "update", {**body, "work_item": task.item["id"]}, asked)
-    writes.verify(items.read_task(task.project, task.item["id"]), body, task)
-    return row
+    asked = {**fields, **({"title": name} if name.strip() else {})}
+    return on_plane(machine, lambda projects: _update(machine, projects, card, project, asked))
 
 
-def _body(machine: Machine, project: Project, asked: Json, task: Task | None) -> Json:
+def _update(machine: Machine, projects: Projects, card: str, project: str, asked: Json) -> Json:
+    serves_v2, before = _serves_v2(projects, asked), find_task(projects, card, within=project)
+    warnings: list[str] = []
+    body = _body(machine, before.project, asked, before, warnings)
+    if serves_v2:
+        row = _write_v2(projects, before.project, "update", {**body, "work_item": before.item["id"]}, asked)
+        task = items.read_task(before.project, before.item["id"])
+        writes.verify(task, body, before)
+    else:
+        task = writes.update(before, body) if body else before
+        row = _as_v2(task)
+    return {**row, "warnings": warnings + writes.unassigned_warnings(before, task, body)}
+
+
+def _body(machine: Machine, project: Project, asked: Json, task: Task | None, warnings: list[str]) -> Json:
     """As v1 takes it. Names are resolved here for v2 too, so that the gate and the check of the answer hold."""
     for new, old in _V1_NAMES.items():
         if new in asked and old in asked:
@@ -277,7 +290,7 @@ def _body(machine: Machine, project: Project, asked: Json, task: Task | None) ->
     named = {_V1_NAMES.get(name, name): value for name, value in asked.items()}
     refuse_completion(machine, project, [named.get("state", "")], task)
     external = {name: asked[name] for name in ("external_id", "external_source") if asked.get(name)}
-    return {**body_for(project, named, task), **external}
+    return {**body_for(project, named, task, warnings), **external}
 
 
 def _write_v2(projects: Projects, project: Project, method: str, body: Json, asked: Json) -> Json:

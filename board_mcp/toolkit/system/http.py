@@ -139,7 +139,7 @@ class HttpClient:
                 wait is not None and may_repeat and waits < MOST_WAITS and time.monotonic() + wait < deadline
             ):
                 waits += 1
-                _pause(wait)
+                pause(wait)
             else:
                 return response
 
@@ -240,7 +240,7 @@ def _cut_off(connected: socket.socket, deadline: float) -> Iterator[None]:
         call.on_cancel.remove(cut)
 
 
-def _pause(seconds: float) -> None:
+def pause(seconds: float) -> None:
     call, end = current_call(), time.monotonic() + seconds
     call.report_step(f"Waiting {seconds:g} s, as the server asks")
     while (left := end - time.monotonic()) > 0:

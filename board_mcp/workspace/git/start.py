@@ -25,6 +25,7 @@ from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.git.repositories import checkout_for
 from board_mcp.workspace.links import choose_board, save_link
+from board_mcp.workspace.machine import PLANE
 from board_mcp.workspace.workspace import Folder, Workspace
 from board_mcp.workspace.worktrees.furnishing import furnish
 from board_mcp.workspace.worktrees.setup import add_setup
@@ -233,5 +234,7 @@ def _on_the_same_board(here: Workspace, folder: str) -> Workspace:
     """A new worktree follows the main one's board, which may not be the one that the card is on."""
     there = here.at(folder)
     if (there.server, there.target) != (here.server, here.target):
-        save_link(there, choose_board(here, "", here.tracker.run(summarize_board)["board"]["id"]))
+        board = here.tracker.run(summarize_board)["board"]["id"]
+        on_plane = here.link if here.server.startswith(PLANE) else None
+        save_link(there, on_plane or choose_board(here, "", board))
     return here.at(folder)

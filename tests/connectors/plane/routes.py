@@ -9,6 +9,7 @@ FORBIDDEN = 403, {"detail": "You do not have permission to perform this action."
 NO_ROUTE = 404, {"error": "Page not found."}
 MISSING = 404, {"error": "The requested resource does not exist."}
 BROKEN = 500, {"error": "Something went wrong please try again later"}
+LIMITED = {"error_code": 5900, "error_message": "RATE_LIMIT_EXCEEDED"}
 PRIORITIES = ["urgent", "high", "medium", "low", "none"]
 RELATIONS = {
     "blocked_by": "blocking",
@@ -19,9 +20,11 @@ RELATIONS = {
 }
 KNOWN_TAGS = (
     "p div span br hr a img pre code em strong s ul ol li blockquote table tbody tr td th h1 h2 h3 h4 h5 h6"
+    " u label input"
 )
 BLANK_ITEM = {
     **dict.fromkeys(("start_date", "target_date", "parent", "archived_at", "external_source", "external_id")),
+    **dict.fromkeys(("updated_by", "deleted_at")),
     "description_html": "<p></p>",
     "priority": "none",
     "is_draft": False,
@@ -52,10 +55,12 @@ def sanitised(markup):
     depth = tops = 0
     for closing, name in re.findall(r"<(/?)([a-z][\w-]*)", markup):
         tops += depth == 0
-        depth += 0 if name in ("br", "hr", "img") else -1 if closing else 1
+        depth += 0 if name in ("br", "hr", "img", "input") else -1 if closing else 1
     markup = re.sub(
-        r'<script>.*?</script>|<!--.*?-->| on\w+="[^"]*"| href="(?!https?:|mailto:|tel:)[^"]*"', "", markup
-    )
+        r'<script>.*?</script>|<!--.*?-->| on\w+="[^"]*"| href="(?!https?:|mailto:|tel:)\w+:[^"]*"',
+        "",
+        markup,
+    ).replace('checked="checked"', 'checked=""')
 
     def cleaned(part):
         if not part[1]:
@@ -133,6 +138,12 @@ class Call:
 
     def search(self):
         text, only = self.query.get("search", "").lower(), self.query.get("project_id")
+        readable = [
+            (project, item)
+            for project in self.plane.projects
+            if text and self.is_member(project) and only in (None, project["id"])
+            for item in self.plane.visible(project)
+        ]
         found = [
             {
                 "name": item["name"],
@@ -141,9 +152,7 @@ class Call:
                 "project_id": project["id"],
             }
             | {"project__identifier": project["identifier"]}
-            for project in reversed(self.plane.projects)
-            if text and self.is_member(project) and only in (None, project["id"])
-            for item in reversed(self.plane.visible(project))
+            for project, item in sorted(readable, key=lambda pair: pair[1]["created_at"], reverse=True)
             if text in item["name"].lower()
             or text in project["identifier"].lower()
             or str(item["sequence_id"]) in re.findall(r"\b\d+\b", text)
@@ -186,7 +195,7 @@ class Call:
         self.refuse_taken_id(
             [row for row in self.plane.of(project, "items") if row is not item], "Issue", item_id
         )
-        item.update(self.written(project))
+        self.plane.edit(item, self.user["id"], **self.written(project))
         return 200, item
 
     def refuse_taken_id(self, rows, noun, own_id=None):
@@ -212,6 +221,8 @@ class Call:
         check("name", lambda name: len(name) < 256, "Ensure this field has no more than 255 characters.")
         check("priority", PRIORITIES.__contains__, f'"{fields.get("priority")}" is not a valid choice.')
         check("state", re.compile(ID).match, f"“{fields.get('state')}” is not a valid UUID.")
+        states = [state["id"] for each in self.plane.projects for state in self.plane.of(each, "states")]
+        check("state", states.__contains__, f'Invalid pk "{fields.get("state")}" - object does not exist.')
         check(
             "state",
             ids("states").__contains__,
@@ -237,7 +248,7 @@ class Call:
         if (fields.get("start_date") or "") > (fields.get("target_date") or "9999"):
             _end(400, {"non_field_errors": ["Start date cannot exceed target date"]})
         for field, allowed in (
-            ("assignees", set(ids("members")) - self.plane.guests),
+            ("assignees", {user for user in ids("members") if self.may_be_assigned(project, user)}),
             ("labels", ids("labels")),
         ):
             if field in fields:
@@ -246,10 +257,16 @@ class Call:
             fields["description_html"] = sanitised(fields["description_html"])
         return fields
 
+    def may_be_assigned(self, project, user):
+        return user not in self.plane.guests and (project["id"], user) not in self.plane.former_members
+
     def notes(self, project, item_id, kind, note_id):
         rows = self.plane.of({"id": item_id}, kind)
         if self.method == "GET":
-            return self.page(rows[::-1])
+            if self.query.get("expand") == "issue":  # which also gives a task that is archived
+                item = [item for item in self.plane.of(project, "items") if item["id"] == item_id]
+                rows = [{**row, "issue": item[0]} for row in rows if item]
+            return self.page(rows if kind == "activities" else rows[::-1])
         if self.method == "DELETE":
             rows.remove(_by_id(rows, note_id))
             return 204, None

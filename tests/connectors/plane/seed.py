@@ -36,8 +36,8 @@ class Acme(Plane):
             names = {"display_name": name, "first_name": first, "last_name": last}
             self.users.append({"id": self.ids[name], **names, "email": f"{name}@acme.example"})
         self.guests = {self.ids["gil"]}
-        self.ops = self._project("OPS", "Operations", [self.users[0], self.users[-1]], ["infra"])
-        self.acme = self._project("ACME", "Storefront", self.users[:-1], ["bug", "frontend", "segurança"])
+        self.ops = self.add_project("OPS", "Operations", [self.users[0], self.users[-1]], ["infra"])
+        self.acme = self.add_project("ACME", "Storefront", self.users[:-1], ["bug", "frontend", "segurança"])
         for name, start, end in (
             ("Old", "2026-12-01", "2026-12-14"),
             ("Sprint 12", "2026-12-29", "2027-01-11"),
@@ -45,7 +45,7 @@ class Acme(Plane):
             self.ids[name] = self.add(self.acme, "cycles", name=name, start_date=start, end_date=end)["id"]
         self.ids["Search"] = self.add(self.acme, "modules", name="Search", status="planned")["id"]
 
-    def _project(self, identifier, name, members, labels):
+    def add_project(self, identifier, name, members, labels):
         project = {"id": str(uuid.uuid4()), "identifier": identifier, "name": name, "archived_at": None}
         self.projects.insert(0, project)
         self.of(project, "members").extend(members)
@@ -76,6 +76,15 @@ class Acme(Plane):
                 assignees=[["tomas"], ["ines", "marta"], []][n % 3],
                 labels=[["bug"], [], ["bug", "frontend"], ["segurança"]][n % 4],
             )
+
+    def change(self, item, by="ines", **fields):
+        """As a person would in Plane, with a state and assignees by name."""
+        project = next(project for project in self.projects if project["id"] == item["project"])
+        if "state" in fields:
+            fields["state"] = self.ids[project["identifier"], fields["state"]]
+        if "assignees" in fields:
+            fields["assignees"] = [self.ids[name] for name in fields["assignees"]]
+        self.edit(item, self.ids[by], **fields)
 
     def block(self, item, blocker):
         self.relations.append((item["id"], "blocked_by", blocker["id"]))

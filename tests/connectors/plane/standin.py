@@ -3,11 +3,14 @@
 import json
 import re
 import threading
+import time
 import uuid
 from datetime import UTC, datetime, timedelta
 
-from tests.connectors.plane.routes import BLANK_ITEM, BROKEN, FORBIDDEN, ID, NO_ROUTE, Answer, Call
+from tests.connectors.plane.routes import BLANK_ITEM, BROKEN, FORBIDDEN, ID, LIMITED, NO_ROUTE, Answer, Call
 from tests.support.loopback import Loopback
+
+TIME = "%Y-%m-%dT%H:%M:%S.%fZ"
 
 
 class Plane(Loopback):
@@ -20,7 +23,9 @@ class Plane(Loopback):
         self.v2 = None  # answers API v2, where that is served
         self.items_route, self.has_relations, self.most_per_page = "work-items", True, 1000
         self._hooks = []
-        self._clock = datetime(2027, 1, 2, 7, tzinfo=UTC)
+        self.former_members = set()  # as (project's id, user's id). Plane still lists them
+        self.rate_limit, self._served = None, {}  # requests a minute, and their times by key
+        self._clock = datetime.now(UTC)
         self._lock = threading.RLock()
         super().__init__(self._respond)
 
@@ -40,9 +45,25 @@ class Plane(Loopback):
     def of(self, owner, kind):
         return self.things.setdefault((owner["id"], kind), [])
 
+    def now(self):
+        self._clock = max(datetime.now(UTC), self._clock + timedelta(microseconds=1))
+        return self._clock.strftime(TIME)
+
+    def age(self, item, seconds):
+        """As if a task's comments had been written that much earlier."""
+        for row in self.of(item, "comments"):
+            earlier = datetime.fromisoformat(row["created_at"]) - timedelta(seconds=seconds)
+            row["created_at"] = earlier.strftime(TIME)
+
+    def edit(self, item, by, **fields):
+        """Any write to a task. `by` is a user's id."""
+        if fields.get("state", item["state"]) != item["state"]:
+            states = {"old_identifier": item["state"], "new_identifier": fields["state"]}
+            self.add(item, "activities", field="state", actor=by, epoch=int(time.time()), **states)
+        item.update(fields, updated_at=self.now(), updated_by=by)
+
     def add(self, owner, kind, **fields):
-        self._clock += timedelta(seconds=1)
-        now = self._clock.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = self.now()
         self.of(owner, kind).append({"id": str(uuid.uuid4()), "created_at": now, "updated_at": now, **fields})
         return self.of(owner, kind)[-1]
 
@@ -61,7 +82,9 @@ class Plane(Loopback):
         def serve():
             with self._lock:
                 try:
-                    return json.loads(json.dumps(self._route(request)))
+                    headers = self._count(request)
+                    status, body, *more = json.loads(json.dumps(self._route(request)))
+                    return status, body, {**headers, **(more[0] if more else {})}
                 except Answer as answer:
                     return answer.args
 
@@ -72,6 +95,16 @@ class Plane(Loopback):
             if hook:
                 self._hooks.remove(hook)
         return hook[2](request, serve) if hook else serve()
+
+    def _count(self, request):
+        if self.rate_limit is None:
+            return {}
+        times = self._served.setdefault(request.headers.get("X-API-Key"), [])
+        times[:] = [at for at in times if at > time.monotonic() - 60]
+        if len(times) >= self.rate_limit:
+            raise Answer(429, LIMITED, {"Retry-After": int(times[0] + 60 - time.monotonic())})
+        times.append(time.monotonic())
+        return {"X-RateLimit-Remaining": self.rate_limit - len(times)}
 
     def _route(self, request):
         path = request.path
@@ -91,7 +124,7 @@ class Plane(Loopback):
             f"{project}(states|labels|members|cycles|modules)/": Call.lookup,
             f"{project}work-items/": Call.items,
             item: Call.item,
-            f"{item}(comments|links)/(?:({ID})/)?": Call.notes,
+            f"{item}(comments|links|activities)/(?:({ID})/)?": Call.notes,
             f"{item}relations/" if self.has_relations else "$^": Call.relations,
             rf"{project}(cycle|module)s/({ID})/\3-issues/(?:({ID})/)?": Call.group,
         }

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from tests.connectors.plane.routes import BROKEN, NO_ROUTE, key_of
+from tests.connectors.plane.routes import BROKEN, LIMITED, NO_ROUTE, key_of
 
-LIMITED = {"error_code": 5900, "error_message": "RATE_LIMIT_EXCEEDED"}
 SOME_ID = "00000000-0000-4000-8000-000000000000"
 
 
@@ -74,7 +73,7 @@ def test_hidden_tasks_and_requests_that_would_give_500(agent, plane):
 def test_a_short_wait_is_served_and_a_long_one_reported(agent, plane):
     plane.fail("POST", "", (429, LIMITED, {"Retry-After": 0}))
     assert agent("plane_create_issue", project="ACME", title="x")["key"] == "ACME-1"
-    plane.fail("GET", "ACME-1", (429, LIMITED, {"Retry-After": 59}))
+    plane.fail("GET", "work-items/", (429, LIMITED, {"Retry-After": 59}))
     assert agent.refused("RATE_LIMITED", "plane_get_issue", card="ACME-1")["retryAfter"] == 59
 
 

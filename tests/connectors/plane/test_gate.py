@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from board_mcp.connectors.plane.board import visit
-from tests.connectors.plane.routes import FORBIDDEN, key_of
+from board_mcp.connectors.plane.board import claims, visit
+from tests.connectors.plane.routes import FORBIDDEN, LIMITED
 from tests.support.agents import REPORT
 from tests.support.approving import commit
 from tests.support.repos import Repo
@@ -73,7 +73,7 @@ def test_the_whole_loop_runs_on_planes_tasks(agent, plane, repo):
     for part in (
         "Uses &lt;T&gt;",
         "test_app.py:8",
-        "<li><p>Verified: tested",
+        "Verified: tested",
         "unittest",
         "app.py",
         "Fast enough",
@@ -97,7 +97,7 @@ def test_blockers_of_other_projects_and_of_parents_are_respected(agent, plane):
         "OPS-1 (through ACME-1)"
     ]
     assert next_key(agent) is None and agent("get_card", card="1")["dependsOn"] == ["OPS-1"]
-    backup["state"] = plane.ids["OPS", "Cancelled"]
+    plane.change(backup, state="Cancelled")
     assert next_key(agent) == "ACME-2"
 
 
@@ -137,27 +137,43 @@ def test_agents_on_one_machine_never_share_a_task(agent, plane, start_agent, rep
     assert agent("get_next_task")["resumed"] and plane.writes() == []
 
 
-@pytest.mark.parametrize("moment", [("PATCH", TASK), ("POST", "comments/$")])
-def test_of_two_machines_that_race_one_wins(agent, plane, start_agent, tmp_path, monkeypatch, moment):
+def test_the_loser_of_a_race_writes_nothing_to_the_task(agent, elsewhere, plane):
     item, _ = plane.task(), plane.task()
-    rival = start_agent(Repo.with_tests(tmp_path / "far"), home=str(tmp_path / "far-state"))
-    rival("link_workspace", plane="ACME")
-    # The rival read the task before our first write, and gets its claim in before ours.
-    stale = dict(item)
-
-    def overtake(request, serve):
-        now = dict(item)
-        item.update(stale)
-        with monkeypatch.context() as changed:
-            changed.setenv("PLANE_API_KEY", key_of("ines"))
-            assert next_key(rival) == "ACME-1"
-        item.update(now if request.method == "POST" else {})
-        return serve()
-
-    plane.when(*moment, overtake)
+    # The rival gets its whole claim in after we chose the task, and before our comment.
+    plane.when("POST", "comments/$", lambda request, serve: next_key(elsewhere) and serve())
     assert next_key(agent) == "ACME-2"
-    assert plane.shows(item) == ("In Progress", ["ines"]) and len(plane.comments(item)) == 1
+    assert len(plane.comments(item)) == 1
+    assert [request.method for request in plane.writes() if request.path.endswith(f"{item['id']}/")] == [
+        "PATCH"
+    ]
     assert [row["key"] for row in agent("my_work")["active"]] == ["ACME-2"]
+
+
+def test_a_claim_whose_machine_died_before_starting_the_task_lapses(agent, elsewhere, plane):
+    item = plane.task()
+    plane.fail("PATCH", TASK)
+    elsewhere.refused("PLANE_FAILED", "get_next_task")
+    plane.age(item, claims.YOUNG_SECONDS + 2)
+    assert next_key(agent) == "ACME-1"
+    elsewhere.refused("CARD_TAKEN", "claim_card", card="1")
+
+
+def test_a_winner_that_was_held_up_claims_anew_before_it_writes(agent, plane, monkeypatch):
+    plane.task()
+    monkeypatch.setattr(claims.Bid, "is_late", property(lambda bid: len(plane.writes()) == 1))
+    assert next_key(agent) == "ACME-1"
+    assert [request.method for request in plane.writes()] == ["POST", "DELETE", "POST", "PATCH"]
+
+
+def test_a_claim_ends_for_good_although_no_one_saw_the_task_leave_started(agent, elsewhere, plane):
+    item = plane.task()
+    work_on(agent, "ACME-1")
+    plane.change(item, state="Todo")
+    plane.change(item, state="In Progress")
+    assert (
+        "stopped in Plane" in agent.refused("CLAIM_REQUIRED", "complete_card", card="1", **REPORT)["message"]
+    )
+    assert "takenFrom" not in elsewhere("claim_card", card="1")
 
 
 def test_another_machine_must_take_over_and_then_the_first_cannot_complete(agent, elsewhere, plane):
@@ -183,7 +199,9 @@ def test_what_people_do_in_plane_ends_a_claim(agent, plane):
     moved, given, deleted = plane.task(), plane.task(), plane.task()
     for card in "123":
         agent("claim_card", card=card)
-    moved["state"], given["assignees"] = plane.ids["Backlog"], [plane.ids["ines"]]
+        agent("validate", card=card)
+    plane.change(moved, state="Backlog")
+    plane.change(given, assignees=["ines"])
     plane.of(plane.acme, "items").remove(deleted)
     for card, code in (("1", "CLAIM_REQUIRED"), ("2", "CARD_TAKEN"), ("3", "CARD_NOT_FOUND")):
         agent.refused(code, "validate", card=card)
@@ -192,8 +210,8 @@ def test_what_people_do_in_plane_ends_a_claim(agent, plane):
 
 
 def test_release_moves_back_and_blocked_goes_to_the_backlog(agent, plane):
-    item = plane.task(assignees=["ines", "marta"])
-    next_key(agent)
+    item = plane.task(assignees=["ines"])
+    agent("claim_card", card="1")
     assert agent("release_card", card="1", note="See *this*")["column"] == "Todo"
     assert plane.shows(item) == ("Todo", ["ines"]) and "<em>this</em>" in plane.comments(item)[-1]
     agent("claim_card", card="1")
@@ -210,11 +228,62 @@ def test_a_claim_that_plane_refuses_is_undone(agent, plane, moment):
     assert next_key(agent) == "ACME-1"
 
 
-def test_a_claim_that_cannot_be_undone_says_how_to_settle_it(agent, plane):
-    item = plane.task()
-    plane.when("POST", "comments/$", lambda request, serve: plane.fail("GET", "ACME-1") or FORBIDDEN)
-    assert "claim_card" in agent.refused("PLANE_FORBIDDEN", "get_next_task")["next"]
-    assert agent("claim_card", card="1")["resumed"] and plane.comments(item) == ["<p>Claimed.</p>"]
+def go_down_after(plane, method, pattern):
+    """Plane makes this write, but its answer is lost, and so is every one after it."""
+
+    def serve_and_go_down(request, serve):
+        serve()
+        for each in ("GET", "POST", "PATCH", "DELETE"):
+            plane.fail(each, "", None, times=9)
+
+    plane.when(method, pattern, serve_and_go_down)
+
+
+@pytest.mark.parametrize("moment", [("POST", "comments/$"), ("PATCH", TASK)])
+def test_each_call_can_be_repeated_after_an_outage(agent, plane, moment):
+    item, _ = plane.task(), plane.task()
+
+    def twice(tool, **arguments):
+        go_down_after(plane, *moment)
+        agent.refused("CONNECTION_LOST", tool, **arguments)
+        plane.recover()
+        agent("board_status")
+        return agent(tool, **arguments)
+
+    assert twice("get_next_task")["card"]["key"] == "ACME-1"
+    assert twice("release_card", card="1", note="Once")["column"] == "Todo"
+    assert plane.shows(item) == ("Todo", [])
+    work_on(agent, "ACME-1")
+    assert twice("complete_card", card="1", **REPORT)["column"] == "Done"
+    assert agent("get_card", card="1")["completion"]["ground"] == "receipt"
+    assert len([html for html in plane.comments(item) if "Claimed" not in html]) == 2
+
+
+def test_an_append_is_left_as_one_copy(agent, plane):
+    item = plane.task(description_html="<p>once</p>")
+    go_down_after(plane, "PATCH", TASK)
+    agent.refused("CONNECTION_LOST", "plane_update_issue", card="1", appendDescription="once")
+    plane.recover()
+    agent("plane_update_issue", card="1", appendDescription="once")
+    assert item["description_html"] == "<div><p>once</p><p>once</p></div>"
+
+
+def test_a_claim_is_not_begun_with_too_few_requests_left(agent, plane):
+    plane.task()
+    agent("board_status")
+    plane.rate_limit = 5
+    assert agent.refused("RATE_LIMITED", "get_next_task")["retryAfter"] > 50
+    assert plane.writes() == []
+
+
+@pytest.mark.parametrize("moment", [("POST", "comments/$"), ("GET", "comments/$"), ("PATCH", TASK)])
+def test_a_429_in_mid_claim_leaves_the_task_as_it_was(agent, plane, moment):
+    item, _ = plane.task(), plane.task()
+    for each in (moment, ("DELETE", "")):
+        plane.fail(*each, (429, LIMITED, {"Retry-After": 56}))
+    agent.refused("RATE_LIMITED", "get_next_task")
+    assert plane.shows(item) == ("Todo", [])
+    assert next_key(agent) == "ACME-1"
 
 
 @pytest.mark.parametrize("moment", [("POST", "comments/$"), ("PATCH", TASK)])
@@ -318,9 +387,8 @@ def test_boards_can_be_listed_and_linked_again(agent, plane):
     assert agent("plane_create_issue", project="ACME", title="x", state="Done")["state"] == "Done"
 
 
-def test_a_completed_task_can_be_committed_but_work_is_not_started_on_a_branch(agent, plane, repo):
+def test_a_completed_task_can_be_committed(agent, plane, repo):
     plane.task("Mend it")
-    agent.refused("NOT_ON_PLANE", "start_work", card="ACME-1")
     work_on(agent, "ACME-1")
     agent.complete("ACME-1")
     commit(agent, "ACME-1")

@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from board_mcp.connectors.plane.to_html import bare_text, to_html
-from board_mcp.connectors.plane.to_markdown import Reading
+from board_mcp.connectors.plane.text.to_html import bare_text, to_html
+from board_mcp.connectors.plane.text.to_markdown import Reading
 from tests.connectors.plane.routes import KNOWN_TAGS, sanitised
 
 PIECES = [

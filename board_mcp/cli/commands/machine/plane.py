@@ -38,7 +38,8 @@ def login(console: Console, arguments: Json) -> None:
     base_url, slug = base_url_of(base_url or CLOUD), slug_of(slug, "slug")
     given = Login(base_url, slug, _key(base_url), "")
     projects = Projects(Plane(console.settings.home, given))
-    user = projects.plane.me()["display_name"]
+    user = projects.plane.ask_who_i_am()["display_name"]
+    projects.plane.forget_lookups()
     known = [project.identifier for project in projects.readable()]
     default = projects.chosen(arguments["project"]).identifier if arguments.get("project") else ""
     api = "v2" if projects.plane.serves_v2() else "v1"

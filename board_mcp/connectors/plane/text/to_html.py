@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from html import escape, unescape
 
 MOST_NESTING = 20
-SAFE_URL = re.compile(r"(?:https?://|mailto:|tel:)\S+", re.IGNORECASE)  # Plane strips the others
+# Plane strips other schemes. A path or an anchor leads to its own pages.
+SAFE_URL = re.compile(r"(?:https?://|mailto:|tel:|\.{0,2}/(?![/\\])|#)\S+", re.IGNORECASE)
 
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,}) *([\w+#.-]*)")
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(\S.*)")
@@ -37,6 +38,17 @@ _TAGS = {"*": ("em",), "_": ("em",), "**": ("strong",), "***": ("strong", "em"),
 def to_html(markdown: str, embeds: Mapping[str, str] | None = None) -> str:
     """`embeds` has the HTML for what Markdown cannot say: by `@name`, or by an image's address."""
     return _Writer(embeds or {}).blocks(re.split(r"\r\n?|\n", markdown), 0) or "<p></p>"
+
+
+def split_blocks(markdown: str) -> list[str]:
+    """The Markdown of each outermost block."""
+    lines, writer = re.split(r"\r\n?|\n", markdown), _Writer({})
+    blocks, at = [], 0
+    while at < len(lines):
+        end = writer.block(lines, at, 0)[1] if lines[at].strip() else at + 1
+        blocks.append("\n".join(lines[at:end]).rstrip(" \n"))
+        at = end
+    return [block for block in blocks if block.strip()]
 
 
 def inline_html(markdown: str, embeds: Mapping[str, str]) -> str:
@@ -73,11 +85,11 @@ class _Writer:
     def blocks(self, lines: list[str], depth: int) -> str:
         parts, at = [], 0
         while at < len(lines):
-            html, at = self._block(lines, at, depth) if lines[at].strip() else ("", at + 1)
+            html, at = self.block(lines, at, depth) if lines[at].strip() else ("", at + 1)
             parts.append(html)
         return "".join(parts)
 
-    def _block(self, lines: list[str], at: int, depth: int) -> tuple[str, int]:
+    def block(self, lines: list[str], at: int, depth: int) -> tuple[str, int]:
         line, may_nest = lines[at], depth < MOST_NESTING
         if fence := _FENCE.match(line):
             closing = re.compile(f" {{0,3}}{fence[1]}+ *$")
@@ -120,10 +132,10 @@ class _Writer:
             is_numbered, outer = item[1][0].isdecimal(), _indent(lines[at])
             tick = None if is_numbered else _TICK.match(lines[at], item.end())
             if kind is None:
-                kind = is_numbered, bool(tick)
+                kind = is_numbered, bool(tick), item[1][-1]
                 opening = f' start="{int(item[1][:-1])}"' if is_numbered and int(item[1][:-1]) != 1 else ""
                 opening = ' data-type="taskList"' if tick else opening
-            elif kind != (is_numbered, bool(tick)):
+            elif kind != (is_numbered, bool(tick), item[1][-1]):
                 break
             inner = [lines[at][(tick or item).end() :]]
             at += 1

@@ -1,0 +1,1 @@
+"""Between Markdown and the HTML of Plane's editor."""
