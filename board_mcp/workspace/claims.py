@@ -9,19 +9,15 @@ from typing import Annotated, Any
 from board_mcp.board.cards import moves
 from board_mcp.board.cards.moves import Moved
 from board_mcp.board.cards.shapes import CardView
-from board_mcp.board.claims import tools as claim_tools
 from board_mcp.board.claims.briefing import Briefing, Prerequisite
 from board_mcp.board.claims.claim import Site
-from board_mcp.board.claims.tools import Released
 from board_mcp.board.code.content import Code
-from board_mcp.board.code.steps import card_in_git
 from board_mcp.toolkit.declare import RARE, Json, around
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.workspace.change.whole import kept_code, snapshot_of, work_on
+from board_mcp.workspace.change.whole import kept_code, snapshot_of
 from board_mcp.workspace.checkout.changes import has_work
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.gate import profiles
-from board_mcp.workspace.gate.delivery import ending_ticket
 from board_mcp.workspace.git.mode import server_run_notice
 from board_mcp.workspace.workspace import Folder, Workspace
 
@@ -39,15 +35,6 @@ def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **argumen
 
         after_move_to_review(here, moved["key"], arguments.get("agent", ""), arguments.get("reason", ""))
     return moved
-
-
-@around(claim_tools.release_card)
-def release_card(workspace: Workspace, **arguments: Any) -> Released:
-    facts = workspace.tracker.run(card_in_git, card=arguments["card"], purpose="change")
-    there = workspace.of_worktree(facts["worktree"]) if facts["stints"] and facts["worktree"] else None
-    work = work_on(there, facts["stints"], snapshot_of(there)) if there else None
-    with ending_ticket(workspace, facts["key"]):
-        return workspace.tracker.run(claim_tools.release_card, work=work, **arguments)
 
 
 def _starting_point(workspace: Workspace) -> tuple[Snapshot | None, Site, Code | None]:

@@ -18,16 +18,12 @@ _DROPPED = {
 _WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])+"""
 
 
-def _options(*, alone: str, with_value: str) -> re.Pattern[str]:
-    return re.compile(
-        rf"""(?<!\S)["']?(?:(?:{with_value})(?:=|\s+){_WORD}["']?|(?:{alone})(?:=\S*)?["']?)(?!\S)"""
-    )
+def _options(*, alone: str, with_value: str) -> str:
+    return rf"""(?<!\S)["']?(?:(?:{with_value})(?:=|\s+){_WORD}["']?|(?:{alone})(?:=\S*)?["']?)(?!\S)"""
 
 
 _NODE = _options(alone="--test-only", with_value="--test-(?:name-pattern|skip-pattern|shard|rerun-failures)")
-_MAKE = re.compile(
-    r"(?<!\S)(?:--(?:dry-run|just-print|recon|ignore-errors|touch|question)|-?[BdeknirRstqw]*[nitq][BdeknirRstqw]*)(?!\S)"
-)
+_MAKE = r"(?<!\S)(?:--(?:dry-run|just-print|recon|ignore-errors|touch|question)|-?[BdeknirRstqw]*[nitq][BdeknirRstqw]*)(?!\S)"
 _MAVEN = _options(
     alone=r"-D(?:skipTests|skipITs|maven\.test\.[\w.]+)|-fn|--fail-never", with_value="-D(?:test|groups)"
 )
@@ -62,7 +58,7 @@ def check_environment() -> dict[str, str]:
     for name, value in environment.items():
         if name.upper() in _TRIMMED:
             # Spaces stay: with an empty GOFLAGS, go would use the saved one.
-            environment[name] = _TRIMMED[name.upper()].sub(" ", value)
+            environment[name] = re.sub(_TRIMMED[name.upper()], " ", value)
     return environment
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 from board_mcp.board.gate.records import TestCounts
@@ -17,27 +18,36 @@ _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\
 # done only once the output's beginning has shown such a name.
 _MEMBER = re.compile(rb"\n(?:[\w@./-]+[ :](?:test|check|validate)[\w:-]*(?:: ?|\$ ))")
 _BYTES_SEARCHED_FOR_MEMBERS = 1 << 20
-_PROGRESS = r"[.sxEFu]+$"  # unittest's, one sign for each test
+# unittest's signs, one for each test, above its total
+_PROGRESS = re.compile(rb"\n([.sxEFu]+)\n-{70}\nRan ")
+_BYTES_LOOKED_BACK = 4000
 _KINDS = ("summary", "failure", "start", "uncounted", "no_test")
-_PATTERNS = [
-    (runner, kind, re.compile(getattr(runner, kind)))
-    for runner in RUNNERS
-    for kind in _KINDS
-    if getattr(runner, kind)
-]
-# One pass finds the few lines that matter. The look-ahead turns most lines away at their first two signs.
-_TELLING_LINE = re.compile(
-    (
-        r"\n *(?=[\d=#({?.sxEFu\xe2]|[TRONP][eaKOoH]|--- |ok|no[t ]|test |r[us]|bun)"
-        f"((?=(?:{'|'.join(pattern.pattern for _, _, pattern in _PATTERNS)}|{_PROGRESS})).*)"
-    ).encode(),
-    re.MULTILINE,
+# How a line that matches any runner's pattern begins. It turns most lines away at their first signs.
+_BEGINNING = (
+    r"[({?\xe2]|\d+[ )]|=+ [\dnt]|# [pfcst]|[TRONP][eaKOoH]|FAIL|ERROR|--- |ok|no[t ]|test |r[us]|bun"
 )
 _COUNT = re.compile(
     r"(?P<named>[a-z][a-z ]*(?==)|[A-Z][a-z]+(?=: \d+[,.])|(?<=[#ℹ] )[a-z]+)(?:=|:? )(?P<value>\d+)"
     r"|(?P<number>\d+) (?P<unit>[a-z]+)"
     r'|(?:^--- |"Action":")(?P<single>\w+)'
 )
+
+
+@cache  # compiled only where a check runs
+def _patterns() -> list[tuple[Runner, str, re.Pattern[str]]]:
+    return [
+        (runner, kind, re.compile(getattr(runner, kind)))
+        for runner in RUNNERS
+        for kind in _KINDS
+        if getattr(runner, kind)
+    ]
+
+
+@cache
+def _telling_line() -> re.Pattern[bytes]:
+    """Finds, in one pass, the few lines that matter."""
+    any_pattern = "|".join(pattern.pattern for _, _, pattern in _patterns())
+    return re.compile(rf"(?m)\n *(?={_BEGINNING})((?={any_pattern}).*)".encode())
 
 
 class Reading(NamedTuple):
@@ -67,7 +77,7 @@ class OutputReader:
         self._unfinished: dict[object, bytes] = {}  # each stream's last line, with the line break before it
         self._bytes_read = 0
         self._names_members = False
-        self._last_progress = ""
+        self._recent = b""  # the lines that are being read, and a few before them
         self._tallies = {runner.name: _Tally() for runner in RUNNERS}
 
     def feed(self, chunk: bytes, stream: object = None) -> None:
@@ -82,7 +92,8 @@ class OutputReader:
         if self._names_members:
             lines = _MEMBER.sub(b"\n", lines)
         self._bytes_read += len(chunk)
-        for line in _TELLING_LINE.findall(lines):
+        self._recent = self._recent[-_BYTES_LOOKED_BACK:] + lines
+        for line in _telling_line().findall(lines):
             self._read_line(line[0][:_LONGEST_LINE].decode("utf-8", "replace"))
 
     def finish(self) -> Reading:
@@ -108,9 +119,7 @@ class OutputReader:
         return Reading(known, failing[:MOST_FAILURES_NAMED], is_uncounted, broke_off)
 
     def _read_line(self, line: str) -> None:
-        if re.match(_PROGRESS, line):
-            self._last_progress = line
-        for runner, kind, pattern in _PATTERNS:
+        for runner, kind, pattern in _patterns():
             found = pattern.match(line)
             if found is None:
                 continue
@@ -130,11 +139,12 @@ class OutputReader:
         for found in _COUNT.finditer(line):
             word = found["named"] or found["unit"] or found["single"]
             number = int(found["value"] or found["number"] or 1)
-            if line.startswith("Ran ") and len(self._last_progress) == number + self._last_progress.count(
-                "s"
-            ):
-                number = len(
-                    self._last_progress
-                )  # this total leaves out the skipped, as Python 3.12.1's does
+            if runner.name == "unittest" and found["unit"]:
+                number = self._with_skipped(number)
             for outcome, sign in runner.words.get(word, {}).items():
                 tally.counts[outcome] += sign * number
+
+    def _with_skipped(self, total: int) -> int:
+        """unittest's total leaves out a skipped class, and in Python 3.12.1 every skipped test."""
+        signs = b"".join(_PROGRESS.findall(self._recent)[-1:])
+        return len(signs) if total < len(signs) <= total + signs.count(b"s") else total
