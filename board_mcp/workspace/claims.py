@@ -18,6 +18,7 @@ from board_mcp.workspace.change.whole import kept_code, snapshot_of
 from board_mcp.workspace.checkout.changes import has_work
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.gate.issuing import discard_ticket, tickets_for
 from board_mcp.workspace.git.mode import server_run_notice
 from board_mcp.workspace.workspace import Folder, Workspace
 
@@ -30,6 +31,9 @@ def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **argumen
         _, site, baseline = _starting_point(here)
         arguments.update(site=site, baseline=baseline)
     moved = here.tracker.run(moves.move_card, **arguments)
+    if role and role not in ("doing", "review"):  # any claim has ended
+        for ticket in tickets_for(here, moved["key"]):
+            discard_ticket(ticket)
     if role == "review" and not moved["sameColumn"]:
         from board_mcp.workspace.inbox.reviews import after_move_to_review  # other moves need no gate
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from board_mcp.board.gate.records import CheckResult, TestCounts
 
 NO_TESTS = "no tests"
+UNKNOWN = "count unknown"
 
 
 def total_counts(checks: Iterable[CheckResult]) -> TestCounts | None:
@@ -34,7 +35,7 @@ def counts_text(checks: Sequence[CheckResult]) -> str:
     total = total_counts(checks)
     is_incomplete = any(check.get("uncounted") for check in checks)
     if total is None:
-        return "count unknown" if is_incomplete else ""
+        return UNKNOWN if is_incomplete else ""
     numbers = {"passed": total["passed"], "failed": total["failed"], "skipped": total["skipped"]}
     parts = [f"{number:,} {outcome}" for outcome, number in numbers.items() if number or outcome == "passed"]
     return ", ".join([*parts, "others uncounted"] if is_incomplete else parts)

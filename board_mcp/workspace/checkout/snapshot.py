@@ -34,7 +34,7 @@ _LISTING = ("-c", "core.fsmonitor=", "ls-files", "--stage", "-v", "-z")
 _DOUBTFUL = re.compile(rb"\0((?:[^H\0] |H 160000)[^\0]*)")
 # Never source, even if a run by hand made them before the gate did.
 _CACHE = re.compile(
-    r"(^|/)((__pycache__|node_modules|htmlcov|[^/]+\.egg-info)/"
+    r"^(node_modules|htmlcov|(src/)?[^/]+\.egg-info)/|(^|/)(__pycache__/"
     r"|\.((pytest|mypy|ruff)_cache|hypothesis|tox|nox|nyc_output|turbo|gradle|phpunit\.cache)/"
     r"|\.(coverage|eslintcache|phpunit\.result\.cache)$|[^/]+\.tsbuildinfo$)"
 )

@@ -19,7 +19,8 @@ _WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])+"""
 
 
 def _options(*, alone: str, with_value: str) -> str:
-    return rf"""(?<!\S)["']?(?:(?:{with_value})(?:=|\s+){_WORD}["']?|(?:{alone})(?:=\S*)?["']?)(?!\S)"""
+    option = rf"(?:{with_value})(?:=|\s+){_WORD}|(?:{alone})(?:=\S*)?"
+    return rf"""(?<!\S)["']?(?:{option})["']?(?!\S)"""
 
 
 _NODE = _options(alone="--test-only", with_value="--test-(?:name-pattern|skip-pattern|shard|rerun-failures)")

@@ -30,7 +30,7 @@ def checks_in(words: Sequence[str]) -> set[str]:
     if (
         list(words[:2]) == ["sh", "-c"]
         and len(words) == 3
-        and not re.search(r"""[|;\n'"\\]|\bcd """, words[2])
+        and not re.search(r"""[|;\n'"\\]|\b(?:cd|exit|exec|export)\b""", words[2])
     ):
         found.update(identity_of(part.split()) for part in words[2].split("&&") if part.strip())
     return found

@@ -85,12 +85,16 @@ class Checkouts:
             for name, place in self._local_packages(project):
                 if "/node_modules/" not in place and self.other_that_has(place):
                     install = f"{node.package_manager(project)} install"
-                    return self._refusal(f"Node finds the package {name} in {place}", install, "node_modules")
+                    installed = [
+                        os.path.join(folder, "node_modules") for folder in ("", *node.members(project))
+                    ]
+                    return self._refusal(f"Node finds the package {name} in {place}", install, *installed)
         return None
 
-    def _refusal(self, cause: str, install: str, folder: str) -> Refusal:
+    def _refusal(self, cause: str, install: str, *folders: str) -> Refusal:
         # Installing through a link would change the other checkout.
-        unlink = f"rm {folder} && " if os.path.islink(os.path.join(self.root, folder)) else ""
+        links = [folder for folder in folders if os.path.islink(os.path.join(self.root, folder))]
+        unlink = f"rm {shlex.join(links)} && " if links else ""
         return Refusal(
             "OTHER_CHECKOUT",
             f"{cause}, which is another checkout, so this check does not test your code."

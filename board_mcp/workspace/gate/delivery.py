@@ -19,9 +19,9 @@ from board_mcp.board.tracker import Tracker
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.files import signature, try_lock
-from board_mcp.workspace.gate.issuing import discard_ticket
+from board_mcp.workspace.gate.issuing import discard_ticket, tickets_for
 from board_mcp.workspace.gate.privacy import without_local_names
-from board_mcp.workspace.gate.tickets import Ticket, tickets_of
+from board_mcp.workspace.gate.tickets import Ticket
 from board_mcp.workspace.presence import Presence
 from board_mcp.workspace.workspace import Workspace
 
@@ -74,12 +74,7 @@ def _keep_delivering(ticket: Ticket, tracker: Tracker, presence: Presence, lock:
 @contextmanager
 def ending_ticket(workspace: Workspace, key: str) -> Iterator[None]:
     """Around the end of a claim: its last runs reach the card before, and its ticket is removed after."""
-    address = {"server": workspace.server, "target": workspace.target}
-    tickets = [
-        ticket
-        for ticket in tickets_of(workspace.machine.settings.home)
-        if ticket.terms["card"] == key and ticket.terms.get("board") == address
-    ]
+    tickets = tickets_for(workspace, key)
     for ticket in tickets:
         with suppress(Refusal):
             deliver(ticket, workspace.tracker)

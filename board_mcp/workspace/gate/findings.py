@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 
@@ -10,19 +11,15 @@ from board_mcp.board.gate.counts import counts_text, ran_no_tests, total_counts
 from board_mcp.board.gate.records import CheckResult, Finding, Run
 from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace.checkout.changes import changes_between
-from board_mcp.workspace.checkout.git import ask_git
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.identity import identity_of
+from board_mcp.workspace.checks.project import Project
 from board_mcp.workspace.gate import memory, profiles
 from board_mcp.workspace.gate.plans import Plan
+from board_mcp.workspace.inspection.languages import language_of
+from board_mcp.workspace.inspection.outline import Outline
 from board_mcp.workspace.workspace import Workspace
 
-# How a test begins in the usual frameworks, for `git grep -E`
-_A_TEST = (
-    r"^[[:space:]]*((async )?def test|func Test|#\[([a-z_]+::)?test|@Test|\[(Fact|Theory|Test)"
-    r"|(public )?function test|x?(it|test|specify)(\.[a-z]+)?[ (]+['\"`])"
-)
-_SOURCE = ("py", "[jt]s", "[cm][jt]s", "[jt]sx", "go", "rs", "java", "kt", "cs", "rb", "php")
 _STOPPED_BY_A_SIGNAL = (129, 130, 143)
 
 
@@ -77,7 +74,7 @@ def of_the_counts(
     earlier = memory.counts_on(workspace, start["fingerprint"]) if start else {}
     if ran_no_tests(checks):
         text = f"No test ran ({counts_text(checks)})."
-        if any(counts["passed"] for counts in earlier.values()) or _has_tests(code.root, start):
+        if any(counts["passed"] for counts in earlier.values()) or _had_tests(code, changes):
             yield _hold("no_tests", f"{text} The project had tests before this card.")
         else:
             yield _note("no_tests", text)
@@ -90,6 +87,8 @@ def of_the_counts(
     now = {name: check for name, check in now.items() if name in of_project}
     compared = [name for name in earlier if name in now]
     for name in compared:
+        if now[name].get("uncounted") == "broke off":  # noted with the runs
+            return
         if "tests" not in now[name] and earlier[name]["passed"]:
             before = count_of(earlier[name]["passed"], "test")
             yield _note(
@@ -107,7 +106,12 @@ def of_the_counts(
         yield _note("more_tests_skipped", text)
 
 
-def _has_tests(root: str, start: Code | None) -> bool:
-    commit = start["commit"] if start else "HEAD"
-    kinds = [f"*.{ending}" for ending in _SOURCE]
-    return commit.isalnum() and ask_git(root, "grep", "-qIE", "-e", _A_TEST, commit, "--", *kinds) is not None
+def _had_tests(code: Snapshot, changes: Changes) -> bool:
+    earlier = Project(code.root, code, changes)
+    for name in earlier.files("", ""):
+        language = language_of(name)
+        if language and re.search(language.test_file, name):
+            text = earlier.read(name).decode("utf-8-sig", "replace")
+            if Outline(name, text, language).tests:
+                return True
+    return False

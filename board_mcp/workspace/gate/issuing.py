@@ -10,7 +10,8 @@ from contextlib import suppress
 
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock, installation
-from board_mcp.workspace.gate.tickets import LIFETIME, PREFIX, Binding, Ticket, open_ticket
+from board_mcp.workspace.gate.tickets import LIFETIME, PREFIX, Binding, Ticket, open_ticket, tickets_of
+from board_mcp.workspace.workspace import Workspace
 
 _KEPT_AFTER_EXPIRY = 7 * clock.DAY  # a receipt waits in its ticket until the card's next gate call
 
@@ -23,6 +24,16 @@ def issue_ticket(terms: Binding) -> Ticket:
     with ticket.terms_file.edit() as content:
         content.update(terms, lines=lines, expiresAt=clock.now() + LIFETIME)
     return ticket
+
+
+def tickets_for(workspace: Workspace, key: str) -> list[Ticket]:
+    """A card's tickets on this machine, found without asking its board."""
+    address = {"server": workspace.server, "target": workspace.target}
+    return [
+        ticket
+        for ticket in tickets_of(workspace.machine.settings.home)
+        if (ticket.terms.get("card"), ticket.terms.get("board")) == (key, address)
+    ]
 
 
 def discard_ticket(ticket: Ticket | None) -> None:

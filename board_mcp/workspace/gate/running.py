@@ -29,6 +29,7 @@ _NOT_INSTALLED = re.compile(
     r"|command not found: (\S+)$"
     r"|^error: Failed to spawn: `(\S+)`"
 )
+_NO_NODE_PACKAGE = re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'")
 
 
 class Checked(NamedTuple):
@@ -47,10 +48,10 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
             status, log = executor.execute(words, root, LIFETIME / clock.SECOND, environment, reader.feed)
         refusal = checkouts.refusal(words)
     reading = reader.finish()
-    if refusal is None and status and (program := _missing_program(words, status, log, reading)):
+    if refusal is None and status and (program := _missing_program(words, root, status, log, reading)):
         message = (
             f"This check needs {program}, which is not installed for {root}."
-            " That is missing set-up, not a fault in the code: install it, then run the check again."
+            " Unless that name is a mistake, this is missing set-up: install it, then run the check again."
         )
         refusal = Refusal("SETUP_MISSING", message)
     result: CheckResult = {
@@ -70,7 +71,10 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
     return Checked(result, log, None)
 
 
-def _missing_program(words: Sequence[str], status: int, log: str, reading: Reading) -> str | None:
+def _missing_program(words: Sequence[str], root: str, status: int, log: str, reading: Reading) -> str | None:
+    package = _NO_NODE_PACKAGE.search(log)
+    if package and not os.path.isdir(f"{root}/node_modules"):
+        return package[1]
     if reading.counts and reading.counts["failed"]:  # the tests ran, and their output may quote anything
         return None
     if status == NOT_FOUND and log.startswith(f"{words[0]}: {os.strerror(2)}"):

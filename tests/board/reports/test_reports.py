@@ -4,7 +4,7 @@ import re
 import pytest
 
 from board_mcp.toolkit.system.jsontext import to_bytes
-from tests.support.agents import run_line
+from tests.support.agents import choose_checks, run_line
 
 
 def keys_in(group):
@@ -175,7 +175,7 @@ def test_each_triage_entry_is_settled_by_its_next_call(agent, start_agent, repo)
 
 
 def test_verification_counts_each_done_card_by_its_last_attempt(agent, tmp_path):
-    agent("setup_validation", commands=[{"executable": "test", "args": ["-e", "ok"]}])
+    choose_checks(agent.folder, ["test", "-e", "ok"])
     marker = tmp_path / "api/ok"
 
     def work(card, fails_first, method):
