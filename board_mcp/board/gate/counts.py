@@ -31,11 +31,11 @@ def ran_no_tests(checks: Sequence[CheckResult]) -> bool:
 
 
 def counts_text(checks: Sequence[CheckResult]) -> str:
-    """Such as "1,994 passed, 2 skipped". Empty where no test runner was heard."""
+    """Such as "1,994 passed, 2 skipped"."""
     total = total_counts(checks)
     is_incomplete = any(check.get("uncounted") for check in checks)
     if total is None:
-        return UNKNOWN if is_incomplete else ""
+        return UNKNOWN if checks else ""
     numbers = {"passed": total["passed"], "failed": total["failed"], "skipped": total["skipped"]}
     parts = [f"{number:,} {outcome}" for outcome, number in numbers.items() if number or outcome == "passed"]
     return ", ".join([*parts, "others uncounted"] if is_incomplete else parts)

@@ -59,7 +59,8 @@ def findings_markdown(findings: Sequence[Finding]) -> str:
 
 
 def _check(step: CheckResult) -> str:
-    return f"{_code(step['command'])} {counts_text([step])}"
+    is_a_test_run = "tests" in step or "uncounted" in step
+    return f"{_code(step['command'])} {counts_text([step]) if is_a_test_run else ''}"
 
 
 def _code_facts(record: CompletionRecord) -> dict[str, str | None]:

@@ -10,7 +10,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from board_mcp.board.code.content import Code
@@ -76,7 +76,7 @@ class Snapshot:
         self._unread: dict[bytes, bytes] = {}  # files to hash, with their mode where git has told it
         current_call().report_step("Reading the worktree")
         with start_git(root, *_STATUS) as status, start_git(root, *_LISTING) as listing:
-            index = output_of(listing)
+            index = self._index = output_of(listing)
             self._lines = index.split(b"\0")[:-1]
             doubtful = _DOUBTFUL.findall(b"\0" + index)
             self._read_status(output_of(status))
@@ -91,8 +91,8 @@ class Snapshot:
 
     def names(self, part: str = "") -> list[str]:
         """Each tracked or unignored file whose path has that part. A tracked one may have been deleted."""
-        wanted = part.encode()
-        tracked = b"\0".join([line.partition(b"\t")[2] for line in self._lines if wanted in line])
+        lines = self._lines_with(part.encode()) if part else self._lines
+        tracked = b"\0".join([line.partition(b"\t")[2] for line in lines])
         return [name for name in (*text_of(tracked).split("\0"), *self.untracked) if name and part in name]
 
     def extent(self) -> str:
@@ -241,6 +241,13 @@ class Snapshot:
         names = r"^(core\.(filemode|sparsecheckout)|extensions\.objectformat)$"
         report = ask_git(self.root, "config", "--get-regexp", names) or b""
         return dict(line.lower().partition(b" ")[::2] for line in report.splitlines())
+
+    def _lines_with(self, part: bytes) -> Iterator[bytes]:
+        """Searching the whole index at once is many times faster than searching each line."""
+        end = 0
+        while (found := self._index.find(part, end)) >= 0:
+            end = self._index.index(b"\0", found)
+            yield self._index[self._index.rfind(b"\0", 0, found) + 1 : end]
 
     def _place_of(self, path: bytes) -> int:
         low, high = 0, len(self._lines)

@@ -24,7 +24,11 @@ def _options(*, alone: str, with_value: str) -> str:
 
 
 _NODE = _options(alone="--test-only", with_value="--test-(?:name-pattern|skip-pattern|shard|rerun-failures)")
-_MAKE = r"(?<!\S)(?:--(?:dry-run|just-print|recon|ignore-errors|touch|question)|-?[BdeknirRstqw]*[nitq][BdeknirRstqw]*)(?!\S)"
+_MAKE_LETTERS = "[BdeknirRstqw]*"  # make hands its switches on as one word, such as `ni`
+_MAKE = (
+    r"(?<!\S)(?:--(?:dry-run|just-print|recon|ignore-errors|touch|question)"
+    rf"|-?{_MAKE_LETTERS}[nitq]{_MAKE_LETTERS})(?!\S)"
+)
 _MAVEN = _options(
     alone=r"-D(?:skipTests|skipITs|maven\.test\.[\w.]+)|-fn|--fail-never", with_value="-D(?:test|groups)"
 )
