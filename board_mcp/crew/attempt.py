@@ -24,9 +24,9 @@ from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.settings import variable_for
 from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import count_of, duration, shorten
+from board_mcp.workspace.change.releasing import release_card
 from board_mcp.workspace.checkout.git import git_environment
 from board_mcp.workspace.checkout.worktrees import read_bytes
-from board_mcp.workspace.change.releasing import release_card
 from board_mcp.workspace.gate.privacy import local_name_remover
 from board_mcp.workspace.git.start import Wish, start_card
 from board_mcp.workspace.machine import EMBEDDED, PLANE

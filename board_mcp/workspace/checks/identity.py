@@ -15,6 +15,7 @@ _SCRIPT = re.compile(r"^(?:npm|pnpm|yarn|bun) (?:run )?")
 _HARMLESS = re.compile(
     r" (?:-[qvx]+|--quiet|--verbose|--silent|--tb=\w+|-n ?(?:auto|\d+)|-race|-count=1|--locked|--all-targets)(?= |$)"
 )
+_MORE_THAN_A_CHAIN = re.compile(r"""[|;\n'"\\#]|(?<!&)&(?!&)|\b(?:cd|exit|exec|export)\b""")
 
 
 def identity_of(words: Sequence[str]) -> str:
@@ -25,12 +26,8 @@ def identity_of(words: Sequence[str]) -> str:
 
 
 def checks_in(words: Sequence[str]) -> set[str]:
-    """The command and, if it is a shell line that stops at its first failure, each command in that."""
-    found = {identity_of(words)}
-    if (
-        list(words[:2]) == ["sh", "-c"]
-        and len(words) == 3
-        and not re.search(r"""[|;\n'"\\]|\b(?:cd|exit|exec|export)\b""", words[2])
-    ):
-        found.update(identity_of(part.split()) for part in words[2].split("&&") if part.strip())
-    return found
+    """Each command of a shell line that stops at its first failure; otherwise the command as a whole."""
+    is_shell_line = list(words[:2]) == ["sh", "-c"] and len(words) == 3
+    if is_shell_line and words[2].strip() and not _MORE_THAN_A_CHAIN.search(words[2]):
+        return {identity_of(part.split()) for part in words[2].split("&&") if part.strip()}
+    return {identity_of(words)}

@@ -34,7 +34,10 @@ def _note(rule: str, text: str) -> Finding:
 def of_the_gate(workspace: Workspace, plan: Plan, code: Snapshot, changes: Changes) -> Iterator[Finding]:
     if plan.profile["author"] != "user":
         for line in profiles.missing_checks(workspace, plan.profile, code, changes)[:5]:
-            yield _hold("missing_check", f"The project's check `{line}` is missing from the gate.")
+            text = f"The project's check `{line}` is missing from the gate."
+            if plan.profile["author"] == "agent":
+                text += " An agent chose this gate; `validation setup` confirms it."
+            yield _hold("missing_check", text)
     if code.absent:
         absent = count_of(len(code.absent), "tracked file")
         yield _note("sparse_checkout", f"The checks ran in a sparse checkout, without {absent}.")

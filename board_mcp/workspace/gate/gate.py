@@ -288,7 +288,8 @@ def open_gate(caller: Workspace, card: str, agent: str, report: Report | None = 
     workspace.require_git()
     gate = Gate(workspace, caller.tracker, held)
     gate.collect()
-    refuse_if_unfinished(gate.code, may_be_merging=True)
+    if not is_running(held["claim"]):  # the files are in flux, and the run must stay stoppable
+        refuse_if_unfinished(gate.code, may_be_merging=True)
     return gate
 
 

@@ -145,8 +145,8 @@ def missing_checks(
         before = _declared_before(workspace, Project(root, code, changes))
         wanted += [command for command in before if command.get("purpose") not in purposes]
     present = {name for command in profile["commands"] for name in checks_in(words_of(command))}
-    missing = {identity_of(words_of(command)): command for command in wanted}
-    lines = [shlex.join(words_of(command)) for name, command in missing.items() if name not in present]
+    lacking = [words for words in map(words_of, wanted) if not checks_in(words) <= present]
+    lines = {identity_of(words): shlex.join(words) for words in lacking}.values()
     return [line.replace(python_for(root), "python") for line in lines]
 
 

@@ -65,7 +65,8 @@ def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
     if stop:
         return cast(Issued, server_runs.stop_checks(gate))
     if run or is_running(gate.held["claim"]):
-        return {**cast(Issued, server_runs.run_checks(gate, wait)), "skipped": gate.skipped}
+        answer = cast(Issued, server_runs.run_checks(gate, wait))
+        return answer if answer["status"] == "running" else {**answer, "skipped": gate.skipped}
     ticket = gate.current_ticket()
     if not gate.steps:
         advice = f"There are no checks{' for this change' if gate.skipped else ''}: call complete_card."

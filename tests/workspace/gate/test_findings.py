@@ -155,6 +155,13 @@ def test_a_check_that_the_cards_change_makes_undetectable_is_missed(agent, repo)
     assert "missing_check" in rules(completed(agent, repo, card), "held")
 
 
+def test_a_command_added_to_a_configured_line_misses_nothing(agent, repo):
+    configure(repo, "true && echo a").commit()
+    card = agent.claimed()
+    configure(repo, "true && echo a && echo b")
+    assert "missing_check" not in rules(completed(agent, repo, card), "held")
+
+
 def test_moving_the_tests_misses_nothing(agent, repo):
     card = agent.claimed()
     (repo.root / "tests").mkdir()
