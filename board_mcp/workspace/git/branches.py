@@ -37,6 +37,11 @@ def commit_of(root: str, ref: str) -> str:
     return answer_of(root, "rev-parse", "--quiet", "--verify", "--end-of-options", ref + "^{commit}")
 
 
+def tips_of_refs(root: str, *folders: str) -> dict[str, str]:
+    lines = text_of(run_git(root, "for-each-ref", "--format=%(refname) %(objectname)", *folders)).splitlines()
+    return {name: commit for name, _, commit in (line.partition(" ") for line in lines)}
+
+
 def is_ancestor(root: str, older: str, newer: str) -> bool:
     return ask_git(root, "merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
 

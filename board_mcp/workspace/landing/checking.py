@@ -41,7 +41,11 @@ class Unapproved(Exception):
 def lines_for(workspace: Workspace) -> tuple[list[str], list[str]]:
     """A checkout's set-up and checks, as the user is shown them: alike in every worktree."""
     profile = profiles.current_profile(workspace)
-    return list(map(shlex.join, setup_steps(workspace))), profiles.lines_of(profile) if profile else []
+    checks = [
+        ["python" if command.get("python") else command["executable"], *command["args"]]
+        for command in (profile["commands"] if profile else ())
+    ]
+    return list(map(shlex.join, setup_steps(workspace))), list(map(shlex.join, checks))
 
 
 class Checker:

@@ -22,6 +22,8 @@ from board_mcp.workspace.landing.watch import checkout_folder
 from board_mcp.workspace.workspace import Workspace
 
 LANDED_HEADS = "refs/board-mcp/landed"  # keeps the last head of each card
+# Moving the target lets git tidy up once; the commits before it need not.
+NO_UPKEEP = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")
 # What the user has set for merges of their own must not decide ours.
 PLAIN_MERGE = (
     "-c",
@@ -146,7 +148,7 @@ class LandingCheckout:
         """Where the merge has brought nothing new, the head stays."""
         parent = self.head
         self.keep_note("message", message)  # a pipe would be cut short by a kill
-        commit = ("commit", "--quiet", "--cleanup=whitespace", f"--file={self._git_dir}/message")
+        commit = (*NO_UPKEEP, "commit", "--quiet", "--cleanup=whitespace", f"--file={self._git_dir}/message")
         with start_git(self.root, *commit, seconds=branches.SLOW_GIT_SECONDS) as git:
             made = git.finish()
         if made.status:

@@ -40,17 +40,17 @@ def prune(main: Workspace, card: CardToLand) -> str:
         since = changes_between(root, card["code"], {"fingerprint": "", "commit": tip, "differences": {}})
         if tip != card["code"]["commit"] and (since is None or since.keys() - card["dirty"].keys()):
             raise _kept(branch, "it has commits that have not landed")
+    audit(main.machine.settings.home, "git_prune", card=card["key"], branch=branch, commit=tip)
     keep_heads(main, {card["key"]: tip})
-    return clear_away(main, card["key"], branch, tip, target)
+    return clear_away(main, card["key"], branch, tip, tip, target)
 
 
-def clear_away(main: Workspace, key: str, branch: str, head: str, target: str) -> str:
-    """Remove a branch that is still at `head`, which has landed and is kept, with its worktree.
+def clear_away(main: Workspace, key: str, branch: str, tip: str, head: str, target: str) -> str:
+    """Remove a branch whose `tip` is still `head`, which has landed and is kept, with its worktree.
 
     Returns the folder that was removed, if any. Refuses with WORKTREE_KEPT where there is more than has landed.
     """
     root = main.checkout.root
-    tip = branches.commit_of(root, f"refs/heads/{branch}")
     if not tip or branch == target or _is_long_lived(root, key, branch):
         return ""
     if tip != head and not branches.is_ancestor(root, tip, head):
@@ -92,7 +92,6 @@ def _refuse_if_in_use(main: Workspace, checkout: Checkout, branch: str) -> None:
 def _remove(main: Workspace, checkout: Checkout, branch: str) -> None:
     """Git itself refuses if a file is uncommitted."""
     machine, folder = main.machine, checkout.root
-    audit(machine.settings.home, "git_worktree_remove", branch=branch, folder=folder)
     remove = ("-c", "status.showUntrackedFiles=normal", "worktree", "remove")
     try:
         run_git(main.checkout.root, *remove, "--", folder, seconds=branches.SLOW_GIT_SECONDS)

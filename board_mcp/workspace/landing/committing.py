@@ -16,6 +16,7 @@ from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.commits import message_for
 from board_mcp.workspace.git.index import set_entries
+from board_mcp.workspace.landing.checkout import NO_UPKEEP
 from board_mcp.workspace.landing.entries import Consent, Entry, entry_id
 from board_mcp.workspace.landing.offers import Offer
 from board_mcp.workspace.workspace import Workspace
@@ -97,7 +98,7 @@ def _commit_on_its_branch(there: Workspace, code: Snapshot, offer: Offer, messag
     # A squash leaves this commit behind: the hooks and signing apply to the one that goes on the target.
     settings = _NO_HOOKS if offer.route["strategy"] == "squash" else ()
     with _message_file(message) as file:
-        commit = (*settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={file}")
+        commit = (*NO_UPKEEP, *settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={file}")
         if is_merging or len(offer.uncommitted) == len(code.uncommitted()):
             run_git(root, *commit, seconds=branches.SLOW_GIT_SECONDS)
         else:  # whatever else is staged stays staged

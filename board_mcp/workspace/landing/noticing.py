@@ -17,7 +17,7 @@ from board_mcp.board.code.landing_steps import (
 )
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import shorten
-from board_mcp.workspace.checkout.git import run_git, text_of
+from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.landing.entries import QueueFile, entry_id
@@ -85,14 +85,7 @@ class Look:
 
     def _tip(self, ref: str) -> str:
         if self._refs is None:
-            listing = (
-                "for-each-ref",
-                "--format=%(refname) %(objectname)",
-                "refs/heads",
-                "refs/remotes/origin",
-            )
-            lines = text_of(run_git(self.root, *listing)).splitlines()
-            self._refs = {name: commit for name, _, commit in (line.partition(" ") for line in lines)}
+            self._refs = branches.tips_of_refs(self.root, "refs/heads", "refs/remotes/origin")
         return self._refs.get(ref, "")
 
     def _target_of(self, card: Pending) -> str:

@@ -18,9 +18,9 @@ from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.landing.checking import lines_for
 from board_mcp.workspace.landing.entries import QueueFile
-from board_mcp.workspace.landing.settings import Route, main_workspace, route_of
+from board_mcp.workspace.landing.settings import Route, main_workspace
 from board_mcp.workspace.landing.target import checkout_of
-from board_mcp.workspace.workspace import Workspace
+from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 
 _MOST_NAMED = 30
 # Gives the files, each with its entry, that the other done cards in a card's checkout were completed with.
@@ -59,14 +59,18 @@ def refuse_unless_done(card: CardToLand) -> None:
         raise Refusal("NOTHING_TO_LAND", f"{key} was closed without the checks, so it has no completed code.")
 
 
-def examine(here: Workspace, card: CardToLand, others_work: OthersWork) -> Offer:
-    route = route_of(here, card)
-    root, target = here.checkout.root, route["target"]
-    if not branches.newest_commit_on(root, branches.check_branch_name(target or "?", "target")):
-        message = f"{card['key']} would land on {excerpt(target)}, and there is no commit on such a branch."
-        raise Refusal(
-            "BRANCH_NOT_FOUND", message + ' Name the branch as "land": {"target": …} in the configuration.'
+def refuse_unknown_target(here: Workspace, target: str) -> None:
+    if not target or not branches.newest_commit_on(
+        here.checkout.root, branches.check_branch_name(target, "target")
+    ):
+        message = (
+            f'There is no branch {excerpt(target)} to land on. See "target" under "land" in {CONFIG_FILE}.'
         )
+        raise Refusal("BRANCH_NOT_FOUND", message)
+
+
+def examine(here: Workspace, card: CardToLand, route: Route, others_work: OthersWork) -> Offer:
+    target = route["target"]
     there = _where_it_is(here, card)
     if there is None:
         code, parent, uncommitted = None, *_without_a_checkout(here, card)

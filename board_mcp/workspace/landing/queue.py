@@ -263,14 +263,16 @@ class Lander:
         main = self._main
         outcomes = self._queue.report_move(entries, move)
         keep_heads(main, {entry["key"]: entry["head"] for entry in entries})
+        tips = branches.tips_of_refs(main.checkout.root, "refs/heads")
         for entry in entries:
             outcome = outcomes[entry["id"]]
             outcome["warnings"] = list(warnings)
             if not entry["ownsBranch"] or "landing" not in outcome:  # the second: it has just been reopened
                 continue
             try:
-                target = entry["route"]["target"]
-                outcome["removed"] = clear_away(main, entry["key"], entry["branch"], entry["head"], target)
+                branch, target = entry["branch"], entry["route"]["target"]
+                tip = tips.get(f"refs/heads/{branch}", "")
+                outcome["removed"] = clear_away(main, entry["key"], branch, tip, entry["head"], target)
             except Refusal as refusal:
                 outcome["warnings"].append(refusal.message)
         self._queue.settle(outcomes, leave=True, move=None, green=list(move["commits"].values())[-1])

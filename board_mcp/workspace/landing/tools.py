@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Annotated, NamedTuple, cast
+from typing import Annotated, NamedTuple, TypeVar, cast
 
 from board_mcp.board.code.landing_steps import CardToLand, cards_to_land, pending_landings
 from board_mcp.board.vocabulary import CardRef
+from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import RARE, Effect, Limit, Markdown, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -17,12 +21,21 @@ from board_mcp.workspace.landing.checking import Checker, Verdict
 from board_mcp.workspace.landing.checkout import LandingCheckout
 from board_mcp.workspace.landing.committing import entry_for
 from board_mcp.workspace.landing.entries import Consent, Entry, Outcome, QueueFile, entry_id, news_of
-from board_mcp.workspace.landing.offers import Offer, examine, need_of, refuse_unless_done
-from board_mcp.workspace.landing.settings import Route, main_workspace
+from board_mcp.workspace.landing.offers import (
+    Offer,
+    examine,
+    need_of,
+    refuse_unknown_target,
+    refuse_unless_done,
+)
+from board_mcp.workspace.landing.settings import Route, main_workspace, route_of
 from board_mcp.workspace.landing.target import Target
 from board_mcp.workspace.landing.waiting import Turn, turn
 from board_mcp.workspace.landing.watch import watch
 from board_mcp.workspace.workspace import Workspace
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Landed(Outcome, total=False):
@@ -102,6 +115,7 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
     main = _repository_of(workspace, list(found.values()))
     request = Request(workspace, main, [], [], {}, list(found))
     queued = {entry["id"]: entry for entry in QueueFile(main).entries()}
+    check_target_name = cache(lambda target: refuse_unknown_target(main, target))
 
     @cache
     def done_in(worktree: str) -> list[CardToLand]:
@@ -114,18 +128,39 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
         others = (other for other in done_in(card["worktree"]) if other["key"] != card["key"])
         return {(name, after) for other in others for name, (_, after) in other["files"].items()}
 
-    for key, card in found.items():
-        try:
-            refuse_unless_done(card)
-            if entry := queued.get(entry_id(key, card["fingerprint"])):
-                request.queued.append(entry)
-            elif card["state"] == "landed":
-                request.answered[key] = {"key": key, "landing": card["landing"] or {}}
-            else:
-                request.offers.append(examine(main, card, others_work))
-        except Refusal as refusal:
-            request.answered[key] = {"key": key, "refusal": refusal.answer()}
+    def look_at(card: CardToLand) -> Offer | None:
+        refuse_unless_done(card)
+        if entry := queued.get(entry_id(card["key"], card["fingerprint"])):
+            request.queued.append(entry)
+        elif card["state"] == "landed":
+            request.answered[card["key"]] = {"key": card["key"], "landing": card["landing"] or {}}
+        else:
+            route = route_of(main, card)
+            check_target_name(route["target"])
+            return examine(main, card, route, others_work)
+        return None
+
+    for key, result in zip(found, _side_by_side(look_at, list(found.values()))):
+        if isinstance(result, Refusal):
+            request.answered[key] = {"key": key, "refusal": result.answer()}
+        elif result:
+            request.offers.append(result)
     return request
+
+
+def _side_by_side(act: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | Refusal]:
+    """Each waits for git in a worktree of its own."""
+    client = current_call().client
+
+    def attempt(item: Item) -> Result | Refusal:
+        try:
+            with Call(client):
+                return act(item)
+        except Refusal as refusal:
+            return refusal
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4) + 1) as pool:
+        return list(pool.map(attempt, items))
 
 
 def _repository_of(workspace: Workspace, cards: Sequence[CardToLand]) -> Workspace:
@@ -137,11 +172,17 @@ def _repository_of(workspace: Workspace, cards: Sequence[CardToLand]) -> Workspa
 def carry_out(request: Request, consent: Consent, seconds: float | None, message: str = "") -> list[Landed]:
     main, answers, entries = request.main, dict(request.answered), list(request.queued)
     queue = QueueFile(main)
-    for offer in request.offers:
-        try:
-            entries.append(entry_for(main, request.caller, offer, consent, message))
-        except Refusal as refusal:
-            answers[offer.card["key"]] = {"key": offer.card["key"], "refusal": refusal.answer()}
+
+    def commit(offer: Offer) -> Entry:
+        with worktree_locks[offer.card["worktree"]]:
+            return entry_for(main, request.caller, offer, consent, message)
+
+    worktree_locks = {offer.card["worktree"]: threading.Lock() for offer in request.offers}
+    for offer, result in zip(request.offers, _side_by_side(commit, request.offers)):
+        if isinstance(result, Refusal):
+            answers[offer.card["key"]] = {"key": offer.card["key"], "refusal": result.answer()}
+        else:
+            entries.append(result)
     if entries:
         queue.report(entries, {entry["id"]: news_of(entry, "queued") for entry in entries})
         queue.add(entries)

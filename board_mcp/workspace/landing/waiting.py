@@ -14,7 +14,7 @@ from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.system.files import open_private, try_lock
 from board_mcp.workspace.landing.entries import QueueFile
 from board_mcp.workspace.landing.queue import Lander
-from board_mcp.workspace.landing.watch import lock_path
+from board_mcp.workspace.landing.watch import is_lander_at_work, lock_path
 from board_mcp.workspace.workspace import Workspace
 
 _POLL_SECONDS = 0.02
@@ -40,7 +40,7 @@ class Turn:
     """One caller's lander."""
 
     def __init__(self, main: Workspace, entries: Collection[str]) -> None:
-        self.place = "Waiting for another landing in this repository"
+        self.place = "Waiting for another landing in this repository" if is_lander_at_work(main) else ""
         self._main, self._entries, self._client = main, entries, current_call().client
         self._failure: BaseException | None = None
         self._ended = threading.Event()
