@@ -149,7 +149,8 @@ def test_a_team_server_tells_sessions_without_their_machines(start_server, cli, 
         start_server(repo).claimed()
         team.sql("UPDATE claims SET seen_at = 0")
         (session,) = cli.json("sessions", "list", "--remote")["sessions"]
-        assert (session["user"], session["state"], session["card"]) == ("ana", "working", "API-1")
+        assert session["user"] == f"ana (test-{session['id'][:4]})"
+        assert (session["state"], session["card"]) == ("working", "API-1")
         assert (
             clock.timestamp(clock.now() - clock.HOUR) < session["heartbeatAt"] <= clock.timestamp(clock.now())
         )

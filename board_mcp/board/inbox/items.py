@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypedDict
 
 from board_mcp.board.cards.card import Card
@@ -38,7 +39,12 @@ class Item(TypedDict, total=False):
 
 class Found(NamedTuple):
     total: int
-    items: list[Item]  # the oldest, up to the limit that was asked for
+    items: Iterable[Item]  # oldest first, up to the limit; made only as far as they are read
+
+
+class Waiting(NamedTuple):
+    total: int
+    items: list[Item]
 
 
 def item(kind: Kind, card: Card | None, at: int, text: str, *command: str, name: object = "") -> Item:

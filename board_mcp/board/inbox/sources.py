@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from heapq import merge
+from itertools import islice
+from operator import itemgetter
 from typing import cast
 
-from board_mcp.board.cards.card import Card, load_cards, select_cards
-from board_mcp.board.claims.claim import claims_of, select_claims, stalled_claims
+from board_mcp.board.cards.card import Card, load_card, load_cards, select_cards
+from board_mcp.board.claims.claim import Claim, claims_of, select_claims, stalled_claims
 from board_mcp.board.inbox.conversation import reasons_for_return
 from board_mcp.board.inbox.holds import Hold, holds_of, in_brief
-from board_mcp.board.inbox.items import Found, Item, item
+from board_mcp.board.inbox.items import Found, Item, Waiting, item
 from board_mcp.board.inbox.landings import red_targets, unlanded_cards
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN
@@ -18,88 +21,94 @@ from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import count_of, shorten
 
-# The condition and the order of the index cards_in_inbox
-_IN_INBOX = f"c.board_id = ? AND c.closed = {OPEN} AND (c.blocked = 1 OR c.state = 'review')"
+# The condition, which takes the board and the blocked mark, and the order of the index cards_in_inbox
+_IN_INBOX = (
+    f"c.board_id = ? AND c.closed = {OPEN} AND (c.blocked = 1 OR c.state = 'review') AND c.blocked = ?"
+)
 _SINCE = "COALESCE(c.state_at, c.created_at)"
 
 
-def _of_open_cards(
-    board: Board, table: str, condition: str, limit: int
-) -> tuple[int, list[tuple[Row, Card]]]:
-    """How many rows of a table that has only what waits, and the oldest with their cards."""
-    source = f"FROM {table} t CROSS JOIN cards c WHERE t.board_id = ? AND c.id = t.card_id AND {condition}"
-    total = board.db.value(f"SELECT COUNT(*) {source}", board.id)
-    if not (total and limit):
-        return total, []
-    rows = board.db.rows(f"SELECT t.* {source} ORDER BY t.at, t.card_id LIMIT ?", board.id, limit)
-    return total, list(zip(rows, load_cards(board, [row["card_id"] for row in rows])))
-
-
 def _questions(board: Board, limit: int) -> Found:
-    total, asked = _of_open_cards(board, "questions", f"c.closed + 0 = {OPEN}", limit)
-    items = []
-    for row, card in asked:
-        listed = item("question", card, row["at"], row["question"], "answer", card.key, name=row["number"])
-        details = {"by": board.author(row), "number": row["number"], **json.loads(row["details"])}
-        items.append(cast(Item, {**listed, **details}))
-    return Found(total, items)
+    source = f"FROM questions q CROSS JOIN cards c WHERE q.board_id = ? AND c.id = q.card_id AND c.closed + 0 = {OPEN}"
+
+    def listed() -> Iterator[Item]:
+        query = f"SELECT q.* {source} ORDER BY q.at, q.card_id, q.number LIMIT ?"
+        for row in board.db.rows(query, board.id, limit):
+            card = load_card(board, row["card_id"])
+            asked = item("question", card, row["at"], row["question"], "answer", card.key, name=row["number"])
+            details = {"by": board.author(row), "number": row["number"], **json.loads(row["details"])}
+            yield cast(Item, {**asked, **details})
+
+    return Found(board.db.value(f"SELECT COUNT(*) {source}", board.id), listed())
 
 
 def _approvals(board: Board, limit: int) -> Found:
     query = "SELECT * FROM awaited_approvals WHERE board_id = ? AND expires_at > ? ORDER BY at, uid"
     rows = board.db.rows(query, board.id, board.now)
-    cards = load_cards(board, [row["card_id"] for row in rows[:limit] if row["card_id"]])
-    card_with_id = {card.id: card for card in cards}
-    items: list[Item] = []
-    for row in rows[:limit]:
-        text = (
-            f"It waits for {board.user_name(row['user_id'])} to allow {row['capability']} on their machine."
-        )
-        command = "approvals", "allow-once", row["uid"]
-        listed = item(
-            "approval", card_with_id.get(row["card_id"]), row["at"], text, *command, name=row["uid"]
-        )
-        listed.update({"by": board.author(row), "request": row["uid"]})
-        listed.update({"capability": row["capability"], "machine": row["machine"]})
-        items.append(listed)
-    return Found(len(rows), items)
+    return Found(len(rows), (_approval(board, row) for row in rows))
 
 
-def _waiting_cards(board: Board, limit: int, *, blocked: bool) -> tuple[int, list[Card]]:
-    where = f"WHERE {_IN_INBOX} AND c.blocked = ?"
-    total = int(board.db.value(f"SELECT SUM(count) FROM card_counts c {where}", board.id, int(blocked)) or 0)
-    if not (total and limit):
-        return total, []
-    return total, select_cards(
-        board, f"{where} ORDER BY {_SINCE}, c.id LIMIT ?", board.id, int(blocked), limit
+def _approval(board: Board, row: Row) -> Item:
+    card = load_card(board, row["card_id"]) if row["card_id"] else None
+    text = f"It waits for {board.user_name(row['user_id'])} to allow {row['capability']} on their machine."
+    return {
+        **item("approval", card, row["at"], text, "approvals", "allow-once", row["uid"], name=row["uid"]),
+        "by": board.author(row),
+        "request": row["uid"],
+        "capability": row["capability"],
+        "machine": row["machine"],
+    }
+
+
+def _count_cards(board: Board, *, blocked: bool) -> int:
+    query = f"SELECT SUM(count) FROM card_counts c WHERE {_IN_INBOX}"
+    return int(board.db.value(query, board.id, int(blocked)) or 0)
+
+
+def _oldest_cards(board: Board, limit: int, *, blocked: bool) -> list[Card]:
+    return select_cards(
+        board, f"WHERE {_IN_INBOX} ORDER BY {_SINCE}, c.id LIMIT ?", board.id, int(blocked), limit
     )
 
 
-def _reviews(board: Board, limit: int) -> Found:
-    """Cards in review, and held ones that were moved out of it and that no one works on."""
+def _since(card: Card) -> int:
+    return card.state_at or card.created_at
+
+
+def _in_review(board: Board, limit: int) -> Found:
     if board.is_mirror:  # the other system's own reviews are not this inbox's
         own = [claim.card_id for claim in select_claims(board, "") if claim.card_state == "review"]
-        cards = [card for card in load_cards(board, own) if not card.blocked]
-        total = len(cards)
-    else:
-        total, cards = _waiting_cards(board, limit, blocked=False)
-    put_aside = "t.sent_back = 0 AND c.blocked + 0 = 0 AND c.state IN ('todo', 'backlog')"
-    more, others = _of_open_cards(board, "holds", put_aside, limit)
-    cards += [card for _, card in others]
+        cards = sorted((card for card in load_cards(board, own) if not card.blocked), key=_since)
+        return Found(len(cards), _reviews_of(board, cards[:limit]))
+    total = _count_cards(board, blocked=False)
+    cards = _oldest_cards(board, limit, blocked=False) if total and limit else []
+    return Found(total, _reviews_of(board, cards))
+
+
+def _held_and_put_aside(board: Board, limit: int) -> Found:
+    """Held cards that were moved out of review, and that no one works on."""
+    ids = board.db.column(
+        "SELECT c.id FROM holds h CROSS JOIN cards c WHERE h.board_id = ? AND h.sent_back = 0 AND c.id = h.card_id"
+        f" AND c.blocked + 0 = 0 AND c.state IN ('todo', 'backlog') ORDER BY {_SINCE}, c.id",
+        board.id,
+    )
+    return Found(len(ids), _reviews_of(board, load_cards(board, ids[:limit])))
+
+
+def _reviews_of(board: Board, cards: list[Card]) -> Iterator[Item]:
     ids = [card.id for card in cards]
     holds, claims = holds_of(board, ids), claims_of(board, ids)
     query = "SELECT * FROM pull_requests WHERE card_id IN ({among}) AND state = 'open' AND head IS NOT NULL"
     pulls = {pull["card_id"]: pull for pull in board.db.rows_among(query, ids)}
-    items = []
     for card in cards:
-        items.append(_review(card, holds.get(card.id), pulls.get(card.id)))
+        listed = _review(card, holds.get(card.id), pulls.get(card.id))
         if claim := claims.get(card.id):
-            items[-1]["by"] = claim.holder_name
-    return Found(total + more, items)
+            listed["by"] = claim.holder_name
+        yield listed
 
 
 def _review(card: Card, hold: Hold | None, pull: Row | None) -> Item:
-    since = card.state_at or card.created_at
+    since = _since(card)
     if hold and not hold.was_sent_back:
         held = hold.record["held"]
         others = f" And {count_of(len(held) - 1, 'more hold')}." if held[1:] else ""
@@ -118,37 +127,43 @@ def _review(card: Card, hold: Hold | None, pull: Row | None) -> Item:
 
 
 def _stalled(board: Board, limit: int) -> Found:
+    """One that is also blocked is listed as that."""
     claims = stalled_claims(board)
-    cards = [card for card in load_cards(board, claims) if not card.blocked]
-    items: list[Item] = []
-    for card in cards[:limit]:
-        claim = claims[card.id]
-        text = "Its agent has gone. The next to start where it worked resumes it; or hand it back."
-        if claim.is_recalled:
-            reasons = reasons_for_return(board, card)
-            news = (
-                f"It was sent back: {shorten(reasons[-1]['text'], 200)}" if reasons else "It has its answer"
-            )
-            text = f"{news.rstrip('.')}. {text}"
-        listed = item("stalled", card, claim.seen_at or claim.claimed_at, text, "release", card.key)
-        items.append({**listed, "by": claim.holder_name})
-    return Found(len(cards), items)
+    query = "SELECT id FROM cards WHERE id IN ({among}) AND blocked + 0 = 1"
+    blocked = {row[0] for row in board.db.rows_among(query, claims)}
+    left = sorted((claim for claim in claims.values() if claim.card_id not in blocked), key=_last_seen)
+    return Found(len(left), (_stalled_card(board, claim) for claim in left))
+
+
+def _last_seen(claim: Claim) -> int:
+    return claim.seen_at or claim.claimed_at
+
+
+def _stalled_card(board: Board, claim: Claim) -> Item:
+    card = load_card(board, claim.card_id)
+    text = "Its agent has gone. The next to start where it worked resumes it; or hand it back."
+    if claim.is_recalled:
+        reasons = reasons_for_return(board, card)
+        news = f"It was sent back: {shorten(reasons[-1]['text'], 200)}" if reasons else "It has its answer"
+        text = f"{news.rstrip('.')}. {text}"
+    return {**item("stalled", card, _last_seen(claim), text, "release", card.key), "by": claim.holder_name}
 
 
 def _blocked(board: Board, limit: int) -> Found:
-    total, cards = _waiting_cards(board, limit, blocked=True)
-    items = []
-    for card in cards:
-        since, reason = card.state_at or card.created_at, shorten(card.blocked_reason or "", 500)
-        items.append(item("blocked", card, since, reason, "edit", card.key, "--blocked", ""))
-    return Found(total, items)
+    def listed() -> Iterator[Item]:
+        for card in _oldest_cards(board, limit, blocked=True):
+            reason = shorten(card.blocked_reason or "", 500)
+            yield item("blocked", card, _since(card), reason, "edit", card.key, "--blocked", "")
+
+    return Found(_count_cards(board, blocked=True), listed())
 
 
 # Each takes the most items to give. With 0 it only counts.
 SOURCES: list[Callable[[Board, int], Found]] = [
     _questions,
     _approvals,
-    _reviews,
+    _in_review,
+    _held_and_put_aside,
     _stalled,
     _blocked,
     unlanded_cards,
@@ -156,13 +171,14 @@ SOURCES: list[Callable[[Board, int], Found]] = [
 ]
 
 
-def waiting_for_a_person(board: Board, limit: int) -> Found:
+def waiting_for_a_person(board: Board, limit: int) -> Waiting:
     """Oldest first."""
     found = [source(board, limit) for source in SOURCES]
-    items = sorted(
-        (listed for some in found for listed in some.items), key=lambda listed: listed.pop("order")
-    )
-    return Found(sum(some.total for some in found), items[:limit])
+    in_order = merge(*(some.items for some in found if some.total), key=itemgetter("order"))
+    items = list(islice(in_order, limit))
+    for listed in items:
+        del listed["order"]
+    return Waiting(sum(some.total for some in found), items)
 
 
 def inbox_count(board: Board) -> int:

@@ -35,7 +35,7 @@ def test_a_held_card_stays_listed_when_it_is_put_aside_but_not_while_it_is_rewor
     assert listed(agent) == []
     agent("move_card", card=card, column="backlog")
     assert person.step(accept_card, card=card)["column"] == "Done"
-    assert listed(agent) == []
+    assert listed(agent) == [("landing", card)]
 
 
 def test_a_closed_or_deleted_cards_question_is_not_listed(agent):

@@ -22,9 +22,9 @@ def board(console: Console, arguments: Json) -> None:
     """Show the columns side by side."""
 
     def render(answer: Json) -> Iterator[Line]:
-        if "inbox" in answer:
-            yield from ([(f"Inbox {answer['inbox']:,}", "yellow"), (f"  {command_line('inbox')}", "dim")], [])
         yield from board_columns(answer["columns"], console.width or _WIDTH_WHEN_PIPED)
+        if "inbox" in answer:
+            yield [(f"Inbox {answer['inbox']:,}", "yellow")]
 
     def fetch() -> Json:
         answer = console.call("list_columns", arguments)
