@@ -39,6 +39,13 @@ class ChangedFile(_FileOptional):
     status: Name  # added, deleted, renamed or modified
 
 
+def as_text(file: ChangedFile) -> str:
+    renamed = f" from {file['from']}" if "from" in file else ""
+    counts = f", +{file['added']} -{file['removed']}" if "added" in file else ""
+    omitted = f" ({file['omitted']})" if "omitted" in file else ""
+    return f"{file['path']}: {file['status']}{renamed}{counts}{omitted}"
+
+
 @step(effect=Effect.READ)
 def shares_code(board: Board) -> bool:
     return bool(board.setting(SHARES_CODE))

@@ -18,7 +18,7 @@ from board_mcp.board.gate.removed_demands import removed_since
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
 from board_mcp.board.gate.steps import Closed, close
 from board_mcp.board.inbox.conversation import Question, approvals_of, questions_of
-from board_mcp.board.inbox.files import MOST_FILES, ChangedFile, files_of, has_patches
+from board_mcp.board.inbox.files import MOST_FILES, ChangedFile, as_text, files_of, has_patches
 from board_mcp.board.inbox.holds import Hold, as_completion, drop_hold, hold_on
 from board_mcp.board.inbox.sending_back import LineComment, send_back
 from board_mcp.board.transaction import Board
@@ -172,7 +172,8 @@ def review_card(
     if verdict is None:
         if text or comments:
             raise invalid("verdict", "is required with text or comments", candidates=["changes", "approve"])
-        return {**get_review(board, card), "next": next_call("get_card", card=target.key, diffPage=1)}
+        review = get_review(board, card)
+        return for_an_agent(review, review["files"])
     if target.state not in ("doing", "review", "done") and not hold_on(board, target):
         raise Refusal(
             "NOT_IN_REVIEW", f"{target.key} has no work to review.", next=next_call("get_card", card=card)
@@ -194,6 +195,11 @@ def review_card(
         "verdict": verdict,
         "note": "It stays held until a person accepts it." if is_held else None,
     }
+
+
+def for_an_agent(review: Review, files: Sequence[ChangedFile]) -> Json:
+    for_the_page = dict.fromkeys(("seen", "canAccept", "noCode", "worktreeId"))
+    return {**review, **for_the_page, "files": list(map(as_text, files))}
 
 
 def _is_author(board: Board, card: Card, site: Site) -> bool:

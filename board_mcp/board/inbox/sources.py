@@ -142,7 +142,9 @@ def _last_seen(claim: Claim) -> int:
 def _stalled_card(board: Board, claim: Claim) -> Item:
     card = load_card(board, claim.card_id)
     text = "Its agent has gone. The next to start where it worked resumes it; or hand it back."
-    if claim.is_recalled:
+    if not claim.label:  # a person's own claim
+        text = "No one has worked on it for hours. Go on with it, or hand it back."
+    elif claim.is_recalled:
         reasons = reasons_for_return(board, card)
         news = f"It was sent back: {shorten(reasons[-1]['text'], 200)}" if reasons else "It has its answer"
         text = f"{news.rstrip('.')}. {text}"

@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from board_mcp.board.gate.records import Finding
-from board_mcp.board.inbox.files import ChangedFile
+from board_mcp.board.inbox.files import ChangedFile, as_text
 from board_mcp.board.vocabulary import place_of
 from board_mcp.cli.cardview import completion_lines, criteria_section, finding_lines, question_lines, section
 from board_mcp.cli.style import Line, clip
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import count_of
-from board_mcp.workspace.inbox.diffs import as_text
 
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 _LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}

@@ -95,10 +95,3 @@ def files_with_patches(workspace: Workspace, review: Review) -> list[ChangedFile
     known = {file["path"]: file for file in files if "added" in file}
     # The board's line counts stand where this machine lacks the content.
     return [{**known.get(file["path"], file), **file} for file in made] or files
-
-
-def as_text(file: ChangedFile) -> str:
-    renamed = f" from {file['from']}" if "from" in file else ""
-    counts = f", +{file['added']} -{file['removed']}" if "added" in file else ""
-    omitted = f" ({file['omitted']})" if "omitted" in file else ""
-    return f"{file['path']}: {file['status']}{renamed}{counts}{omitted}"

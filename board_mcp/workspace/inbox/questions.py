@@ -12,10 +12,13 @@ from board_mcp.board.inbox.questions import Asked
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Limit, around
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.workspace.gate.gate import open_gate
+from board_mcp.workspace.gate.delivery import deliver
+from board_mcp.workspace.gate.issuing import tickets_for
+from board_mcp.workspace.machine import PLANE
 from board_mcp.workspace.workspace import Workspace
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
+_PAUSE_ON_PLANE = 15.0  # which allows 60 requests a minute
 
 
 @around(questions.ask_user)
@@ -25,12 +28,12 @@ def ask_user(
     **arguments: Any,
 ) -> Asked:
     card, agent = arguments["card"], arguments.get("agent", "")
-    _collect_runs(workspace, card, agent)
+    _deliver_runs(workspace, card)
     asked = workspace.tracker.run(questions.ask_user, **arguments)
     began, pause = time.monotonic(), _FIRST_PAUSE
     while asked.get("waiting") and (waited := time.monotonic() - began) < wait:
         current_call().report_progress(waited, wait, "Waiting for the answer")
-        time.sleep(min(pause, wait - waited))
+        time.sleep(min(_PAUSE_ON_PLANE if workspace.server.startswith(PLANE) else pause, wait - waited))
         pause = min(pause * 2, _LONGEST_PAUSE)
         if not workspace.tracker.run(questions.is_question_open, card=card, number=asked["number"]):
             return workspace.tracker.run(
@@ -39,11 +42,9 @@ def ask_user(
     return asked
 
 
-def _collect_runs(workspace: Workspace, card: str, agent: str) -> None:
-    """Whatever is wrong with the gate may be what the agent is about to ask."""
-    with suppress(Refusal):
-        machine = workspace.machine.id()
-        if workspace.tracker.run(details.get_card, card=card, fields=["validation"], machine=machine).get(
-            "ticket"
-        ):
-            open_gate(workspace, card, agent)
+def _deliver_runs(workspace: Workspace, card: str) -> None:
+    """One that has only just ended may not have reached the board."""
+    key = workspace.tracker.run(details.get_card, card=card, fields=["key"])["key"]
+    for ticket in tickets_for(workspace, key):
+        with suppress(Refusal):  # its claim has ended
+            deliver(ticket, workspace.tracker)

@@ -9,7 +9,7 @@ from board_mcp.board.code.steps import card_in_git
 from board_mcp.board.gate.records import Proof, Report
 from board_mcp.board.gate.steps import record_completion
 from board_mcp.board.inbox import reviews
-from board_mcp.board.inbox.files import keep_review_files
+from board_mcp.board.inbox.files import as_text, keep_review_files
 from board_mcp.toolkit.answers import MAX_BYTES
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json, around
@@ -19,7 +19,7 @@ from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace.change.whole import change_of
 from board_mcp.workspace.gate.gate import open_gate
-from board_mcp.workspace.inbox.diffs import as_text, changed_files, files_with_patches
+from board_mcp.workspace.inbox.diffs import changed_files, files_with_patches
 from board_mcp.workspace.inbox.sharing import may_have_code
 from board_mcp.workspace.workspace import Workspace
 
@@ -64,16 +64,13 @@ def after_move_to_review(workspace: Workspace, card: str, agent: str, reason: st
 
 @around(reviews.review_card)
 def review_card(workspace: Workspace, **arguments: Any) -> Json:
-    answer = workspace.tracker.run(reviews.review_card, site=workspace.site(), **arguments)
-    if "verdict" in answer:
-        return answer
-    files = files_with_patches(workspace, answer)  # type: ignore[arg-type]
-    hidden = dict.fromkeys(("seen", "canAccept", "noCode", "worktreeId"))
+    if any(arguments.get(name) for name in ("verdict", "text", "comments")):
+        return workspace.tracker.run(reviews.review_card, site=workspace.site(), **arguments)
+    review = workspace.tracker.run(reviews.get_review, card=arguments["card"])
     return {
-        **answer,
-        **hidden,
-        "files": list(map(as_text, files)),
-        "worktree": _root(workspace, answer["worktreeId"]),
+        **reviews.for_an_agent(review, files_with_patches(workspace, review)),
+        "worktree": _root(workspace, review["worktreeId"]),
+        "next": next_call("get_card", card=review["key"], diffPage=1),
     }
 
 
