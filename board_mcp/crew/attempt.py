@@ -182,7 +182,7 @@ class Attempt:
         for _ in range(_MOST_PAUSES):
             if cut_short := self._sit_out_pause():
                 return cut_short
-            session = reading.session if reading.tokens and self._terms.client.resumes else ""
+            session = reading.session if reading.has_acted and self._terms.client.resumes else ""
             reading.restart(resumed=bool(session))
             budget = self.budget and max(self.budget - (reading.cost or 0), 0.01)
             invocation = self._terms.invocation(
@@ -285,7 +285,8 @@ class Attempt:
             )
         if reading.trouble == "sign-in":
             return Ending("sign-in", f"is not signed in: {self._error()}")
-        why = overran or ("gave the card back" if standing == "released" else f"ended with status {status}")
+        ended = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+        why = overran or ("gave the card back" if standing == "released" else ended)
         why += f" ({self._error()})" if reading.error else ""
         why += (
             f", after it was denied {shorten(scrub('; '.join(reading.denied)), 300)}"

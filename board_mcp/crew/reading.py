@@ -52,6 +52,7 @@ class Reading:
             self._earlier_tokens += self.tokens.values()
             self._earlier_costs += [] if self.session_cost is None else [self.session_cost]
             self.tokens, self.session_cost = {}, None
+            self.has_acted = False  # so that its session is worth resuming
         self.trouble: Trouble | None = None
         self.resets_at: float | None = None
         self.error = ""
@@ -80,6 +81,7 @@ class Reading:
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 continue  # another version of the client; the line is shown as it is
             if shown is not None:
+                self.has_acted = self.has_acted or shown.startswith("> ") or "\n> " in shown
                 return shown
         return line
 
@@ -169,6 +171,8 @@ def read_codex(reading: Reading, event: Json) -> str | None:
         }
     elif kind == "turn.failed":  # an `error` event alone may be a mere warning
         return reading.fail(event["error"]["message"])
+    elif kind == "error":
+        return str(event["message"])
     elif kind == "item.completed":
         return _codex_item(reading, event["item"])
     elif kind not in ("turn.started", "item.started", "item.updated"):

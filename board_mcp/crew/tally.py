@@ -100,11 +100,13 @@ class Tally:
         if landing.get("state") == "landed":
             self.landed[key] = (landing.get("commit") or "")[:12]
             return " ".join([f"landed as {self.landed[key]}", *landed.get("warnings", ())]), "green"
-        problem = (
-            landed.get("refusal", {}).get("message") or landing.get("problem") or "It waits in the queue."
-        )
+        refusal = landed.get("refusal", {})
+        problem = refusal.get("message") or landing.get("problem") or "It waits in the queue."
+        if refusal.get("code") in ("LANDING_CONFLICT", "LANDING_FAILED"):
+            cause = problem.partition("did not land. ")[2].partition(" is now merged")[0].rpartition(". ")[0]
+            return f"goes back to an agent. {cause or problem}", "yellow"
         is_new, self._problems[key] = self._problems.get(key) != problem, problem
-        return (f"did not land: {problem}", "yellow") if is_new else None
+        return (f"has not landed. {problem}", "yellow") if is_new else None
 
     def summary(self, main: Workspace, scope: Scope, inbox: list[Row]) -> Summary:
         cards = _cards(main, [key for key in self.taken if key not in self.landed])

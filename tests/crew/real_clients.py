@@ -54,7 +54,7 @@ def main(client, programs, scratch):
         cli = Terminal([sys.executable, scratch / "board-mcp.pyz"], repo)
 
         def run():
-            options = ("--client", client, "--agents", "2", "--card-timeout", "45s")
+            options = ("--client", client, "--agents", "2", "--card-timeout", "20s")
             status, screen = cli.in_person("--json", "run", *options, typing="yes\n")
             print(screen)
             return status, json.loads(screen[screen.rindex("\n{") :])
@@ -64,8 +64,9 @@ def main(client, programs, scratch):
         status, summary = run()
         assert status == 3
         assert sorted(row["card"] for row in summary["landed"]) == ["API-1", "API-2", "API-3", "API-5"]
-        assert summary["denied"]["API-1"]
+        assert client == "codex" or summary["denied"]["API-1"]  # it has no event for what its sandbox refused
         assert cli.json("show", "2")["usage"]["attempts"] == 1
+        print([cli.json("show", card)["usage"] for card in "12"])
         cli("answer", "4", "Blue")
         assert run()[0] == 0
         cli("add", "stranger")

@@ -141,7 +141,7 @@ def main():
     misbehave()
     work()
     board = Server()
-    if ROLE == "ask" and "Blue" not in PROMPT.rpartition("answer")[2]:
+    if ROLE == "ask" and '"answer":"Blue"' not in PROMPT:
         board("ask_user", card=KEY, question="Which colour?")
     else:
         for line in board("validate", card=KEY).get("commands", ()):

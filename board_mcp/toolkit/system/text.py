@@ -37,10 +37,9 @@ def count_of(number: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    minutes = round(seconds) // 60
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {round(seconds) % 60} s" if minutes else f"{round(seconds)} s"
+    minutes, rest = divmod(round(seconds), 60)
+    parts = {"h": minutes // 60, "min": minutes % 60, "s": rest if minutes < 60 else 0}
+    return " ".join(f"{amount} {unit}" for unit, amount in parts.items() if amount) or "0 s"
 
 
 def nearest(wanted: str, names: Iterable[str], at_least: float = 0) -> list[str]:
