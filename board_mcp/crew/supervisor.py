@@ -96,6 +96,7 @@ class Crew:
     def work(self, show: Callable[[list[News]], None]) -> None:
         self._transcripts.sweep()
         try:
+            self._begin_landing(self.terms.landings_cut_short())
             while self._turn():
                 show(self._take_news())
                 is_idle = not self.attempts and not self.landing
@@ -265,7 +266,10 @@ class Crew:
         in_use = {lease["card"] for lease in leases(self._main.machine.settings.home)}
         due = [key for key in due if key not in in_use]
         self._landing_tried.update({key: (done[key], time.monotonic()) for key in due})
-        if keys := [key for key in waiting_cards(self._main) if key in due]:
+        self._begin_landing([key for key in waiting_cards(self._main) if key in due] if due else [])
+
+    def _begin_landing(self, keys: list[str]) -> None:
+        if keys:
             call = Call(LABEL)
             self.landing.update(dict.fromkeys(keys, call))
             threading.Thread(target=self._landing, args=(keys, call), daemon=True).start()
@@ -288,7 +292,7 @@ class Crew:
         elif not self._is_stopping:
             self._went_wrong(", ".join(keys), outcome)
             for key in () if self.halt else keys:
-                del self._landing_tried[key]
+                self._landing_tried.pop(key, None)
 
     def _heed_interruption(self) -> None:
         if self.interruptions > 1:

@@ -20,6 +20,7 @@ from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.landing.checking import lines_for
+from board_mcp.workspace.landing.entries import QueueFile
 from board_mcp.workspace.landing.settings import Route, configured_route, usual_target
 from board_mcp.workspace.landing.tools import check_target
 from board_mcp.workspace.workspace import Workspace
@@ -74,6 +75,15 @@ class Terms:
 
     def site(self) -> Site:
         return {**self.main.site(), "worktree": f"{self.main.clone.id}/"}
+
+    def landings_cut_short(self) -> list[str]:
+        """The board may know such a card as landed, while its worktree is still to be cleared away."""
+        entries = QueueFile(self.main).unsettled()
+        return [
+            entry["key"]
+            for entry in entries
+            if (entry["consent"], entry["board"]) == ("run", self.main.target)
+        ]
 
     def setup_in(self, worktree: Workspace) -> list[list[str]]:
         """An agent can edit its worktree's configuration, so a set-up from there is not what was agreed to."""

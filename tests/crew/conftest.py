@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.terminal import Terminal
+
 SCRIPTED_AGENT = Path(__file__).with_name("scripted_agent.py")
 
 
@@ -35,6 +37,9 @@ class Runs:
         self.cli, self.notes, self._stack = cli, notes, stack
         self.command = [sys.executable, "-S", SCRIPTED_AGENT, notes, *cli.program]
         self.options = []
+
+    def on_another_machine(self, clone):
+        return Runs(Terminal([*self.cli.program, "--home", f"{clone}-state"], clone), self.notes, self._stack)
 
     def agree(self, *options, command=None):
         """While no card is ready, so that nothing starts yet."""

@@ -24,7 +24,13 @@ silent = threading.Event()
 class Server:
     def __init__(self):
         shown = {name: os.environ[name] for name in ("HOME", "PATH", "TMPDIR")}
-        shown.update({name: value for name, value in os.environ.items() if name.startswith("BOARD_MCP_API")})
+        shown.update(
+            {
+                name: value
+                for name, value in os.environ.items()
+                if name.startswith(("BOARD_MCP_API", "GITHUB"))
+            }
+        )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen(PROGRAM, env=shown, text=True, bufsize=1, **pipes)
         self.request(
@@ -121,6 +127,8 @@ def work():
         Path("test_use.py").write_text(USING_TEST + "        self.assertEqual(lib.old(), 1)\n")
     elif ROLE == "delete":
         Path("test_app.py").unlink(missing_ok=True)
+    elif ROLE == "meet":
+        meet(*DETAILS)
     elif ROLE == "wait":
         meet(f"at-work-{KEY}", "go-on")
     elif ROLE == "sleep":
@@ -146,7 +154,11 @@ def main():
     else:
         for line in board("validate", card=KEY).get("commands", ()):
             subprocess.run(line, shell=True, check=True)
-        board("complete_card", card=KEY, agent="a name of its own", **REPORT)
+        if "submit_work" in PROMPT:
+            board("commit_card", card=KEY, plan=board("commit_card", card=KEY)["plan"])
+            board("submit_work", card=KEY, **REPORT)
+        else:
+            board("complete_card", card=KEY, agent="a name of its own", **REPORT)
     result()
 
 

@@ -1,3 +1,4 @@
+import json
 import signal
 import sys
 from datetime import datetime
@@ -6,7 +7,11 @@ import pytest
 
 from board_mcp.cli.commands.crew.limits import limits_from, moment
 from board_mcp.toolkit.errors import Refusal
+from tests.board.monitor.conftest import app  # noqa: F401
+from tests.board.monitor.events import error
+from tests.connectors.github.conftest import github  # noqa: F401
 from tests.crew.conftest import processes_in, wait_until
+from tests.support.team import Team
 
 
 def cards_in(summary, section):
@@ -120,18 +125,48 @@ def test_taking_a_card_stops_its_agent_and_a_signal_stops_the_others(runs, agent
     assert processes_in(tmp_path / "api.worktrees") == []
 
 
-def test_two_runs_share_the_work(runs, agent):
-    runs.agree()
-    pair = [agent.add("text ours theirs"), agent.add("rename")]
-    (
-        (runs.notes / "use").symlink_to("ours"),
-        (runs.notes / "theirs").symlink_to("rename"),
-    )  # each waits for the other
-    last = agent.add("plain", dependsOn=pair)
-    summaries = [runs.finish(process) for process in (runs.start(), runs.start())]
+def test_two_machines_share_the_work_through_a_team_server(runs, repo, start_agent, tmp_path, monkeypatch):
+    origin = (
+        repo.write("board-mcp.config.json", '{"land": {"push": true}}')
+        .commit()
+        .clone_to(tmp_path / "o", "--bare")
+    )
+    with Team(tmp_path / "team") as team:
+        monkeypatch.setenv("BOARD_MCP_API_URL", team.url)
+        monkeypatch.setenv("BOARD_MCP_API_KEY", team.add_user("ada"))
+        here, there = (runs.on_another_machine(origin.clone_to(tmp_path / name / "api")) for name in "ab")
+        agent = start_agent(here.cli.folder)
+        agent("create_board", name="Shop")
+        agent("select_board", board="Shop")
+        for machine in (here, there):
+            machine.cli("workspace", "link", "--board", "Shop", "--yes")
+            machine.agree()
+        pair = [agent.add("meet one two"), agent.add("meet two one")]
+        last = agent.add("plain", dependsOn=pair)
+        summaries = [runs.finish(process) for process in (here.start(), there.start())]
     assert [summary["status"] for summary in summaries] == [0, 0]
     assert [runs.starts(card) for card in (*pair, last)] == [1, 1, 1]
-    assert agent("get_card", card=last)["landing"]["state"] == "landed"
+    assert origin.git("show", f"main:{last}.txt") == '{"missing": []}'
+
+
+def test_submit_opens_a_pull_request_and_lands_nothing(runs, agent, repo, github):  # noqa: F811
+    runs.agree("--submit")
+    card, before = agent.add("plain"), repo.git("rev-parse", "main")
+    summary = runs.finish()
+    assert (summary["status"], cards_in(summary, "waiting")) == (3, [card])
+    assert agent("get_card", card=card)["pullRequests"][0]["state"] == "open"
+    assert repo.git("rev-parse", "main") == before
+
+
+def test_a_card_from_a_production_error_waits_until_a_person_has_moved_it(cli, agent, app):  # noqa: F811
+    app.send(error())
+    card = agent("monitor_create_card_from_error", error="E-1")["key"]
+    agent("move_card", card=card, column="todo")
+    passed_over = cli.run("--json", "run", "--", "true")
+    assert (passed_over.returncode, cards_in(json.loads(passed_over.stdout), "waiting")) == (3, [card])
+    agent("move_card", card=card, column="backlog")
+    cli.in_person("move", card, "todo")
+    assert cli.json("run", "--dry-run", "--", "true")["order"][0]["key"] == card
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,7 @@ def attempt_standing(board: Board, card: CardRef, number: Amount) -> Standing:
         return "lost" if target.ground == "override" else "handed-in"
     if claim and claim.in_this_process and not target.blocked:
         return "asking" if claim.is_asking else "working"
-    began = attempts_on(board, target)[number - 1]["at"]
+    began = next((row["at"] for row in attempts_on(board, target) if row["number"] == number), board.now)
     released_by = board.db.value(
         "SELECT agent FROM events WHERE card_id = ? AND at >= ? AND to_state IS NOT NULL ORDER BY id DESC LIMIT 1",
         *(target.id, began),

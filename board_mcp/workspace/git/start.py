@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from typing import Annotated, NamedTuple
 
 from board_mcp.board.boards import summarize_board
@@ -29,6 +30,8 @@ from board_mcp.workspace.machine import PLANE
 from board_mcp.workspace.workspace import Folder, Workspace
 from board_mcp.workspace.worktrees.furnishing import furnish
 from board_mcp.workspace.worktrees.setup import add_setup
+
+_MAKING_SECONDS = 40
 
 
 @tool(
@@ -143,6 +146,7 @@ class Start:
         checkouts = worktrees(self.here.checkout).values() if self.exists else [self.here.checkout]
         for checkout in checkouts:
             if branches.current_branch(checkout.root) == self.name:
+                _wait_until_made(checkout)
                 self.folder, self.is_checked_out = checkout.root, True
                 return
         if not in_worktree:
@@ -228,6 +232,19 @@ class Start:
 
     def _git(self, *arguments: str) -> None:
         run_git(self.root, *arguments, seconds=branches.SLOW_GIT_SECONDS)
+
+
+def _wait_until_made(checkout: Checkout) -> None:
+    """git goes on making a worktree when its caller is killed. It locks it meanwhile, and writes the index last."""
+    deadline = time.monotonic() + _MAKING_SECONDS
+    while os.path.exists(checkout.own_path("locked")) and not os.path.exists(checkout.own_path("index")):
+        if time.monotonic() > deadline:
+            raise Refusal(
+                "WORKTREE_BROKEN",
+                f"git has not finished making {checkout.root}. If it no longer runs, remove that with"
+                " `git worktree remove -f -f`.",
+            )
+        time.sleep(0.05)
 
 
 def _on_the_same_board(here: Workspace, folder: str) -> Workspace:

@@ -56,7 +56,7 @@ class TeamServer:
         if len(body) > (limit := BULK_BYTES if is_bulk else MOST_BYTES):
             raise Refusal("TOO_LARGE", f"This is {len(body):,} bytes; a team server takes {limit:,} at once.")
         headers = {**self.account.authorization(), "Content-Type": "application/json"}
-        if writing and session:
+        if writing and session and session == self.machine.presence.session_id:  # not one that is lent
             self._start_heartbeats(session)
         self._report_ended()
         http, path = (self._bulk, "/api/call?bulk=1") if is_bulk else (self._usual, "/api/call")

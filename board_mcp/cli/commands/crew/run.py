@@ -79,7 +79,8 @@ def run(console: Console, arguments: Json) -> int:
     terms.refuse_if_denied()
     terms.require_program()
     outlook = terms.main.tracker.run(crew_outlook, site=terms.site(), scope=scope, limit=100)
-    if outlook["startable"] or outlook["toLand"] or outlook["isMoving"] or arguments.get("watch"):
+    has_work = outlook["startable"] or outlook["toLand"] or outlook["isMoving"] or terms.landings_cut_short()
+    if has_work or arguments.get("watch"):
         _get_consent(console, terms, remember=arguments.get("remember", False))
         terms.require_start()
         if not arguments.get("allowRed"):

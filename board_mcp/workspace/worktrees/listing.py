@@ -1,0 +1,48 @@
+"""The worktrees that were made for cards, and clearing away those whose work has landed."""
+
+from __future__ import annotations
+
+from board_mcp.board.claims.worktrees import CardOnBranch, cards_on_branches
+from board_mcp.board.code.landing_steps import CardToLand, cards_to_land
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.checkout.worktrees import branch_in, worktrees
+from board_mcp.workspace.landing import cleanup
+from board_mcp.workspace.landing.noticing import notice
+from board_mcp.workspace.workspace import Workspace
+from board_mcp.workspace.worktrees.leases import leases
+
+
+class CardsWorktree(CardOnBranch):
+    folder: str
+    kept: str | None  # why `prune` left it
+
+
+def cards_worktrees(main: Workspace) -> list[CardsWorktree]:
+    folders = {branch_in(each): each.root for each in worktrees(main.checkout).values() if each.worktree}
+    cards = main.tracker.run(cards_on_branches, branches=list(filter(None, folders)))
+    return [{**card, "folder": folders[card["branch"]], "kept": None} for card in cards]
+
+
+def prune_worktrees(main: Workspace) -> list[CardsWorktree]:
+    """Returns them all. Those that are still there have `kept`."""
+    notice(main)  # a person may have merged some by hand
+    found = cards_worktrees(main)
+    lent = {lease["root"] for lease in leases(main.machine.settings.home)}
+    for worktree in found:
+        try:
+            if worktree["state"] != "landed":
+                worktree["kept"] = "Its work has not landed."
+            elif worktree["folder"] in lent:
+                worktree["kept"] = "An agent is still there."
+            elif not cleanup.prune(main, _landed_from(main, worktree)):
+                worktree["kept"] = "Others may use its branch."
+        except Refusal as refusal:
+            worktree["kept"] = refusal.message
+    return found
+
+
+def _landed_from(main: Workspace, worktree: CardsWorktree) -> CardToLand:
+    card = main.tracker.run(cards_to_land, cards=[worktree["card"]])[0]
+    if card["branch"] != worktree["branch"]:
+        raise Refusal("WORKTREE_KEPT", "The card was completed on another branch.")
+    return card
