@@ -30,6 +30,10 @@ def main(archive: str | None = None) -> int:
             words = ["http", *words[0].split("=")[1:], *words[1:]]
         elif not words and settings.text("http-port"):
             words = ["http"]
+        if words[:1] == ["hook"] and words[-1].isdecimal() and len(words) == 3:  # as `setup` registers it
+            from board_mcp.cli.hook import run_hook
+
+            return run_hook(settings, *words[1:])
         if words:
             from board_mcp.cli.main import run_command
 

@@ -105,6 +105,7 @@ GROUPS: dict[str, dict[str, str]] = {
     },
     "This program": {
         "setup": "--client codex",
+        "hook": "claude-code",
         "doctor": "",
         "demo": "",
         "update": "--check",

@@ -59,6 +59,15 @@ class Presence:
         except FileNotFoundError:
             return False
 
+    def started_by(self, process: str) -> list[str]:
+        """The running sessions whose server is a child of this process."""
+        found = []
+        for name in os.listdir(self._folder) if os.path.isdir(self._folder) else ():
+            with suppress(FileNotFoundError), open(os.path.join(self._folder, name), "rb") as file:
+                if file.read() == process.encode() and self.is_running(name):
+                    found.append(name)
+        return found
+
     def leave(self) -> None:
         with self._announcing:
             if self._descriptor is not None:
@@ -71,6 +80,8 @@ class Presence:
                 require_locks(os.path.dirname(self._folder))
                 self._descriptor = open_private(os.path.join(self._folder, session_id))
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+                with suppress(OSError):  # on a full disk, hooks are merely in doubt
+                    os.write(self._descriptor, str(os.getppid()).encode())
                 self._sweep()
 
     def _sweep(self) -> None:

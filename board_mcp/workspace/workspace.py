@@ -60,6 +60,14 @@ class Workspace:
         )
 
     @property
+    def is_unknown(self) -> bool:
+        """Whether nothing leads from here to a board, which is told without opening a store."""
+        if self.server != EMBEDDED or self.target["source"] not in ("repository", "none"):
+            return False
+        clones = self.machine.file("workspaces.json").read().get("clones", {})
+        return not any(clone["project"] == self.target.get("project") for clone in clones.values())
+
+    @property
     def worktree_id(self) -> str:
         return f"{self.clone.id}/{self.checkout.worktree}"
 

@@ -39,16 +39,22 @@ class ClientFile(ABC):
         )
         return self.fault or self._loss or ("it is read-only" if is_locked else "")
 
+    def problem(self, name: str) -> str:
+        """The obstacle, as a sentence."""
+        if self.fault:
+            return f"{self.path} cannot be read: {self.fault}"
+        obstacle = self.obstacle(name)
+        return obstacle and f"{self.path} cannot be rewritten without loss: {obstacle}"
+
     def back_up(self) -> None:
-        if self.path.exists():
-            replace_file(self.backup, self.path.read_bytes())
+        """As it was first read, since two changes may be made to one file."""
+        if self.had_content:
+            replace_file(self.backup, self._saved.encode())
 
     def save(self, name: str, entry: Json | None) -> None:
         """Set the entry's fields, or remove it. A link, the mode, a BOM and the line ends stay."""
         if self.obstacle(name):
-            raise Refusal(
-                "FILE_DAMAGED", f"{self.path} cannot be rewritten without loss: {self.obstacle(name)}"
-            )
+            raise Refusal("FILE_DAMAGED", self.problem(name))
         text = self._changed(name, entry).replace("\n", "\r\n" if "\r\n" in self._saved else "\n")
         target = self.path.resolve()
         mode = target.stat().st_mode if target.exists() else 0o600
@@ -103,13 +109,13 @@ class JsonClientFile(ClientFile):
         return float(spelled)
 
     def _changed(self, name: str, entry: Json | None) -> str:
+        return json.dumps(self._with(name, entry), indent=self._indent, ensure_ascii=False) + "\n"
+
+    def _with(self, name: str, entry: Json | None) -> Json:
         entries = {**self.entries, name: entry and {**self.entries.get(name, {}), **entry}}
         if entry is None:
             del entries[name]
-        return (
-            json.dumps({**self._content, self.section: entries}, indent=self._indent, ensure_ascii=False)
-            + "\n"
-        )
+        return {**self._content, self.section: entries}
 
 
 _STRING = r'"""(?:[^\\]|\\[\s\S])*?"{3,5}|' + rf"'''[\s\S]*?'{{3,5}}|{_QUOTED}|'[^'\n]*'"

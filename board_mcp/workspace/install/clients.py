@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -41,7 +42,7 @@ class Client(NamedTuple):
     note: str = ""
     variables_key: str = ""  # where a client that clears the environment takes the names to keep
 
-    def path(self) -> Path:
+    def path(self, files: str = "") -> Path:
         home = Path.home()
         config = os.environ.get("XDG_CONFIG_HOME") or home / ".config"
         folders = {
@@ -49,11 +50,12 @@ class Client(NamedTuple):
             "config": config,
             "apps": home / "Library/Application Support" if sys.platform == "darwin" else config,
             "claude": os.environ.get("CLAUDE_CONFIG_DIR") or home,
+            "claude_folder": os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude",
             "codex": os.environ.get("CODEX_HOME") or home / ".codex",
             "gemini": os.environ.get("GEMINI_CLI_HOME") or home,
             "copilot": os.environ.get("COPILOT_HOME") or home / ".copilot",
         }
-        paths = [Path(file.format(**folders)).absolute() for file in self.files.split()]
+        paths = [Path(file.format(**folders)).absolute() for file in (files or self.files).split()]
         return next((path for path in paths if path.exists()), paths[0])
 
     def is_installed(self) -> bool:
@@ -146,11 +148,38 @@ def is_ours(entry: object) -> bool:
     )
 
 
-class Change:
-    """What it takes to bring one client to the wanted state. Making one only reads."""
+class Change(ABC):
+    """What it takes to bring one of a client's files to the wanted state. Planning one only reads."""
 
+    client: Client
+    file: ClientFile
+    name: str
+    removes: bool
+    action: str  # add, update, remove or none
+    entry: Json
+    words: list[str]
+    old_words: list[str]
+    commands: list[list[str]]  # the client's own, if they make the change
+    note: str
+    problem: str
+
+    def make(self) -> None:
+        """Or leave the reason in `problem`."""
+        try:
+            self.file.back_up()
+            self._write()
+        except Refusal as refusal:
+            self.problem = refusal.message
+        except OSError as error:
+            self.problem = f"{error.filename or self.file.path}: {error.strerror}"
+
+    @abstractmethod
+    def _write(self) -> None: ...
+
+
+class ServerChange(Change):
     def __init__(self, client: Client, name: str, options: Mapping[str, str], *, remove: bool) -> None:
-        self.client, self.file, self.removes = client, client.file(), remove
+        self.client, self.file, self.removes, self.note = client, client.file(), remove, client.note
         ours = [key for key, entry in self.file.entries.items() if is_ours(entry)]
         self.name = name or (ours[0] if len(ours) == 1 else DEFAULT_NAME)
         old = self.file.entries.get(self.name)
@@ -162,10 +191,10 @@ class Change:
             named = (old or {}).get(client.variables_key, [])
             self.entry[client.variables_key] = list(dict.fromkeys([*named, *_VARIABLES]))
             lacks_variables = self.entry[client.variables_key] != named and not remove
-        self.commands: list[list[str]] = []
+        self.commands = []
         self.problem = ""
         if self.file.fault:
-            self.problem = f"{self.file.path} cannot be read: {self.file.fault}"
+            self.problem = self.file.problem(self.name)
         elif old is not None and self.name not in ours and not remove:
             self.problem = f"another server is named {self.name}; choose a name with --name"
         self.action = "remove" if remove else "update" if self.old_words else "add"
@@ -173,10 +202,7 @@ class Change:
             self.action = "none"
         elif not self.problem:
             self.commands = self._own_commands(old or {})
-            if self.file.obstacle(self.name) and not self.commands:
-                self.problem = (
-                    f"{self.file.path} cannot be rewritten without loss: {self.file.obstacle(self.name)}"
-                )
+            self.problem = "" if self.commands else self.file.problem(self.name)
 
     def _own_commands(self, old: Json) -> list[list[str]]:
         """None where they would drop what the user has added to the entry, such as its `env`."""
@@ -200,18 +226,11 @@ class Change:
             if form
         ]
 
-    def make(self) -> None:
-        """Or leave the reason in `problem`."""
-        try:
-            self.file.back_up()
-            if self.commands:
-                self._run_commands()
-            else:
-                self.client.file().save(self.name, None if self.removes else self.entry)
-        except Refusal as refusal:
-            self.problem = refusal.message
-        except OSError as error:
-            self.problem = f"{error.filename or self.file.path}: {error.strerror}"
+    def _write(self) -> None:
+        if self.commands:
+            self._run_commands()
+        else:
+            self.client.file().save(self.name, None if self.removes else self.entry)
 
     def _run_commands(self) -> None:
         # In an empty folder, so that a client with another default scope writes into no project.

@@ -11,6 +11,7 @@ from getpass import getpass
 from board_mcp.board.names import choose
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
+from board_mcp.cli.hook import run_hook
 from board_mcp.cli.style import Line
 from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.catalog import Catalog
@@ -19,7 +20,8 @@ from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.instructions import INSTRUCTIONS
 from board_mcp.toolkit.settings import OPTIONS, Settings
 from board_mcp.toolkit.system.installation import command_line
-from board_mcp.workspace.install.clients import CLIENTS, DEFAULT_NAME, Change, Client
+from board_mcp.workspace.install.clients import CLIENTS, DEFAULT_NAME, Change, Client, ServerChange
+from board_mcp.workspace.install.hooks import LAYOUTS, HookChange
 from board_mcp.workspace.team.accounts import auth_setup
 
 _NAMES = ", ".join(client.name for client in CLIENTS)
@@ -41,6 +43,7 @@ _HEADLINES = {  # planned, and done
         },
         "name": text(f"the server's name in the client; default {DEFAULT_NAME}"),
         "key": text("an API key for the team server at --api-url, stored privately; - reads it from stdin"),
+        "hooks": switch("also add hooks that keep an agent on its card; with --remove, take out only those"),
         "dryRun": switch("only show what would change"),
         "print": switch("only print the entries, to paste by hand"),
         "printInstructions": switch("only print a few lines for an AGENTS.md"),
@@ -56,7 +59,11 @@ def setup(console: Console, arguments: Json) -> int:
     if name and not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,29}", name):
         raise invalid("name", "must be a letter and up to 29 more letters, digits or hyphens")
     options = _options(console.settings)
-    changes = [Change(client, name, options, remove=remove) for client in _clients(arguments)]
+    servers = [ServerChange(client, name, options, remove=remove) for client in _clients(arguments)]
+    hooks = [HookChange(s.client, s.words, remove=remove) for s in servers if s.client.name in LAYOUTS]
+    changes: list[Change] = [] if remove and arguments.get("hooks") else [*servers]
+    # Hooks that are there follow their server, and go with it.
+    changes += [change for change in hooks if arguments.get("hooks") or change.is_registered]
     if arguments.get("print"):
         snippets = [{**_described(change), "snippet": _snippet(change)} for change in changes]
         console.show(
@@ -75,10 +82,25 @@ def setup(console: Console, arguments: Json) -> int:
             answer["signedIn"] = _store_key(console, key)
         for change in due:
             change.make()
+        if due and not (remove or console.assume_yes or "hooks" in arguments):
+            changes += _offer(console, [hook for hook in hooks if hook not in changes and not hook.problem])
         answer["applied"] = True
     answer = pruned({**answer, "clients": list(map(_described, changes))})
     console.show(answer, lambda _: _report(changes, done=answer["applied"], key_stored="signedIn" in answer))
     return int(any(change.problem for change in changes))
+
+
+def _offer(console: Console, hooks: list[HookChange]) -> list[HookChange]:
+    """Returns those that were added."""
+    question = (
+        f"Add hooks to {', '.join(hook.client.title for hook in hooks)}? They remind an agent of its card at a"
+        " start, and once when it stops halfway. Type yes or no:"
+    )
+    if not hooks or console.ask(question).lower() not in ("yes", "y"):
+        return []
+    for hook in hooks:
+        hook.make()
+    return hooks
 
 
 def _options(settings: Settings) -> dict[str, str]:
@@ -149,7 +171,8 @@ def _report(changes: list[Change], *, done: bool, key_stored: bool = False) -> I
             )
             yield [f"  {by_hand}" + ("" if change.removes else f"\n{_snippet(change)}")]
         elif change.action == "none":
-            yield [title, "not registered" if change.removes else f"{change.name} is registered already"]
+            named = "the hooks are" if isinstance(change, HookChange) else f"{change.name} is"
+            yield [title, f"{named} not registered" if change.removes else f"{named} registered already"]
         else:
             yield [title, (f"{change.name} {_HEADLINES[change.action][done]}", "green")]
             details = [
@@ -158,7 +181,7 @@ def _report(changes: list[Change], *, done: bool, key_stored: bool = False) -> I
                 ("was", shlex.join(change.old_words)),
                 ("starts", "" if change.removes else shlex.join(change.words)),
                 *(("through", shlex.join(words)) for words in change.commands),
-                ("note", "" if change.removes else change.client.note),
+                ("note", "" if change.removes else change.note),
             ]
             for label, value in details:
                 if value:
@@ -167,3 +190,14 @@ def _report(changes: list[Change], *, done: bool, key_stored: bool = False) -> I
         yield ["The key is stored in the state folder; no client's file holds it."]
     if done:
         yield [f"Restart your clients. To check: {command_line('doctor')}"]
+
+
+@command(
+    "hook",
+    "client?",
+    "process?",
+    options={"client": text("the client that calls", tuple(LAYOUTS)), "process": text("its process id")},
+)
+def hook(console: Console, arguments: Json) -> int:
+    """Answer an agent client's event, which it reads from stdin. `setup --hooks` registers this."""
+    return run_hook(console.settings, arguments.get("client", ""), arguments.get("process", ""))
