@@ -132,8 +132,8 @@ def _rewritten_program(edit: Edit) -> Iterator[Finding]:
 
 
 def _compare(edits: Mapping[str, Edit], old: list[Command], new: list[Command]) -> Iterator[Finding]:
-    removed = [command for command in old if command not in new]
-    added = [command for command in new if command not in old]
+    removed = [command for command in old if command.file and command not in new]
+    added = [command for command in new if command.file and command not in old]
     file = next((command.file for command in [*removed, *added] if command.file in edits), None)
     if file is None or not any(command.file for command in old):
         return
