@@ -12,9 +12,10 @@ from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.claims.briefing import Briefing, Prerequisite
 from board_mcp.board.claims.claim import Site
 from board_mcp.board.code.content import Code
+from board_mcp.board.code.steps import card_in_git
 from board_mcp.toolkit.declare import RARE, Json, around
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.workspace.change.whole import kept_code, snapshot_of
+from board_mcp.workspace.change.whole import kept_code, snapshot_of, work_so_far
 from board_mcp.workspace.checkout.changes import has_work
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.gate import profiles
@@ -30,6 +31,9 @@ def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **argumen
     if role == "doing":
         _, site, baseline = _starting_point(here)
         arguments.update(site=site, baseline=baseline)
+    elif role in ("todo", "backlog"):
+        facts = here.tracker.run(card_in_git, card=arguments["card"], purpose="change")
+        arguments.update(work=work_so_far(here, facts))
     moved = here.tracker.run(moves.move_card, **arguments)
     if role and role not in ("doing", "review"):  # any claim has ended
         for ticket in tickets_for(here, moved["key"]):

@@ -8,11 +8,18 @@ from board_mcp.board.claims.claim import (
     Claim,
     Site,
     claim_on,
+    claims_of,
     finished_row,
     select_claims,
 )
-from board_mcp.board.claims.stints import close_open_stints, has_begun, leave_stint_open
-from board_mcp.board.code.content import Code
+from board_mcp.board.claims.stints import (
+    close_open_stints,
+    continue_stints,
+    has_begun,
+    keep_work,
+    leave_stint_open,
+)
+from board_mcp.board.code.content import Code, Work
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Database
 from board_mcp.toolkit.system.files import random_id
@@ -40,6 +47,9 @@ def begin_claim(board: Board, card: Card, site: Site, baseline: Code | None, for
     end_claim(board, card.id)
     board.db.insert("claims", card_id=card.id, board_id=board.id, **values)
     if baseline:
+        for other in select_claims(board, "AND h.worktree = ? AND h.card_id <> ?", site["worktree"], card.id):
+            if other.is_asking or other.card_state == "review":
+                leave_stint_open(board, other)
         close_open_stints(board, site["worktree"], baseline)
         set_baseline(board, card, baseline)
 
@@ -84,8 +94,15 @@ def set_baseline(board: Board, card: Card, baseline: Code) -> None:
 
 
 def end_claim(board: Board, card_id: int) -> None:
-    leave_stint_open(board, card_id)
+    for claim in claims_of(board, [card_id]).values():
+        leave_stint_open(board, claim)
     board.db.execute("DELETE FROM claims WHERE card_id = ?", card_id)
+
+
+def end_claim_with(board: Board, card: Card, claim: Claim, work: Work) -> None:
+    """As `end_claim`, where the workspace has looked at the code."""
+    keep_work(board, card, claim, work)
+    board.db.execute("DELETE FROM claims WHERE card_id = ?", card.id)
 
 
 def keep_finished_claim(board: Board, card: Card) -> None:
@@ -100,7 +117,10 @@ def restore_claim(board: Board, card: Card) -> Claim | None:
     """The claim under which a done card was completed stands again. It has stalled if its process has ended."""
     if finished := finished_row(board, card):
         board.db.insert("claims", **{**finished, "uid": random_id(), "seen_at": board.now})
-    return claim_on(board, card)
+    claim = claim_on(board, card)
+    if claim:
+        continue_stints(board, claim)
+    return claim
 
 
 def end_outdated_claims(board: Board) -> None:

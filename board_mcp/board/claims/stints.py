@@ -2,7 +2,8 @@
 
 A *stint* is a stretch of work on a card in one worktree. A completion or a release sees the code, and sums up the
 card's stints as one list of files. A claim that ends elsewhere (on the page, by a take-over) leaves its stint open,
-until the next claim in that worktree shows how the code was left.
+until the next claim in that worktree shows how the code was left. So does a card that waits for a person while its
+agent takes another.
 """
 
 from __future__ import annotations
@@ -39,16 +40,18 @@ def stints_of(board: Board, card: Card, claim: Claim | None) -> list[Stint]:
     if claim is None:
         return stints
     began = baseline_of(board, card)
-    if began is None and stints:  # it was handed in, and other cards may have been worked on there since
-        began = _last_seen_in(board, claim.worktree)
+    if (
+        began is None and stints
+    ):  # it was handed in or set aside, and other cards may have been worked on there since
+        began = json.loads(_last_seen_in(board, claim.worktree) or "null")
     if began:
         stints.append({"worktree": claim.worktree, "began": began, "ended": None, "files": None})
     return stints
 
 
-def _last_seen_in(board: Board, worktree: str) -> Code | None:
+def _last_seen_in(board: Board, worktree: str) -> str | None:
     query = "SELECT ended FROM stints WHERE worktree = ? AND ended IS NOT NULL ORDER BY id DESC LIMIT 1"
-    code: Code | None = json.loads(board.db.value(query, worktree) or "null")
+    code: str | None = board.db.value(query, worktree)
     return code
 
 
@@ -68,13 +71,25 @@ def keep_work(board: Board, card: Card, claim: Claim, work: Work) -> None:
     )
 
 
-def leave_stint_open(board: Board, card_id: int) -> None:
-    """For a claim that is about to end with no look at its code."""
-    board.db.execute(
-        "INSERT INTO stints (card_id, claim_uid, worktree, began) SELECT h.card_id, h.uid, h.worktree, b.code"
-        " FROM claims h JOIN baselines b ON b.card_id = h.card_id WHERE h.card_id = ?",
-        card_id,
-    )
+def leave_stint_open(board: Board, claim: Claim) -> None:
+    """For work that stops with no look at its code."""
+    baseline = board.db.value("SELECT code FROM baselines WHERE card_id = ?", claim.card_id)
+    if baseline is None and claim.card_state in ("backlog", "todo", "doing") and has_begun(board, claim):
+        baseline = _last_seen_in(board, claim.worktree)
+    if baseline:
+        board.db.insert(
+            "stints", card_id=claim.card_id, claim_uid=claim.uid, worktree=claim.worktree, began=baseline
+        )
+        board.db.execute("DELETE FROM baselines WHERE card_id = ?", claim.card_id)
+
+
+def continue_stints(board: Board, claim: Claim) -> None:
+    """A restored claim goes on from its completion, so edits count that its agent makes before its next briefing.
+
+    Not in the main checkout, where a person may have worked meanwhile: there it begins when it is next seen.
+    """
+    if not claim.worktree.endswith("/"):
+        board.db.update("stints", {"card_id": claim.card_id, "worktree": claim.worktree}, claim_uid=claim.uid)
 
 
 def has_begun(board: Board, claim: Claim) -> bool:

@@ -9,7 +9,7 @@ from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.cards.history import comment
 from board_mcp.board.claims.briefing import Briefing, HowClaimed, briefing
-from board_mcp.board.claims.changes import begin_claim, note_code, resume_claim
+from board_mcp.board.claims.changes import begin_claim, end_claim_with, note_code, resume_claim
 from board_mcp.board.claims.claim import (
     NOWHERE,
     Site,
@@ -19,7 +19,6 @@ from board_mcp.board.claims.claim import (
 )
 from board_mcp.board.claims.next_card import ready_cards
 from board_mcp.board.claims.returning import card_to_resume, claim_in_hand, site_of_work
-from board_mcp.board.claims.stints import keep_work
 from board_mcp.board.code.content import Code, Work
 from board_mcp.board.code.records import branch_of
 from board_mcp.board.columns import limits
@@ -168,7 +167,7 @@ def release_card(
             "CLAIM_REQUIRED", f"No one holds {target.key}. To block it, use update_card with `blocked`."
         )
     if claim and work:
-        keep_work(board, target, claim, work)
+        end_claim_with(board, target, claim, work)
     if note.strip():
         comment(board, target, note, handOver=True)
     save(board, target, assignee_id=None)

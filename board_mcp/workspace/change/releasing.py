@@ -8,7 +8,7 @@ from board_mcp.board.claims import tools as claim_tools
 from board_mcp.board.claims.tools import Released
 from board_mcp.board.code.steps import card_in_git
 from board_mcp.toolkit.declare import around
-from board_mcp.workspace.change.whole import snapshot_of, work_on
+from board_mcp.workspace.change.whole import work_so_far
 from board_mcp.workspace.gate.delivery import ending_ticket
 from board_mcp.workspace.workspace import Workspace
 
@@ -16,7 +16,6 @@ from board_mcp.workspace.workspace import Workspace
 @around(claim_tools.release_card)
 def release_card(workspace: Workspace, **arguments: Any) -> Released:
     facts = workspace.tracker.run(card_in_git, card=arguments["card"], purpose="change")
-    there = workspace.of_worktree(facts["worktree"]) if facts["stints"] and facts["worktree"] else None
-    work = work_on(there, facts["stints"], snapshot_of(there)) if there else None
+    work = work_so_far(workspace, facts)
     with ending_ticket(workspace, facts["key"]):
         return workspace.tracker.run(claim_tools.release_card, work=work, **arguments)

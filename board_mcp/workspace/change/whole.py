@@ -8,10 +8,12 @@ touched it. Those are what arrived through git during a claim, and whatever happ
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from board_mcp.board.claims.stints import Stint
 from board_mcp.board.code.content import Changes, Code, Work
-from board_mcp.board.code.steps import card_in_git
+from board_mcp.board.code.steps import CardInGit, card_in_git
+from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.workspace.change.arrivals import Arrival, arrivals, fork_point, position_in
 from board_mcp.workspace.change.contents import Contents
@@ -39,6 +41,14 @@ def change_of(workspace: Workspace, card: str) -> Changes:
         return summed_up(facts["stints"]) or {}
     work = work_on(there, facts["stints"], snapshot_of(there))
     return work["files"] if work else {}
+
+
+def work_so_far(workspace: Workspace, facts: CardInGit) -> Work | None:
+    """For a claim that is about to end. Code that cannot be read must not keep it from ending."""
+    with suppress(Refusal):
+        there = workspace.of_worktree(facts["worktree"]) if facts["stints"] and facts["worktree"] else None
+        return work_on(there, facts["stints"], snapshot_of(there)) if there else None
+    return None
 
 
 def summed_up(stints: Sequence[Stint]) -> Changes | None:

@@ -5,9 +5,11 @@ import subprocess
 
 import pytest
 
+from board_mcp.board.cards.moves import move_card
 from board_mcp.toolkit.calls import Call
 from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.change.whole import change_of
+from tests.board.inbox.conftest import Person
 from tests.support.agents import choose_checks
 from tests.support.approving import commit
 from tests.support.repos import Repo
@@ -44,10 +46,11 @@ def claimed_in(agent, folder):
     return agent("claim_card", card=agent.add(), cwd=str(folder))["card"]["key"]
 
 
-def test_a_released_card_keeps_its_first_half_and_not_a_persons_edits(agent, repo):
+@pytest.mark.parametrize(("tool", "arguments"), [("release_card", {}), ("move_card", {"column": "todo"})])
+def test_a_released_card_keeps_its_first_half_and_not_a_persons_edits(agent, repo, tool, arguments):
     card = agent.claimed()
     put(repo, "first", 1).write("first.txt", "half\n")
-    agent("release_card", card=card)
+    agent(tool, card=card, **arguments)
     put(repo, "person", 10).write("notes.txt", "mine\n")
     agent("claim_card", card=card)
     put(repo, "second", 18)
@@ -58,7 +61,7 @@ def test_a_released_card_keeps_its_first_half_and_not_a_persons_edits(agent, rep
     assert plan["leftOut"] == {"dirtyBeforeClaim": ["notes.txt"]}
 
 
-@pytest.mark.parametrize("leaves_by", ["release_card", "move_card", "complete_card"])
+@pytest.mark.parametrize("leaves_by", ["release_card", "the page", "complete_card", "ask_user"])
 def test_another_cards_work_between_two_claims_is_left_out(agent, repo, leaves_by):
     card = agent.claimed()
     put(repo, "first", 1)
@@ -66,13 +69,14 @@ def test_another_cards_work_between_two_claims_is_left_out(agent, repo, leaves_b
         agent.complete(card)
     if leaves_by == "release_card":
         agent("release_card", card=card)
+    elif leaves_by == "ask_user":
+        agent("ask_user", card=card, question="Which?")
     else:
-        agent("move_card", card=card, column="todo")
+        agent.step(move_card, card=card, column="todo")
     other = agent.claimed()
     put(repo, "other", 10).write("other.txt", "other\n").commit()
     agent.complete(other)
     agent("claim_card", card=card)
-    agent.complete(card)
     assert own_lines(agent, card) == ["+first"]
     assert own_lines(agent, other) == ["+other", "+other"]
 
@@ -87,6 +91,42 @@ def test_a_held_card_does_not_take_the_work_done_while_it_waited(agent, repo):
     (repo.root / "a.ts").unlink()
     assert agent.complete(card)["column"] == "Done"
     assert own_lines(agent, card) == ["+first"]
+
+
+def test_a_card_that_is_sent_back_does_not_take_a_persons_work_and_keeps_its_own(agent, repo):
+    card = agent.claimed()
+    put(repo, "first", 1)
+    agent.complete(card)
+    put(repo, "person", 10).commit()
+    with Person(repo, resident=False) as person:
+        person("review_card", card=card, verdict="changes", text="More.")
+    agent("claim_card", card=card)
+    put(repo, "second", 18)
+    assert own_lines(agent, card) == ["+first", "+second"]
+
+
+def test_in_its_own_worktree_a_card_that_is_sent_back_has_the_edits_before_its_next_claim(
+    agent, repo, branch
+):
+    card = claimed_in(agent, branch)
+    put(branch, "first", 1)
+    agent.complete(card)
+    with Person(repo, resident=False) as person:
+        person("review_card", card=card, verdict="changes", text="More.")
+    put(branch, "second", 18)
+    agent("claim_card", card=card, cwd=str(branch))
+    assert own_lines(agent, card) == ["+first", "+second"]
+
+
+def test_work_after_a_hold_outlives_a_release_on_the_page(agent, repo):
+    card = agent.claimed()
+    repo.write("a.ts", "// @ts-nocheck\n")
+    agent.complete(card)
+    agent("claim_card", card=card)
+    put(repo, "second", 1)
+    agent.step(move_card, card=card, column="todo")
+    agent("claim_card", card=card)
+    assert own_lines(agent, card) == ["+// @ts-nocheck", "+second"]
 
 
 def test_a_claim_in_another_worktree_between_loses_nothing(agent, repo, branch):
