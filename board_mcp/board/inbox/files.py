@@ -43,7 +43,8 @@ def as_text(file: ChangedFile) -> str:
     renamed = f" from {file['from']}" if "from" in file else ""
     counts = f", +{file['added']} -{file['removed']}" if "added" in file else ""
     omitted = f" ({file['omitted']})" if "omitted" in file else ""
-    return f"{file['path']}: {file['status']}{renamed}{counts}{omitted}"
+    line = f"{file['path']}: {file['status']}{renamed}{counts}{omitted}"
+    return line if line.isprintable() else compact(line)  # so that no name can pass for lines of a diff
 
 
 @step(effect=Effect.READ)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from board_mcp.board.gate.records import Finding
-from board_mcp.board.inbox.files import ChangedFile, as_text
+from board_mcp.board.inbox.files import MOST_FILES, ChangedFile, as_text
 from board_mcp.board.vocabulary import place_of
 from board_mcp.cli.cardview import completion_lines, criteria_section, finding_lines, question_lines, section
 from board_mcp.cli.style import Line, clip
@@ -51,7 +51,9 @@ def review_lines(review: Json) -> Iterator[Line]:
     yield from section(
         "Approved by", [f"{a['by']}  {a.get('text', '')}" for a in review.get("approvals", ())]
     )
-    yield from section(count_of(len(files), "changed file"), [clip(as_text(file), 1000) for file in files])
+    count = max(review["fileCount"], len(files))
+    left_out = f"; only the first {len(files):,} are shown" if count > len(files) >= MOST_FILES else ""
+    yield from section(count_of(count, "changed file") + left_out, [as_text(file) for file in files])
     for file in files:
         yield from _patch_lines(file, [*(held or ()), *(notes or ())])
 

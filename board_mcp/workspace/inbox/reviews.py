@@ -9,7 +9,7 @@ from board_mcp.board.code.steps import card_in_git
 from board_mcp.board.gate.records import Proof, Report
 from board_mcp.board.gate.steps import record_completion
 from board_mcp.board.inbox import reviews
-from board_mcp.board.inbox.files import as_text, keep_review_files
+from board_mcp.board.inbox.files import MOST_FILES, as_text, keep_review_files
 from board_mcp.toolkit.answers import MAX_BYTES
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json, around
@@ -95,7 +95,10 @@ def diff_page(workspace: Workspace, card: str, page: int) -> Json:
         "key": review["key"],
         "worktree": _root(workspace, review["worktreeId"]),
         "changedFiles": [file["path"] for file in files[:_MOST_FILES_LISTED]] if page == 1 else None,
-        "changedFileCount": len(files),
+        "changedFileCount": max(review["fileCount"], len(files)),
+        "omitted": f"all but the first {len(files):,} files"
+        if review["fileCount"] > len(files) >= MOST_FILES
+        else None,
         "diff": pages[page - 1],
         "diffPages": len(pages),
         "next": next_call("get_card", card=review["key"], diffPage=page + 1) if page < len(pages) else None,
