@@ -38,7 +38,8 @@ def removed_demands(board: Board, card: Card, body: Body) -> list[Finding]:
                 continue
             for same, text in before.items():
                 if same not in after:
-                    words = f"{board.author(edit)} removed {noun} `{shorten(text, 300)}`"
+                    # By its label alone: a user's name can change, and the text identifies the hold.
+                    words = f"The agent {edit['agent']} removed {noun} `{shorten(text, 300)}`"
                     instead = f", and put in `{shorten('`, `'.join(added), 600)}`" if added else ""
                     lost[same] = {"rule": rule, "level": "hold", "text": f"{words}{instead}."}
         present = _texts(body.lists.get(name))
@@ -51,7 +52,7 @@ def removed_since(board: Board, card: Card, body: Body, record: CompletionRecord
     known = [finding["text"] for finding in (*record.get("held", ()), *record.get("notes", ()))]
     for finding in removed_demands(board, card, body):
         if not any(text.endswith(finding["text"]) for text in known):
-            return f"After it was handed in, {finding['text']}"
+            return f"{finding['text']} That was after the card was handed in."
     return None
 
 

@@ -83,7 +83,7 @@ def test_a_demand_that_an_agent_took_away_holds_also_across_a_release(agent, rep
     repo.edit()
     (finding,) = agent.complete(card, tick=[1] if instead else [])["held"]
     assert finding["rule"] == rule
-    assert f"({agent.label}) removed" in finding["text"]
+    assert f"The agent {agent.label} removed" in finding["text"]
 
 
 def test_planning_a_person_and_putting_it_back_take_nothing_away(agent, person, repo):
