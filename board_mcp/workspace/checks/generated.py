@@ -18,6 +18,11 @@ from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 
 _SOURCE = re.compile(r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|java|kt|cs|rb|php|swift|c|cc|cpp|h|sh)$")
+# An installer or a formatter may write these again in every run, and they still belong in the commit.
+_NEVER_OUTPUT = re.compile(
+    r"(?:\.lockb?|-lock\.(?:json|yaml)|go\.(?:work\.)?sum|\.snap)$"
+    r"|(?:^|/)test_[^/]*\.py$|[._](?:test|spec)\.(?:py|go|rb|[cm]?[jt]sx?)$"
+)
 _JUST_NOW_SECONDS = 5
 
 
@@ -47,6 +52,7 @@ def rewritten_outputs(times_before: dict[str, int], before: Snapshot, after: Sna
         name
         for name, changed_at in times_after.items()
         if changed_at != times_before[name]
+        and not _NEVER_OUTPUT.search(name)
         # Code that differs from run to run is being edited or formatted, not generated.
         and (before.entry(name) == after.entry(name) or not _SOURCE.search(name))
     }

@@ -205,16 +205,20 @@ def test_a_step_is_skipped_when_none_of_its_paths_changed(agent, repo, paths, ch
     assert completed(agent, repo, card)["skippedChecks"] == (skipped or [])
 
 
-def test_a_file_that_appears_once_is_source(agent, repo):
-    configure(repo, "test -e Cargo.lock || echo 1 > Cargo.lock").commit()
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [("schema.sql", "test -e schema.sql || echo 1 > schema.sql"), ("uv.lock", "echo 1 > uv.lock")],
+)
+def test_a_file_that_is_written_once_is_source_and_so_is_a_lock_file(agent, repo, name, line):
+    configure(repo, line).commit()
     card = agent.claimed()
-    assert run_gate(agent, card).refusal.details["paths"] == ["Cargo.lock"]
+    assert run_gate(agent, card).refusal.details["paths"] == [name]
     agent.refused("CHECKS_CHANGED_FILES", "complete_card", card=card, **REPORT)
-    assert completed(agent, repo, card)["changedFiles"] == ["Cargo.lock", "app.py"]
+    assert completed(agent, repo, card)["changedFiles"] == ["app.py", name]
 
 
 def test_source_that_a_formatter_changes_in_the_next_run_does_not_become_output(agent, repo):
-    configure(repo, "echo '# again' >> test_new.py").commit()
+    configure(repo, "echo '# again' >> new.py").commit()
     card = agent.claimed()
     assert [run_gate(agent, card).refusal.code for _ in range(2)] == ["CHECKS_CHANGED_FILES"] * 2
 
