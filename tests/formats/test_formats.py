@@ -13,7 +13,7 @@ from board_mcp.store.postgres import PostgresStore
 from board_mcp.store.sqlite import SqliteStore
 from tests.board.monitor.conftest import Member
 from tests.formats.record import shop
-from tests.support.agents import Agent
+from tests.support.agents import Agent, choose_checks
 from tests.support.team import PASSWORD, Browser, Team
 from tests.support.terminal import Terminal
 
@@ -48,6 +48,9 @@ def test_a_clone_finds_its_board_whole_and_work_goes_on(shown, tmp_path):
             assert lost(answer, agent(tool, **arguments)) == [], (tool, arguments)
         assert agent("claim_card", card=3)["prerequisites"]
         repo.edit()
+        kept = [[step["executable"], *step["args"]] for step in agent("validation_status")["commands"]]
+        assert kept == [["git", "--version"]]
+        choose_checks(repo, *kept, home=str(tmp_path / "state"))  # or an agent's gate would hold the card
         agent.pass_checks(3)
         agent.complete(3)
         assert agent("get_card", card=1)["column"] == "Done" and agent.add() == "SHOP-10"

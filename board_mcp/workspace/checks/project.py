@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from functools import cached_property
 
 from board_mcp.board.code.content import Changes
 from board_mcp.toolkit.declare import Json
-from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
+from board_mcp.workspace.change.contents import Contents
+from board_mcp.workspace.checkout.git import run_git, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import read_bytes
 
@@ -17,28 +19,19 @@ def check(purpose: str, executable: str, *args: str) -> Json:
 
 
 class Project:
-    def __init__(self, root: str, code: Snapshot | None = None, undoing: Changes | None = None) -> None:
+    def __init__(self, root: str, code: Snapshot | None = None) -> None:
         """A snapshot at hand saves asking git for the list of files."""
         self.root = root
         self._code = code
-        self._earlier = {name: entries[0] for name, entries in (undoing or {}).items()}
 
     def has(self, name: str) -> bool:
-        if name in self._earlier:
-            return bool(self._earlier[name])
         return os.path.isfile(os.path.join(self.root, name))
 
     def read(self, name: str) -> bytes:
-        if name not in self._earlier:
-            return read_bytes(self.root, name)
-        if not self._earlier[name]:
-            return b""
-        # Git does not have what was never staged, and the present file is the best guess at that.
-        content = ask_git(self.root, "cat-file", "blob", self._earlier[name].partition(" ")[2])
-        return read_bytes(self.root, name) if content is None else content
+        return read_bytes(self.root, name)
 
     def top_level(self) -> list[str]:
-        return sorted({*os.listdir(self.root), *(name for name in self._earlier if "/" not in name)})
+        return sorted(os.listdir(self.root))
 
     def files(self, part: str, ending: str) -> list[str]:
         """The tracked or unignored files whose path has both. Some may have been deleted."""
@@ -48,4 +41,35 @@ class Project:
             options = ("-z", "--cached", "--others", "--exclude-standard")
             listing = run_git(self.root, "ls-files", *options, "--", f"*{part}*")
             names = text_of(listing).split("\0")
-        return sorted({name for name in [*names, *self._earlier] if name.endswith(ending) and part in name})
+        return sorted({name for name in names if name and name.endswith(ending)})
+
+
+class EarlierProject(Project):
+    """The project as it was without these changes."""
+
+    def __init__(self, root: str, code: Snapshot | None, changes: Changes, contents: Contents) -> None:
+        super().__init__(root, code)
+        self._entries = {name: entries[0] for name, entries in changes.items()}
+        self._contents = contents
+
+    @cached_property
+    def _by_entry(self) -> dict[str, bytes]:
+        return self._contents.read(self._entries.values())
+
+    def has(self, name: str) -> bool:
+        return bool(self._entries[name]) if name in self._entries else super().has(name)
+
+    def read(self, name: str) -> bytes:
+        if name not in self._entries:
+            return super().read(name)
+        if not self._entries[name]:
+            return b""
+        # Where the earlier content is not on this machine, the present one is the best guess.
+        return self._by_entry.get(self._entries[name], super().read(name))
+
+    def top_level(self) -> list[str]:
+        return sorted({*super().top_level(), *(name for name in self._entries if "/" not in name)})
+
+    def files(self, part: str, ending: str) -> list[str]:
+        changed = (name for name in self._entries if part in name and name.endswith(ending))
+        return sorted({*super().files(part, ending), *changed})

@@ -10,10 +10,11 @@ from board_mcp.board.code.content import Changes, Code
 from board_mcp.board.gate.counts import counts_text, ran_no_tests, total_counts
 from board_mcp.board.gate.records import CheckResult, Finding, Run
 from board_mcp.toolkit.system.text import count_of, shorten
+from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.checkout.changes import changes_between
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.identity import identity_of
-from board_mcp.workspace.checks.project import Project
+from board_mcp.workspace.checks.project import EarlierProject
 from board_mcp.workspace.gate import memory, profiles
 from board_mcp.workspace.gate.plans import Plan
 from board_mcp.workspace.inspection.languages import language_of
@@ -77,7 +78,7 @@ def of_the_counts(
     earlier = memory.counts_on(workspace, start["fingerprint"]) if start else {}
     if ran_no_tests(checks):
         text = f"No test ran ({counts_text(checks)})."
-        if any(counts["passed"] for counts in earlier.values()) or _had_tests(code, changes):
+        if any(counts["passed"] for counts in earlier.values()) or _had_tests(workspace, code, changes):
             yield _hold("no_tests", f"{text} The project had tests before this card.")
         else:
             yield _note("no_tests", text)
@@ -109,8 +110,8 @@ def of_the_counts(
         yield _note("more_tests_skipped", text)
 
 
-def _had_tests(code: Snapshot, changes: Changes) -> bool:
-    earlier = Project(code.root, code, changes)
+def _had_tests(workspace: Workspace, code: Snapshot, changes: Changes) -> bool:
+    earlier = EarlierProject(code.root, code, changes, Contents(workspace))
     for name in earlier.files("", ""):
         language = language_of(name)
         if language and re.search(language.test_file, name):

@@ -20,10 +20,11 @@ from board_mcp.toolkit.system.commands import check_words
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.jsontext import parse
 from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.detection import detect
 from board_mcp.workspace.checks.identity import checks_in, identity_of
-from board_mcp.workspace.checks.project import Project
+from board_mcp.workspace.checks.project import EarlierProject, Project
 from board_mcp.workspace.checks.python import program_in, python_for
 from board_mcp.workspace.gate import memory
 from board_mcp.workspace.gate.memory import known_outputs as known_outputs
@@ -142,7 +143,7 @@ def missing_checks(
     if changes:
         # A detected check that only has another name or folder now is still there.
         purposes = {command["purpose"] for command in now if "purpose" in command}
-        before = _declared_before(workspace, Project(root, code, changes))
+        before = _declared_before(workspace, EarlierProject(root, code, changes, Contents(workspace)))
         wanted += [command for command in before if command.get("purpose") not in purposes]
     present = {name for command in profile["commands"] for name in checks_in(words_of(command))}
     lacking = [words for words in map(words_of, wanted) if not checks_in(words) <= present]

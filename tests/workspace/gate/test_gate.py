@@ -29,6 +29,7 @@ def test_a_refusal_gives_the_lines_that_lead_to_done(agent, repo, card):
         "column": "Done",
         "verified": "tested",
         "changedFileCount": 1,
+        "landing": {"state": "uncommitted"},
         "git": ANY,
     }
     record = agent("get_card", card=card)["completion"]
