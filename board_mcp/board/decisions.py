@@ -15,6 +15,7 @@ from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Line, Markdown, Name, PageSize, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.clock import timestamp
+from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import excerpt, shorten
 
 Source = Literal["agent", "person"]
@@ -65,6 +66,7 @@ def log_decision(
     agent: Annotated[Agent, RARE] = "",
 ) -> Logged:
     """Record a decision for later briefings, and how it is known."""
+    evidence = scrub(evidence) if evidence else ""
     replaced = _to_supersede(board, supersedes) if supersedes else None
     card_id = replaced["card_id"] if replaced else None
     if card:

@@ -15,7 +15,7 @@ _LONGEST_WORD = 60
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _SIGNS = r"(?:[+#]{1,2}(?![\w+#]))?"  # C++ and C#
 _ASCII_WORD = re.compile(f"[a-z0-9]+{_SIGNS}")
-_ONLY_WORDS = {code: " " for code in range(128) if not chr(code).isalnum()}
+_ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 
 
 @cache
@@ -29,7 +29,7 @@ def words_in(text: str) -> list[str]:
     folded = fold(text)
     if folded.isascii():
         if "+" not in folded and "#" not in folded:  # several times quicker than the pattern
-            words = folded.translate(_ONLY_WORDS).split()
+            words = folded.encode().translate(_ONLY_WORDS).decode().split()
             if max(map(len, words), default=0) <= _LONGEST_WORD:
                 return words
         return [word[:_LONGEST_WORD] for word in _ASCII_WORD.findall(folded)]

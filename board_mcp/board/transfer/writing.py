@@ -26,7 +26,8 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.text import fold, shorten
 
-BATCH = 5000
+BATCH = 500  # rows that stay in the processor's cache from being made to being written
+_INDEXED_AT_ONCE = 10_000
 _WRITTEN_LAST = ("dependencies", "relations", "events")
 _MANY_CARDS = 500
 # Each link in a tangle takes a search, so only a tangle that is both large and knotted costs much.
@@ -60,6 +61,7 @@ class Writer:
         self._unsettled: list[int] = []  # which may wait for their family, or for an answer
         self._parents_of_open: set[int] = set()
         self._events_indexed = 0
+        self._texts: list[tuple[int, str, str, Sequence[str]]] = []
         self.name_of: Callable[[int], str] = self.board.key
 
     def count(self, what: str, number: int = 1) -> None:
@@ -90,7 +92,7 @@ class Writer:
     def write_cards(self) -> None:
         """Write the cards gathered so far with all that is their own, and let go of them."""
         cards = self.rows["cards"]
-        self._index()
+        self._gather_text()
         self._by_column.update(card["column_id"] for card in cards if card["state"] != "deleted")
         self._new_ids.update(card["id"] for card in cards)
         self._unsettled += (question["card_id"] for question in self.rows["questions"])
@@ -103,7 +105,7 @@ class Writer:
                 if card["state"] not in CLOSEDNESS:
                     self._parents_of_open.add(parent_id)
         for name in TABLES:
-            if name not in _WRITTEN_LAST:
+            if self.rows[name] and name not in _WRITTEN_LAST:
                 self._write_table(name)
 
     def finish(self) -> None:
@@ -120,6 +122,9 @@ class Writer:
         rows["relations"] = list({tuple(row.values()): row for row in rows["relations"]}.values())
         self._write_table("relations")
         self._write_table("events")
+        for texts in in_batches(self._texts, _INDEXED_AT_ONCE):
+            self._progress("card_text", len(texts))
+            index_new_cards(board, texts)
         if self.written["cards"] >= _MANY_CARDS:
             board.db.has_grown(*(name for name in TABLES if self.written[name]))
         current_call().report_step("Finding what is ready")
@@ -205,7 +210,7 @@ class Writer:
                 board.db.execute(statement, card_id, needs_id)
                 yield card_id, needs_id
 
-    def _index(self) -> None:
+    def _gather_text(self) -> None:
         new_ids = {card["id"] for card in self.rows["cards"]}
         notes = {
             row["card_id"]: [row.get("name") or "", row.get("url") or ""] for row in self.rows["card_origins"]
@@ -223,14 +228,11 @@ class Writer:
                 ):
                     index_note(self.board, event["card_id"], event["text"])
         descriptions = {row["card_id"]: row["description"] for row in self.rows["card_bodies"]}
-        entries = [
+        self._texts += [
             (card["id"], card["title"], descriptions[card["id"]], notes.get(card["id"], ()))
             for card in self.rows["cards"]
             if card["state"] != "deleted"
         ]
-        for batch in in_batches(entries, BATCH):
-            self._progress("card_text", len(batch))
-            index_new_cards(self.board, batch)
 
 
 def run_import(account: Account, default_name: str, dry_run: bool, fill: Callable[[Writer], None]) -> Report:
