@@ -13,6 +13,7 @@ from board_mcp.connectors.plane.client import digest
 from board_mcp.connectors.plane.guard import refuse_completion
 from board_mcp.connectors.plane.items import Priority, Task, find_task
 from board_mcp.connectors.plane.projects import Project, Projects, on_plane
+from board_mcp.toolkit.arguments import refuse_blanket_clearing
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.scrubbing import scrub
@@ -37,6 +38,8 @@ Relation = Literal[
     "finish_after",
 ]
 MOST_WALKED = 20
+_CLEARABLE = {"description": "description_html", "due": "target_date", "start": "start_date"}
+_CLEARABLE.update((name, name) for name in ("parent", "assignees", "labels", "cycle"))
 
 
 class _Fields(TypedDict, total=False):
@@ -115,6 +118,7 @@ def plane_update_issue(machine: Machine, card: CardRef, **changes: Unpack[TaskCh
 
 
 def _update(machine: Machine, before: Task, changes: TaskChanges) -> Json:
+    refuse_blanket_clearing(changes, [name for name, field in _CLEARABLE.items() if _has(before, field)])
     warnings: list[str] = []
     body, moves = _prepare(machine, before.project, changes, before, warnings)
     task = writes.update(before, body) if body else before
@@ -123,6 +127,10 @@ def _update(machine: Machine, before: Task, changes: TaskChanges) -> Json:
         for move in moves:
             move(task)
     return {**task.row(), "title": None, "unchanged": not (body or moves) or None, "warnings": warnings}
+
+
+def _has(task: Task, field: str) -> bool:
+    return field == "cycle" or task.item[field] not in (None, [], "<p></p>")  # its cycle is unknown
 
 
 def _prepare(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
-from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.paging import page_of, paged, read_cursor
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.connectors.plane import descriptions, items, syncing
 from board_mcp.connectors.plane.cache import moment
@@ -24,6 +24,7 @@ from board_mcp.toolkit.declare import (
     camel_case,
     tool,
 )
+from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.dates import parse_day
 from board_mcp.toolkit.system.text import fold, shorten
 from board_mcp.workspace.machine import Machine
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 
 MOST_RELATED = 20  # of other projects, where each costs a request
 MOST_SEARCHED = 1000
-_READING_SECONDS = 3  # for one task's children, while a project is not read whole yet
 
 
 @tool(toolset="plane", effect=Effect.READ, open_world=True)
@@ -55,23 +55,22 @@ def plane_whoami(machine: Machine) -> Json:
 
 
 @tool(toolset="plane", effect=Effect.READ, open_world=True, keep=("projects",))
-def plane_list_projects(machine: Machine, verbosity: Annotated[Verbosity, RARE] = "concise") -> Json:
+def plane_list_projects(
+    machine: Machine, verbosity: Annotated[Verbosity, RARE] = "concise", cursor: Annotated[Cursor, RARE] = ""
+) -> Json:
     """List Plane's projects."""
     rows = sorted(open_plane(machine).all("project", fresh=True), key=lambda row: row["identifier"])
-    return {
-        "total": len(rows),
-        "projects": [
-            {
-                "project": row["identifier"],
-                "name": row["name"],
-                "description": (verbosity == "detailed" and shorten(row.get("description") or "", 300))
-                or None,
-                "member": None if row.get("is_member", True) else False,
-                "archived": bool(row.get("archived_at")) or None,
-            }
-            for row in rows
-        ],
-    }
+    projects = [
+        {
+            "project": row["identifier"],
+            "name": row["name"],
+            "description": (verbosity == "detailed" and shorten(row.get("description") or "", 300)) or None,
+            "member": None if row.get("is_member", True) else False,
+            "archived": bool(row.get("archived_at")) or None,
+        }
+        for row in rows
+    ]
+    return paged("projects", projects, cursor)
 
 
 @tool(toolset="plane", effect=Effect.READ, open_world=True, more='Pass verbosity "detailed".')
@@ -270,7 +269,10 @@ def plane_get_issue(
     task = on_plane(machine, lambda projects: find_task(projects, card))
     projects = open_plane(machine)
     item, detailed = task.item, verbosity == "detailed"
-    unread = syncing.catch_up(projects, task.project, thorough=False, seconds=_READING_SECONDS)
+    unread = syncing.catch_up(
+        projects, task.project, thorough=False, seconds=syncing.READING_SECONDS_FOR_ONE_TASK
+    )
+    listing = syncing.Listing(task.project)
     found = (items.in_its_project(projects, child) for child in projects.plane.cache.children(item["id"]))
     children = [child for child in found if child]
     parent = items.cached_task(projects, item["parent"])
@@ -285,6 +287,7 @@ def plane_get_issue(
         "parent": parent and parent.mention(),
         "children": [child.mention() for child in children[: 200 if detailed else 20]],
         "childCount": len(children) or None,
+        "othersAsOf": clock.timestamp(listing.read_at) if listing.is_large and listing.is_whole else None,
         "childrenUnknown": unread and f"{', '.join(unread)} not read to the end yet: call again.",
         **_relations(projects, task),
         "comments": [task.comment_view(comment) for comment in shown],

@@ -15,16 +15,17 @@ from typing import TypedDict
 
 from board_mcp.connectors.plane.cache import FIELDS, moment
 from board_mcp.connectors.plane.client import Page
-from board_mcp.connectors.plane.items import Task
+from board_mcp.connectors.plane.items import Task, read_task
 from board_mcp.connectors.plane.projects import Project, Projects
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 
 LARGE = 1000  # tasks
-LARGE_AGE = clock.MINUTE
+LARGE_AGE = 5 * clock.MINUTE
 OTHERS_AGE, OTHERS_AGE_AT_THE_GATE = clock.HOUR, 5 * clock.MINUTE
 READING_SECONDS = 15  # after which one call starts no further page
+READING_SECONDS_FOR_ONE_TASK = 3
 MOST_OTHERS = 10  # projects that one call reads besides its own
 _CHANGES_PAGES = (25, 250, 1000)
 _REPAIR_PAGES = 3
@@ -64,6 +65,10 @@ class Listing:
     @property
     def is_large(self) -> bool:
         return self._reading["total"] > LARGE
+
+    @property
+    def read_at(self) -> int:
+        return self._reading["at"]
 
     def is_older_than(self, age: int) -> bool:
         return not self.is_whole or not 0 <= clock.now() - self._reading["at"] <= age
@@ -170,12 +175,16 @@ def catch_up(projects: Projects, home: Project, *, thorough: bool, seconds: floa
     most_age = OTHERS_AGE_AT_THE_GATE if thorough else OTHERS_AGE
     due = [other for other in others if other.project.id in related or other.is_older_than(most_age)]
     own_is_due = thorough or not own.is_large or own.is_older_than(LARGE_AGE)
-    grown: list[Project] = []
+    new: dict[str, list[int]] = {}
     if len(due) < len(others) or not own_is_due:
-        grown = _with_new_tasks(projects, [home, *(other.project for other in others)])
-    if own_is_due or home in grown:
+        new = _new_numbers(projects, [home, *(other.project for other in others)])
+    own_new = new.pop(home.id, [])
+    if own_is_due or home.plane.cache.highest_number(home.id) + _NUMBERS_PROBED in own_new:
         own.catch_up(deadline)
-    waiting = {project.id: Listing(project) for project in grown if project.id != home.id}
+    else:
+        for number in own_new:
+            read_task(home, number)
+    waiting = {project.id: Listing(project) for project in map(projects.with_id, new) if project}
     waiting.update((other.project.id, other) for other in due)
     behind = [] if own.is_whole else [home.identifier]
     for place, other in enumerate(waiting.values()):
@@ -196,12 +205,15 @@ def _caught_up(listing: Listing, deadline: float) -> bool:
     return listing.is_whole
 
 
-def _with_new_tasks(projects: Projects, known: list[Project]) -> list[Project]:
+def _new_numbers(projects: Projects, known: list[Project]) -> dict[str, list[int]]:
     """Plane's search takes each number in its text for a task's, in every project, and gives the newest first."""
     plane = projects.plane
     highest = {project.id: plane.cache.highest_number(project.id) for project in known}
     numbers = {last + step for last in (0, *highest.values()) for step in range(1, _NUMBERS_PROBED + 1)}
     text = " ".join(map(str, sorted(numbers)))
     hits = plane.get(f"{plane.root}work-items/search/", search=text, limit=100)["issues"]
-    grown = {hit["project_id"] for hit in hits if hit["sequence_id"] > highest.get(hit["project_id"], 0)}
-    return [project for project in map(projects.with_id, sorted(grown)) if project]
+    new: dict[str, list[int]] = {}  # by project
+    for hit in hits:
+        if hit["sequence_id"] > highest.get(hit["project_id"], 0):
+            new.setdefault(hit["project_id"], []).append(hit["sequence_id"])
+    return new

@@ -106,11 +106,11 @@ def test_advice_names_only_tools_that_work_on_plane(world, tomas):
 def test_an_open_child_in_another_project_holds_its_parent_back(world, machine_of):
     other = world.new_project()
     tomas, parent, claimed = machine_of("tomas"), world.task(priority="urgent"), world.task()
-    world.edit_in_browser(world.task(project=other), parent=parent["id"])
+    world.adopt(parent, world.task(project=other))
     assert next_key(tomas) == claimed["key"]
     work_on(tomas, claimed["key"])
     child = world.task(project=other)
-    world.edit_in_browser(child, parent=claimed["id"])
+    world.adopt(claimed, child)
     assert tomas.refused("CHILDREN_OPEN", "complete_card", card=claimed["key"], **REPORT)["children"] == [
         child["key"]
     ]

@@ -162,7 +162,7 @@ def test_a_winner_that_was_held_up_claims_anew_before_it_writes(agent, plane, mo
     plane.task()
     monkeypatch.setattr(claims.Bid, "is_late", property(lambda bid: len(plane.writes()) == 1))
     assert next_key(agent) == "ACME-1"
-    assert [request.method for request in plane.writes()] == ["POST", "DELETE", "POST", "PATCH"]
+    assert [request.method for request in plane.writes()] == ["POST", "POST", "DELETE", "PATCH"]
 
 
 def test_a_claim_ends_for_good_although_no_one_saw_the_task_leave_started(agent, elsewhere, plane):

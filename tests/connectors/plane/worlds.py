@@ -105,6 +105,10 @@ class StandIn(World):
             self._stored("items", task["id"], {"id": task["project"]}), self.ids["marta"], **fields
         )
 
+    def adopt(self, parent, child):
+        """API v1 takes no parent from another project, but Plane's pages do."""
+        self.edit_in_browser(child, parent=parent["id"])
+
     def archive(self, task):
         self.edit_in_browser(task, archived_at="2027-01-02")
 
@@ -145,8 +149,12 @@ class Real(World):
         return project
 
     def edit_in_browser(self, task, **fields):
-        named = {"parent_id" if name == "parent" else name: value for name, value in fields.items()}
-        self._web("PATCH", f"{task['project']}/issues/{task['id']}/", named)
+        self._web("PATCH", f"{task['project']}/issues/{task['id']}/", fields)
+
+    def adopt(self, parent, child):
+        self._web(
+            "POST", f"{parent['project']}/issues/{parent['id']}/sub-issues/", {"sub_issue_ids": [child["id"]]}
+        )
 
     def archive(self, task):
         self._web("POST", f"{task['project']}/issues/{task['id']}/archive/")

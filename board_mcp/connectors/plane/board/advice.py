@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any
 
-from board_mcp.connectors.plane.board.mirror import CHANGED_IN_PLANE, card_id
+from board_mcp.connectors.plane.board.copying import CHANGED_IN_PLANE, card_id
 from board_mcp.connectors.plane.board.visit import Visit
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.declare import Json, Operation

@@ -58,6 +58,15 @@ def mark_of(comment: Json) -> Mark | None:
     return Mark(found[1], int(found[2]), found[3], not found[4].startswith(_WAS_ASSIGNED), comment)
 
 
+def _marks(task: Task, comments: Sequence[Json]) -> list[Mark]:
+    """Another user's claim is a rival's, even if it was made from this machine."""
+    me = task.project.plane.me()["id"]
+    marks = (mark for mark in map(mark_of, comments) if mark)
+    return [
+        mark if mark.user == me else mark._replace(machine=f"{mark.machine}/{mark.user}") for mark in marks
+    ]
+
+
 def is_claim(comment: Json) -> bool:
     mark = mark_of(comment)
     return mark is not None and mark.kind == "claim"
@@ -79,11 +88,11 @@ class Hold(NamedTuple):
         return None
 
     def last_claim_of(self, machine: str) -> Mark | None:
-        marks = (mark for mark in map(mark_of, reversed(self.comments)) if mark)
+        marks = reversed(_marks(self.task, self.comments))
         return next((mark for mark in marks if (mark.kind, mark.machine) == ("claim", machine)), None)
 
     def is_ended_by(self, machine: str) -> bool:
-        marks = (mark for mark in map(mark_of, self.comments) if mark)
+        marks = _marks(self.task, self.comments)
         return any(mark[:3] == ("end", self.round, machine) for mark in marks)
 
     def rival(self, machine: str) -> Refusal | None:
@@ -100,7 +109,7 @@ class Hold(NamedTuple):
 
 
 def hold_on(task: Task, comments: Sequence[Json]) -> Hold:
-    marks = [mark for mark in map(mark_of, comments) if mark]
+    marks = _marks(task, comments)
     latest = max((mark.round for mark in marks), default=0)
     in_round = [mark for mark in marks if mark.round == latest]
     is_over = not in_round or any(mark.kind == "end" for mark in in_round) or _was_stopped(task, in_round[0])
@@ -143,6 +152,7 @@ class Bid:
         self._comment_id = ""
         self._posts = 0
         self._posted_at = 0.0
+        self._first_seen: dict[str, float] = {}  # by a rival's comment
 
     @property
     def is_late(self) -> bool:
@@ -154,13 +164,13 @@ class Bid:
             self._post(1, None)
         # Taking over displaces what was there at first, not a claim that wins meanwhile.
         last_round_displaced = seen.round if seen and take_over else -1
-        hold, pause, waiting_since = seen or self._look(), 0.05, time.monotonic()
+        hold, pause = seen or self._look(), 0.05
         while True:
             claim = hold.claim
             is_ours = claim is not None and claim.comment["id"] == self._comment_id
             may_displace = hold.round <= last_round_displaced or (is_ours and take_over)
             rival = None if may_displace else hold.rival(self._machine)
-            if claim and claim.machine != self._machine and self._may_yet_start(hold, claim, waiting_since):
+            if claim and claim.machine != self._machine and self._may_yet_start(hold, claim):
                 current_call().report_step(f"Another machine is claiming {hold.task.key}")
                 time.sleep(pause)
                 pause = min(pause * 3, YOUNG_SECONDS / 5)
@@ -171,14 +181,14 @@ class Bid:
             else:
                 self._task = hold.task
                 self._post(hold.round + 1, hold.standing)
-                waiting_since = time.monotonic()
             hold = self._look()
 
     def _stands_here(self, hold: Hold) -> bool:
         return hold.standing is not None and hold.standing.machine == self._machine
 
-    def _may_yet_start(self, hold: Hold, claim: Mark, waiting_since: float) -> bool:
-        age = max(hold.task.project.plane.now() - claim.at / 1e6, time.monotonic() - waiting_since)
+    def _may_yet_start(self, hold: Hold, claim: Mark) -> bool:
+        first_seen = self._first_seen.setdefault(claim.comment["id"], time.monotonic())
+        age = max(hold.task.project.plane.now() - claim.at / 1e6, time.monotonic() - first_seen)
         return not hold.standing and age < YOUNG_SECONDS
 
     def _post(self, round_number: int, former: Mark | None) -> None:
@@ -189,18 +199,21 @@ class Bid:
             )
             raise Refusal("TIMED_OUT", message)
         plane.require_room_for(_REQUESTS)
-        self.withdraw()
         me = plane.me()["id"]
         was_assigned = me in self._task.item["assignees"] and not (
             former and former.user == me and former.assigned_its_user
         )
         mark = f"claim:{round_number}:{self._machine}:{_WAS_ASSIGNED if was_assigned else ''}{random_id()}"
         self._posts, self._posted_at = self._posts + 1, time.monotonic()
-        self._comment_id = writes.comment(self._task, self._text, mark).id
+        earlier, self._comment_id = self._comment_id, writes.comment(self._task, self._text, mark).id
+        self._remove(earlier)  # only now, or a rival could win its round while we win the next
 
     def withdraw(self) -> None:
+        self._remove(self._comment_id)
+        self._comment_id = ""
+
+    def _remove(self, comment_id: str) -> None:
         """If this fails, the comment stays, and counts for nothing once it is no longer young."""
-        comment_id, self._comment_id = self._comment_id, ""
         if comment_id:
             with suppress(Refusal):
                 self._task.project.plane.request("DELETE", f"{self._task.path}comments/{comment_id}/")

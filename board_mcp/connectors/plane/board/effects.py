@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from board_mcp.board.cards.card import Card, load_card
 from board_mcp.board.cards.history import count_events
-from board_mcp.board.claims.claim import claim_on, select_claims, was_worked_on
+from board_mcp.board.claims.claim import claim_on, select_claims
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.gate.markdown import record_markdown
@@ -140,7 +140,3 @@ _TOLD: dict[str, Callable[[Board, Card, str, Json], str]] = {
     "sent_back": _sent_back,
     "approved": _headed("**Approved by a reviewing agent**"),
 }
-
-
-def is_first_claim(board: Board, number: int) -> bool:
-    return not was_worked_on(board, load_card(board, board.first_id + number))

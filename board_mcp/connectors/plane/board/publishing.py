@@ -9,17 +9,22 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+from board_mcp.board.cards.card import load_card
+from board_mcp.board.claims.claim import was_worked_on
 from board_mcp.board.tracker import perform_on
 from board_mcp.connectors.plane import items, writes
 from board_mcp.connectors.plane.board.claims import Bid, Hold
-from board_mcp.connectors.plane.board.effects import Effect, is_first_claim
+from board_mcp.connectors.plane.board.copying import card_id
+from board_mcp.connectors.plane.board.effects import Effect
 from board_mcp.connectors.plane.board.mirror import set_pending
 from board_mcp.connectors.plane.board.visit import Outcome, Visit
 from board_mcp.connectors.plane.client import digest
 from board_mcp.connectors.plane.items import Task
 from board_mcp.connectors.plane.projects import role_of
+from board_mcp.connectors.plane.syncing import Listing
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.http import NoAnswer
 
 _MAY_BE_OUT_OF_DATE = ("DEPENDENCIES_OPEN", "CHILDREN_OPEN")
@@ -61,6 +66,8 @@ def _rehearse_on_fresh_tasks(visit: Visit) -> Outcome:
         if not unprepared:
             return outcome
         for effect in unprepared:
+            if effect.begins_claim and prepared:  # the first choice was out of date, so others may be too
+                visit.catch_up(thorough=True)
             prepared.add(effect.number)
             _prepare(visit, effect)
 
@@ -70,13 +77,19 @@ def _prepare(visit: Visit, effect: Effect) -> None:
     if effect.begins_claim:
         visit.catch_up()
         visit.examine(number)
-        with visit.mirror.board() as board:
-            is_first = is_first_claim(board, number)
-        if is_first and visit.task(number).group != "started" and not visit.mirror.is_pending(number):
+        if _seems_unclaimed(visit, number):
             return  # it is read with the claim's own comment
     elif effect.column and effect.column.role == "done":
         visit.catch_up(thorough=True)  # for open children
     visit.look(number)
+
+
+def _seems_unclaimed(visit: Visit, number: int) -> bool:
+    """A wrong guess costs a comment that is posted and removed again."""
+    with visit.mirror.board() as board:
+        was_claimed_here = was_worked_on(board, load_card(board, card_id(number)))
+    is_known = not Listing(visit.project).is_older_than(clock.MINUTE) and not visit.mirror.is_pending(number)
+    return is_known and not was_claimed_here and visit.task(number).group != "started"
 
 
 def _claim(visit: Visit, effect: Effect) -> None:

@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from board_mcp.board.cards.card import load_card
-from board_mcp.board.cards.history import comment
 from board_mcp.board.claims.changes import end_claim
 from board_mcp.board.claims.claim import claims_of
-from board_mcp.board.inbox.conversation import open_questions
-from board_mcp.board.inbox.questions import answer_question
-from board_mcp.board.mirror import ME, MirroredBoard, blocked_before, cards_with_questions, users_named
+from board_mcp.board.mirror import blocked_before, cards_with_questions
 from board_mcp.board.tracker import perform_on
-from board_mcp.connectors.plane import items, syncing, writes
+from board_mcp.connectors.plane import items, syncing
 from board_mcp.connectors.plane.board import claims
 from board_mcp.connectors.plane.board.claims import Hold
+from board_mcp.connectors.plane.board.comments import take_in_comments
+from board_mcp.connectors.plane.board.copying import CHANGED_IN_PLANE, card_id
 from board_mcp.connectors.plane.board.effects import Before, Effect
-from board_mcp.connectors.plane.board.mirror import CHANGED_IN_PLANE, Mirror, Rehearsed, card_id
-from board_mcp.connectors.plane.cache import moment
+from board_mcp.connectors.plane.board.mirror import Mirror, Rehearsed
 from board_mcp.connectors.plane.items import Task
 from board_mcp.connectors.plane.projects import Project, Projects
 from board_mcp.toolkit.calls import Call, current_call
@@ -30,7 +26,6 @@ from board_mcp.toolkit.declare import Json, Operation
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
-from board_mcp.toolkit.system.text import shorten
 
 MOST_EXAMINED = 25  # tasks whose blockers one call reads; a key has 60 requests a minute
 MOST_RECHECKED = 5
@@ -129,21 +124,10 @@ class Visit:
         hold = self.once(read, "task", number)
         hold = self.holds[number] = hold._replace(task=self.task(number))  # with this call's own writes
         self.mirror.copy_text(hold.task)
-        said = [
-            (moment(note["created_at"]), note, hold.task.comment_view(note))
-            for note in hold.comments
-            if not claims.mark_of(note)
-            and (note.get("external_source"), note.get("actor")) != (writes.SOURCE, self.me)
-        ]
         why_over = self._why_over(hold)
         if why_over and not self.mirror.is_pending(number):
             self.end_claim(number, why_over)
-        with self.mirror.board() as board:
-            heard = board.setting(f"heard:{number}") or 0
-            for at, note, view in said:
-                if at > heard and view["text"]:
-                    self._hear(board, number, note, view)
-                    board.set_setting(f"heard:{number}", at)
+        take_in_comments(self.mirror, hold)
         return hold
 
     def end_claim(self, number: int, why: str) -> None:
@@ -160,19 +144,6 @@ class Visit:
         if own and hold.claim is None and not hold.is_ended_by(self.machine_id):
             return f"The work on {key} was stopped in Plane"
         return ""
-
-    def _hear(self, board: MirroredBoard, number: int, note: Json, view: Json) -> None:
-        """Another's comment goes into the card's history. A person's answers its oldest open question."""
-        name, text = view["by"] or "someone", shorten(view["text"], 10_000)
-        author = board.as_person(ME if note.get("actor") == self.me else users_named(board, [name])[name])
-        card = load_card(board, card_id(number))
-        if note.get("external_source"):
-            author.caller = author.caller._replace(agent=shorten(note["external_source"], 60))
-        elif questions := open_questions(board, card):
-            with suppress(Refusal):  # such as the number of no option
-                answer_question(author, card.key, text, questions[0]["number"])
-                return
-        comment(author, card, text)
 
     def hear_answers(self) -> None:
         with self.mirror.board() as board:

@@ -1,0 +1,64 @@
+"""What the gate has to read of Plane before a task is handed in, and what landing tells it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from board_mcp.board.gate.records import Finding
+from board_mcp.board.links import readiness
+from board_mcp.connectors.plane import writes
+from board_mcp.connectors.plane.board import taking
+from board_mcp.connectors.plane.board.copying import card_id
+from board_mcp.connectors.plane.board.publishing import carry_out
+from board_mcp.connectors.plane.board.visit import Visit, number_of
+from board_mcp.connectors.plane.client import digest
+from board_mcp.toolkit.errors import Refusal
+
+
+def _read_for_the_gate(visit: Visit) -> list[Finding]:
+    """Read the task, its children and its blockers. Returns what a reader of its completion should know."""
+    if rival := visit.look(visit.number).rival(visit.machine_id):
+        raise rival
+    behind = visit.catch_up(thorough=True)
+    visit.examine(visit.number, with_ancestors=False)
+    with visit.mirror.board() as board:
+        blockers = [board.key(row[1]) for row in readiness.open_dependencies(board, [card_id(visit.number)])]
+    notes = {
+        "open_blocker": blockers
+        and f"It is blocked in Plane by {', '.join(blockers[:10])}, which is still open.",
+        "children_unread": behind
+        and f"Children in {', '.join(behind[:20])} were not checked: not read to the end.",
+    }
+    return [{"rule": rule, "level": "note", "text": text} for rule, text in notes.items() if text]
+
+
+def enter(visit: Visit) -> Any:
+    """A claim's first `validate` changes nothing in Plane and reads nothing, as completing reads all."""
+    if visit.arguments.get("report"):
+        _read_for_the_gate(visit)
+    elif carry_out(visit)["ticket"] and (rival := visit.look(visit.number).rival(visit.machine_id)):
+        raise rival
+    return carry_out(visit)
+
+
+def hand_in(visit: Visit) -> Any:
+    """Any step that takes a proof: a completion, a submission, or the preview of one."""
+    notes, proof = _read_for_the_gate(visit), visit.arguments["proof"]
+    visit.arguments["proof"] = {**proof, "findings": [*proof["findings"], *notes]}
+    visit.warnings += [note["text"] for note in notes]
+    answer = carry_out(visit)
+    taking.offer_spare_reading(visit)
+    return answer
+
+
+def tell_landings(visit: Visit) -> Any:
+    """The branch has moved already, so the record must not depend on Plane."""
+    recorded = carry_out(visit)
+    for news in visit.arguments["news"]:
+        if news["state"] == "landed" and "commit" in news and news["key"] in recorded:
+            sha, target = news["commit"]["sha"], news.get("target") or "its target"
+            with suppress(Refusal):
+                task = visit.task(number_of(news["key"]))
+                writes.comment(task, f"Landed on `{target}` as {sha[:12]}.", digest(task.item["id"], sha))
+    return recorded
