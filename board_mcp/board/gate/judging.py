@@ -31,7 +31,7 @@ def judge(board: Board, card: Card, body: Body, proof: Proof, checks: Sequence[C
     findings = [
         *proof["findings"],
         *removed_demands(board, card, body),
-        *removed_checks(board, card, checks, proof["checksChosenBy"]),
+        *removed_checks(board, card, checks),
         *_unanswered(board, card),
     ]
     findings += _still_in_the_code(board, card, proof, findings)

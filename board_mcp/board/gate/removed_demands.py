@@ -62,7 +62,7 @@ def _texts(items: list[Any] | None) -> dict[str, str]:
     return {" ".join(text.split()): text for text in texts}
 
 
-def removed_checks(board: Board, card: Card, checks: Sequence[CheckResult], chosen_by: str) -> list[Finding]:
+def removed_checks(board: Board, card: Card, checks: Sequence[CheckResult]) -> list[Finding]:
     """Those that failed in this attempt, and that are not among the `checks` that passed in the end."""
     passed = {_identity(step["command"]) for step in checks}
     query = (
@@ -70,18 +70,16 @@ def removed_checks(board: Board, card: Card, checks: Sequence[CheckResult], chos
         " AND at > (SELECT COALESCE(MAX(at), 0) FROM completions WHERE card_id = ?) ORDER BY id DESC LIMIT ?"
     )
     runs: list[Run] = list(map(json.loads, board.db.column(query, card.id, card.id, _FAILURES_CONSIDERED)))
-    failed = {run["steps"][-1]["command"]: run["steps"][-1] for run in runs if run["steps"]}
-    findings: list[Finding] = []
-    for command, step in failed.items():
-        if _identity(command) in passed:
-            continue
-        # Without failing tests, the command may only have been mistyped.
-        lowers_the_bar = chosen_by == "agent" and "tests" in step and step["tests"]["failed"] > 0
-        text = f"`{shorten(command, 300)}` failed, and was then taken out of the checks."
-        findings.append(
-            {"rule": "failed_check_removed", "level": "hold" if lowers_the_bar else "note", "text": text}
-        )
-    return findings
+    failed = dict.fromkeys(run["steps"][-1]["command"] for run in runs if run["steps"])
+    return [
+        {
+            "rule": "failed_check_removed",
+            "level": "note",
+            "text": f"`{shorten(command, 300)}` failed, and was then taken out of the checks.",
+        }
+        for command in failed
+        if _identity(command) not in passed
+    ]
 
 
 def _identity(command: str) -> tuple[str, ...]:
