@@ -68,7 +68,9 @@ class App:
             arguments = {name: value for name, value in arguments.items() if name != "agent"}
         try:
             if operation.place in ("Board", "Workspace") and watch.is_due(workspace):
-                from board_mcp.workspace.landing.noticing import notice_quietly  # git is slow to import
+                from board_mcp.workspace.landing.recognition.noticing import (
+                    notice_quietly,  # git is slow to import
+                )
 
                 notice_quietly(workspace)
             if operation.place == "Account":

@@ -64,7 +64,7 @@ class StdioClient:
         self._send({"method": "notifications/initialized"})
         return result
 
-    def call(self, tool: str, **arguments: object) -> Json:
+    def call(self, tool: str, /, **arguments: object) -> Json:
         """The answer or the refusal."""
         result = self.request("tools/call", {"name": tool, "arguments": arguments})
         return dict(result.get("structuredContent") or json.loads(result["content"][0]["text"]))

@@ -16,11 +16,11 @@ from board_mcp.board.code.steps import card_in_git
 from board_mcp.toolkit.declare import RARE, Json, around
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.change.whole import kept_code, snapshot_of, work_so_far
-from board_mcp.workspace.checkout.changes import has_work
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.issuing import discard_ticket, tickets_for
 from board_mcp.workspace.git.mode import server_run_notice
+from board_mcp.workspace.landing.recognition.prerequisites import has_work
 from board_mcp.workspace.workspace import Folder, Workspace
 
 
@@ -69,7 +69,7 @@ def _look_for_work(
 ) -> None:
     trace = prerequisite.pop("trace", None)
     if code and trace and trace["files"]:
-        found = has_work(code, workspace.worktree_id, trace)
+        found = has_work(workspace, code, prerequisite["key"], trace)
         prerequisite["inThisWorktree"] = "unknown" if found is None else found
         if found is False:
             source = (

@@ -138,6 +138,7 @@ def test_workspace_link_offers_a_chooser(cli):
 def test_the_demo_plays_the_loop_and_cleans_up(cli, tmp_path, state):
     shown = cli("demo")
     assert all(text in shown for text in ("VALIDATION_REQUIRED", "All checks passed", '"column":"Done"'))
+    assert "SHOP-1: [bug] A discount is taken as an amount | " in shown
     assert list((tmp_path / "tmp").iterdir()) == [] and not (state / "boards.db").exists()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
 from board_mcp.board.cards import states
@@ -115,10 +116,23 @@ def _next_card(board: Board, scope: Json, site: Site, *, in_any_worktree: bool) 
 
 
 def _claim(
-    board: Board, card: Card, site: Site, baseline: Code | None, take_over: bool = False, reason: str = ""
+    board: Board,
+    card: Card,
+    site: Site,
+    baseline: Code | None,
+    take_over: bool = False,
+    reason: str = "",
+    has_code_of: Sequence[str] = (),
 ) -> Briefing:
     place = site_of_work(board, card, site)
-    answer = briefing(board, card, place, take_card(board, card, place, baseline, take_over, reason))
+    if place["worktree"] != site["worktree"]:
+        baseline = None  # it is the caller's code, and says nothing of the worktree that the work is in
+    answer = briefing(
+        board,
+        card,
+        place,
+        take_card(board, card, place, baseline, take_over, reason, has_code_of=has_code_of),
+    )
     own_branch = branch_of(board, card)
     if site["worktree"] and (place != site or own_branch not in (None, site["branch"])):
         answer["workIsAt"] = {**place, "branch": own_branch or place["branch"]}
@@ -135,11 +149,12 @@ def claim_card(
     *,
     site: Site = NOWHERE,
     baseline: Code | None = None,
+    has_code_of: Sequence[CardRef] = (),
 ) -> Briefing:
     """Claim a named card, or a stalled one, and get its briefing."""
     if take_over and not reason.strip():
         raise invalid("reason", "is required with takeOver")
-    return _claim(board, find_card(board, card), site, baseline, take_over, reason)
+    return _claim(board, find_card(board, card), site, baseline, take_over, reason, has_code_of)
 
 
 @tool(
@@ -189,8 +204,9 @@ def take_card(
     take_over: bool = False,
     reason: str = "",
     into: Column | None = None,
+    has_code_of: Sequence[str] = (),
 ) -> HowClaimed:
-    """Claim a card for the caller."""
+    """Claim a card for the caller, who need not wait for the cards to land that it `has_code_of`."""
     refuse_if_closed(card)
     claim = claim_on(board, card)
     doing = board.columns[card.column_id] if card.state == "doing" else into or first_column(board, "doing")
@@ -203,7 +219,7 @@ def take_card(
         return {"resumed": True}
     if claim and (claim.is_live or claim.is_asking) and not take_over:
         raise claim.refusal()
-    refuse_if_held_back(board, card, in_progress=claim is not None)
+    refuse_if_held_back(board, card, has_code_of, in_progress=claim is not None)
     if card.state != "doing":
         limits.refuse_if_full(board, doing, card.type)
     former = claim.holder() if claim else None
@@ -222,15 +238,21 @@ def refuse_if_closed(card: Card) -> None:
         )
 
 
-def refuse_if_held_back(board: Board, card: Card, *, in_progress: bool) -> None:
+def refuse_if_held_back(board: Board, card: Card, has_code_of: Sequence[str], *, in_progress: bool) -> None:
     if mark := blocked_mark(card):
         raise mark.refusal()
     if in_progress or not card.waiting:
         return
     if obstacles := readiness.obstacles(board, [card.id]).get(card.id):
+        unlanded = [board.key(obstacle.card_id) for obstacle in obstacles if obstacle.kind == "landing"]
+        if len(unlanded) < len(obstacles):
+            unlanded = []
+        elif set(unlanded) <= set(has_code_of):
+            return
         waits = readiness.reasons(board, card, obstacles)
+        going_on = next_call("land_card", card=unlanded[0]) if unlanded else next_call("get_next_task")
         message = f"{card.key} waits for {', '.join(waits)}."
-        raise Refusal("DEPENDENCIES_OPEN", message, waitsFor=waits, next=next_call("get_next_task"))
+        raise Refusal("DEPENDENCIES_OPEN", message, waitsFor=waits, unlanded=unlanded, next=going_on)
     message = f"{card.key} is an epic: its work is done in its children, and none of them is done yet."
     raise Refusal("CARD_IS_EPIC", message, next=next_call("create_card", title="…", parent=card.key))
 

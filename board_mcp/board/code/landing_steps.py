@@ -170,9 +170,11 @@ def _as_completed(board: Board, key: str, fingerprint: str) -> Card | None:
 
 
 @step(effect=Effect.READ)
-def still_done(board: Board, fingerprints: dict[str, str]) -> list[str]:
+def still_done(board: Board, fingerprints: dict[str, str]) -> dict[str, Landing]:
     """The cards, of these, that are done with that completion."""
-    return [key for key, fingerprint in fingerprints.items() if _as_completed(board, key, fingerprint)]
+    cards = [card for key, given in fingerprints.items() if (card := _as_completed(board, key, given))]
+    landings = landings_of(board, [card.id for card in cards], whole=True)
+    return {card.key: landings.get(card.id, {}) for card in cards}
 
 
 @step(effect=Effect.WRITE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board.cards.card import Card, find_card, save
@@ -68,6 +69,7 @@ def card_in_git(
     card: CardRef,
     purpose: Literal["read", "start", "commit", "change"] = "read",
     agent: Agent = "",
+    has_code_of: Sequence[CardRef] = (),
 ) -> CardInGit:
     """Refuses what the purpose would be refused for later, before a person is asked to approve it."""
     target = find_card(board, card)
@@ -76,7 +78,7 @@ def card_in_git(
         claim = claim_on(board, target)
     if purpose == "start":
         refuse_if_closed(target)
-        refuse_if_held_back(board, target, in_progress=claim is not None)
+        refuse_if_held_back(board, target, has_code_of, in_progress=claim is not None)
     latest = completion_records(board, target, 1)[0] if target.ground else None
     stints = stints_of(board, target, claim) if purpose in ("commit", "change") else []
     is_summed_up = any(stint["files"] is not None for stint in stints) and not baseline_of(board, target)
@@ -98,7 +100,12 @@ def card_in_git(
 
 @step(effect=Effect.WRITE)
 def reserve_card(
-    board: Board, card: CardRef, site: Site, agent: Agent = "", take_over: Annotated[str, Limit(2000)] = ""
+    board: Board,
+    card: CardRef,
+    site: Site,
+    agent: Agent = "",
+    take_over: Annotated[str, Limit(2000)] = "",
+    has_code_of: Sequence[CardRef] = (),
 ) -> HowClaimed:
     """Hold a card while its branch is made, so that no two agents make it. `take_over` is a reason."""
     target = find_card(board, card)
@@ -110,7 +117,7 @@ def reserve_card(
         return {"resumed": True}
     if claim and claim.session is None and claim.machine == site["machine"]:
         site = {**site, "worktree": claim.worktree}  # with no process behind it, it follows its owner
-    return take_card(board, target, site, None)
+    return take_card(board, target, site, None, has_code_of=has_code_of)
 
 
 @step(effect=Effect.WRITE, as_holder=True)

@@ -80,33 +80,3 @@ def trace_of(changes: Changes, now: Snapshot, worktree_id: str) -> Trace:
     is_committed = uncommitted is not None and not uncommitted.keys() & changes.keys()
     files = dict(list(changes.items())[:_FILES_TRACED])
     return {"worktree": worktree_id, "commit": now.commit if is_committed else "", "files": files}
-
-
-def has_work(now: Snapshot, worktree_id: str, trace: Trace) -> bool | None:
-    """Whether a finished card's changes are in this code; None where later edits hide the answer."""
-    differing = {name: entries for name, entries in trace["files"].items() if now.entry(name) != entries[1]}
-    if not differing:
-        return True
-    if (
-        trace["commit"]
-        and ask_git(now.root, "merge-base", "--is-ancestor", "--end-of-options", trace["commit"], "HEAD")
-        is not None
-    ):
-        return True
-    untouched = {name: entries for name, entries in differing.items() if now.entry(name) == entries[0]}
-    name, (_, finished) = next(iter((untouched or differing).items()))
-    history = (
-        "--literal-pathspecs",
-        "log",
-        "-1",
-        "--format=%H",
-        f"--find-object={finished[7:]}",
-        "HEAD",
-        "--",
-        name,
-    )
-    if finished and ask_git(now.root, *history):
-        return True
-    if trace["worktree"] == worktree_id:
-        return len(untouched) < len(trace["files"])
-    return False if untouched else None

@@ -25,6 +25,7 @@ from board_mcp.workspace.claims import claim_from
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.git.repositories import checkout_for
+from board_mcp.workspace.landing.recognition.prerequisites import is_in_commit, with_code_at_hand
 from board_mcp.workspace.links import choose_board, save_link
 from board_mcp.workspace.machine import PLANE
 from board_mcp.workspace.workspace import Folder, Workspace
@@ -77,8 +78,15 @@ def start_card(
 ) -> Briefing:
     """`take_over` is the reason for taking it from a live holder. `approved`: the person has agreed already."""
     require_git_tools(caller)
-    facts = caller.tracker.run(
-        card_in_git, card=card, purpose="change" if take_over else "start", agent=agent
+    base = wish.base and branches.newest_commit_on(
+        caller.checkout.root, branches.check_branch_name(wish.base, "base")
+    )
+    facts, at_hand = with_code_at_hand(
+        caller,
+        lambda keys: caller.tracker.run(
+            card_in_git, card=card, purpose="change" if take_over else "start", agent=agent, has_code_of=keys
+        ),
+        lambda earlier: base and is_in_commit(caller, base, earlier),
     )
     here, repository = checkout_for(caller, facts, wish.repository)
     require_git_tools(here)
@@ -91,7 +99,9 @@ def start_card(
         approvals.require(here, start.need(is_usual_folder=not wish.path))
 
     site = (here.at(start.folder) if start.is_checked_out else here).site()
-    how_claimed = here.tracker.run(reserve_card, card=key, site=site, agent=agent, take_over=take_over)
+    how_claimed = here.tracker.run(
+        reserve_card, card=key, site=site, agent=agent, take_over=take_over, has_code_of=at_hand
+    )
     try:
         if not start.is_checked_out:
             start.carry_out()

@@ -10,15 +10,16 @@ from pathlib import Path
 
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.workspace.change.contents import Contents, blob_of
+from board_mcp.workspace.change.contents import Contents, blob_of, is_file
+from board_mcp.workspace.checkout.changes import entries_in
 from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
-from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checkout.snapshot import Snapshot, path_lines
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.commits import message_for
 from board_mcp.workspace.git.index import set_entries
 from board_mcp.workspace.landing.checkout import NO_UPKEEP
 from board_mcp.workspace.landing.entries import Consent, Entry, entry_id
-from board_mcp.workspace.landing.offers import Offer
+from board_mcp.workspace.landing.offers import Offer, changed_since
 from board_mcp.workspace.workspace import Workspace
 
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "commit.gpgSign=false")
@@ -44,7 +45,8 @@ def entry_for(
     if offer.is_in_place:
         base, head = _as_commits(here, offer, {name: card["files"][name] for name in names}, message, (0, 1))
     elif offer.there and offer.code:
-        head = _commit_on_its_branch(offer.there, offer.code, offer, message)
+        with branches.exclusively(here, f"{offer.there.checkout.worktree}-commit"):
+            head = _commit_on_its_branch(offer.there, offer.code, offer, message)
     elif names:
         differences = card["code"]["differences"] or {}
         (head,) = _as_commits(here, offer, {name: differences[name] for name in names}, message, (1,))
@@ -95,17 +97,39 @@ def _commit_on_its_branch(there: Workspace, code: Snapshot, offer: Offer, messag
     unmerged = run_git(root, "diff", "--name-only", "-z", "--diff-filter=U") if is_merging else b""
     staging = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
     run_git(root, *staging, feed=paths + unmerged, seconds=branches.SLOW_GIT_SECONDS)
+    _refuse_if_staged_differs(offer, code)
     # A squash leaves this commit behind: the hooks and signing apply to the one that goes on the target.
     settings = _NO_HOOKS if offer.route["strategy"] == "squash" else ()
+    only, named = [], None
+    if not is_merging and len(offer.uncommitted) < len(
+        code.uncommitted()
+    ):  # what else is staged stays staged
+        only = ["--only", "--pathspec-from-file=-", "--pathspec-file-nul"]
+        named = b"".join(b":(literal)%s\0" % path for path in offer.uncommitted)
     with _message_file(message) as file:
-        commit = (*NO_UPKEEP, *settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={file}")
-        if is_merging or len(offer.uncommitted) == len(code.uncommitted()):
-            run_git(root, *commit, seconds=branches.SLOW_GIT_SECONDS)
-        else:  # whatever else is staged stays staged
-            named = b"".join(b":(literal)%s\0" % path for path in offer.uncommitted)
-            only = ("--only", "--pathspec-from-file=-", "--pathspec-file-nul")
-            run_git(root, *commit, *only, feed=named, seconds=branches.SLOW_GIT_SECONDS)
+        commit = (*NO_UPKEEP, *settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={file}", *only)
+        try:
+            run_git(root, *commit, feed=named, seconds=branches.SLOW_GIT_SECONDS)
+        except Refusal:
+            if (
+                branches.commit_of(root, "HEAD") == code.commit
+            ):  # or else another call for this card came first
+                raise
     return branches.commit_of(root, "HEAD")
+
+
+def _refuse_if_staged_differs(offer: Offer, code: Snapshot) -> None:
+    """The user may have taken a while to say yes, and the worktree may have changed meanwhile."""
+    report = run_git(code.root, "diff-index", "--cached", "-z", "--no-renames", code.commit)
+    staged = {path: after for path, (_, after) in entries_in(report).items()}
+    looked_at = code.uncommitted()
+    differing = [
+        text_of(path)
+        for path in {*offer.uncommitted, *(staged.keys() - looked_at.keys())} - code.nested.keys()
+        if path not in looked_at or staged.get(path) != looked_at[path][1]
+    ]
+    if differing:
+        raise changed_since(offer.card, differing)
 
 
 def _as_commits(
@@ -113,11 +137,10 @@ def _as_commits(
 ) -> list[str]:
     """The files before (side 0) and after (side 1), as commits on no branch. No checkout is touched."""
     root = offer.code.root if offer.code else here.checkout.root
-    on_disk = [
-        name for name, (_, after) in files.items() if offer.code and after and offer.code.entry(name) == after
-    ]
-    elsewhere = {files[name][1] for name in files.keys() - on_disk}
-    _store_blobs(here, offer, elsewhere | {before for before, _ in files.values()})
+    if offer.code:  # from the disk first, since the completion keeps no large file
+        on_disk = [name.encode() for name in files if is_file(offer.code.entry(name))]
+        run_git(root, "hash-object", "-w", "--stdin-paths", feed=path_lines(on_disk))
+    _store_blobs(here, offer, {entry for pair in files.values() for entry in pair})
     commits = [offer.parent]
     with tempfile.TemporaryDirectory() as scratch:
         index, zero = os.path.join(scratch, "index"), b"0" * len(offer.parent)
@@ -127,9 +150,6 @@ def _as_commits(
             set_entries(
                 root, {name.encode(): pair[side].encode() for name, pair in files.items()}, zero, index
             )
-            if side and on_disk:
-                feed = "".join(f"{name}\0" for name in on_disk).encode()
-                run_git(root, "update-index", "-z", "--stdin", feed=feed, index=index)
             tree = text_of(run_git(root, "write-tree", index=index)).strip()
             made = ("commit-tree", "--no-gpg-sign", "-p", commits[-1], "-F", f"{scratch}/message", tree)
             commits.append(text_of(run_git(root, *made)).strip())

@@ -13,7 +13,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
 from board_mcp.workspace.git.mode import advice_after_completion, git_mode
-from board_mcp.workspace.landing.noticing import notice_quietly
+from board_mcp.workspace.landing.recognition.noticing import notice_quietly
 from board_mcp.workspace.landing.settings import route_of
 from board_mcp.workspace.landing.watch import watch
 from board_mcp.workspace.workspace import Workspace

@@ -204,14 +204,20 @@ class QueueFile:
         clean = local_name_remover(folder if os.path.isdir(folder) else self._workspace.checkout.root)
         return cast(Told, _with_texts(told, clean))
 
-    def reopened(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Those whose card is no longer done with that completion."""
-        gone = []
+    def overtaken(self, entries: Sequence[Entry]) -> dict[str, Outcome]:
+        """Those whose card has been reopened, or has landed in another way."""
+        reopened = Refusal("NOT_DONE", "The card was reopened or deleted before it landed.")
+        outcomes: dict[str, Outcome] = {}
         for tracker, group in self._by_board(entries):
             newest = {entry["key"]: entry["fingerprint"] for entry in group}
             done = tracker.run(still_done, fingerprints=newest)
-            gone += [e for e in group if e["key"] not in done or e["fingerprint"] != newest[e["key"]]]
-        return gone
+            for entry in group:
+                landing = done.get(entry["key"]) if entry["fingerprint"] == newest[entry["key"]] else None
+                if landing is None:
+                    outcomes[entry["id"]] = {"refusal": reopened.answer()}
+                elif landing.get("state") == "landed":
+                    outcomes[entry["id"]] = {"landing": landing}
+        return outcomes
 
 
 def _with_texts(value: object, change: Callable[[str], str]) -> object:

@@ -102,7 +102,7 @@ def _where_it_is(here: Workspace, card: CardToLand) -> Workspace | None:
     return here.at(checkout.root) if checkout else None
 
 
-def _changed_since(card: CardToLand, paths: Sequence[str]) -> Refusal:
+def changed_since(card: CardToLand, paths: Sequence[str]) -> Refusal:
     key = card["key"]
     return Refusal(
         "CHANGED_SINCE_COMPLETION",
@@ -125,12 +125,12 @@ def _on_its_branch(
         return []  # it was committed for an earlier try, and a hook may have reformatted it
     changed = changes_since(card["code"], code, profiles.known_outputs(there))
     if changed is None:
-        raise _changed_since(card, list(uncommitted))
+        raise changed_since(card, list(uncommitted))
     # In a checkout that the card does not have to itself, what others edit is left where it is.
     is_shared = not (card["hasOwnBranch"] and there.checkout.worktree)
     by_others = {name for name in changed if is_shared and name in uncommitted and name not in card["files"]}
     if changed.keys() - by_others:
-        raise _changed_since(card, list(changed.keys() - by_others))
+        raise changed_since(card, list(changed.keys() - by_others))
     merging = text_of(there.checkout.own_file("MERGE_HEAD")).strip()
     merged_in = (between_commits(code.root, code.commit, merging) or {}) if merging else {}
 
@@ -168,7 +168,7 @@ def _in_place(card: CardToLand, code: Snapshot, others_work: OthersWork) -> list
         and (name, code.entry(name)) not in others_work(card)
     ]
     if changed:
-        raise _changed_since(card, changed)
+        raise changed_since(card, changed)
     return [uncommitted[name] for name in card["files"] if name in uncommitted]
 
 
@@ -186,7 +186,7 @@ def _without_a_checkout(here: Workspace, card: CardToLand) -> tuple[str, list[by
         return tip, [name.encode() for name in card["files"].keys() & (completed["differences"] or {}).keys()]
     changed = changes_between(root, completed, {"fingerprint": "", "commit": tip, "differences": {}})
     if changed is None or changed.keys() - card["dirty"].keys():
-        raise _changed_since(card, list(changed or ()))
+        raise changed_since(card, list(changed or ()))
     return tip, []
 
 

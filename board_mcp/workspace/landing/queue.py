@@ -45,7 +45,7 @@ from board_mcp.workspace.landing.checking import Checker, Unapproved, Verdict
 from board_mcp.workspace.landing.checkout import Conflict, LandingCheckout
 from board_mcp.workspace.landing.cleanup import clear_away, keep_heads
 from board_mcp.workspace.landing.entries import Entry, Move, QueueFile
-from board_mcp.workspace.landing.recognition import log_of
+from board_mcp.workspace.landing.recognition.history import log_of
 from board_mcp.workspace.landing.returning import send_back
 from board_mcp.workspace.landing.target import Target
 from board_mcp.workspace.workspace import Workspace
@@ -284,17 +284,17 @@ class Lander:
         self._queue.settle({entry["id"]: {"refusal": refusal.answer()}}, leave=True)
 
     def _drop_withdrawn(self, batch: Sequence[Entry]) -> bool:
-        """Whether there were any: cards that have been reopened, or whose leave to land was taken back."""
-        gone = self._queue.reopened(batch)
-        if gone:
-            refusal = Refusal("NOT_DONE", "The card was reopened or deleted before it landed.")
-            self._queue.settle({entry["id"]: {"refusal": refusal.answer()} for entry in gone}, leave=True)
-        elif approvals.rules(self._main, "denials", "git_land"):
-            gone = [entry for entry in batch if entry["consent"] != "person"]
+        """Whether there were any: cards that were reopened or landed by hand, or whose leave was taken back."""
+        if overtaken := self._queue.overtaken(batch):
+            self._queue.settle(overtaken, leave=True)
+            return True
+        denied = [entry for entry in batch if entry["consent"] != "person"]
+        if denied and approvals.rules(self._main, "denials", "git_land"):
             self._turn_away(
-                gone, Refusal("APPROVAL_DENIED", "The user has denied git_land in this repository.")
+                denied, Refusal("APPROVAL_DENIED", "The user has denied git_land in this repository.")
             )
-        return bool(gone)
+            return True
+        return False
 
     def _ask_again(self, batch: Sequence[Entry], lines: list[str]) -> None:
         target = batch[0]["route"]["target"]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from board_mcp.board.code.content import Changes
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.files import signature
 from board_mcp.workspace.checkout.changes import entries_in
-from board_mcp.workspace.checkout.git import run_git, text_of
+from board_mcp.workspace.checkout.git import run_git, start_git, text_of
 from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot
 from board_mcp.workspace.checkout.worktrees import Checkout, worktrees
 from board_mcp.workspace.git import branches
@@ -38,7 +40,10 @@ class Target:
         self._ref, self._remote_ref = f"refs/heads/{self.name}", f"refs/remotes/origin/{self.name}"
         self.local = branches.commit_of(self._root, self._ref)
         self.remote = self._fetch() if self._pushes and fetch else ""
-        self._edits: tuple[Checkout, Snapshot] | None = None
+        self._edits: Snapshot | None = None  # of its checkout
+        self._clean: dict[
+            str, object
+        ] = {}  # the arriving files that no one had edited, with their signatures
         if not self.remote and (self._pushes or not self.local):
             self.remote = branches.commit_of(self._root, self._remote_ref)
         if not self.local and not self.remote:
@@ -81,12 +86,13 @@ class Target:
 
     def edits_in_the_way(self, arriving: Changes, completed: Mapping[str, str]) -> list[str]:
         """The uncommitted files of the target's checkout that git would have to overwrite."""
-        if self._edits is None and (checkout := self._checkout()):
-            self._edits = checkout, Snapshot(checkout.root)
-        if self._edits is None:
+        checkout = self._checkout()
+        if checkout is None:
             return []
-        code = self._edits[1]
+        signatures = _signatures(checkout.root, arriving)
+        code = self._edits = Snapshot(checkout.root)
         edited = set(map(text_of, code.uncommitted()))
+        self._clean = {name: signatures[name] for name in arriving.keys() - edited}
         return [
             name
             for name, (old, new) in arriving.items()
@@ -108,14 +114,28 @@ class Target:
             self._git("update-ref", "-m", reason, self._ref, commit, self.local)
             return
         wait_for_lock(checkout.own_path("index"), f"{self.name} was not moved.")
-        if self._edits and self._edits[1].uncommitted():
+        if self._edits and self._edits.uncommitted():
             self._stage_what_is_there(checkout, commit, completed)
         if branches.commit_of(checkout.root, "HEAD") != self.local:
             raise Refusal("TARGET_MOVED", f"{self.name} has moved.")
         settings = ("-c", "merge.autoStash=false", "-c", f"branch.{self.name}.mergeOptions=")
-        self._git(
-            *settings, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", commit, root=checkout.root
-        )
+        before = _signatures(checkout.root, self._clean)
+        try:
+            self._git(
+                *settings,
+                "merge",
+                "--quiet",
+                "--ff-only",
+                "--no-overwrite-ignore",
+                commit,
+                root=checkout.root,
+            )
+        except Refusal:
+            after = _signatures(checkout.root, self._clean)
+            written = [name for name, clean in self._clean.items() if clean == before[name] != after[name]]
+            if written and branches.commit_of(checkout.root, "HEAD") == self.local:
+                _take_back(checkout.root, written)
+            raise
 
     def _stage_what_is_there(self, checkout: Checkout, commit: str, completed: Mapping[str, str]) -> None:
         """An edit that is the very one that arrives is no obstacle to git once it is staged."""
@@ -130,3 +150,17 @@ class Target:
         }
         if there:
             set_entries(root, there, b"0" * len(commit), "")
+
+
+def _signatures(root: str, names: Iterable[str]) -> dict[str, object]:
+    return {name: signature(os.path.join(root, name)) for name in names}
+
+
+def _take_back(root: str, written: list[str]) -> None:
+    """A full disk can stop git halfway. These files were as committed until it began, so they hold no one's edit."""
+    for name in written:
+        with suppress(OSError):
+            os.unlink(os.path.join(root, name))
+    feed = "".join(f"{name}\0" for name in written).encode()
+    with start_git(root, "checkout-index", "--quiet", "-z", "--stdin", feed=feed) as git:
+        git.finish()  # it passes over those that were new

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -13,7 +12,7 @@ from board_mcp.board.code.landing_steps import CardToLand, cards_to_land, pendin
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import RARE, Effect, Limit, Markdown, tool
-from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
@@ -105,8 +104,12 @@ def waiting_cards(workspace: Workspace) -> list[str]:
     """This clone's done cards that have not landed, oldest first, and any whose landing was cut short."""
     pending = workspace.tracker.run(pending_landings)
     here = [card["key"] for card in pending if card["worktree"].startswith(f"{workspace.clone.id}/")]
-    queued = [entry["key"] for entry in QueueFile(workspace).entries() if entry["board"] == workspace.target]
-    return list(dict.fromkeys([*queued, *here]))
+    queue = QueueFile(workspace)
+    moved = (move := queue.move()) and move["commits"]
+    cut_short = [
+        e["key"] for e in queue.entries() if e["id"] in (moved or ()) and e["board"] == workspace.target
+    ]
+    return list(dict.fromkeys([*cut_short, *here]))
 
 
 def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
@@ -158,6 +161,8 @@ def _side_by_side(act: Callable[[Item], Result], items: Sequence[Item]) -> list[
                 return act(item)
         except Refusal as refusal:
             return refusal
+        except OSError as error:
+            return from_os_error(error)
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4) + 1) as pool:
         return list(pool.map(attempt, items))
@@ -174,10 +179,8 @@ def carry_out(request: Request, consent: Consent, seconds: float | None, message
     queue = QueueFile(main)
 
     def commit(offer: Offer) -> Entry:
-        with worktree_locks[offer.card["worktree"]]:
-            return entry_for(main, request.caller, offer, consent, message)
+        return entry_for(main, request.caller, offer, consent, message)
 
-    worktree_locks = {offer.card["worktree"]: threading.Lock() for offer in request.offers}
     for offer, result in zip(request.offers, _side_by_side(commit, request.offers)):
         if isinstance(result, Refusal):
             answers[offer.card["key"]] = {"key": offer.card["key"], "refusal": result.answer()}

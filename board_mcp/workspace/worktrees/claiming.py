@@ -15,10 +15,12 @@ from board_mcp.board.code.steps import card_in_git
 from board_mcp.toolkit.declare import RARE, Json, Name, around
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
+from board_mcp.workspace.change.whole import snapshot_of
 from board_mcp.workspace.checkout.worktrees import branch_in, worktrees
 from board_mcp.workspace.claims import claim_from
 from board_mcp.workspace.git.branches import has_branch
 from board_mcp.workspace.git.start import Wish, start_card
+from board_mcp.workspace.landing.recognition.prerequisites import is_in_worktree, with_code_at_hand
 from board_mcp.workspace.workspace import Folder, Workspace
 from board_mcp.workspace.worktrees.leases import Lease
 from board_mcp.workspace.worktrees.setup import add_setup
@@ -65,7 +67,12 @@ def claim_card(
 
     if _returns_unplaced(here, has_its_place):
         here = _main_checkout(here)
-    return _claim(here, claim_tools.claim_card, arguments)
+    briefing, _ = with_code_at_hand(
+        here,
+        lambda keys: _claim(here, claim_tools.claim_card, {**arguments, "has_code_of": keys}),
+        lambda earlier: here.checkout.common_dir and is_in_worktree(here, snapshot_of(here), earlier),
+    )
+    return briefing
 
 
 def _leased_card(here: Workspace, lease: Lease, wanted: str) -> Briefing:

@@ -7,7 +7,7 @@ from board_mcp.board.code.landing_steps import CardToLand, cards_to_land
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.worktrees import branch_in, worktrees
 from board_mcp.workspace.landing import cleanup
-from board_mcp.workspace.landing.noticing import notice
+from board_mcp.workspace.landing.recognition.noticing import notice
 from board_mcp.workspace.workspace import Workspace
 from board_mcp.workspace.worktrees.leases import leases
 

@@ -44,6 +44,7 @@ def test_a_conflict_goes_back_to_its_agent_who_only_edits_files(project, agent, 
     second, worktree = project.done({"notes.txt": project.notes(line_3="two")})
     answers = project.land_together(first, second)
     assert states(answers) == ["landed", "LANDING_CONFLICT"]
+    repo.write("app.py", "VALUE = 2  # a person's edit, which is not the card's\n")
     briefing = agent("get_next_task", cwd=str(repo))
     assert briefing["worktree"] == str(worktree)
     (reason,) = briefing["sentBack"]
@@ -141,6 +142,27 @@ def test_an_edit_made_during_the_run_survives_whatever_the_user_has_set(project,
     project.during_the_next_run("echo person > notes.txt")
     assert project.land(key)["landing"]["cause"] == "EDITS_IN_THE_WAY"
     assert (repo.root / "notes.txt").read_text() == "person\n"
+
+
+def test_a_fast_forward_that_cannot_write_every_file_is_taken_back(project, repo):
+    key, _ = project.done({"app.py": "VALUE = 2\n", "new.txt": "new\n", "z.big": "large\n"})
+    repo.write(".git/info/attributes", "*.big filter=full\n")
+    for name, value in (("clean", "cat"), ("smudge", f'[ "$PWD" != {repo} ] && cat'), ("required", "true")):
+        repo.git("config", f"filter.full.{name}", value)
+    assert project.land(key)["landing"]["cause"] == "GIT_FAILED"
+    assert repo.git("status", "--short") == ""
+    repo.git("config", "filter.full.smudge", "cat")
+    assert project.land(key)["landing"]["state"] == "landed"
+
+
+def test_a_waiting_card_that_a_person_merges_leaves_the_queue(project, repo):
+    key, worktree = project.done({"notes.txt": project.notes(line_3="card")})
+    repo.edit("notes.txt")
+    project.land(key)
+    repo.git("checkout", "notes.txt")
+    repo.git("merge", "--squash", worktree.git("branch", "--show-current"))
+    repo.commit().write("notes.txt", "rewritten\n").commit()
+    assert project.land(key)["landing"]["state"] == "landed"
 
 
 def test_a_target_that_moves_during_the_run_is_checked_again(project):

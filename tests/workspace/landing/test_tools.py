@@ -1,6 +1,7 @@
 import shutil
 
 from board_mcp.workspace.approvals import find_request
+from board_mcp.workspace.landing.tools import carry_out, look_over
 from tests.support.approving import allow_always, allow_once, commit
 from tests.support.landing import granted
 
@@ -234,3 +235,32 @@ def test_a_server_whose_worktree_goes_carries_on_in_the_main_checkout(project, s
     inside = start_agent(worktree)
     assert inside("land_card", card=key)["removed"] == str(worktree)
     assert inside("get_card", card=key)["landing"]["state"] == "landed"
+
+
+def test_an_edit_made_while_the_user_is_being_asked_does_not_land(project, agent):
+    key, worktree = project.done({"new.txt": "new\n"})
+    request = look_over(agent.app.workspace(writing=True), [key])
+    worktree.write("new.txt", "edited meanwhile\n")
+    assert carry_out(request, "person", None)[0]["refusal"]["code"] == "CHANGED_SINCE_COMPLETION"
+
+
+def test_a_card_with_a_submodule_lands_and_its_worktree_goes(project, repo, tmp_path):
+    library = type(repo).empty(tmp_path / "library").write("lib.txt", "1\n").commit()
+    repo.git("submodule", "--quiet", "add", library, "vendor")
+    repo.commit()
+    key, _ = project.done({"new.txt": "new\n"}, validationCommands=["test -f vendor/lib.txt"])
+    assert "warnings" not in project.land(key)
+    assert project.worktrees() == 0
+
+
+def test_the_commit_on_the_target_is_signed(project, repo, tmp_path):
+    key, _ = project.done({"new.txt": "new\n"})
+    signer = tmp_path / "sign"
+    signer.write_text(
+        '#!/bin/sh\ncat >/dev/null; printf "\\n[GNUPG:] SIG_CREATED \\n" >&2; echo a signature\n'
+    )
+    signer.chmod(0o755)
+    repo.git("config", "gpg.program", signer)
+    repo.git("config", "commit.gpgSign", "true")
+    project.land(key)
+    assert "gpgsig a signature" in repo.git("cat-file", "commit", "main")

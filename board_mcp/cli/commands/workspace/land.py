@@ -20,7 +20,7 @@ from board_mcp.workspace import approvals
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.landing import tools
 from board_mcp.workspace.landing.entries import Consent
-from board_mcp.workspace.landing.noticing import notice
+from board_mcp.workspace.landing.recognition.noticing import notice
 from board_mcp.workspace.landing.tools import Landed, Request
 
 _REFUSED, _WAITING = 1, 3

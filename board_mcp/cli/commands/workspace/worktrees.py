@@ -8,7 +8,7 @@ from board_mcp.cli.style import Line, table
 from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.declare import Json
 from board_mcp.workspace.git.mode import require_git_tools
-from board_mcp.workspace.landing.noticing import notice_quietly
+from board_mcp.workspace.landing.recognition.noticing import notice_quietly
 from board_mcp.workspace.landing.settings import main_workspace
 from board_mcp.workspace.worktrees.listing import cards_worktrees, prune_worktrees
 

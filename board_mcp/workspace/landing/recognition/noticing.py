@@ -15,13 +15,14 @@ from board_mcp.board.code.landing_steps import (
     pending_landings,
     record_landings,
 )
+from board_mcp.board.code.landings import Landing
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import shorten
 from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.landing.entries import QueueFile, entry_id
-from board_mcp.workspace.landing.recognition import History
+from board_mcp.workspace.landing.recognition.history import History
 from board_mcp.workspace.landing.settings import route_of
 from board_mcp.workspace.landing.target import checkout_of
 from board_mcp.workspace.landing.watch import ref_stamp, watch, watch_file
@@ -55,6 +56,17 @@ def notice(workspace: Workspace) -> dict[str, Recorded]:
         content.update(stamp=stamp, seen=tips, isQueued=bool(queue.unsettled()))
     watch(workspace, *look.branches)
     return recorded
+
+
+def landing_of_older_card(workspace: Workspace, key: str) -> Landing | None:
+    """For one that was done before the board kept landings. It is not stored, so it holds nothing back."""
+    with suppress(Refusal, OSError):
+        card = workspace.tracker.run(cards_to_land, cards=[key])[0]
+        for news in Look(workspace).news_of([card]):
+            commit = news["commit"]["sha"] if "commit" in news else None
+            return {"state": news["state"], "target": news["target"], "commit": commit}
+        return {"state": "unlanded" if card["head"] else "uncommitted"}
+    return None
 
 
 def _report_abandoned(queue: QueueFile, look: Look) -> None:

@@ -10,7 +10,7 @@ from board_mcp.board.code.landing_steps import CardToLand, cards_to_land
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.git.branches import is_ancestor
-from board_mcp.workspace.landing.recognition import History
+from board_mcp.workspace.landing.recognition.history import History
 from board_mcp.workspace.workspace import Workspace
 
 Answer = TypeVar("Answer")

@@ -1,0 +1,1 @@
+"""Telling from git where a done card's code is, whoever put it there."""
