@@ -26,6 +26,7 @@ MODULES = [
     "devices",
     "page.files",
     "page.changes",
+    "page.machine",
     "ingest.routes",
     "inbox",
     "ingest.jobs",

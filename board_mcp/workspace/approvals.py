@@ -1,6 +1,6 @@
 """What the person has allowed: requests that wait for them, and standing allowances.
 
-Tools only ask and spend. Whatever grants is called from a terminal alone.
+Tools only ask and spend. Whatever grants is called from a terminal, or from this machine's own page.
 """
 
 from __future__ import annotations
@@ -28,6 +28,19 @@ CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 PERMISSIONS_FILE = "permissions.json"
 REQUEST_LIFETIME = clock.DAY
 MOST_REQUESTS = 200
+_UNATTENDED = (
+    " in this repository, on cards' own branches, for this and all later cards, without asking you. They can"
+    " then work unattended. It never covers a force or the default branch."
+)
+STANDING_MEANS = {
+    "validation": "Agents may have the server run exactly these commands in this folder, for this and all later"
+    " cards, without asking you. The commands run whatever code is there. An edited gate asks again.",
+    "git_branch": f"Agents may make branches and worktrees{_UNATTENDED}",
+    "git_commit": f"Agents may commit{_UNATTENDED}",
+    "git_push": f"Agents may push to this remote{_UNATTENDED}",
+    "git_land": "Agents may land this and all later done cards on this branch without asking you: commit their work,"
+    " run this set-up and these checks, move the branch, and remove their worktrees. Other commands ask again.",
+}
 
 
 class Need(TypedDict):

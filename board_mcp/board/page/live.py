@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Annotated
 
 from board_mcp.board import access
-from board_mcp.board.cards.card import load_cards, select_cards
+from board_mcp.board.cards.card import Card, load_cards, select_cards
 from board_mcp.board.cards.rows import describe_all
-from board_mcp.board.claims.claim import newest_claims
+from board_mcp.board.claims.claim import Claim, newest_claims
 from board_mcp.board.columns.limits import wip_limits
+from board_mcp.board.inbox.approvals import holder_standing
+from board_mcp.board.inbox.sources import inbox_count
+from board_mcp.board.inbox.tools import configure_inbox
 from board_mcp.board.people import people
 from board_mcp.board.search.view_tools import view_list
 from board_mcp.board.sprints.metrics import sprint_view
@@ -21,6 +24,7 @@ from board_mcp.toolkit.system.text import shorten
 _MOST_CHANGES = 30
 _MOST_CHOICES = 200
 _MOST_HELD = 200
+_IN_AN_AGENTS_ROW = ("key", "title", "column", "claim", "criteria", "validation", "blocked", "usage")
 
 
 def _news(board: Board, since: int | None) -> Json:
@@ -63,16 +67,25 @@ def board_outline(board: Board, since: Annotated[int | None, Limit(2**53)] = Non
         "sprints": [sprint_view(board, sprint) for sprint in sprints],
         "notes": list(NOTES),
         "views": view_list(board)["views"],
-        "holders": [{"key": claim.key, **claim.holder()} for claim in newest_claims(board, _MOST_HELD)],
+        "holders": [
+            {"key": card.key, **claim.holder(), **holder_standing(board, card, claim)}
+            for card, claim in _held(board)
+        ],
+        "inbox": inbox_count(board),
+        "inboxSettings": configure_inbox(board),
     }
+
+
+def _held(board: Board) -> list[tuple[Card, Claim]]:
+    claims = newest_claims(board, _MOST_HELD)
+    return list(zip(load_cards(board, [claim.card_id for claim in claims]), claims))
 
 
 @step(effect=Effect.READ)
 def held_cards(board: Board) -> Json:
-    cards = load_cards(board, [claim.card_id for claim in newest_claims(board, _MOST_HELD)])
-    return {
-        "cards": describe_all(board, cards, ("key", "title", "column", "claim", "criteria", "validation"))
-    }
+    held = _held(board)
+    rows = describe_all(board, [card for card, _ in held], _IN_AN_AGENTS_ROW)
+    return {"cards": [{**row, **holder_standing(board, *pair)} for row, pair in zip(rows, held)]}
 
 
 @step(effect=Effect.WRITE)

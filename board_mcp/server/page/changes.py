@@ -6,7 +6,7 @@ from board_mcp.server.calls import perform
 from board_mcp.server.routing import Request, Response, json_response, route
 from board_mcp.toolkit.arguments import check_arguments
 
-_SIGNS = {name: {"type": "integer"} for name in ("event", "stalled", "monitor", "accounts", "machine")}
+_SIGNS = {name: {"type": "integer"} for name in ("event", "stalled", "monitor", "accounts")}
 _QUESTION = {
     "properties": {
         "board": {"type": "string", "maxLength": 200},

@@ -1,4 +1,4 @@
-"""Deciding what agents may do. Granting happens here alone, at a terminal."""
+"""Deciding what agents may do. Granting takes a terminal."""
 
 from __future__ import annotations
 
@@ -18,19 +18,6 @@ from board_mcp.workspace.gate import profiles
 
 _CAPABILITY = {"capability": text(choices=approvals.CAPABILITIES)}
 _COLOURS = {"pending": "yellow", "allowed": "green", "allow": "green", "denied": "red", "deny": "red"}
-_UNATTENDED = (
-    " in this repository, on cards' own branches, for this and all later cards, without asking you. They can"
-    " then work unattended. It never covers a force or the default branch."
-)
-_STANDING_MEANS = {
-    "validation": "Agents may have the server run exactly these commands in this folder, for this and all later"
-    " cards, without asking you. The commands run whatever code is there. An edited gate asks again.",
-    "git_branch": f"Agents may make branches and worktrees{_UNATTENDED}",
-    "git_commit": f"Agents may commit{_UNATTENDED}",
-    "git_push": f"Agents may push to this remote{_UNATTENDED}",
-    "git_land": "Agents may land this and all later done cards on this branch without asking you: commit their work,"
-    " run this set-up and these checks, move the branch, and remove their worktrees. Other commands ask again.",
-}
 
 
 def _confirm_in_person(console: Console, view: Json, question: str) -> None:
@@ -88,7 +75,9 @@ def allow_workspace(console: Console, arguments: Json) -> None:
             "A standing allowance covers only a card's own branch, and never a force or the default branch.",
             next=command_line("approvals", "allow-once", request["id"]),
         )
-    _confirm_in_person(console, approvals.view_of(request, whole=True), _STANDING_MEANS[need["capability"]])
+    _confirm_in_person(
+        console, approvals.view_of(request, whole=True), approvals.STANDING_MEANS[need["capability"]]
+    )
     approvals.allow_from_now_on(machine, need)
     undo = command_line("--workspace", need["folder"], "permissions", "revoke", need["capability"])
     _report(console, request, "allowed", f"Allowed from now on. To take it back: {undo}")
@@ -147,7 +136,7 @@ def set_permission(console: Console, arguments: Json) -> None:
     elif capability == "validation":
         steps = profiles.steps_for(profiles.require_profile(workspace), workspace.checkout.root)
         view = {"folder": workspace.checkout.root, "commands": list(map(shlex.join, steps))}
-        _confirm_in_person(console, view, _STANDING_MEANS[capability])
+        _confirm_in_person(console, view, approvals.STANDING_MEANS[capability])
         approvals.allow_from_now_on(workspace.machine, approvals.validation_need(workspace, "", steps))
     elif capability == "run":
         raise Refusal(

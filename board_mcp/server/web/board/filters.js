@@ -6,11 +6,23 @@ import { ask, chooser, confirmFirst, field } from "../kit/forms.js";
 import { searchBox } from "../kit/lists.js";
 import { PRIORITIES, TYPES, call, canWrite, given, go, params, state } from "../kit/state.js";
 import { button } from "../kit/widgets.js";
+import { LANDINGS } from "./tile.js";
 
 const NO_VIEW = "*";
 const STATUSES = ["ready", "blocked", "open", "deleted"];
 const WITHOUT_CONTROL = ["column", "mine", "parent", "area", "platform", "repository", "orderBy"];
-const NAMES = ["q", "sprint", "epic", "label", "assignee", "type", "priority", ...STATUSES, ...WITHOUT_CONTROL];
+const NAMES = [
+  "q",
+  "sprint",
+  "epic",
+  "label",
+  "assignee",
+  "type",
+  "priority",
+  "landing",
+  ...STATUSES,
+  ...WITHOUT_CONTROL,
+];
 const CLEARED = Object.fromEntries(NAMES.map((name) => [name, ""]));
 
 const only = (values) => given(Object.fromEntries(NAMES.map((name) => [name, values[name]])));
@@ -109,6 +121,7 @@ export function filterBar(...more) {
     assignee: [["me", "Me"], ["none", "No one"], ...state.outline.people],
     type: named(TYPES),
     priority: named(PRIORITIES),
+    landing: [["pending", "Not landed"], ...Object.entries(LANDINGS).map(([name, [, label]]) => [name, label])],
   };
   const status = STATUSES.find((name) => `${filters[name]}` === "true");
   const setStatus = (chosen) => change(Object.fromEntries(STATUSES.map((name) => [name, name === chosen || ""])));

@@ -2,7 +2,7 @@
 
 import { h, icon } from "../kit/dom.js";
 import { ago, capital, count, dayAndYear, holderName, hueOf } from "../kit/format.js";
-import { address, isClosed } from "../kit/state.js";
+import { address, isClosed, state } from "../kit/state.js";
 import { avatar, badge, cutName } from "../kit/widgets.js";
 
 // How a card was verified: its tone and what the word means.
@@ -12,6 +12,7 @@ export const PROOFS = {
   reviewed: ["info", "The checks passed on this code. The change itself was read, not run."],
   unverified: ["warn", "The checks passed on this code. Nothing else shows that the change works."],
   "no checks": ["warn", "The project has no checks, so nothing was run."],
+  "no tests": ["warn", "The checks passed, but no test ran."],
   override: ["warn", "A person marked it done without the gate."],
   children: ["plain", "It closed with its last child."],
   imported: ["plain", "It was done before it came to this board."],
@@ -23,14 +24,47 @@ export function proofBadge(verified) {
   return badge(tone, icon(tone === "warn" ? "unproven" : "proven"), capital(verified));
 }
 
-export const holderLine = (claim, isBrief) =>
-  h(
+// Where a done card's code is: the tone, and the word for it.
+export const LANDINGS = {
+  uncommitted: ["warn", "Not committed"],
+  unlanded: ["warn", "Committed, not landed"],
+  queued: ["info", "Landing"],
+  landed: ["good", "Landed"],
+};
+
+export const landingBadge = (landing) =>
+  landing.cause ? badge("bad", "Landing waits") : badge(...LANDINGS[landing.state]);
+
+// What a card's holder is doing: the word for it, and whether that needs someone.
+const STANDINGS = {
+  working: ["working", false],
+  in_review: ["in review", false],
+  asking: ["asking", true],
+  waiting_approval: ["needs approval", true],
+  blocked: ["blocked", true],
+  stalled: ["stalled", true],
+};
+
+function standingOf(key) {
+  const [word, waits] = STANDINGS[state.outline.holders.find((holder) => holder.key === key)?.state ?? "working"];
+  return { word, waits };
+}
+
+export const holderDot = (key) => {
+  const { word, waits } = standingOf(key);
+  return h("span.dot", { class: waits && "stalled", role: "img", "aria-label": word, title: word });
+};
+
+export function holderLine({ key, claim }, isBrief) {
+  const { word, waits } = claim.stalled ? { word: "stalled", waits: true } : standingOf(key);
+  return h(
     ".holder",
-    { class: claim.stalled && "stalled" },
+    { class: waits && "stalled" },
     h("span.dot"),
     cutName(holderName(claim)),
-    h("span", claim.stalled ? "stalled" : isBrief ? "working" : `working, claimed ${ago(claim.since)}`),
+    h("span", isBrief ? word : `${word}, claimed ${ago(claim.since)}`),
   );
+}
 
 export const labelChip = (name) => h("bdi.label", { style: hueOf(name) }, name);
 
@@ -45,6 +79,8 @@ function marks(card) {
   const isLate = !isClosed(card.role) && card.due < new Date().toLocaleDateString("sv");
   return [
     card.verified && proofBadge(card.verified),
+    card.landing && landingBadge(card.landing),
+    card.held?.length > 0 && badge("warn", "Held for review"),
     card.unverifiedClaims?.length > 0 && badge("warn", count(card.unverifiedClaims.length, "unverified claim")),
     criteria.length > 0 && meter(criteria.filter(({ done }) => done).length, criteria.length, "criteria met"),
     card.progress?.total > 0 && meter(card.progress.done, card.progress.total, "cards done"),
@@ -59,7 +95,7 @@ function marks(card) {
 export function obstacle(card) {
   if (card.blocked) return h("p.obstacle.is-bad", icon("lock"), h("span.clamped", `Blocked: ${card.blocked}`));
   if (!card.waitsFor?.length || card.type === "epic") return null;
-  const keys = new Set(card.waitsFor.map((reason) => reason.split(" ")[0]));
+  const keys = new Set(card.waitsFor.map((reason) => reason.replace(/^(\S+-\d+(?: to land)?) .*/, "$1")));
   return h(
     "p.obstacle.is-warn",
     icon("lock"),
@@ -88,5 +124,5 @@ export const tile = (card, attributes, pickMark) =>
     h("p.title", { dir: "auto" }, card.title),
     obstacle(card),
     h(".marks", marks(card)),
-    card.claim && holderLine(card.claim, true),
+    card.claim && holderLine(card, true),
   );

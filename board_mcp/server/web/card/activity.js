@@ -31,6 +31,11 @@ const VERBS = {
   claim_moved: "moved the claim on",
   pull_request: "updated the pull request of",
   approval_awaited: "asked for an approval",
+  approval_settled: "settled an approval",
+  diff_kept: "handed in the diff of",
+  landing_waits: "could not yet land",
+  attempt_ended: "ended an attempt at",
+  asked: "asked about",
 };
 
 /** Most kinds are a verb, or a thing and a verb, such as `column_created`. */

@@ -7,6 +7,7 @@ import { METHODS, canWrite, write } from "../kit/state.js";
 import { proofBadge, proofOf } from "../board/tile.js";
 import { ask, field } from "../kit/forms.js";
 import { badge, button, facts, when } from "../kit/widgets.js";
+import { failingTests, findings, logOf } from "./findings.js";
 
 const OUTCOMES = {
   passed: ["good", "Passed"],
@@ -64,8 +65,11 @@ function amend(key) {
   );
 }
 
-function completion(record, key) {
+export function completion(record, key) {
   const [tone, meaning] = proofOf(record.verified);
+  // The gate repeats its findings among the claims.
+  const found = [...(record.held ?? []), ...(record.notes ?? [])];
+  const claims = record.unverifiedClaims?.filter((claim) => !found.some(({ text }) => claim.includes(text)));
   return h(
     `.proof.is-${tone}`,
     h(
@@ -75,17 +79,27 @@ function completion(record, key) {
       key && canWrite() && button("Amend", () => amend(key), "quiet"),
     ),
     h("p.muted", meaning),
+    findings(
+      record.acceptedBy ? `Held, and accepted by ${record.acceptedBy}` : "Held for a person",
+      record.held,
+      "warn",
+    ),
+    findings("Noted", record.notes, "info"),
     part("Reason", record.reason && markdown(record.reason)),
     part("Report", record.report && markdown(record.report)),
     part("Evidence", record.verification?.evidence && markdown(record.verification.evidence)),
     part("Checks", commands(record.checks)),
     part("Tests", record.tests && h("p", record.tests)),
-    part("Skipped, since none of their paths changed", record.skippedChecks?.length > 0 && bullets(record.skippedChecks)),
-    record.unverifiedClaims?.length > 0 &&
-      h(".caution", h("h4.row", icon("warning"), "Believed, but not checked"), bullets(record.unverifiedClaims)),
+    part(
+      "Skipped, since none of their paths changed",
+      record.skippedChecks?.length > 0 && bullets(record.skippedChecks),
+    ),
+    claims?.length > 0 &&
+      h(".caution.is-warn", h("h4.row", icon("warning"), "Believed, but not checked"), bullets(claims)),
     files(record.changedFiles, record.changedFileCount),
     facts({
-      Ground: capital(record.ground),
+      Ground: record.ground && capital(record.ground),
+      "Accepted by": record.acceptedBy,
       "Checks chosen by": record.checksChosenBy === "agent" && "An agent",
       Branch: record.branch && h("code", record.branch),
       Commit: record.commit && h("code", record.commit.slice(0, 12)),
@@ -100,20 +114,22 @@ function completion(record, key) {
 
 export const outcomeBadge = (outcome) => badge(...OUTCOMES[outcome]);
 
-function run({ outcome, at, steps, tests, changed, log }) {
+export function run({ outcome, at, steps, tests, changed, log }) {
   return h(
     `.proof.is-${OUTCOMES[outcome][0]}`,
-    h(".row", outcomeBadge(outcome), h("span.muted", "Last run of the checks · ", when(at))),
+    h(".row", outcomeBadge(outcome), h("span.muted", "Last run of the checks", at && [" · ", when(at)])),
     commands(steps),
     tests && h("p", tests),
     files(changed),
-    log && h("details", { open: outcome !== "passed" }, h("summary", "Log"), h("pre", { tabindex: 0 }, log)),
+    failingTests(steps?.flatMap(({ failing }) => failing ?? [])),
+    logOf(log, outcome !== "passed"),
   );
 }
 
 export function evidence(card) {
   const { completion: latest, validation, earlierAttempts } = card;
   const parts = [
+    card.review && completion(card.review),
     latest && completion(latest, card.key),
     validation && (latest ? folded("Log of the last run", run(validation)) : run(validation)),
     ...(earlierAttempts ?? []).map((record) => folded(`Attempt ${record.attempt}, since reopened`, completion(record))),

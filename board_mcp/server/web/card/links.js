@@ -1,10 +1,12 @@
 // A card's children, the cards that it is linked to, and its code.
 
+import { landingBadge } from "../board/tile.js";
+import { considerLanding } from "../inbox/machine.js";
 import { h } from "../kit/dom.js";
 import { capital, words } from "../kit/format.js";
 import { ask, field } from "../kit/forms.js";
 import { outsideLink } from "../kit/markdown.js";
-import { cardLink, pageAddress, write } from "../kit/state.js";
+import { canWrite, cardLink, isTeam, pageAddress, write } from "../kit/state.js";
 import { badge, button, iconButton } from "../kit/widgets.js";
 import { mayEdit } from "./editing.js";
 
@@ -72,7 +74,20 @@ export function links(card, relations) {
   ];
 }
 
-export function code({ branch, commits, pullRequests }) {
+function landingLine(key, landing) {
+  const { target, commit, problem } = landing;
+  const mayLand = canWrite() && !isTeam() && (landing.cause || ["uncommitted", "unlanded"].includes(landing.state));
+  return h(
+    "li.row.wrap",
+    landingBadge(landing),
+    target && h("code", target),
+    commit && h("code", commit.slice(0, 8)),
+    problem && h("span.is-warn", problem),
+    mayLand && button("Land", () => considerLanding([key])),
+  );
+}
+
+export function code({ key, branch, commits, pullRequests, landing }) {
   const request = ({ url, repository, number, state, problem }) =>
     h(
       "li",
@@ -82,6 +97,11 @@ export function code({ branch, commits, pullRequests }) {
       problem && h("p.is-warn", problem),
     );
   const commit = ({ sha, subject }) => h("li", h("code", sha.slice(0, 8)), " ", h("bdi", subject));
-  const lines = [branch && h("li", "Branch ", h("code", branch)), ...pullRequests.map(request), ...commits.map(commit)];
+  const lines = [
+    landing && landingLine(key, landing),
+    branch && h("li", "Branch ", h("code", branch)),
+    ...pullRequests.map(request),
+    ...commits.map(commit),
+  ];
   return lines.some(Boolean) && h("ul", lines);
 }

@@ -19,6 +19,7 @@ import {
   go,
   isOwner,
   isPassing,
+  pageAddress,
   params,
   state,
   write,
@@ -27,7 +28,8 @@ import { button, facts, failure, iconButton, when } from "../kit/widgets.js";
 import { comment, eventLine } from "./activity.js";
 import { attachFiles, attachments } from "./attachments.js";
 import { cardChoice, cardField, mayEdit, tick } from "./editing.js";
-import { bullets, evidence } from "./evidence.js";
+import { bullets, evidence, run } from "./evidence.js";
+import { questions, sentBack, usageText } from "./findings.js";
 import { code, links } from "./links.js";
 
 const SEVERITIES = ["critical", "major", "minor", "trivial"];
@@ -158,6 +160,7 @@ function properties(card) {
       paths(card.validationCommands),
       mayEditDemands(card),
     ),
+    Used: card.usage && h("p", usageText(card.usage)),
     Created: [when(card.createdAt), card.createdBy && h("span.muted", ` by ${card.createdBy}`)],
   });
 }
@@ -179,11 +182,16 @@ function notes(card) {
   );
 }
 
-function claim({ claim: held, key }) {
+function claim(card) {
+  const { claim: held, key } = card;
   const where = [held.user, held.client, held.branch].filter(Boolean).join(" · ");
   const release = held.stalled && canWrite() && button("Release", () => write("release_card", { card: key }));
-  return h(".row.wrap", holderLine(held), h("span.muted.grow", where), release);
+  return h(".row.wrap", holderLine(card), h("span.muted.grow", where), release);
 }
+
+const reviewLink = ({ key, role, held }) =>
+  (role === "done" || role === "review" || held) &&
+  h("a", { href: pageAddress("inbox", { review: key }) }, role === "done" ? "Ask for changes" : "Review it");
 
 function deletedBanner({ key }) {
   async function erase() {
@@ -222,6 +230,7 @@ function panel(card, comments, history, relations) {
       h("div", { id: "card-title" }, cardField(card, "title", "Title", LINE, h("h2", { dir: "auto" }, card.title))),
       card.claim && claim(card),
       obstacle(card),
+      sentBack(card.sentBack),
       card.cancelledBecause && h("p.obstacle", icon("cancelled"), `Cancelled: ${card.cancelledBecause}`),
     ),
     h(
@@ -230,8 +239,9 @@ function panel(card, comments, history, relations) {
         "Description",
         cardField(card, "description", "Description", TEXT, card.description && markdown(card.description)),
       ),
+      section("Questions", questions(card, run)),
       criteria(card),
-      section("Evidence", evidence(card)),
+      section("Evidence", evidence(card), reviewLink(card)),
       section("Code", code(card)),
       section("Links", links(card, relations)),
       section("Attachments", attachments(card)),

@@ -5,6 +5,7 @@ import { drafts, stranded } from "../kit/drafts.js";
 import { announce, clearNotices } from "../kit/notices.js";
 import { address, call, isPassing, pageAddress, params, refresh, request, state } from "../kit/state.js";
 import { button, failure } from "../kit/widgets.js";
+import { notifyOfNewItems } from "./notifying.js";
 import { PAGES, pageHeader, shell, welcome } from "./shell.js";
 
 const app = document.getElementById("app");
@@ -72,6 +73,7 @@ async function loadOutline() {
   // The signs come first, so that a change during the other reads is still news afterwards.
   state.signs ??= (await request("changes", { board: state.board.id })).signs;
   state.outline = await call("board_outline", { since: state.outline?.event });
+  await notifyOfNewItems();
   const [newest] = state.outline.changes;
   if (newest && newest.by !== state.outline.user)
     announce(`${newest.key} ${newest.kind.replaceAll("_", " ")} by ${newest.by}`);

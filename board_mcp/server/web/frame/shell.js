@@ -1,5 +1,6 @@
 // The frame around every page: the board switcher, navigation, saved views and who is at work.
 
+import { holderDot } from "../board/tile.js";
 import { h, icon } from "../kit/dom.js";
 import { drafts } from "../kit/drafts.js";
 import { holderName } from "../kit/format.js";
@@ -10,6 +11,7 @@ import { avatar, button, cutName, empty, iconButton } from "../kit/widgets.js";
 /** Each is the module of its name. One that `rests` follows the board less eagerly, as it costs more to load. */
 export const PAGES = {
   board: { folder: "board", title: "Board" },
+  inbox: { folder: "inbox", title: "Inbox" },
   agents: { folder: "inbox", title: "Agents", picture: "agent" },
   graph: { folder: "reports", title: "Dependencies" },
   charts: { folder: "reports", title: "Charts", rests: 3000 },
@@ -100,11 +102,7 @@ function sidebar(current) {
     link(
       address({ card: claim.key }),
       false,
-      h("span.dot", {
-        class: claim.stalled && "stalled",
-        role: "img",
-        "aria-label": claim.stalled ? "stalled" : "alive",
-      }),
+      holderDot(claim.key),
       cutName(holderName(claim)),
       h("span.key", claim.key),
     );

@@ -94,6 +94,8 @@ const SHIELD = "M8 1.5l5.5 2v4c0 3.5-2.5 5.8-5.5 7-3-1.2-5.5-3.5-5.5-7v-4z";
 const ICONS = {
   board: "M2 2.5h3v11H2zM6.5 2.5h3v7h-3zM11 2.5h3v9h-3z",
   inbox: "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14",
+  bell: "M3 11.5h10l-1.2-2V6a3.8 3.8 0 0 0-7.6 0v3.5zM6.5 13.5h3",
+  question: `${RING}M6.3 6.5a1.7 1.7 0 1 1 1.7 2v.5M8 11.2v0`,
   agent: "M3 5.5h10v8H3zM8 5.5v-3H6.5M6 8.5v1.5M10 8.5v1.5M1 8.5v2M15 8.5v2",
   person: "M8 2.5a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5M3 14c0-5.5 10-5.5 10 0",
   graph: "M1.5 6h4v4h-4zM10.5 2h4v4h-4zM10.5 10h4v4h-4zM5.5 8H8M10.5 4H8v8h2.5",

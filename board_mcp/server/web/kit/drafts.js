@@ -2,7 +2,8 @@
 // card and the page. A control that holds a draft shows what is kept here, and nothing else.
 
 import { h } from "./dom.js";
-import { state } from "./state.js";
+import { redraw, state } from "./state.js";
+import { button } from "./widgets.js";
 
 const MARK = "draft ";
 const stored = Object.keys(localStorage).filter((key) => key.startsWith(MARK));
@@ -59,4 +60,5 @@ export const stranded = (found) =>
     ".stack.stranded",
     h("h3", "You had typed this. It was not saved."),
     found.map(([, { text }]) => h("pre", { tabindex: 0 }, text)),
+    state.board && button("Discard it", () => (found.forEach(([name]) => drafts.drop(name)), redraw())),
   );

@@ -52,10 +52,12 @@ export const firing = ({ id, alert, name, text, at, error, card, acknowledged, u
   );
 
 async function setWebhook(present) {
-  const advice = present ? `It goes to ${present} now. An empty address removes it.` : "Alerts are sent there as JSON.";
+  const advice = present
+    ? `It goes to ${present} now. An empty address removes it.`
+    : "Alerts and new inbox items can be sent there, as JSON.";
   const url = field("Address", "webhookUrl", { type: "url", required: !present, "data-no-draft": true });
   const made = await confirmFirst(
-    "The alerts' webhook",
+    "The board's webhook",
     advice,
     "Save",
     (values) => write("monitor_configure", values),
@@ -65,7 +67,7 @@ async function setWebhook(present) {
   if (made?.webhookSecret) await showOnce("Signing secret", signing, made.webhookSecret);
 }
 
-function webhookLine({ origin, waiting, lastFailure }) {
+export function webhookLine({ origin, waiting, lastFailure }) {
   return h(
     ".row.wrap",
     h(

@@ -1,6 +1,7 @@
 // Open cards in waves: each can start once those that lead to it are done.
 
 import { h, icon } from "../kit/dom.js";
+import { holderDot } from "../board/tile.js";
 import { pill, scopes } from "../board/filters.js";
 import { count, holderName } from "../kit/format.js";
 import { pageHeader } from "../frame/shell.js";
@@ -77,7 +78,7 @@ const legend = () =>
     h("span", readyMark(), " an agent can take it now"),
     h("span", blockedMark(), " marked by someone"),
     h("span.mark", h("span.dot"), "at work"),
-    h("span.mark", h("span.dot.stalled"), "stalled"),
+    h("span.mark", h("span.dot.stalled"), "stalled, or waits for a person"),
   );
 
 function drawing({ waves, criticalPath, ready }) {
@@ -111,7 +112,7 @@ function drawing({ waves, criticalPath, ready }) {
         h("span.key.grow", card.key),
         card.blocked && blockedMark(),
         !card.blocked && !holder && undrawn && h("span.mark", `after ${undrawn}`),
-        holder && h("span.mark", h("span.dot", { class: holder.stalled && "stalled" }), cutName(holderName(holder))),
+        holder && h("span.mark", holderDot(card.key), cutName(holderName(holder))),
         ready.includes(card.key) && readyMark(),
       ),
       h("p.title", { dir: "auto" }, card.title),

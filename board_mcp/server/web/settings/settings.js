@@ -7,13 +7,15 @@ import { note } from "../kit/widgets.js";
 import { account } from "./account.js";
 import { boards } from "./boards.js";
 import { columns } from "./columns.js";
+import { inbox } from "./inbox.js";
 import { members, people } from "./members.js";
 import { sprints } from "./sprints.js";
 
 export async function load() {
   const { board } = state;
   const organizations = isTeam() ? state.organizations.filter(({ id }) => !board || id === board.orgId) : [];
-  const [keys, ...memberships] = await Promise.all([
+  const [alerts, keys, ...memberships] = await Promise.all([
+    board && call("monitor_list_alerts"),
     isTeam() && call("list_keys"),
     ...organizations.map(({ id }) => call("organization_members", { org: id })),
   ]);
@@ -21,7 +23,9 @@ export async function load() {
     pageHeader("Settings"),
     h(
       ".page.narrow",
-      board ? [columns(), sprints()] : note("Columns and sprints are set here once there is a board."),
+      board
+        ? [columns(), sprints(), inbox(state.outline.inboxSettings, alerts.webhook)]
+        : note("Columns and sprints are set here once there is a board."),
       boards(),
       board && !isTeam() && people(),
       organizations.map((organization, at) => members(organization, memberships[at])),
