@@ -63,7 +63,7 @@ class Application:
             traceback.print_exc()
             response = refusal_response(Refusal("SERVER_FAULT", "Internal fault. The server's log has more."))
         if "HTTP_X_CSRF_TOKEN" not in environ:
-            self._service.watcher.work_seconds += time.monotonic() - began
+            self._service.watcher.count_work(time.monotonic() - began)
         is_worth_packing = (
             len(response.body) > _PACKED_FROM_BYTES and "Content-Encoding" not in response.headers
         )

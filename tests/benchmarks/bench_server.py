@@ -8,7 +8,10 @@ import selectors
 import shutil
 import socket
 import statistics
+import threading
 import time
+from contextlib import contextmanager, suppress
+from http.client import HTTPException
 from urllib.parse import urlsplit
 
 from tests.benchmarks.harness import interleaved, milliseconds
@@ -20,6 +23,7 @@ from tests.support.terminal import Terminal
 CARDS = 10_000
 CLIENTS = 100
 SECONDS = 10
+PAGES = 200
 
 
 def _calls(chance):
@@ -61,10 +65,43 @@ def run(bench):
                 extra = times["remote"] - times["local"]
                 bench.report(f"{name}, remote less local", extra, "ms", at_most=2, note=note)
         waits, errors = _load(serving.url, key)
+        with _open_pages(serving.url, key) as redraws:
+            beside_pages, _ = _load(serving.url, key)
+            note = f"({len(redraws)} screens drawn meanwhile)"
+        alone = (len(waits) + len(_load(serving.url, key)[0])) / 2
+    share = len(beside_pages) / alone
+    bench.report(f"calls beside {PAGES} open pages, against none", share, "x", at_least=0.9, note=note)
     bench.report(f"mixed calls from {CLIENTS} clients", len(waits) / SECONDS, "a second", at_least=1000)
     bench.report("errors among them", errors, "", at_most=0)
     bench.report("their median", statistics.median(waits), "ms")
     bench.report("their 99th percentile", statistics.quantiles(waits, n=100)[-1], "ms")
+
+
+@contextmanager
+def _open_pages(url, key):
+    """Each shows the board that is being written to, and asks what the page asks. Gives the list of their redraws."""
+    board = Browser(url, key)("list_boards")["boards"][0]["id"]
+    redraws, opened, closed = [], threading.Barrier(PAGES + 1), threading.Event()
+
+    def follow():
+        page = Browser(url, key)
+        page.headers["X-CSRF-Token"] = "of a page"
+        signs = page.post("/api/changes", board=board)["signs"]
+        opened.wait()
+        with suppress(OSError, HTTPException):  # the server ends first
+            while not closed.is_set():
+                seen, signs = signs, page.post("/api/changes", board=board, seen=signs)["signs"]
+                if signs != seen and not closed.is_set():
+                    page("board_outline", board, since=seen["event"])
+                    redraws.append(page("board_lanes", board)["counts"])
+
+    for _ in range(PAGES):
+        threading.Thread(target=follow, daemon=True).start()
+    opened.wait()
+    try:
+        yield redraws
+    finally:
+        closed.set()
 
 
 def _timed(server, name, arguments):

@@ -23,6 +23,20 @@ PAGES = {
 }
 
 
+def new_card(agent):
+    return f'.tile[data-key="{agent.add("New", column="backlog")}"]'
+
+
+def new_inbox_item(agent):
+    key = agent.add("Stuck")
+    agent("update_card", card=key, blocked="No key")
+    return f'article[aria-label="Blocked {key}"]'
+
+
+# The page to watch, and a change that gives the selector of what it makes.
+CHANGES = {"an agent's card": ("", new_card), "an inbox item": ("page=inbox", new_inbox_item)}
+
+
 def run(bench):
     if not CHROMIUM:
         return print("| Chromium is not installed | | | |")
@@ -58,14 +72,26 @@ def measure(bench, size, page, link):
         times = [time_to_show(f"{board}&{query}", selector) for _ in range(5)]
         bench.report(f"{size:,} cards: {name}, from a reload", statistics.median(times), "ms", at_most=1000)
 
-    time_to_show(board, ".tile")
     with bench.server(size) as agent:
 
-        def delay(number):
-            time.sleep(number * 0.037)  # so that changes meet the page's polling at every phase
-            key = agent.add(f"Card {number}", column="backlog")
-            return milliseconds(page.evaluate, SHOWN, f'.tile[data-key="{key}"]')
+        def delay(number, change):
+            time.sleep(0.3 + number * 0.003)  # so that changes meet the server's watch at every phase
+            return milliseconds(page.evaluate, SHOWN, change(agent))
 
-        delays = [delay(number) for number in range(15)]
-    bench.report(f"{size:,} cards: an agent's change appears, median", statistics.median(delays), "ms")
-    bench.report(f"{size:,} cards: an agent's change appears, slowest of 15", max(delays), "ms", at_most=1000)
+        for name, (query, change) in CHANGES.items():
+            time_to_show(f"{board}&{query}", "h1")
+            delays = [delay(number, change) for number in range(15)]
+            bench.report(
+                f"{size:,} cards: {name} appears, median", statistics.median(delays), "ms", at_most=200
+            )
+            bench.report(f"{size:,} cards: {name} appears, slowest of 15", max(delays), "ms")
+    if size == bench.sizes[0]:
+        bench.report("requests of an idle page in a minute", idle_requests(page), "", at_most=3)
+
+
+def idle_requests(page):
+    asked = []
+    page.wait_for_timeout(2000)  # until it has shown that the agent has gone
+    page.on("request", lambda request: asked.append(request.url))
+    page.wait_for_timeout(60_000)
+    return len(asked)

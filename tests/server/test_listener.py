@@ -4,9 +4,7 @@ import gzip
 import http.client
 import json
 import select
-import shutil
 import socket
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -15,8 +13,8 @@ from wsgiref.simple_server import make_server
 import pytest
 
 from board_mcp.server import hosting, listener
-from tests.support.needs import require
 from tests.support.team import Browser, Team
+from tests.support.tls import certificate_in
 
 POST = b"POST /api/invitation HTTP/1.1\r\nHost: localhost\r\n"
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n"
@@ -138,10 +136,7 @@ def test_origin_and_host_are_checked(tmp_path, headers, status):
 
 
 def test_tls_works_for_a_client_that_trusts_the_certificate(tmp_path, start_agent, repo, monkeypatch):
-    require(shutil.which("openssl"), "openssl")
-    certificate, key = str(tmp_path / "cert.pem"), str(tmp_path / "key.pem")
-    words = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*words.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    certificate, key = certificate_in(tmp_path)
     with Team(tmp_path / "team", tlsCert=certificate, tlsKey=key) as team, connect(team, b"\x16"):
         agent = start_agent(repo, **{"api-url": team.url, "api-key": team.add_user("ada")})
         assert "certificate" in agent.refused("UNREACHABLE", "search_cards")["message"]

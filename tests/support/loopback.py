@@ -22,7 +22,7 @@ class Request(NamedTuple):
 class Loopback:
     """`respond(request)` gives (status, body) or (status, body, headers); None drops the connection."""
 
-    def __init__(self, respond):
+    def __init__(self, respond, tls=None):
         self.requests = requests = []
 
         class Handler(BaseHTTPRequestHandler):
@@ -57,7 +57,9 @@ class Loopback:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
 
     def __enter__(self):

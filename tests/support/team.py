@@ -34,7 +34,7 @@ class Browser:
         connection.close()
         if (
             answer
-            and reply.headers["Content-Type"] == "application/json"
+            and reply.headers.get_content_type() == "application/json"
             and not reply.headers["Content-Encoding"]
         ):
             answer = json.loads(answer)

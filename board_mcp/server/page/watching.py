@@ -46,7 +46,11 @@ class Watcher:
         self._is_running = False
         self._is_busy = False
         self._next_turn = 0.0
-        self.work_seconds = 0.0  # spent on requests that did not come from a page
+        self._work_seconds = 0.0
+
+    def count_work(self, seconds: float) -> None:
+        """Of a request that did not come from a page. A long one has mostly waited, so it counts only in part."""
+        self._work_seconds += min(seconds, _TICK_SECONDS)
 
     @property
     def has_room(self) -> bool:
@@ -69,14 +73,14 @@ class Watcher:
     def _watch(self, closed: threading.Event) -> None:
         try:
             while self._waiting and not closed.is_set():
-                began, worked = time.monotonic(), self.work_seconds
+                began, worked = time.monotonic(), self._work_seconds
                 for tick in range(1, _TICKS_PER_FULL_READING + 1):
                     if closed.wait(_TICK_SECONDS):
                         return
                     # A store that is away for a moment must not end the watch.
                     with suppress(Refusal):
                         self._wake_those_behind(in_full=tick == _TICKS_PER_FULL_READING)
-                self._is_busy = self.work_seconds - worked > _BUSY_SHARE * (time.monotonic() - began)
+                self._is_busy = self._work_seconds - worked > _BUSY_SHARE * (time.monotonic() - began)
         finally:
             with self._changing:
                 self._is_running = self._is_busy = False

@@ -1,4 +1,4 @@
-"""An invented board with a month of history. `python -m tests.web.showcase` draws docs/board.png from it."""
+"""An invented board with a month of history. `python -m tests.server.web.showcase` draws docs/board.png from it."""
 
 import os
 import random

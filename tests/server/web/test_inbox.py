@@ -11,9 +11,11 @@ from tests.support.browser import ON_A_PHONE, PHONE
 from tests.support.landing import Project
 from tests.support.team import Browser
 
-KEEP_NOTIFICATIONS = """window.notified = [];
-window.Notification = class extends Notification {
-    constructor(title, options) { super(title, options); notified.push(`${title}: ${options.body}`); }
+KEEP_NOTIFICATIONS = """() => {
+    window.notified = [];
+    window.Notification = class extends Notification {
+        constructor(title, options) { super(title, options); notified.push(`${title}: ${options.body}`); }
+    };
 }"""
 
 
@@ -58,8 +60,9 @@ def test_questions_stalled_and_blocked_cards_are_counted_announced_and_settled(
 
 
 def test_a_diff_of_200_files_is_reviewed_on_a_phone_sent_back_and_then_accepted(agent, repo, open_board):
-    agent("setup_validation", commands=[])
+    (repo.root / "test_app.py").unlink()
     repo.write("app.py", "one\ntwo\nthree\n").commit()
+    agent("setup_validation", commands=[])
     key = agent.claimed()
     repo.write("app.py", f"one\n<b>{'wide ' * 60}\nthree\n")
     for number in range(199):

@@ -24,7 +24,7 @@ export const bullets = (items) =>
   );
 const folded = (title, content) => h("details", h("summary", title), content);
 const files = (names, total = names?.length) =>
-  total > 0 &&
+  names?.length > 0 &&
   h(
     "details",
     { open: total <= 8 },

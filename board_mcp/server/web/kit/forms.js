@@ -52,7 +52,8 @@ export function form(selector, act, ...content) {
     element.busy = true;
     oninput(event);
     try {
-      await act(Object.fromEntries(new FormData(element, event.submitter)), element);
+      const work = act(Object.fromEntries(new FormData(element, event.submitter)), element);
+      if (work) await work;
     } catch (error) {
       const place = element.isConnected && element.querySelector(".problem");
       if (place) place.textContent = explain(error, element);
