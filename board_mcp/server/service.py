@@ -53,7 +53,7 @@ class Service(ABC):
         self.settings = settings
         self.host_names = {"localhost"}
         self._seen: dict[str, Identity] = {}
-        self.watcher = Watcher(self.signs)
+        self.watcher = Watcher(self.signs, is_shared=not self.local)
 
     def identify(self, request: HttpRequest, *, to_perform: bool = False) -> Identity | None:
         """A key comes in a header. A browser's token comes as a cookie, and counts only with its CSRF token.

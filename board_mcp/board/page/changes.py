@@ -42,7 +42,7 @@ _FIELDS = ("priority", "assignee", "sprint", "parent", "labels")
 
 class Change(TypedDict, total=False):
     column: Name
-    before: Name  # the neighbour, since a filtered page does not know a place's number
+    before: Name  # a drop's neighbour, or "" for the end; a filtered page does not know a place's number
     deleted: bool
     priority: Priority
     assignee: Name
@@ -172,7 +172,7 @@ def _apply(board: Board, card_id: int, change: Change, destination: Column | Non
     if fields:
         change_card(board, card, fields)
     if destination:
-        _move(board, load_card(board, card_id), destination, change.get("before", ""), reason)
+        _move(board, load_card(board, card_id), destination, change.get("before"), reason)
 
 
 def _set_deleted(board: Board, card: Card, deleted: bool, reason: str = "") -> None:
@@ -189,10 +189,10 @@ def _take_away(board: Board, card: Card, reason: str) -> None:
         end_claim(board, card.id)
 
 
-def _move(board: Board, card: Card, column: Column, before: str, reason: str) -> None:
+def _move(board: Board, card: Card, column: Column, before: str | None, reason: str) -> None:
     claim = _claim_of_another(board, card)
     if card.column_id == column.id:
-        if card.closed:
+        if card.closed or before is None:
             return
     elif claim and _keeps_claim(claim, column.role):
         refuse_if_full(board, column, card.type)
@@ -210,8 +210,9 @@ def _move(board: Board, card: Card, column: Column, before: str, reason: str) ->
     else:
         _take_away(board, card, reason)
     card = load_card(board, card.id)
-    if card.column_id != column.id or not card.closed:
-        move_card(board, card.key, column.name, _place_before(board, card, column, before), reason)
+    place = None if before is None else _place_before(board, card, column, before)
+    if card.column_id != column.id or (place and not card.closed):
+        move_card(board, card.key, column.name, place, reason)
 
 
 def _place_before(board: Board, card: Card, column: Column, before: str) -> int:

@@ -17,7 +17,7 @@ from board_mcp.toolkit.errors import Refusal
 LONGEST_WAIT_SECONDS = 25  # proxies commonly give up after 30 or 60
 MOST_WAITING = 1000  # half the listener's connections
 _TICK_SECONDS = 0.04
-_TICKS_PER_FULL_READING = 20
+_TICKS_PER_ROUND = 24  # after which it looks how busy the server is
 # Each page that is woken reads its whole screen again. While agents keep the server at work for more than this
 # share of the time, pages take turns.
 _BUSY_SHARE = 0.25
@@ -39,8 +39,9 @@ class _Page:
 
 
 class Watcher:
-    def __init__(self, read: Reader) -> None:
+    def __init__(self, read: Reader, *, is_shared: bool) -> None:
         self._read = read
+        self._ticks_per_full_reading = _TICKS_PER_ROUND if is_shared else 3  # a team has more to read
         self._changing = threading.Lock()
         self._waiting: dict[_Page, None] = {}  # the longest waiting first
         self._is_running = False
@@ -74,12 +75,12 @@ class Watcher:
         try:
             while self._waiting and not closed.is_set():
                 began, worked = time.monotonic(), self._work_seconds
-                for tick in range(1, _TICKS_PER_FULL_READING + 1):
+                for tick in range(1, _TICKS_PER_ROUND + 1):
                     if closed.wait(_TICK_SECONDS):
                         return
                     # A store that is away for a moment must not end the watch.
                     with suppress(Refusal):
-                        self._wake_those_behind(in_full=tick == _TICKS_PER_FULL_READING)
+                        self._wake_those_behind(in_full=tick % self._ticks_per_full_reading == 0)
                 self._is_busy = self._work_seconds - worked > _BUSY_SHARE * (time.monotonic() - began)
         finally:
             with self._changing:

@@ -46,6 +46,12 @@ def test_undo_leaves_a_card_that_someone_has_changed_or_claimed_since(agent, per
     assert agent.keys(column="backlog") == keys[2:]
 
 
+def test_cards_that_are_in_the_column_already_keep_their_places(agent, person):
+    keys = [agent.add(), agent.add(), agent.add(column="backlog")]
+    person(change_cards, cards=[keys[0], keys[2]], column="todo")
+    assert agent.keys(column="todo", orderBy="position") == keys
+
+
 def test_one_refusal_stops_the_whole_change_and_names_its_card(agent, person):
     free, waiting = agent.add(), agent.add(dependsOn=["1"])
     refusal = refusal_of(person, cards=[free, waiting], column="doing", addLabels=["new"])

@@ -23,9 +23,7 @@ SHOP = """<!doctype html><script src="/sentry.js"></script>
 <script>Sentry.init({ dsn: "%s", tracesSampleRate: 1, integrations: [Sentry.browserTracingIntegration()] })</script>
 <h1>The cart</h1><button onclick="for (const until = Date.now() + 120; Date.now() < until; );">Pay</button>"""
 
-# The SDK reads a click's timing once the browser has reported it and is idle.
-CLICK_IS_MEASURED = """new Promise(resolve => new PerformanceObserver(() => requestIdleCallback(resolve))
-    .observe({ type: "event", buffered: true })).then(() => {})"""
+CLICK_IS_MEASURED = 'performance.getEntriesByType("first-input").length'
 
 
 @pytest.fixture
@@ -110,7 +108,7 @@ def test_web_vitals_come_from_the_real_browser_sdk(agent, open_board, new_page):
         with visitor.expect_response("**/envelope/**", timeout=60_000):
             visitor.goto(f"{shop.url}/cart")
         click(visitor, "Pay")
-        visitor.evaluate(CLICK_IS_MEASURED)
+        visitor.wait_for_function(CLICK_IS_MEASURED)
         row = board.locator(".box", has_text="Web vitals").get_by_role("row", name="/cart")
         expect(row).to_be_visible()
         # The SDK reports the last of them as the visitor leaves.

@@ -57,7 +57,7 @@ def test_a_change_through_one_replica_wakes_a_page_on_another(team, tmp_path, mo
 @pytest.mark.parametrize(("is_busy", "woken"), [(False, 50), (True, 1)])
 def test_one_reading_serves_all_pages_and_they_take_turns_while_agents_keep_the_server_busy(is_busy, woken):
     readings = []
-    watcher = Watcher(lambda boards, in_full: readings.append(boards) or {"b": {"event": 2}})
+    watcher = Watcher(lambda boards, in_full: readings.append(boards) or {"b": {"event": 2}}, is_shared=True)
     pages = [watching._Page("b", {"event": 1}) for _ in range(50)]
     watcher._waiting, watcher._is_busy = dict.fromkeys(pages), is_busy
     watcher._wake_those_behind(in_full=False)

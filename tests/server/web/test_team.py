@@ -51,6 +51,7 @@ def test_from_the_first_administrator_to_an_invited_viewer(team, new_page):
     expect_keys(guest)
     open_menu(guest)
     click(guest, "Sign out")
+    answer(guest, "Sign out and erase")
     expect(guest.get_by_text("Forgot your password")).to_be_visible()
     assert "Half a thought" not in guest.evaluate("JSON.stringify(localStorage)")
 

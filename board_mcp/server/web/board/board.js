@@ -72,10 +72,12 @@ async function loadLanes() {
     if (next) unfolded.limits[cellName(target, column)] = Math.min(shown.length + 1, MOST_IN_A_CELL);
     const staysInLane = target.cells.some((cell) => cell.cards.some((card) => card.key === key));
     moved = key;
-    return changeCards([key], { column, before, ...(staysInLane ? {} : laneFields(lane)) }).finally(() => {
-      keepFocus(key);
-      moved = null;
-    });
+    return changeCards([key], { column, before: before ?? "", ...(staysInLane ? {} : laneFields(lane)) }).finally(
+      () => {
+        keepFocus(key);
+        moved = null;
+      },
+    );
   }
 
   function cell(lane, { count: size, cards: shown, next }, { name, role }) {

@@ -12,7 +12,7 @@ import { mayEdit } from "./editing.js";
 
 const LARGEST = 5_000_000;
 // The server tells a type by the content. SVG is not among these, since it can hold a script.
-const RASTER = /^image\/(png|jpeg|gif|webp)$/;
+const RASTER = /^image\/(png|jpeg|gif)$/;
 
 async function addressOf(card, id, type) {
   const { text = "", base64 } = await call("get_attachment", { card, attachment: byId(id) });

@@ -99,8 +99,10 @@ async function loadOnce() {
   } catch (error) {
     if (isPassing(error) && shown.page && shown.boardId === state.board?.id) shown.trouble = error;
     else {
+      // Only a change of boards or members can help now, so that is what the page waits for.
+      const signs = state.signs && { accounts: state.signs.accounts };
       setBoard(undefined);
-      state.isAccountStale = true;
+      Object.assign(state, { signs, isAccountStale: true });
       const trouble = isPassing(error) ? error : null;
       Object.assign(shown, { page: failedPage(shown.name, error), panel: noPanel, trouble, hasFailed: true });
     }

@@ -4,7 +4,7 @@ import { holderDot } from "../board/tile.js";
 import { h, icon } from "../kit/dom.js";
 import { drafts } from "../kit/drafts.js";
 import { holderName } from "../kit/format.js";
-import { ask, chooser, field } from "../kit/forms.js";
+import { ask, chooser, confirmFirst, field } from "../kit/forms.js";
 import { address, call, given, isTeam, pageAddress, params, request, state, visit } from "../kit/state.js";
 import { avatar, button, cutName, empty, iconButton } from "../kit/widgets.js";
 
@@ -42,6 +42,8 @@ async function newBoard() {
 }
 
 async function signOut() {
+  const advice = "What you have typed here and not saved is erased from this browser.";
+  if (drafts.exist() && !(await confirmFirst("Sign out?", advice, "Sign out and erase"))) return;
   await request("sign-out", {});
   drafts.dropAll();
   location.assign("/");

@@ -3,6 +3,7 @@
 import { h, icon } from "../kit/dom.js";
 import { draftControl, drafts } from "../kit/drafts.js";
 import { count, number } from "../kit/format.js";
+import { inline } from "../kit/markdown.js";
 import { call, canWrite, redraw, refresh, state } from "../kit/state.js";
 import { badge, button, iconButton, note } from "../kit/widgets.js";
 
@@ -75,7 +76,9 @@ function lineRows(key, path, held, one) {
     if (`${getSelection()}`) return; // the person is copying code
     if (!drafts.get(name)) drafts.change(name, { text: "", file: path, line, side });
     redraw();
-    document.querySelector(`[data-key="${CSS.escape(name)}"] textarea`).focus();
+    const box = document.querySelector(`[data-key="${CSS.escape(name)}"]`);
+    box.querySelector("textarea").focus();
+    box.scrollIntoView({ block: "nearest" });
   }
   const holds = held.filter((finding) => side === "new" && finding.line === line);
   return [
@@ -85,7 +88,7 @@ function lineRows(key, path, held, one) {
       h("button", { type: "button", "aria-label": `Comment on ${place}`, disabled: !canWrite() }, line),
       h("code", text),
     ),
-    holds.map((finding) => h("p.line-note.row", icon("warning"), finding.text)),
+    holds.map((finding) => h("p.line-note.row", icon("warning"), h("span", inline(finding.text)))),
     drafts.get(name) && commentBox(name, `Your comment on ${place}`),
   ];
 }

@@ -11,6 +11,7 @@ const stored = Object.keys(localStorage).filter((key) => key.startsWith(MARK));
 const kept = new Map(stored.map((key) => [key, JSON.parse(localStorage[key])]));
 
 const prefixFor = (board) => `${MARK}${state.session.user.id} ${board} `;
+const isTyped = ({ text, base = "" }) => text !== base;
 const keyOf = (name) => prefixFor(state.board?.id) + name;
 
 /** A draft is an object with `text`. One that began from a saved text has that as `base`. */
@@ -29,7 +30,7 @@ export const drafts = {
   under(start, board = state.board?.id) {
     const prefix = prefixFor(board);
     return [...kept]
-      .filter(([key, { text, base = "" }]) => key.startsWith(prefix + start) && text !== base)
+      .filter(([key, draft]) => key.startsWith(prefix + start) && isTyped(draft))
       .map(([key, draft]) => [key.slice(prefix.length), draft]);
   },
   /** Once `sent` is saved. What was typed after it stays. */
@@ -39,6 +40,7 @@ export const drafts = {
     if (rest) drafts.change(name, { text: rest });
     else drafts.drop(name);
   },
+  exist: () => [...kept.values()].some(isTyped),
   /** On signing out, since the next person may use this browser. */
   dropAll() {
     for (const key of Object.keys(localStorage)) if (key.startsWith(MARK)) localStorage.removeItem(key);
