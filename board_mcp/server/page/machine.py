@@ -1,10 +1,11 @@
-"""What only this machine's own page can do: decide approvals and land cards, on the facts that the terminal shows."""
+"""What only this machine's own page can do: decide approvals, land cards, and make a diff from git."""
 
 from __future__ import annotations
 
 from functools import cache
 
 from board_mcp.app import App
+from board_mcp.board.inbox.reviews import get_review
 from board_mcp.board.page.signs import checksum
 from board_mcp.server.routing import Request, Response, json_response, route
 from board_mcp.toolkit.calls import Call
@@ -13,6 +14,7 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.settings import Settings
 from board_mcp.workspace import approvals
+from board_mcp.workspace.inbox.diffs import files_with_patches
 from board_mcp.workspace.landing import tools as landing
 from board_mcp.workspace.workspace import Workspace
 
@@ -28,7 +30,7 @@ def on_this_machine(request: Request) -> Response:
     if act is None or not service.local:
         raise Refusal("NOT_FOUND", "That is done on the machine that has the code.")
     service.require_identity(request)
-    if service.settings.read_only:
+    if service.settings.read_only and act is not _show_diff:
         raise Refusal("TOOL_DISABLED", "This board was opened read-only.")
     names = ("board", "id", "decision", "cards", "seen")
     asked = dict(zip(names, request.texts(*names)))
@@ -85,4 +87,16 @@ def _land(workspace: Workspace, asked: Json) -> Json:
     return {}
 
 
-_ACTS = {"approval": _show_approval, "decide": _decide, "landing": _show_landing, "land": _land}
+def _show_diff(workspace: Workspace, asked: Json) -> Json:
+    """The board keeps a diff only while its card is in review. This machine has it afterwards too."""
+    review = workspace.tracker.run(get_review, card=asked["cards"])
+    return {"files": files_with_patches(workspace, review)}
+
+
+_ACTS = {
+    "diff": _show_diff,
+    "approval": _show_approval,
+    "decide": _decide,
+    "landing": _show_landing,
+    "land": _land,
+}

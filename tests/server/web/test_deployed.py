@@ -1,6 +1,7 @@
 """The page as it is deployed, with real programs around it."""
 
 import os
+import re
 import ssl
 import subprocess
 from contextlib import ExitStack
@@ -19,7 +20,8 @@ from tests.support.needs import require
 from tests.support.team import PASSWORD, Team
 from tests.support.tls import certificate_in, free_port, nginx
 
-SHOP = """<!doctype html><script src="/sentry.js"></script>
+# A busy machine is never idle, so the SDK is left to use its timers, as it does in Safari.
+SHOP = """<!doctype html><script>requestIdleCallback = undefined</script><script src="/sentry.js"></script>
 <script>Sentry.init({ dsn: "%s", tracesSampleRate: 1, integrations: [Sentry.browserTracingIntegration()] })</script>
 <h1>The cart</h1><button onclick="for (const until = Date.now() + 120; Date.now() < until; );">Pay</button>"""
 
@@ -113,4 +115,4 @@ def test_web_vitals_come_from_the_real_browser_sdk(agent, open_board, new_page):
         expect(row).to_be_visible()
         # The SDK reports the last of them as the visitor leaves.
         visitor.goto("about:blank")
-        expect(row.locator(".badge")).to_have_count(5)
+        expect(row.get_by_role("cell")).to_have_text(["/cart", *[re.compile(r"\d")] * 5])

@@ -6,7 +6,7 @@ from board_mcp.toolkit.calls import Call
 from board_mcp.workspace import approvals
 from board_mcp.workspace.inbox.reviews import send_diff
 from tests.board.inbox.conftest import SKIP, complete_with
-from tests.server.web.reading import answer, click, expect_keys, go_to, question, sign_in
+from tests.server.web.reading import answer, click, expect_keys, go_to, question, sign_in, tile
 from tests.support.browser import ON_A_PHONE, PHONE
 from tests.support.landing import Project
 from tests.support.team import Browser
@@ -120,6 +120,9 @@ def test_an_approval_is_denied_or_granted_and_a_done_card_lands(agent, repo, tmp
     page.get_by_label("Landing").select_option("landed")
     expect_keys(page, done)
     assert (repo.root / "feature.txt").read_text() == "new\n"
+    tile(page, done).click()
+    page.get_by_role("link", name="See the changes").click()
+    expect(page.locator(".line.added code")).to_have_text(["new"])
 
 
 def test_a_team_server_shows_an_approval_but_cannot_decide_it(team, member, new_page):

@@ -191,7 +191,7 @@ function claim(card) {
 
 const reviewLink = ({ key, role, held }) =>
   (role === "done" || role === "review" || held) &&
-  h("a", { href: pageAddress("inbox", { review: key }) }, role === "done" ? "Ask for changes" : "Review it");
+  h("a", { href: pageAddress("inbox", { review: key }) }, role === "done" ? "See the changes" : "Review it");
 
 function deletedBanner({ key }) {
   async function erase() {

@@ -4,8 +4,9 @@ import { h, icon } from "../kit/dom.js";
 import { draftControl, drafts } from "../kit/drafts.js";
 import { count, number } from "../kit/format.js";
 import { inline } from "../kit/markdown.js";
-import { call, canWrite, redraw, refresh, state } from "../kit/state.js";
+import { call, canWrite, isTeam, redraw, refresh, state } from "../kit/state.js";
 import { badge, button, iconButton, note } from "../kit/widgets.js";
+import { onThisMachine } from "./machine.js";
 
 const LINES_OPEN_AT_FIRST = 400;
 const LINES_OF_A_FILE_AT_FIRST = 1000;
@@ -50,15 +51,32 @@ function openAtFirst({ key, files }) {
   return new Set(files.filter(isOpen).map(({ path }) => path));
 }
 
-export async function fetchOpenFiles(review) {
-  const { key, seen, files, noCode } = review;
-  const version = JSON.stringify([state.board.id, key, seen, noCode, files.length]);
-  if (shown.version !== version) shown = { version, lines: new Map(), open: openAtFirst(review), whole: new Set() };
-  for (const [offset, { path }] of files.entries()) {
-    if (noCode || !shown.open.has(path) || shown.lines.has(path)) continue;
-    const page = await call("get_review_diff", { card: key, offset });
-    for (const file of page.files) shown.lines.set(file.path, file.patch ? linesOf(file.patch) : []);
+/** Where the board lacks the code, this machine's own page may still have it. */
+async function withLocalCode(review) {
+  const { files } = review.noCode && !isTeam() ? await onThisMachine("diff", { cards: review.key }) : { files: [] };
+  if (!files.some(({ patch }) => patch)) return {};
+  return { files, fileCount: Math.max(review.fileCount, files.length), noCode: null };
+}
+
+/** Fetches the open files, and resolves to the review as `diff` takes it. */
+export async function withOpenFiles(fetched) {
+  const { key, seen } = fetched;
+  const version = JSON.stringify([state.board.id, key, seen, fetched.noCode, fetched.files.length]);
+  if (shown.version !== version) {
+    const local = await withLocalCode(fetched);
+    shown = { version, local, lines: new Map(), open: openAtFirst({ ...fetched, ...local }), whole: new Set() };
+    keepLines(local.files ?? []);
   }
+  const review = { ...fetched, ...shown.local };
+  for (const [offset, { path }] of review.files.entries()) {
+    if (!review.noCode && shown.open.has(path) && !shown.lines.has(path))
+      keepLines((await call("get_review_diff", { card: key, offset })).files);
+  }
+  return review;
+}
+
+function keepLines(files) {
+  for (const { path, patch } of files) shown.lines.set(path, patch ? linesOf(patch) : []);
 }
 
 function commentBox(name, label) {

@@ -9,7 +9,7 @@ import { note } from "../kit/widgets.js";
 
 const MOST_AT_ONCE = 40;
 
-const onThisMachine = (act, body) => request(`machine/${act}`, { board: state.board.id, ...body });
+export const onThisMachine = (act, body) => request(`machine/${act}`, { board: state.board.id, ...body });
 
 /** As at the terminal, nothing is cut, and a value cannot pass for several or hide a character. */
 function factsOf(view) {

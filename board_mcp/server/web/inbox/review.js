@@ -11,7 +11,7 @@ import { inline, outsideLink } from "../kit/markdown.js";
 import { toast } from "../kit/notices.js";
 import { address, call, canWrite, cardLink, go, write } from "../kit/state.js";
 import { box, button, note, when } from "../kit/widgets.js";
-import { diff, fetchOpenFiles, lineComments } from "./diff.js";
+import { diff, lineComments, withOpenFiles } from "./diff.js";
 
 const MOST_NAMED = 5;
 const NO_RECEIPT =
@@ -76,8 +76,7 @@ function summary(review) {
 let opened = {};
 
 export async function loadReview(card) {
-  const review = await call("get_review", { card });
-  await fetchOpenFiles(review);
+  const review = await withOpenFiles(await call("get_review", { card }));
   if (opened.key !== review.key || !document.querySelector(".review")) opened = review;
   const isNew = review.canAccept && opened.seen !== review.seen;
   return () => [
