@@ -19,6 +19,8 @@ def run(bench):
             repo = Repo.with_tests(bench.scratch / f"plane-{tasks}")
             with ServerProcess(bench.program, repo, env=login) as server:
                 server("link_workspace", plane="ACME")
+                while "counts" not in server("board_status"):  # the first read may take several calls
+                    pass
                 for name, action in _calls(server).items():
                     action(0)
                     plane.requests.clear()

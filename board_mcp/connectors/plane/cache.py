@@ -6,7 +6,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -65,9 +65,13 @@ class Cache:
         except sqlite3.OperationalError as error:
             raise Refusal("FILE_UNAVAILABLE", f"{self._path}: {error}.") from None
         except sqlite3.DatabaseError:
-            os.remove(self._path)
+            self.remove()
             message = "The cache of Plane's tasks was damaged, and has been removed. Call again."
             raise Refusal("FILE_UNAVAILABLE", message) from None
+
+    def remove(self) -> None:
+        with suppress(FileNotFoundError):
+            os.remove(self._path)
 
     def _rows(self, sql: str, *parameters: object) -> list[Any]:
         with self._opened() as db:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from board_mcp.connectors.plane import writes
-from board_mcp.connectors.plane.items import Task
+from board_mcp.connectors.plane.items import Task, read_html
 from board_mcp.connectors.plane.projects import Project
 from board_mcp.connectors.plane.text.splicing import Splice
-from board_mcp.connectors.plane.text.to_html import bare_text, split_blocks
+from board_mcp.connectors.plane.text.to_html import split_blocks
 from board_mcp.connectors.plane.text.tree import Tree
 from board_mcp.toolkit.answers import fitted, pruned
 from board_mcp.toolkit.calls import current_call
@@ -74,7 +74,7 @@ def _rewritten(task: Task, markdown: str, warnings: list[str]) -> str:
 
 def _is_appended_already(task: Task, addition: str) -> bool:
     """By an earlier call whose answer may have been lost."""
-    copies = bare_text(task.item["description_html"] or "").count(bare_text(addition))
+    copies = task.description().markdown.count(read_html(task.project, addition).markdown)
     return copies > writes.as_at_first(task.project, copies, task.item["id"], "append", addition)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from board_mcp.board.cards.details import get_card
 from board_mcp.connectors.plane.faults import UUID
 from board_mcp.connectors.plane.items import Task
 from board_mcp.connectors.plane.projects import Project, Projects
@@ -21,7 +22,14 @@ def refuse_completion(
     if named and _is_gated(machine, project) and not (task and task.group == "completed"):
         project.all("state", fresh=True)  # one may have been moved to another group
         for name in named:
-            if project.find("state", name, "state")["group"] == "completed":
+            group = project.find("state", name, "state")["group"]
+            if group == "cancelled" and task and _is_held(machine, task):
+                message = (
+                    f"{task.key} is held for a person, so only a person can cancel it. Nothing was changed."
+                )
+                asking = next_call("ask_user", card=task.key, question="…")
+                raise Refusal("CARD_HELD", message, field="state", next=asking)
+            if group == "completed":
                 raise Refusal(
                     "GATE_REQUIRED",
                     f"This workspace is linked to {project.identifier}, whose tasks become done only through"
@@ -29,6 +37,11 @@ def refuse_completion(
                     field="state",
                     next=task and next_call("claim_card", card=task.key),
                 )
+
+
+def _is_held(machine: Machine, task: Task) -> bool:
+    tracker = machine.connect(task.project.plane.login.server, {"board": task.project.id})
+    return bool(tracker.run(get_card, card=task.key, fields=["held"]).get("held"))
 
 
 def _is_gated(machine: Machine, project: Project) -> bool:

@@ -20,6 +20,7 @@ from board_mcp.connectors.plane.projects import Project, Projects
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.http import NoAnswer
 
 LARGE = 1000  # tasks
 LARGE_AGE = 5 * clock.MINUTE
@@ -120,7 +121,13 @@ class Listing:
         only_seeks_the_gone = self.is_whole and count > self._reading["total"]
         cursor = {"cursor": sweep["cursor"]} if sweep["cursor"] else {}
         fields = ("id", "sequence_id") if only_seeks_the_gone else FIELDS
-        page = self._page(sweep["size"], fields, order_by="-sequence_id", **cursor)
+        try:
+            page = self._page(sweep["size"], fields, order_by="-sequence_id", **cursor)
+        except NoAnswer as refusal:
+            if refusal.code != "TIMED_OUT" or sweep["size"] % 4:
+                raise
+            self._save({**self._reading, "sweep": _in_quarters(sweep)})
+            return
         if not only_seeks_the_gone:
             self._cache.keep(self.project.id, page.rows)
         lowest = self._drop_missing(page, stamp, sweep["below"])
@@ -150,6 +157,12 @@ class Listing:
     def _save(self, reading: Reading) -> None:
         self._reading = reading
         self._cache.set_note(f"reading:{self.project.id}", reading)
+
+
+def _in_quarters(sweep: Sweep) -> Sweep:
+    """For a Plane that is too slow for a whole page. Its cursor is `size:page:0`."""
+    size, page = sweep["size"] // 4, int(sweep["cursor"].split(":")[1]) if sweep["cursor"] else 0
+    return {**sweep, "size": size, "cursor": f"{size}:{page * 4}:0"}
 
 
 def has_time(project: Project, deadline: float) -> bool:

@@ -91,6 +91,14 @@ def test_a_dropped_assignee_is_reported_and_the_wiped_set_put_back(agent, plane)
         assert refusal["key"] == "ACME-2" and "was created" in refusal["message"]
 
 
+def test_putting_back_does_not_claim_to_have_restored_someone_who_has_left(agent, plane):
+    item = plane.task(assignees=["ines", "marta"])
+    plane.former_members.add((plane.acme["id"], plane.ids["ines"]))
+    refusal = agent.refused("PLANE_DROPPED", "plane_update_issue", card="ACME-1", assignees=["gil"])
+    assert "put back, except ines" in refusal["message"]
+    assert plane.shows(item) == ("Todo", ["marta"])
+
+
 def test_a_label_that_plane_no_longer_takes_is_reported(agent, plane):
     item = plane.task(labels=["bug"])
     agent("plane_get_project", project="ACME")

@@ -5,7 +5,9 @@ import random
 import pytest
 
 from board_mcp.connectors.plane import syncing
+from board_mcp.connectors.plane.client import Plane
 from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.http import NoAnswer
 from tests.connectors.plane.test_claims import next_key
 
 
@@ -46,6 +48,19 @@ def test_a_first_read_goes_on_across_calls(agent, plane, start_agent, repo, monk
     agent.refused("BOARD_LOADING", "get_next_task")
     assert sum(agent("board_status")["counts"].values()) == 350
     assert agent("plane_list_issues", q="meanwhile")["total"] == 1
+
+
+def test_a_page_that_takes_too_long_is_read_in_smaller_ones(agent, plane, monkeypatch):
+    plane.fill(230)
+    page = Plane.page
+
+    def slow(client, path, size, **query):
+        if query.get("cursor") == "100:1:0":
+            raise NoAnswer("TIMED_OUT", "Too slow.", writing=False)
+        return page(client, path, size, **query)
+
+    monkeypatch.setattr(Plane, "page", slow)
+    assert [number for number, _ in listed(agent)] == list(range(1, 231))
 
 
 def test_a_large_project_is_not_listed_for_each_call_but_its_new_tasks_are_seen(agent, plane, monkeypatch):

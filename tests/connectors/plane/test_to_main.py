@@ -54,6 +54,7 @@ def test_a_held_completion_waits_with_its_whole_record_in_plane(world, tomas):
     assert next_key(tomas) is None
     assert [item["kind"] for item in tomas("get_inbox")["items"]] == ["review"]
     tomas.refused("GATE_REQUIRED", "plane_update_issue", card=task["key"], state="Done")
+    tomas.refused("CARD_HELD", "plane_update_issue", card=task["key"], state="Cancelled")
 
     with Call(client="cli"):
         tomas.step(accept_card, card=task["key"])
@@ -167,6 +168,7 @@ def test_a_merged_pull_request_completes_the_task(world, linked, github, repo): 
     linked.pass_checks(task["key"])
     submitted, _ = granted(linked, "submit_work", card=task["key"], **REPORT)
     assert submitted["pullRequest"]["url"] in world.comments(task)[-1]
+    assert "1 passed" in world.comments(task)[-1]
     assert world.shows(task)[0] == "In Progress"
     github.merge(1)
     linked("github_sync_repo")

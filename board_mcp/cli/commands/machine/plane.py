@@ -74,5 +74,6 @@ def logout(console: Console, arguments: Json) -> None:
     if not stored:
         raise Refusal("PLANE_NOT_CONFIGURED", "No Plane key is stored.")
     logins.forget(machine, stored[0])
+    Plane(console.settings.home, stored[0]).cache.remove()
     where = {"baseUrl": stored[0].base_url, "workspace": stored[0].workspace}
     console.show(where, lambda _: [[f"Forgot the key for {where['workspace']} at {where['baseUrl']}."]])

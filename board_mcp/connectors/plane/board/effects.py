@@ -9,6 +9,7 @@ from typing import NamedTuple
 from board_mcp.board.cards.card import Card, load_card
 from board_mcp.board.cards.history import count_events
 from board_mcp.board.claims.claim import claim_on, select_claims
+from board_mcp.board.code.pull_requests import open_submission
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.gate.markdown import record_markdown
@@ -90,6 +91,15 @@ def _texts(board: Board, card: Card, events: list[Row]) -> Iterator[str]:
             yield text
 
 
+def _commented(board: Board, card: Card, text: str, facts: Json) -> str:
+    """A submission's note has only its report, where Plane is to have the whole record. A hold tells its own."""
+    submission = open_submission(board, card) if text.startswith("Submitted ") else None
+    if submission is None:
+        return text
+    whole = "" if hold_on(board, card) else record_markdown(submission.record, submission.verified)
+    return f"{text.splitlines()[0]}\n\n{whole}".strip()
+
+
 def _completed(board: Board, card: Card, text: str, facts: Json) -> str:
     record = completion_records(board, card, 1)[0]
     if record["ground"] == "override":
@@ -130,7 +140,7 @@ def _headed(heading: str) -> Callable[[Board, Card, str, Json], str]:
 
 # Events of other kinds stay on this machine.
 _TOLD: dict[str, Callable[[Board, Card, str, Json], str]] = {
-    "commented": _headed(""),
+    "commented": _commented,
     "released": _released,
     "updated": _marked,
     "completed": _completed,
