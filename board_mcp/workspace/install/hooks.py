@@ -23,7 +23,7 @@ class Layout(NamedTuple):
 
 LAYOUTS = {
     "claude-code": Layout("{claude_folder}/settings.json", "Stop"),
-    "codex": Layout("{codex}/hooks.json", "Stop", "Codex runs them once you have trusted them, with /hooks."),
+    "codex": Layout("{codex}/hooks.json", "Stop", "Codex runs them once you have trusted them."),
     "gemini": Layout("{gemini}/.gemini/settings.json", "AfterAgent"),
     # With the others' names for events, Copilot sends what the others send.
     "copilot": Layout("{copilot}/hooks/board-mcp.json", "Stop"),
