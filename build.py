@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import hashlib
 import importlib
-import io
 import json
 import os
 import pkgutil
@@ -33,6 +32,8 @@ if sys.version_info < (3, 11):
 
 import tomllib
 
+from packing import slimmed, zipped
+
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 ARCHIVE = ROOT / "dist" / "board-mcp.pyz"
@@ -48,7 +49,6 @@ _loading.Build(__spec__.loader, None)
 del sys.modules[__name__]
 __import__(__name__)
 """
-FIXED_TIME = (2020, 1, 1, 0, 0, 0)  # so that the same source gives the same bytes
 
 
 def enter_environment(groups: list[str]) -> None:
@@ -147,7 +147,7 @@ def make_archive(target: Path, files: dict[str, bytes] | None = None, version: s
     from shiv.bootstrap.environment import Environment
     from shiv.builder import create_archive
 
-    files = files or package_files()
+    files = {name: slimmed(name, content) for name, content in (files or package_files()).items()}
     with tempfile.TemporaryDirectory() as scratch:
         staged, bundled = Path(scratch, "site-packages"), Path(scratch, "bundled.pyz")
         staged.mkdir()
@@ -196,18 +196,6 @@ def make_bundle(archive: Path, target: Path) -> None:
 
 def sha256(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
-
-
-def zipped(members: dict[str, bytes], method: int = zipfile.ZIP_DEFLATED, prefix: bytes = b"") -> bytes:
-    """Reproducibly, and with files of one kind together, which compresses best."""
-    content = io.BytesIO()
-    content.write(prefix)
-    with zipfile.ZipFile(content, "w") as archive:
-        for name in sorted(members, key=lambda name: (Path(name).suffix, name)):
-            member = zipfile.ZipInfo(name, FIXED_TIME)
-            member.external_attr = 0o100644 << 16
-            archive.writestr(member, members[name], method, 9)
-    return content.getvalue()
 
 
 def publish(target: Path, content: bytes) -> None:

@@ -15,7 +15,8 @@ from tests.support.terminal import Terminal
 
 STARTS = {
     "claude-code": "claude --allowedTools mcp__board -p Work",
-    "codex": 'codex exec --dangerously-bypass-hook-trust -c mcp_servers.board.default_tools_approval_mode="approve" Work',
+    "codex": "codex exec --dangerously-bypass-hook-trust"
+    ' -c mcp_servers.board.default_tools_approval_mode="approve" Work',
     "copilot": "copilot --allow-tool board --no-auto-update -p Work",
 }
 
@@ -52,7 +53,9 @@ def main(client, programs, scratch):
         cli("add", "Fix the cart")
         print(cli("setup", "--client", client, "--hooks", "--yes"))
         for at_start in ("Task board: 1 ready", "API-1 (Fix the cart) was begun here"):
-            subprocess.run(STARTS[client].split(), cwd=repo, stdin=subprocess.DEVNULL, timeout=120, check=True)
+            subprocess.run(
+                STARTS[client].split(), cwd=repo, stdin=subprocess.DEVNULL, timeout=120, check=True
+            )
             assert at_start in quitter.said
             assert "is still in doing" in quitter.said
         print("It held.")

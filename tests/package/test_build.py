@@ -1,3 +1,4 @@
+import ast
 import hashlib
 import json
 import os
@@ -14,6 +15,7 @@ import jsonschema
 import pytest
 
 import build
+from packing import slimmed
 from tests.support.agents import ServerProcess
 from tests.support.needs import ROOT, require, shared_json
 from tests.support.repos import Repo
@@ -199,3 +201,16 @@ def test_pip_installs_a_command_from_a_wheel_made_from_a_git_url(clone, repo, tm
     assert installed.refused("NOT_SELF_UPDATING", "update")["next"].endswith(
         "pip install --upgrade NEW_WHEEL_OR_ARCHIVE"
     )
+
+
+def test_slimming_changes_nothing_but_docstrings_and_columns():
+    def meaning(source):
+        tree = ast.parse(source)
+        for node in ast.walk(tree):
+            if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)) and ast.get_docstring(node):
+                del node.body[0]
+        return ast.dump(tree), [node.lineno for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+
+    for name, content in build.package_files().items():
+        if name.endswith(".py"):
+            assert meaning(slimmed(name, content)) == meaning(content), name
