@@ -39,6 +39,8 @@ GROUPS: dict[str, dict[str, str]] = {
     "Agents": {
         "logs": "API-12 --attempt 2",
         "run reap": "",
+        "worktrees": "",
+        "worktrees prune": "",
         "sessions list": "",
         "sessions show": "k3v9",
         "activity list": "",
