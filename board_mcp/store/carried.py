@@ -24,7 +24,7 @@ CARRIED: dict[str, tuple[str, ...] | None] = {
     CONTEXTS: None,
     "permissions.json": ("gitModes", "denials"),  # what was allowed is asked for again
 }
-NOT_CARRIED = ("credentials.json", "commit-plans.json", "sql-tokens.json", "updates.json")
+NOT_CARRIED = ("credentials.json", "commit-plans.json", "sql-tokens.json", "updates.json", "usage.json")
 
 _PASSWORD = re.compile(
     r"(?<=://)([^:/@]*):[^@]*(?=@)|(?<=[?&])(?:ssl)?password=[^&]*&?"

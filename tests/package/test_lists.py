@@ -22,7 +22,7 @@ CONTINUED_BY = {
 # These hold one text, or a few rows at most.
 BOUNDED = {
     *("get_attachment", "get_project_context", "validation_status", "plane_resources"),
-    *("monitor_error_platforms", "monitor_list_alerts", "plane_list_projects"),
+    *("monitor_error_platforms", "monitor_list_alerts"),
 }
 
 

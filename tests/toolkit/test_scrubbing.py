@@ -1,5 +1,6 @@
 import pytest
 
+from board_mcp.toolkit.system.processes import Child
 from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
 
 SECRETS = [
@@ -72,3 +73,8 @@ def test_the_values_of_secret_looking_variables_go(monkeypatch, tmp_path):
 def test_every_text_in_a_value_is_scrubbed():
     value = {"steps": [{"command": "x --password S3CRET", "exit": 1}], "log": None}
     assert scrub_all(value) == {"steps": [{"command": "x --password [scrubbed]", "exit": 1}], "log": None}
+
+
+def test_what_a_failed_child_says_is_scrubbed():
+    with Child(["sh", "-c", "echo cannot reach https://me:S3CRET@host >&2; exit 1"]) as child:
+        assert child.finish().errors == b"cannot reach https://me:[scrubbed]@host\n"

@@ -52,7 +52,7 @@ def board_tables(db: Database) -> list[str]:
     return [name for name in names if "board_id" in db.columns_of(name)]
 
 
-@step(effect=Effect.GUARDED, only="person")
+@step(effect=Effect.GUARDED, only="person", bulk=True)
 def purge_comment(board: Board, card: CardRef, comment: Annotated[int, Limit(10**9, 1)]) -> Json:
     """Its place stays, so that the numbers of the others do not change."""
     access.require_owner(access.find_board(board, "", board.uid), _OWNER_NEEDED)
@@ -73,7 +73,7 @@ def purge_comment(board: Board, card: CardRef, comment: Annotated[int, Limit(10*
     return {"key": target.key, "comment": comment, "purged": True}
 
 
-@step(effect=Effect.GUARDED, only="person")
+@step(effect=Effect.GUARDED, only="person", bulk=True)
 def purge_card(board: Board, card: CardRef) -> Json:
     """Its key is never used again. Its children and the decisions made on it stay."""
     access.require_owner(access.find_board(board, "", board.uid), _OWNER_NEEDED)

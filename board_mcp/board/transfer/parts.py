@@ -57,8 +57,7 @@ def parts_of_file(file: IO[bytes]) -> LazyParts:
 @step(effect=Effect.WRITE, bulk=True)
 def upload_part(account: Account, upload: UploadId, number: int, part: Text) -> Json:
     """Keep a part until the import that names `upload`, which is still one transaction."""
-    if all(org["role"] != "owner" for org in access.organizations(account)):
-        raise Refusal("FORBIDDEN", "An import takes an owner of the organization.")
+    _require_an_owner(account)
     until = account.now + UPLOADS_KEPT
     account.db.insert(
         "uploads", user_id=account.user_id, uid=upload, number=number, expires_at=until, part=part
@@ -78,6 +77,13 @@ def uploaded_parts(account: Account, upload: str) -> LazyParts:
 
 @step(effect=Effect.WRITE, bulk=True)
 def discard_upload(account: Account, upload: UploadId) -> Json:
+    _require_an_owner(account)
     if account.db.execute("DELETE FROM uploads WHERE user_id = ? AND uid = ?", account.user_id, upload):
         account.db.give_back_space()
     return {}
+
+
+def _require_an_owner(account: Account) -> None:
+    """Of any organization. The import itself asks for the board's."""
+    if all(org["role"] != "owner" for org in access.organizations(account)):
+        raise Refusal("FORBIDDEN", "An import takes an owner of the organization.")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.scrubbing import scrub
 
 DEFAULT_SECONDS = 50  # under the shortest limit that a client puts on a call
 
@@ -71,6 +72,8 @@ class Child:
         self._call.stop_if_cancelled()
         if self._timed_out:
             raise Refusal("TIMED_OUT", f"{self._name} was stopped after {self._seconds:g} seconds.")
+        if errors and self._process.returncode:  # messages quote it, and some of them are stored
+            errors = os.fsencode(scrub(os.fsdecode(errors)))
         return Finished(self._process.returncode, output, errors)
 
     def _time_out(self) -> None:

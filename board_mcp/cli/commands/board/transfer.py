@@ -66,7 +66,6 @@ def long_run(console: Console) -> Iterator[None]:
         with Call(client=current_call().client, on_progress=show):
             yield
     finally:
-        gc.freeze()  # or it would walk them all now, just before they are let go
         gc.enable()
 
 
