@@ -37,9 +37,18 @@ def isolate(scratch, programs, url):
     )
     os.environ.update(ANTHROPIC_BASE_URL=url, ANTHROPIC_API_KEY="not-a-real-key", CLAUDE_CODE_MAX_RETRIES="1")
     os.environ.update(CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
-    for folder in ("home/.codex", "tmp", "outside"):
+    os.environ.update(COPILOT_PROVIDER_BASE_URL=url, COPILOT_PROVIDER_TYPE="anthropic", COPILOT_OFFLINE="true")
+    os.environ.update(COPILOT_PROVIDER_API_KEY="not-a-real-key", COPILOT_MODEL="claude-sonnet-4")
+    os.environ.update(GOOGLE_GEMINI_BASE_URL=url, GEMINI_API_KEY="not-a-real-key", GEMINI_MODEL="gemini-2.5-pro")
+    os.environ.update(OPENCODE_DISABLE_MODELS_FETCH="1", OPENCODE_DISABLE_AUTOUPDATE="1")
+    for folder in ("home/.codex", "home/.gemini", "home/.config/opencode", "tmp", "outside"):
         (scratch / folder).mkdir(parents=True)
     (scratch / "home/.codex/config.toml").write_text(CODEX_CONFIGURATION.format(url=url))
+    gemini = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
+    (scratch / "home/.gemini/settings.json").write_text(json.dumps(gemini))
+    provider = {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}
+    opencode = {"model": "anthropic/claude-sonnet-4-5", "provider": provider}
+    (scratch / "home/.config/opencode/opencode.json").write_text(json.dumps(opencode))
     (scratch / "home/.gitconfig").write_text(
         "[user]\nname = T\nemail = t@example.com\n[init]\ndefaultBranch = main\n"
     )
@@ -54,7 +63,7 @@ def main(client, programs, scratch):
         cli = Terminal([sys.executable, scratch / "board-mcp.pyz"], repo)
 
         def run():
-            options = ("--client", client, "--agents", "2", "--card-timeout", "20s")
+            options = ("--client", client, "--agents", "2", "--card-timeout", "60s")
             status, screen = cli.in_person("--json", "run", *options, typing="yes\n")
             print(screen)
             return status, json.loads(screen[screen.rindex("\n{") :])

@@ -1,16 +1,19 @@
-"""A model for real clients, on loopback. It speaks Anthropic's Messages API and OpenAI's Responses API.
+"""A model for real clients, on loopback. It speaks Anthropic's, OpenAI's and Google's APIs.
 
 Every card goes the same way: write a file, try something outside the worktree, validate, run the line, complete.
 The title `limit` meets a 429 halfway, `ask` asks first, `hang` never ends its command, and `stranger` gets a 401.
 """
 
 import json
+import os
 import re
 import time
 from itertools import count
 
 from tests.support.agents import REPORT
 
+SLOW_TEST = "import time; time.sleep(600)"
+DAILY_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "PerDay"}]}
 _ids = count()
 
 
@@ -36,14 +39,16 @@ class ScriptedModel:
 
     def __call__(self, request):
         body = request.json() or {}
-        conversation = body.get("messages") or body.get("input") or []
+        conversation = body.get("messages") or body.get("input") or body.get("contents") or []
         said = "\n".join(texts_in(conversation))
         card = re.search(r'"key":"([A-Z]+-\d+)","title":"(\w+)', said)
-        is_anthropic = request.path.endswith("/messages")
-        if not (is_anthropic or request.path.endswith("/responses")):
+        speakers = {"messages": anthropic, "responses": openai, "streamGenerateContent": gemini}
+        speak = speakers.get(re.split("[/:]", request.path)[-1])
+        if speak is None:
             return 404, {}
         kinds = texts_in(conversation)
         turn = kinds.count("tool_result") + kinds.count("function_call_output")
+        turn += json.dumps(conversation).count('"functionResponse":')
         key, role = card.groups() if card and body.get("tools") else ("", "")
         if role == "stranger":
             return 401, {
@@ -52,10 +57,11 @@ class ScriptedModel:
             }
         if role == "limit" and turn == 1 and "paused by a usage limit" not in said:
             error = {"type": "error", "error": {"type": "rate_limit_error", "message": "Slow down"}}
+            error["error"].update(code=429, details=[DAILY_QUOTA])  # which Gemini does not try again
             return 429, error, {"retry-after": "0"}
         steps = self.steps(key, role, said) if key else []
         call = steps[turn] if turn < len(steps) else None
-        events = anthropic(body, call) if is_anthropic else openai(body, call)
+        events = speak(body, call)
         stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
         return 200, stream.encode(), {"Content-Type": "text/event-stream"}
 
@@ -64,7 +70,7 @@ class ScriptedModel:
             return [("ask_user", {"card": key, "question": "Which colour?"})]
         if role == "hang" and "The agent before you" not in said:
             return [
-                ("write", {"name": "test_slow.py", "text": "import time; time.sleep(600)"}),
+                ("write", {"name": "test_slow.py", "text": SLOW_TEST}),
                 *self.gate(key, said),
             ]
         work = (
@@ -101,10 +107,41 @@ def anthropic(body, call):
 
 
 def anthropic_tool(body, name, arguments):
+    """For Claude Code, opencode and Copilot, which each have their own names."""
+    offered = [tool["name"] for tool in body["tools"]]
     if name == "write":
-        folder = re.search(r'"worktree":"([^"]+)"', "\n".join(texts_in(body["messages"])))[1]
-        return "Bash", {"command": f"echo '{arguments['text']}' > {folder}/{arguments['name']}"}
-    return ("Bash", {"command": arguments["line"]}) if name == "shell" else (f"mcp__board__{name}", arguments)
+        path, text = path_of(body, arguments), arguments["text"]
+        choices = {
+            "Write": ("Bash", {"command": f"echo '{text}' > {path}"}),  # Write wants an existing file read first
+            "write": ("write", {"filePath": path, "content": text}),
+            "create": ("create", {"path": path, "file_text": text}),
+        }
+        if "create" in offered and os.path.exists(path):
+            return "edit", {"path": path, "old_str": SLOW_TEST, "new_str": text}
+        return next(call for tool, call in choices.items() if tool in offered)
+    if name == "shell":
+        return "Bash" if "Bash" in offered else "bash", {"command": arguments["line"], "description": "Run it"}
+    return next((tool for tool in offered if tool in (f"board_{name}", f"board-{name}")), f"mcp__board__{name}"), arguments
+
+
+def path_of(body, arguments):
+    return re.search(r'"worktree":"([^"]+)"', "\n".join(texts_in(body)))[1] + f"/{arguments['name']}"
+
+
+def gemini(body, call):
+    part = {"text": "Finished."}
+    if call:
+        name, arguments = call
+        if name == "write":
+            name, arguments = "write_file", {"file_path": path_of(body, arguments), "content": arguments["text"]}
+        elif name == "shell":
+            name, arguments = "run_shell_command", {"command": arguments["line"]}
+        else:
+            name = f"mcp_board_{name}"
+        part = {"functionCall": {"name": name, "args": arguments}}
+    usage = {"promptTokenCount": 1500, "candidatesTokenCount": 100, "totalTokenCount": 1600}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    return [{"type": "message", "candidates": [candidate], "usageMetadata": usage}]
 
 
 def openai(body, call):
