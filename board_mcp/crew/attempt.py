@@ -164,7 +164,7 @@ class Attempt:
                 "session": self._session,
                 "card": self.key,
                 "root": root,
-                "checks": checks,
+                "checks": checks if terms.client.runs_lines else None,
                 "submits": terms.submits,
             },
         )
@@ -177,12 +177,12 @@ class Attempt:
     def _keep_going(self, briefing: Briefing, last_failure: str, checks: list[str], scratch: str) -> Ending:
         """Through limits, which are no fault of the card's."""
         last_words = self._transcripts.read(self.key, self.number - 1) if last_failure else ""
-        prompt = prompt_for(briefing, last_failure, last_words, submits=self._terms.submits)
+        prompt = prompt_for(briefing, last_failure, last_words, self._terms)
         reading, seconds_left = self.reading, self._terms.limits.card_seconds
         for _ in range(_MOST_PAUSES):
             if cut_short := self._sit_out_pause():
                 return cut_short
-            session = reading.session if reading.has_acted and self._terms.client.resumes else ""
+            session = reading.session if reading.last_call and self._terms.client.resumes else ""
             reading.restart(resumed=bool(session))
             budget = self.budget and max(self.budget - (reading.cost or 0), 0.01)
             invocation = self._terms.invocation(
@@ -225,13 +225,14 @@ class Attempt:
         return self._ending(status, overran, time.monotonic() - began)
 
     def _environment(self) -> dict[str, str]:
-        settings = self._seat.machine.settings
-        given = {
-            variable_for(name): settings.text(name) for name in ("api-url", "allow-http", "github-api-url")
-        }
-        inherited = {**git_environment(), **{name: value for name, value in given.items() if value}}
+        options = {**self._terms.connection_options(), "home": self._seat.machine.settings.home}
+        inherited = git_environment()
         inherited.pop(variable_for("workspace"), None)
-        return {**inherited, variable_for("home"): settings.home, CARD_VARIABLE: self.key}
+        return {
+            **inherited,
+            **{variable_for(name): value for name, value in options.items()},
+            CARD_VARIABLE: self.key,
+        }
 
     def _watch(self, agent: AgentProcess, deadline: float) -> str:
         """Until the agent ends or has to. Returns the limit that it overran, if any."""

@@ -44,6 +44,7 @@ class Client(NamedTuple):
     reports_cost: bool = False
     exit_statuses: dict[int, Trouble] = {}  # noqa: RUF012
     resumes: bool = True
+    runs_lines: bool = True  # the gate's; otherwise the server runs the checks
 
 
 def _option(name: str, value: object) -> list[str]:
@@ -116,7 +117,12 @@ def _opencode(launch: Launch) -> Invocation:
 
 
 def _copilot(launch: Launch) -> Invocation:
-    tools = ["board", "write", *(f"shell({command}:*)" for command in launch.allowed)]
+    """Its rules name a whole program, or one of git's commands. To allow the gate's lines would be to allow Python."""
+    tools = [
+        "board",
+        "write",
+        *(f"shell({command})" for command in launch.allowed if command.startswith("git ")),
+    ]
     words = [
         *("copilot", "--no-auto-update", "--no-ask-user", "--output-format", "json"),
         *("--additional-mcp-config", compact(_servers(launch)), "--allow-all-mcp-server-instructions"),
@@ -136,7 +142,7 @@ CLIENTS = {
             "gemini", "gemini", _gemini, [reading.read_gemini], exit_statuses={41: "sign-in", 173: "limit"}
         ),
         Client("opencode", "opencode", _opencode, [reading.read_opencode], reports_cost=True),
-        Client("copilot", "copilot", _copilot, [reading.read_copilot]),
+        Client("copilot", "copilot", _copilot, [reading.read_copilot], runs_lines=False),
     )
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from board_mcp.board.claims.briefing import Briefing
+from board_mcp.crew.terms import Terms
 from board_mcp.toolkit.answers import fitted, pruned
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.jsontext import compact
@@ -16,21 +17,26 @@ Do the card {key}. You work unattended, in the card's own git worktree, which is
 claimed for you and the worktree is set up.
 
 1. Do what the briefing below asks.
-2. Call the board's tool `validate`, and run each line that it returns in your terminal, alone and unchanged.
+2. Call the board's tool `validate`{running}
 3. {finish} Then end your turn.
 
 Leave git to the board: do not commit, merge or switch branches. Take no other card. If you cannot decide something, \
 or cannot make the checks pass honestly, call `ask_user` and end your turn: you are started again with the answer. \
 Without the board's tools, run them as `{program} call TOOL --card {key} --ARGUMENT VALUE`.
 """
+_IN_THE_TERMINAL = ", and run each line that it returns in your terminal, alone and unchanged."
+_BY_THE_SERVER = " with `run: true`, which runs the checks. Repeat it after each edit, until they pass."
 _COMPLETE = "Call `complete_card` with your report, ticking each criterion."
 _SUBMIT = "Call `commit_card`, again with its `plan`, and then `submit_work` with your report, ticking each criterion."
 
 
-def prompt_for(briefing: Briefing, failure: str, last_words: str, *, submits: bool) -> str:
+def prompt_for(briefing: Briefing, failure: str, last_words: str, terms: Terms) -> str:
     """`failure` says why the attempt before this one ended, if it did so without completing."""
-    finish = _SUBMIT if submits else _COMPLETE
-    parts = [_TASK.format(key=briefing["card"]["key"], finish=finish, program=command_line())]
+    finish = _SUBMIT if terms.submits else _COMPLETE
+    running = _IN_THE_TERMINAL if terms.client.runs_lines else _BY_THE_SERVER
+    parts = [
+        _TASK.format(key=briefing["card"]["key"], running=running, finish=finish, program=command_line())
+    ]
     if briefing.get("sentBack"):
         parts.append("This card was sent back. `sentBack` says why: mend that first.\n")
     if failure:

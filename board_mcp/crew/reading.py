@@ -30,6 +30,7 @@ _BY_WORDS: dict[Trouble, str] = {
 _RETRY_AFTER = re.compile(
     r"(?:retry.after|(?:try again|retry) in)\W{0,4}(\d{1,6})\s*(m(?!s)|h)?", re.IGNORECASE
 )
+_CALL = re.compile("^> (.+)", re.MULTILINE)
 _MOST_DENIALS = 20
 
 
@@ -52,7 +53,7 @@ class Reading:
             self._earlier_tokens += self.tokens.values()
             self._earlier_costs += [] if self.session_cost is None else [self.session_cost]
             self.tokens, self.session_cost = {}, None
-            self.has_acted = False  # so that its session is worth resuming
+            self.last_call = ""  # with none, its session is not worth resuming
         self.trouble: Trouble | None = None
         self.resets_at: float | None = None
         self.error = ""
@@ -81,7 +82,7 @@ class Reading:
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 continue  # another version of the client; the line is shown as it is
             if shown is not None:
-                self.has_acted = self.has_acted or shown.startswith("> ") or "\n> " in shown
+                self.last_call = (_CALL.findall(shown[:20_000]) or [self.last_call])[0]
                 return shown
         return line
 
@@ -210,7 +211,7 @@ def read_gemini(reading: Reading, event: Json) -> str | None:
     if kind == "tool_result":
         problem = event.get("error") or {}
         if problem.get("type") in ("policy_violation", "tool_not_registered"):
-            reading.deny(problem["message"])
+            reading.deny(reading.last_call)
         return str(event.get("output") or problem.get("message", ""))
     if kind != "result":
         return None
@@ -258,7 +259,7 @@ def read_copilot(reading: Reading, event: Json) -> str | None:
     elif kind == "tool.execution_complete":
         problem = details.get("error") or {}
         if problem.get("code") == "denied":
-            reading.deny(problem["message"])
+            reading.deny(reading.last_call)
         return str(problem.get("message") or details.get("result", {}).get("content", ""))
     elif "data" not in event:
         return None

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
@@ -36,6 +37,7 @@ OpenSeat = Callable[[], AbstractContextManager[Workspace]]
 MOST_FAILING_AT_ONCE = 3
 _SMALLEST_BUDGET = 0.01
 _LANDING_TRIED_EVERY = 30  # seconds, for one that waits for a person
+_MOST_REFUSALS, _PASSED_OVER_FOR = 3, 600
 _OUT_OF_REACH_SECONDS = 300
 _OUT_OF_REACH = (
     "UNREACHABLE",
@@ -51,7 +53,6 @@ _OTHERS_WERE_FIRST = (
     "CARD_BLOCKED",
     "CARD_NOT_FOUND",
     "DEPENDENCIES_OPEN",
-    "WIP_LIMIT",
 )
 
 
@@ -85,7 +86,9 @@ class Crew:
         self._is_stopping = False
         self._landing_tried: dict[str, tuple[int, float]] = {}  # which completion, and when
         self._failing: list[str] = []  # the cards that have failed at once, since one last did not
+        self._refused: Counter[str] = Counter()  # how often in a row a card that looked ready was not
         self._next_look = 0.0
+        self._next_fresh_look = time.monotonic() + _PASSED_OVER_FOR
         self._reached_at = time.monotonic()
 
     def interrupt(self, *, at_once: bool = False) -> None:
@@ -142,7 +145,9 @@ class Crew:
     def _look(self) -> bool:
         """Start what can be started. Returns whether more is to be expected."""
         limits, tally = self.terms.limits, self.tally
-        depth = 2 * limits.agents + len(tally.passed_over) + len(self._failing)
+        if time.monotonic() > self._next_fresh_look:
+            self._next_fresh_look, tally.passed_over = time.monotonic() + _PASSED_OVER_FOR, {}
+        depth = min(2 * limits.agents + 2 * len(tally.passed_over) + len(self._failing), 10_000)
         site = self.terms.site()
         outlook = self.outlook = self._main.tracker.run(
             crew_outlook, site=site, scope=self.terms.scope, limit=depth
@@ -157,9 +162,8 @@ class Crew:
             for card in outlook["startable"]
             if card["key"] not in {*self.attempts, *self.landing, *tally.passed_over}
         ]
-        cards.sort(
-            key=lambda card: card["key"] in self._failing
-        )  # if the client is at fault, no card pays twice
+        # If the client is at fault, no card pays for that twice.
+        cards.sort(key=lambda card: card["key"] in self._failing)
         has_waiting = False
         for card in cards:
             if limits.cards is None or card["key"] in tally.taken or len(tally.taken) < limits.cards:
@@ -182,12 +186,8 @@ class Crew:
                 reap(seat.machine)  # the agent of a run that was killed may be in this very worktree
                 seat.tracker.run(reserve_card, card=key, site=seat.site(), agent=LABEL)
             except Refusal as refusal:
-                if refusal.code.startswith(("REPOSITORY_", "CLONE_")):
-                    self.tally.passed_over[key] = refusal.message
-                    return False  # so that the next turn looks further
-                if refusal.code not in _OTHERS_WERE_FIRST:
-                    raise
-                return refusal.code == "WIP_LIMIT" and not (self.outlook and self.outlook["isMoving"])
+                return self._not_started(key, refusal)
+            del self._refused[key]
             say = partial(self._tell_later, key)
             attempt = self.attempts[key] = Attempt(
                 self.terms, seat, card, self._transcripts, self.pause, budget, say
@@ -196,6 +196,17 @@ class Crew:
             self._news.append(News(key, f"started: {card['title']}"))
             threading.Thread(target=self._attempt, args=(attempt, stack.pop_all()), daemon=True).start()
         return True
+
+    def _not_started(self, key: str, refusal: Refusal) -> bool:
+        if refusal.code == "WIP_LIMIT":
+            return not (self.outlook and self.outlook["isMoving"])
+        is_elsewhere = refusal.code.startswith(("REPOSITORY_", "CLONE_"))
+        if not is_elsewhere and refusal.code not in _OTHERS_WERE_FIRST:
+            raise refusal
+        self._refused[key] += 1
+        if is_elsewhere or self._refused[key] >= _MOST_REFUSALS:
+            self.tally.passed_over[key] = refusal.message
+        return False  # so that the next turn looks further
 
     def _refuse_if_elsewhere(self, key: str) -> None:
         """The person agreed to this repository's set-up and checks alone."""
@@ -209,7 +220,7 @@ class Crew:
         if most is None:
             return None
         promised = sum(attempt.budget or 0 for attempt in self.attempts.values())
-        return (most - (self.tally.usage([])["costUsd"] or 0) - promised) / max(free, 1)
+        return (most - self.tally.charged - promised) / max(free, 1)
 
     def _tell_later(self, key: str, text: str) -> None:
         self._reports.put(lambda: self._news.append(News(key, text, "yellow")))
@@ -234,6 +245,8 @@ class Crew:
         self._news.append(News(key, *self.tally.note_ending(key, ending)))
         if ending.kind == "sign-in":
             self._stop_all(Halt(f"{self.terms.client.name} {ending.why}", is_fault=True))
+        if self.terms.limits.cost and ending.kind == "handed-in" and self.tally.usage([])["costUsd"] is None:
+            self._take_no_more(Halt("the agent reports no cost, so --max-cost cannot be kept", is_fault=True))
         if ending.failed_at_once:
             self._failing += [] if key in self._failing else [key]
         elif ending.kind in ("handed-in", "asking", "failed"):
@@ -309,15 +322,10 @@ class Crew:
         elif limits.tokens and tokens >= limits.tokens:
             self._stop_all(Halt(f"it had used {tokens:,} of {limits.tokens:,} tokens"))
         elif limits.cost and not self.attempts and (self._budget(limits.agents) or 0) < _SMALLEST_BUDGET:
-            self._take_no_more(Halt(f"it had spent ${usage['costUsd'] or 0:.2f} of ${limits.cost:g}"))
-        elif limits.cost and usage["attempts"] > len(self.attempts) and usage["costUsd"] is None:
-            self._take_no_more(Halt("the agent reports no cost, so --max-cost cannot be kept", is_fault=True))
+            self._take_no_more(Halt(f"it had spent up to ${self.tally.charged:.2f} of ${limits.cost:g}"))
         for attempt in self.attempts.values():
-            if (
-                attempt.budget
-                and (attempt.reading.cost or 0) >= attempt.budget
-                and attempt.state == "working"
-            ):
+            has_spent_its_share = attempt.budget and (attempt.reading.cost or 0) >= attempt.budget
+            if has_spent_its_share and attempt.state == "working":
                 attempt.stop("it had spent its share of the cost")
             elif self.halt and attempt.state == "paused":
                 attempt.stop(self.halt.why)

@@ -58,6 +58,8 @@ class Tally:
         self.landed: dict[str, str] = {}  # commits
         self.passed_over: dict[str, str] = {}  # reasons
         self.denied: dict[str, list[str]] = {}
+        self.charged = 0.0  # dollars, against --max-cost
+        self._priced = 0.0, 0  # the dollars and tokens of the attempts that reported both
         self._blocked: dict[str, str] = {}
         self._spent: list[Spent] = []
         self._problems: dict[str, str] = {}
@@ -69,7 +71,17 @@ class Tally:
 
     def count(self, attempt: Attempt) -> None:
         self._spent += [attempt.spent()] if attempt.number else []
+        self._charge(attempt)
         self.denied[attempt.key] = [shorten(scrub(what), 300) for what in attempt.reading.denied]
+
+    def _charge(self, attempt: Attempt) -> None:
+        """A client that is stopped does not say what it has cost. Its tokens are then priced as the others' were."""
+        tokens, cost = sum(attempt.reading.token_totals() or ()), attempt.reading.cost
+        if cost is not None:
+            self._priced = self._priced[0] + cost, self._priced[1] + tokens
+        elif tokens:
+            cost = tokens * self._priced[0] / self._priced[1] if self._priced[1] else attempt.budget
+        self.charged += cost or 0
 
     def usage(self, at_work: Iterable[Attempt]) -> Usage:
         spent = [*self._spent, *(attempt.spent() for attempt in at_work)]

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from board_mcp.board.boards import summarize_board
 from board_mcp.board.claims.claim import Site
 from board_mcp.board.crew.outlook import Scope
 from board_mcp.crew.clients import CLIENTS, Client, Invocation, Launch
@@ -27,6 +28,8 @@ from board_mcp.workspace.workspace import Workspace
 from board_mcp.workspace.worktrees.setup import setup_steps
 
 _LOOKING_AT_GIT = ("git status", "git diff", "git log", "git show")
+# The client approves every tool of the agent's server beforehand.
+_NOT_OFFERED = ("call_guarded", "db", "ssh", "start_work", "land_card", "set_git_mode")
 
 
 class Limits(NamedTuple):
@@ -69,6 +72,8 @@ class Terms:
         self.limits, self.scope, self.submits = limits, scope, submits
         route = configured_route(main)
         current = branches.current_branch(main.checkout.root)
+        if branches.card_named_by(current, main.tracker.run(summarize_board)["board"]["prefix"]):
+            current = ""
         self.route: Route = {**route, "target": route["target"] or current or usual_target(main)}
         self.setup = setup_steps(main)
         self.checks = lines_for(main)[1]
@@ -93,20 +98,24 @@ class Terms:
         steps = profiles.steps_for(profiles.current_profile(worktree), worktree.checkout.root, card_checks)
         return list(map(shlex.join, steps))
 
+    def connection_options(self) -> dict[str, str]:
+        settings = self.main.machine.settings
+        return {
+            name: settings.text(name)
+            for name in ("api-url", "allow-http", "github-api-url")
+            if settings.text(name)
+        }
+
     def invocation(
         self, prompt: str, checks: Sequence[str], scratch: str, budget: float | None = None, session: str = ""
     ) -> Invocation:
-        # Its client approves every tool of the server beforehand, so the guarded ones are not offered.
-        disabled = [
-            *self.main.machine.settings.disabled,
-            "call_guarded",
-            "db",
-            "ssh",
-            "start_work",
-            "land_card",
-        ]
-        toolsets = "core,git" if self.submits else "core"
-        server = installation.command("--toolsets", toolsets, "--disable", ",".join(disabled))
+        disabled = ",".join([*self.main.machine.settings.disabled, *_NOT_OFFERED])
+        options = {
+            **self.connection_options(),
+            "toolsets": "core,git" if self.submits else "core",
+            "disable": disabled,
+        }
+        server = installation.command(*(f"--{name}={value}" for name, value in options.items()))
         allowed = [shlex.join([*installation.program(), "validation", "run"]), *checks, *_LOOKING_AT_GIT]
         return self.client.start(Launch(prompt, server, allowed, scratch, self.own_words, budget, session))
 

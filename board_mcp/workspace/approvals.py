@@ -122,7 +122,7 @@ def _is_in_run(workspace: Workspace, need: Need) -> bool:
     if lease is None or need["card"] != lease["card"]:
         return False
     if need["capability"] == "validation":
-        return set(need["facts"]["commands"]) <= set(lease["checks"])
+        return lease["checks"] is None or set(need["facts"]["commands"]) <= set(lease["checks"])
     return lease["submits"] and need["capability"] in ("git_commit", "git_push")
 
 

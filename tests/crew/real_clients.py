@@ -37,14 +37,21 @@ def isolate(scratch, programs, url):
     )
     os.environ.update(ANTHROPIC_BASE_URL=url, ANTHROPIC_API_KEY="not-a-real-key", CLAUDE_CODE_MAX_RETRIES="1")
     os.environ.update(CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
-    os.environ.update(COPILOT_PROVIDER_BASE_URL=url, COPILOT_PROVIDER_TYPE="anthropic", COPILOT_OFFLINE="true")
+    os.environ.update(
+        COPILOT_PROVIDER_BASE_URL=url, COPILOT_PROVIDER_TYPE="anthropic", COPILOT_OFFLINE="true"
+    )
     os.environ.update(COPILOT_PROVIDER_API_KEY="not-a-real-key", COPILOT_MODEL="claude-sonnet-4")
-    os.environ.update(GOOGLE_GEMINI_BASE_URL=url, GEMINI_API_KEY="not-a-real-key", GEMINI_MODEL="gemini-2.5-pro")
+    os.environ.update(
+        GOOGLE_GEMINI_BASE_URL=url, GEMINI_API_KEY="not-a-real-key", GEMINI_MODEL="gemini-2.5-pro"
+    )
     os.environ.update(OPENCODE_DISABLE_MODELS_FETCH="1", OPENCODE_DISABLE_AUTOUPDATE="1")
     for folder in ("home/.codex", "home/.gemini", "home/.config/opencode", "tmp", "outside"):
         (scratch / folder).mkdir(parents=True)
     (scratch / "home/.codex/config.toml").write_text(CODEX_CONFIGURATION.format(url=url))
-    gemini = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
+    gemini = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+    }
     (scratch / "home/.gemini/settings.json").write_text(json.dumps(gemini))
     provider = {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}
     opencode = {"model": "anthropic/claude-sonnet-4-5", "provider": provider}
@@ -74,7 +81,7 @@ def main(client, programs, scratch):
         assert status == 3
         assert sorted(row["card"] for row in summary["landed"]) == ["API-1", "API-2", "API-3", "API-5"]
         assert client == "codex" or summary["denied"]["API-1"]  # it has no event for what its sandbox refused
-        assert cli.json("show", "2")["usage"]["attempts"] == 1
+        assert "outside" in cli("logs", "2", "--attempt", "1")  # it went on after the limit
         print([cli.json("show", card)["usage"] for card in "12"])
         cli("answer", "4", "Blue")
         assert run()[0] == 0

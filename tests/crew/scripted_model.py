@@ -62,7 +62,8 @@ class ScriptedModel:
         steps = self.steps(key, role, said) if key else []
         call = steps[turn] if turn < len(steps) else None
         events = speak(body, call)
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+        names = [f"event: {event['type']}\n" if "type" in event else "" for event in events]
+        stream = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events))
         return 200, stream.encode(), {"Content-Type": "text/event-stream"}
 
     def steps(self, key, role, said):
@@ -80,6 +81,8 @@ class ScriptedModel:
         return [work, ("shell", {"line": f"touch {self.outside}/{key}"}), *self.gate(key, said)]
 
     def gate(self, key, said):
+        if "`run: true`, which" in said:
+            return [("validate", {"card": key, "run": True}), ("complete_card", {"card": key, **REPORT})]
         return [
             ("validate", {"card": key}),
             ("shell", {"line": ticket_line(said)}),
@@ -112,7 +115,10 @@ def anthropic_tool(body, name, arguments):
     if name == "write":
         path, text = path_of(body, arguments), arguments["text"]
         choices = {
-            "Write": ("Bash", {"command": f"echo '{text}' > {path}"}),  # Write wants an existing file read first
+            "Write": (
+                "Bash",
+                {"command": f"echo '{text}' > {path}"},
+            ),  # Write wants an existing file read first
             "write": ("write", {"filePath": path, "content": text}),
             "create": ("create", {"path": path, "file_text": text}),
         }
@@ -120,8 +126,13 @@ def anthropic_tool(body, name, arguments):
             return "edit", {"path": path, "old_str": SLOW_TEST, "new_str": text}
         return next(call for tool, call in choices.items() if tool in offered)
     if name == "shell":
-        return "Bash" if "Bash" in offered else "bash", {"command": arguments["line"], "description": "Run it"}
-    return next((tool for tool in offered if tool in (f"board_{name}", f"board-{name}")), f"mcp__board__{name}"), arguments
+        return "Bash" if "Bash" in offered else "bash", {
+            "command": arguments["line"],
+            "description": "Run it",
+        }
+    return next(
+        (tool for tool in offered if tool in (f"board_{name}", f"board-{name}")), f"mcp__board__{name}"
+    ), arguments
 
 
 def path_of(body, arguments):
@@ -133,7 +144,10 @@ def gemini(body, call):
     if call:
         name, arguments = call
         if name == "write":
-            name, arguments = "write_file", {"file_path": path_of(body, arguments), "content": arguments["text"]}
+            name, arguments = (
+                "write_file",
+                {"file_path": path_of(body, arguments), "content": arguments["text"]},
+            )
         elif name == "shell":
             name, arguments = "run_shell_command", {"command": arguments["line"]}
         else:
@@ -141,7 +155,7 @@ def gemini(body, call):
         part = {"functionCall": {"name": name, "args": arguments}}
     usage = {"promptTokenCount": 1500, "candidatesTokenCount": 100, "totalTokenCount": 1600}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
-    return [{"type": "message", "candidates": [candidate], "usageMetadata": usage}]
+    return [{"candidates": [candidate], "usageMetadata": usage}]
 
 
 def openai(body, call):

@@ -259,8 +259,8 @@ def _wait_until_made(checkout: Checkout) -> None:
 
 def _on_the_same_board(here: Workspace, folder: str) -> Workspace:
     """A new worktree follows the main one's board, which may not be the one that the card is on."""
-    there = here.at(folder)
-    if (there.server, there.target) != (here.server, here.target):
+    there = Workspace(here.machine, writing=True, folder=folder)  # as a process that starts there sees it
+    if folder != here.checkout.root and (there.server, there.target) != (here.server, here.target):
         board = here.tracker.run(summarize_board)["board"]["id"]
         on_plane = here.link if here.server.startswith(PLANE) else None
         save_link(there, on_plane or choose_board(here, "", board))

@@ -22,7 +22,7 @@ class Lease(TypedDict):
     session: str
     card: str
     root: str
-    checks: list[str]  # that the person has agreed to, so the server may run them
+    checks: list[str] | None  # that the server may run; any, for an agent that has no other way to run them
     submits: bool  # whether the person has agreed to commits and pushes on the card's branch
 
 

@@ -165,3 +165,10 @@ def test_a_set_up_that_fails_says_why(trusted, repo):
 
 def test_find_tools_leads_to_worktrees(agent):
     assert "start_work" in [tool["name"] for tool in agent("find_tools", q="worktree")["tools"]]
+
+
+def test_a_worktree_that_was_made_for_another_board_is_linked_to_it(trusted, start_agent):
+    trusted("create_board", name="Shop")
+    trusted("call_write", tool="create_card", arguments={"title": "Cart"}, board="Shop")
+    briefing = trusted("call_write", tool="get_next_task", arguments={"worktree": True}, board="Shop")
+    assert start_agent(briefing["worktree"])("get_card", card="1")["key"] == "SHOP-1"
