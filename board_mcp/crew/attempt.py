@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal, NamedTuple
 
 from board_mcp.board.cards.edits import update_card
@@ -22,6 +23,7 @@ from board_mcp.crew.transcripts import Transcripts
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.settings import variable_for
+from board_mcp.toolkit.system.files import replace_file
 from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import count_of, duration, shorten
 from board_mcp.workspace.change.releasing import release_card
@@ -53,6 +55,18 @@ def seconds_between_looks(workspace: Workspace) -> float:
     if workspace.server.startswith(PLANE):
         return 15  # it allows 60 requests a minute
     return 0.25 if workspace.server == EMBEDDED else 1
+
+
+@contextmanager
+def _written(files: dict[str, str]) -> Iterator[None]:
+    try:
+        for path, content in files.items():
+            replace_file(path, content.encode())
+        yield
+    finally:
+        for path in reversed(files):
+            with suppress(OSError):
+                os.unlink(path)
 
 
 class Pause:
@@ -186,10 +200,11 @@ class Attempt:
             reading.restart(resumed=bool(session))
             budget = self.budget and max(self.budget - (reading.cost or 0), 0.01)
             invocation = self._terms.invocation(
-                GO_ON if session else prompt, checks, scratch, budget, session
+                GO_ON if session else prompt, checks, briefing["worktree"], scratch, budget, session
             )
             began = time.monotonic()
-            ending = self._follow(invocation, briefing["worktree"], scratch, seconds_left)
+            with _written(invocation.files):
+                ending = self._follow(invocation, briefing["worktree"], scratch, seconds_left)
             seconds_left -= time.monotonic() - began
             if ending.kind != "failed" or reading.trouble != "limit":
                 self._pause.has_passed()
@@ -208,9 +223,6 @@ class Attempt:
         return None
 
     def _follow(self, invocation: Invocation, root: str, scratch: str, seconds: float) -> Ending:
-        for path, content in invocation.files.items():
-            with open(path, "w", encoding="utf-8") as file:
-                file.write(content)
         self.state, began = "working", time.monotonic()
         environment = {**self._environment(), **invocation.environment}
         agent = AgentProcess(invocation.words, root, environment, invocation.standard_input, self._session)

@@ -14,8 +14,10 @@ from typing import NamedTuple
 from board_mcp.crew import reading
 from board_mcp.crew.reading import Reader, Trouble
 from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.workspace.checkout.worktrees import read_bytes
 
 USAGE_FILE = "usage.json"  # in the scratch folder; it is read after the output, as one more event
+_IGNORING = "# board-mcp run removes these two files when its agent ends.\n/settings.json\n/.gitignore\n"
 _FOR_THE_SERVER = ("BOARD_MCP_", "GITHUB_", "GH_", "PLANE_", "SSH_AUTH_SOCK")
 
 
@@ -23,6 +25,7 @@ class Launch(NamedTuple):
     prompt: str
     server: list[str]  # the command that starts board-mcp
     allowed: list[str]  # shell commands, each with any further arguments
+    root: str  # the card's worktree
     scratch: str  # a private folder that lasts as long as the agent
     own_words: Sequence[str]  # the user's: --client-arg, or a whole command
     budget: float | None = None  # in dollars
@@ -33,7 +36,7 @@ class Invocation(NamedTuple):
     words: list[str]
     standard_input: str = ""
     environment: dict[str, str] = {}  # noqa: RUF012
-    files: dict[str, str] = {}  # noqa: RUF012
+    files: dict[str, str] = {}  # noqa: RUF012 - by path; they last as long as the agent
 
 
 class Client(NamedTuple):
@@ -51,8 +54,12 @@ def _option(name: str, value: object) -> list[str]:
     return [name, str(value)] if value else []
 
 
-def _servers(launch: Launch, **more: object) -> dict[str, object]:
-    return {"mcpServers": {"board": {"command": launch.server[0], "args": launch.server[1:], **more}}}
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _servers(launch: Launch) -> dict[str, object]:
+    return {"mcpServers": {"board": {"command": launch.server[0], "args": launch.server[1:]}}}
 
 
 def _claude_code(launch: Launch) -> Invocation:
@@ -75,7 +82,7 @@ def _codex(launch: Launch) -> Invocation:
         "required": True,
         "default_tools_approval_mode": "approve",
     }
-    table = ",".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in server.items())
+    table = ",".join(f"{name}={_toml(value)}" for name, value in server.items())
     # It refuses to be given a sandbox twice.
     is_chosen = any(
         word.startswith(("-s", "--sandbox", "--dangerously-bypass-app")) for word in launch.own_words
@@ -86,24 +93,25 @@ def _codex(launch: Launch) -> Invocation:
 
 
 def _gemini(launch: Launch) -> Invocation:
-    """No flag supplies a server, so it comes as a file of defaults, below all of the user's settings."""
-    shell = [f"run_shell_command({command})" for command in launch.allowed]
-    defaults = {**_servers(launch, trust=True), "tools": {"allowed": shell}}
-    path = os.path.join(launch.scratch, "defaults.json")
-    words = [
-        "gemini",
-        "-o",
-        "stream-json",
-        "--approval-mode",
-        "auto_edit",
-        "--allowed-mcp-server-names",
-        "board",
+    """No flag supplies a server, so the worktree gets settings that git ignores, unless the project has its own."""
+    rules = [
+        'mcpName = "board"\ntoolName = "*"\ndecision = "allow"\npriority = 1',
+        'mcpName = "board"\ntoolName = "call_guarded"\ndecision = "deny"\npriority = 2',
+        f'toolName = "run_shell_command"\ncommandPrefix = {_toml(launch.allowed)}\ndecision = "allow"\npriority = 1',
     ]
-    return Invocation(
-        [*words, *_option("-r", launch.session), *launch.own_words, "-p", launch.prompt],
-        environment={"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH": path},
-        files={path: compact(defaults)},
+    policy = os.path.join(launch.scratch, "policy.toml")
+    files = {policy: "".join(f"[[rule]]\n{rule}\n" for rule in rules)}
+    settings, ignore = (
+        os.path.join(launch.root, ".gemini", name) for name in ("settings.json", ".gitignore")
     )
+    is_left_over = read_bytes(ignore) == _IGNORING.encode()
+    if is_left_over or not (os.path.lexists(settings) or os.path.lexists(ignore)):
+        files.update({ignore: _IGNORING, settings: compact(_servers(launch))})
+    words = [
+        *("gemini", "-o", "stream-json", "--approval-mode", "auto_edit", "--policy", policy),
+        *("--allowed-mcp-server-names", "board", *_option("-r", launch.session), *launch.own_words),
+    ]
+    return Invocation([*words, "-p", launch.prompt], "", {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, files)
 
 
 def _opencode(launch: Launch) -> Invocation:

@@ -247,8 +247,8 @@ def read_opencode(reading: Reading, event: Json) -> str | None:
 def read_copilot(reading: Reading, event: Json) -> str | None:
     kind, details = event.get("type", ""), event.get("data", {})
     if "modelMetrics" in event:  # its usage file
-        for model in event["modelMetrics"].values():
-            reading.add_tokens(model["usage"]["inputTokens"], model["usage"]["outputTokens"])
+        for name, model in event["modelMetrics"].items():
+            reading.tokens[name] = int(model["usage"]["inputTokens"]), int(model["usage"]["outputTokens"])
     elif kind == "result":
         reading.session = event["sessionId"]
     elif kind == "session.error":

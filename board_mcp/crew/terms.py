@@ -107,7 +107,13 @@ class Terms:
         }
 
     def invocation(
-        self, prompt: str, checks: Sequence[str], scratch: str, budget: float | None = None, session: str = ""
+        self,
+        prompt: str,
+        checks: Sequence[str],
+        root: str,
+        scratch: str,
+        budget: float | None = None,
+        session: str = "",
     ) -> Invocation:
         disabled = ",".join([*self.main.machine.settings.disabled, *_NOT_OFFERED])
         options = {
@@ -117,12 +123,14 @@ class Terms:
         }
         server = installation.command(*(f"--{name}={value}" for name, value in options.items()))
         allowed = [shlex.join([*installation.program(), "validation", "run"]), *checks, *_LOOKING_AT_GIT]
-        return self.client.start(Launch(prompt, server, allowed, scratch, self.own_words, budget, session))
+        return self.client.start(
+            Launch(prompt, server, allowed, root, scratch, self.own_words, budget, session)
+        )
 
     def facts(self) -> Json:
         """All that the person is shown."""
         target, pushes = self.route["target"], self.route["push"]
-        invocation = self.invocation("PROMPT", self.checks_in(self.main), "SCRATCH")
+        invocation = self.invocation("PROMPT", self.checks_in(self.main), "WORKTREE", "SCRATCH")
         variables = [f"{name}={shlex.quote(value)}" for name, value in invocation.environment.items()]
         landed = f"{target}, by {self.route['strategy']}{', pushed to origin' if pushes else ''}"
         return {

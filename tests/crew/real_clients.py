@@ -87,6 +87,7 @@ def main(client, programs, scratch):
         assert run()[0] == 0
         cli("add", "stranger")
         assert "not signed in" in run()[1]["stopped"]
+        assert ".gemini" not in repo.git("ls-files")
         assert list((scratch / "outside").iterdir()) == []
         assert processes_in(scratch) == []
         assert (scratch / "home/.codex/config.toml").read_text() == configured

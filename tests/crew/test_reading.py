@@ -95,7 +95,9 @@ def test_a_resumed_sessions_totals_replace_the_earlier_ones_and_a_new_sessions_a
 
 @pytest.mark.parametrize("name", CLIENTS)
 def test_no_client_is_let_off_its_permissions(name):
-    invocation = CLIENTS[name].start(Launch("PROMPT", ["python", "board.pyz"], ["make test"], "/scratch", []))
+    invocation = CLIENTS[name].start(
+        Launch("PROMPT", ["python", "board.pyz"], ["make test"], "/worktree", "/scratch", [])
+    )
     said = " ".join(invocation.words).lower()
     assert [flag for flag in ("bypass", "danger", "yolo", "allow-all-tools", "--auto ") if flag in said] == []
     assert "PROMPT" in (invocation.standard_input, invocation.words[-1])
