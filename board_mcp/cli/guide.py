@@ -12,7 +12,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "import": "specs/001-cart/tasks.md --dry-run",
         "board": "--epic API-1",
         "show": "API-12",
-        "run": "--agents 3 --client codex --max-cost 20",
+        "run": "--agents 3 --client claude-code --max-cost 20",
         "inbox": "--watch",
         "answer": "API-12 Use the new endpoint",
         "review": "API-12 --accept",

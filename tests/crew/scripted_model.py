@@ -63,7 +63,9 @@ class ScriptedModel:
         call = steps[turn] if turn < len(steps) else None
         events = speak(body, call)
         names = [f"event: {event['type']}\n" if "type" in event else "" for event in events]
-        stream = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events))
+        stream = "".join(
+            f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True)
+        )
         return 200, stream.encode(), {"Content-Type": "text/event-stream"}
 
     def steps(self, key, role, said):
