@@ -251,7 +251,7 @@ class Attempt:
         limits = self._terms.limits
         heard_at = needed_at = time.monotonic()
         while not agent.has_ended and not self._stopping.is_set():
-            lines, now = agent.read(0.2), time.monotonic()
+            lines, now = agent.read(0.1), time.monotonic()
             if lines is not None:
                 heard_at = now
                 self._note(*map(self.reading.take, lines))

@@ -47,7 +47,7 @@ class Client(NamedTuple):
     reports_cost: bool = False
     exit_statuses: dict[int, Trouble] = {}  # noqa: RUF012
     resumes: bool = True
-    runs_lines: bool = True  # the gate's; otherwise the server runs the checks
+    runs_lines: bool = True  # the gate's. Where the client denies them, the server runs the checks.
 
 
 def _option(name: str, value: object) -> list[str]:
@@ -147,7 +147,12 @@ CLIENTS = {
         Client("claude-code", "claude", _claude_code, [reading.read_claude_code], reports_cost=True),
         Client("codex", "codex", _codex, [reading.read_codex]),
         Client(
-            "gemini", "gemini", _gemini, [reading.read_gemini], exit_statuses={41: "sign-in", 173: "limit"}
+            "gemini",
+            "gemini",
+            _gemini,
+            [reading.read_gemini],
+            exit_statuses={41: "sign-in", 173: "limit"},
+            runs_lines=False,
         ),
         Client("opencode", "opencode", _opencode, [reading.read_opencode], reports_cost=True),
         Client("copilot", "copilot", _copilot, [reading.read_copilot], runs_lines=False),

@@ -21,7 +21,8 @@ claimed for you and the worktree is set up.
 3. {finish} Then end your turn.
 
 Leave git to the board: do not commit, merge or switch branches. Take no other card. If you cannot decide something, \
-or cannot make the checks pass honestly, call `ask_user` and end your turn: you are started again with the answer. \
+or cannot make the checks pass honestly, call `ask_user` (through `call_write`, if your client does not list it) \
+and end your turn: you are started again with the answer. \
 Without the board's tools, run them as `{program} call TOOL --card {key} --ARGUMENT VALUE`.
 """
 _IN_THE_TERMINAL = ", and run each line that it returns in your terminal, alone and unchanged."

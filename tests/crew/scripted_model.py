@@ -152,6 +152,8 @@ def gemini(body, call):
             )
         elif name == "shell":
             name, arguments = "run_shell_command", {"command": arguments["line"]}
+        elif name == "ask_user":  # with no terminal, it hides every tool of that name
+            name, arguments = "mcp_board_call_write", {"tool": name, "arguments": arguments}
         else:
             name = f"mcp_board_{name}"
         part = {"functionCall": {"name": name, "args": arguments}}
