@@ -85,8 +85,11 @@ def files_with_patches(workspace: Workspace, review: Review) -> list[ChangedFile
             patches.update((file["path"], file["patch"]) for file in page["files"])
             offset = page.get("nextOffset")
         return [{**file, "patch": patches.get(file["path"], "")} for file in files]
-    there = workspace.of_worktree(review["worktreeId"]) if review["worktreeId"] else None
-    here = there or workspace
+    here = workspace
+    if worktree := review["worktreeId"]:
+        # Landing removes the worktree, and then its clone's main checkout has the code.
+        main = f"{worktree.partition('/')[0]}/"
+        here = workspace.of_worktree(worktree) or workspace.of_worktree(main) or workspace
     if here.checkout.common_dir is None:
         return files
     kept = {name: entries for file in files for name, entries in file.get("entries", {}).items()}
