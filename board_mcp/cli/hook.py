@@ -17,6 +17,7 @@ from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.settings import Settings
 from board_mcp.workspace.presence import Presence
+from board_mcp.workspace.worktrees.leases import CARD_VARIABLE
 
 if TYPE_CHECKING:
     from board_mcp.board.claims.reminder import CardInHand, Reminder
@@ -68,7 +69,7 @@ def _at_stop(settings: Settings, session: str, event: Json) -> Json | None:
     if not session or event.get("stop_hook_active") is not False or event.get("background_tasks"):
         return None
     found = _reminder(settings, session)
-    is_leased = "BOARD_MCP_CARD" in os.environ
+    is_leased = CARD_VARIABLE in os.environ
     for card in found["cards"] if found else ():
         # A labelled claim may be a subagent's, which shares the server.
         is_this_agents = card["isOwn"] and (is_leased or not card["agent"]) and _has_met(event, card["key"])

@@ -6,14 +6,13 @@ says which commits were made there. Without one, those on the line of first pare
 
 from __future__ import annotations
 
-import os
 import re
 import zlib
 from typing import NamedTuple
 
 from board_mcp.board.code.content import Code
 from board_mcp.workspace.checkout.git import ask_git, text_of
-from board_mcp.workspace.checkout.worktrees import Checkout, read_bytes
+from board_mcp.workspace.checkout.worktrees import Checkout
 
 # Reflog messages of moves to a commit that existed already. Any other move made its commit.
 _ONLY_MOVED = re.compile(
@@ -37,19 +36,14 @@ class _Moves(NamedTuple):
     has_switched: bool
 
 
-def _git_file(checkout: Checkout, name: str) -> bytes:
-    own_folder = os.path.join("worktrees", checkout.worktree) if checkout.worktree else ""
-    return read_bytes(checkout.common_dir or "", own_folder, name)
-
-
 def _mark_of(line: bytes) -> str:
     return f"{zlib.crc32(line):08x}"
 
 
 def position_in(checkout: Checkout) -> Code:
     """What `arrivals` needs to know of a moment, besides its commit."""
-    last_move = _git_file(checkout, "logs/HEAD").rstrip(b"\n").rpartition(b"\n")[2]
-    merging = _git_file(checkout, "MERGE_HEAD").partition(b"\n")[0]
+    last_move = checkout.own_file("logs/HEAD").rstrip(b"\n").rpartition(b"\n")[2]
+    merging = checkout.own_file("MERGE_HEAD").partition(b"\n")[0]
     return {"reflog": _mark_of(last_move), "merging": text_of(merging)}
 
 
@@ -97,7 +91,7 @@ def _heads(code: Code) -> list[str]:
 
 
 def _moves_since(worktree: Checkout | None, began: Code, ended: Code) -> _Moves | None:
-    lines = _git_file(worktree, "logs/HEAD").splitlines() if worktree else []
+    lines = worktree.own_file("logs/HEAD").splitlines() if worktree else []
     if not lines:
         return None
     made: set[str] = set()

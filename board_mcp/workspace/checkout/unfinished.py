@@ -27,15 +27,13 @@ _MARKER = re.compile(rb"(?m)^(?:<{7,}|>{7,}) ")
 def refuse_if_unfinished(code: Snapshot, *, may_be_merging: bool = False) -> None:
     """A merge whose conflicts are resolved has its final content, so it may be checked before it is committed."""
     checkout = find_checkout(code.root)
-    below = ("worktrees", checkout.worktree) if checkout.worktree else ()
-    git_dir = os.path.join(checkout.common_dir or code.root, *below)
-    mark = next((name for name in _UNDER_WAY if os.path.exists(os.path.join(git_dir, name))), None)
+    mark = next((name for name in _UNDER_WAY if os.path.exists(checkout.own_path(name))), None)
     if mark and not (mark == "MERGE_HEAD" and may_be_merging):
         operation, command = _UNDER_WAY[mark]
         message = f"A {operation} is under way in {code.root}. Finish it with git, then call again."
         raise Refusal("GIT_BUSY", message, command=command)
     # `git add` makes git forget a conflict, with its markers or without; the merge's message still lists it.
-    listed = re.findall(rb"(?m)^#\t(.+)", read_bytes(git_dir, "MERGE_MSG")) if mark else []
+    listed = re.findall(rb"(?m)^#\t(.+)", checkout.own_file("MERGE_MSG")) if mark else []
     marked = [
         text_of(path)
         for path in sorted({*code.unmerged, *listed})

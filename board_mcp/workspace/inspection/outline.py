@@ -182,7 +182,6 @@ def _bare_code(text: str, language: Language) -> str:
         f"{language.comment}|{language.long_string.replace('fence', 'ahead')}"  # a group's name is unique
     )
     plain = rf"(?:[^{signs}]+|{language.string}|(?!{special})[\s\S])+"
-    rf"|(?!{language.comment}|{language.long_string.replace('fence', 'ahead')})[\s\S])+"
     tokens = pattern(rf"{plain}|(?P<comment>{language.comment})|(?P<long>{language.long_string})")
     code = tokens.sub(_bare_token, text)
     # The line ends that a string had follow the line that it is now on.
