@@ -68,7 +68,8 @@ def enter_environment(groups: list[str]) -> None:
 def generated_files() -> dict[str, str]:
     """Each generated file's path and content. A test holds the committed ones to this."""
     import board_mcp
-    from board_mcp.cli import declare, reference
+    from board_mcp.cli import declare
+    from board_mcp.cli.help import reference
     from board_mcp.toolkit import schemas
     from board_mcp.toolkit.declare import OPERATIONS
 

@@ -19,7 +19,7 @@ from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.settings import Settings
-from board_mcp.toolkit.system.installation import command_line
+from board_mcp.toolkit.system.installation import as_typed, command_line
 from board_mcp.toolkit.system.jsontext import compact
 
 if TYPE_CHECKING:
@@ -85,12 +85,13 @@ class Console:
 
     def write(self, lines: Iterable[Line]) -> None:
         colour = self.has_colour
-        sys.stdout.write("".join(painted(line, colour=colour) + "\n" for line in lines))
+        text = "".join(painted(line, colour=colour) + "\n" for line in lines)
+        sys.stdout.write(as_typed(text) if sys.stdout.isatty() else text)
         sys.stdout.flush()
 
     def note(self, text: str) -> None:
         """For a person, beside the answer."""
-        print(harmless(text), file=sys.stderr, flush=True)
+        print(harmless(as_typed(text) if sys.stderr.isatty() else text), file=sys.stderr, flush=True)
 
     def refuse(self, refusal: Refusal) -> None:
         if self.as_json:

@@ -9,8 +9,8 @@ import sys
 
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import Command, load_command
+from board_mcp.cli.help.overview import family_overview, options_overview, overview
 from board_mcp.cli.options import COMMON_OPTIONS, read_arguments
-from board_mcp.cli.overview import family_overview, options_overview, overview
 from board_mcp.store import daily
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.calls import SCRIPT, TERMINAL, Call

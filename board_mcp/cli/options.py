@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from board_mcp.cli.guide import MEANINGS, example_of
+from board_mcp.cli.help.guide import MEANINGS, example_of
 from board_mcp.toolkit.arguments import check_arguments, items_in
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from board_mcp.store import carried, daily, faults, migrations
 from board_mcp.store.sqlite import BUSY_SECONDS, SqliteStore, journal_mode
+from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
@@ -55,11 +56,13 @@ def _copy(store_path: str, target: str, *, checked: bool) -> None:
     with _draft(target) as draft:
         with _connect(store_path) as store, _connect(draft) as copy:
             store.backup(copy)  # in one step, so it is one moment's state, and no writer waits
+            current_call().report_step("Copied; checking the copy")
             if checked and (fault := _fault_in(copy)):
                 raise faults.damaged(store_path, f"is damaged ({fault})")
             with suppress(*([] if checked else [sqlite3.DatabaseError])):
                 copy.execute("PRAGMA journal_mode = DELETE")  # one file, also on a disk that is read-only
                 carried.pack(store_path, copy)
+        current_call().report_step("Writing the copy to disk")
         with open(draft, "rb") as file:
             sync(file.fileno())
         os.replace(draft, target)

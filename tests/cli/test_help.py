@@ -1,10 +1,11 @@
+import os
 import shlex
 import subprocess
 
 import pytest
 
 from board_mcp.cli.declare import load_command
-from board_mcp.cli.guide import GROUPS, MEANINGS
+from board_mcp.cli.help.guide import GROUPS, MEANINGS
 from board_mcp.cli.options import COMMON_OPTIONS, help_for, read_arguments
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.settings import OPTIONS, take_options
@@ -64,3 +65,12 @@ def test_bash_completes_commands_options_and_values(cli):
     assert completed("add", "--dep") == ["--depends-on"]
     assert completed("add", "Title", "--priority", "") == ["urgent", "high", "medium", "low"]
     assert completed("import", "") == []
+
+
+def test_at_a_terminal_a_file_on_the_path_goes_by_its_name(cli, archive):
+    cli("add", "One")
+    cli("edit", "1", "--blocked", "No key")
+    on_path = {"PATH": f"{archive.parent}:{os.environ['PATH']}", "NO_COLOR": "1"}
+    assert "  board-mcp.pyz edit API-1" in cli.in_person("inbox", env=on_path)[1]
+    assert str(archive) in cli.in_person("inbox")[1]
+    assert str(archive) in cli("inbox", env=on_path)

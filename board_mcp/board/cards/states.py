@@ -121,7 +121,7 @@ def settle_epic(board: Board, card_id: int | None) -> list[int]:
         return []
     child = "SELECT 1 FROM cards WHERE parent_id = ? AND {} LIMIT 1"
     if board.db.value(child.format(f"closed = {OPEN}"), epic.id):
-        if epic.state == "done" and epic.ground in ("children", "receipt"):
+        if epic.state == "done" and epic.ground != "override":
             return move(board, epic, first_column(board, "todo"), reason="It has an open child again.")
         return []
     if epic.closed or not board.db.value(child.format("state = 'done'"), epic.id):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, TypedDict
 
 from board_mcp.board.cards.card import Card, find_card, save
@@ -199,12 +200,10 @@ def _chosen_question(card: Card, still_open: list[Question], number: int) -> Que
 
 
 def _spelled_out(text: str, options: list[str]) -> str:
-    """A bare number picks an option. Where options are numbers themselves, it stands as it was typed."""
-    if (
-        not (text.isascii() and text.isdigit())
-        or not options
-        or any(option[0].isdigit() for option in options)
-    ):
+    """A bare number picks an option. Where it may be a value of the options' kind, it stands as it was typed."""
+    if not (text.isascii() and text.isdigit() and options):
+        return text
+    if any(option.isdigit() or re.match(rf"{text}\b", option) for option in options):
         return text
     if len(text) > 2 or not 1 <= int(text) <= len(options):
         candidates = [f"{place}: {option}" for place, option in enumerate(options, 1)]

@@ -34,6 +34,21 @@ def command_line(*words: str) -> str:
     return shlex.join(command(*words))
 
 
+def as_typed(text: str) -> str:
+    """For a person's terminal: the commands in it begin with the file's name, if PATH leads to this very file."""
+    if not archive or archive not in text:
+        return text
+    import re
+    import shlex
+    import shutil
+
+    name = os.path.basename(archive)
+    found = shutil.which(name)
+    is_on_path = found and os.path.samefile(found, archive)
+    to_paste = rf"(?<!\(){re.escape(shlex.join(program()))}(?= [a-z])"  # not one that is shown as a setting
+    return re.sub(to_paste, lambda _: shlex.quote(name), text) if is_on_path else text
+
+
 def read_resource(path: str) -> bytes:
     """A file shipped in the package, whether that is unpacked or still in the archive."""
     data: bytes = __spec__.loader.get_data(os.path.join(PACKAGE_FOLDER, path))  # type: ignore[union-attr]

@@ -114,3 +114,10 @@ def test_history_tells_a_person_from_each_agent(agent, person, start_agent, repo
     assert agents == [f"{by_person} ({agent.label})", f"{by_person} ({second.label})"]
     assert agent.label != second.label
     assert named == f"{by_person} (named)"
+
+
+def test_a_number_picks_an_option_that_only_begins_with_another_number(agent, person):
+    card = agent.claimed()
+    for typed, meant in (("1", "19%"), ("7", "7")):
+        agent("ask_user", card=card, question=f"Which rate, {typed}?", options=["19%", "7%"])
+        assert person("answer_question", card=card, text=typed)["answer"] == meant

@@ -162,3 +162,14 @@ def test_a_long_task_gets_a_short_title_and_loses_no_word(desk):
 )
 def test_what_is_no_plan_is_refused_with_the_cause(desk, text, code, cause):
     assert cause in desk.refused(code, "import", desk.file(text, "notes.md"))["message"]
+
+
+def test_ids_of_one_digit_are_ids(desk):
+    bring(desk, "- [ ] T1 [P] One\n- [ ] T2 [P] Two\n- [ ] T3 [P] Three (depends on T1)\n")
+    assert ready(desk) == ["One", "Two"]
+
+
+def test_a_finished_phase_opens_again_for_a_new_task(desk):
+    bring(desk, "# Plan\n## Phase 1\n- [x] One\n## Phase 2\n- [ ] Two\n")
+    bring(desk, "# Plan\n## Phase 1\n- [x] One\n- [ ] Forgotten\n## Phase 2\n- [ ] Two\n")
+    assert ready(desk) == ["Forgotten"]

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
+from board_mcp.cli.progress import long_run
 from board_mcp.cli.style import Line
 from board_mcp.store import backups, daily, faults
 from board_mcp.toolkit.declare import Json
@@ -66,7 +67,8 @@ def _back_up(console: Console, store: str, arguments: Json) -> str:
             raise invalid("output", f"must be a file in a folder that exists, not {target}")
         if os.path.exists(target):
             console.confirm(f"Replace {target}?")
-    backups.back_up(store, target)
+    with long_run(console):
+        backups.back_up(store, target)
     return target
 
 

@@ -60,3 +60,5 @@ def _closed(answer: Json) -> Iterator[Line]:
         return
     yield [(answer["key"], "bold"), " is ", ("done", "green"), f" ({answer['verified']})"]
     yield from ([f"Unblocked {card['key']}  {card['title']}"] for card in answer.get("unblocked", ()))
+    if answer.get("landing", {}).get("state") in ("uncommitted", "unlanded"):
+        yield [(f"To bring it onto the main branch: {command_line('land', answer['key'])}", "dim")]

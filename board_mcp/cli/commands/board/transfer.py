@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import re
 import sys
-import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any
 
 from board_mcp.board.transfer.exporting import export_rows
@@ -17,11 +15,11 @@ from board_mcp.board.transfer.listing import export_cards
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.documents import as_csv, as_markdown
+from board_mcp.cli.progress import long_run
 from board_mcp.cli.style import Line, harmless_json, table
 from board_mcp.connectors.importers import formats
 from board_mcp.connectors.importers.reading import Reading
 from board_mcp.connectors.importers.sheets.headers import FIELDS
-from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.files import replacing
@@ -48,25 +46,6 @@ _AN_EXPORT = re.compile(
     rb'\Z|\{.*"format":"board-mcp"|\xef\xbb\xbf"Key","Title"|# .*\n(\Z|\n## .* \([\d,]+\)\n\n### )'
 )
 _LOSSES_SHOWN = 20
-
-
-@contextmanager
-def long_run(console: Console) -> Iterator[None]:
-    """Shows progress once a second, after the first."""
-    shown = time.monotonic()
-
-    def show(done: float, total: float | None, message: str | None) -> None:
-        nonlocal shown
-        if time.monotonic() - shown >= 1:
-            shown = time.monotonic()
-            console.note(f"{message}…")
-
-    gc.disable()  # millions of rows stay alive, and the collector would walk them again and again
-    try:
-        with Call(client=current_call().client, on_progress=show):
-            yield
-    finally:
-        gc.enable()
 
 
 @command(

@@ -11,9 +11,10 @@ from board_mcp.board.tracker import Tracker
 from board_mcp.board.transaction import Target
 from board_mcp.board.transfer.exporting import export_rows
 from board_mcp.board.transfer.parts import parts_of_file
-from board_mcp.cli.commands.board.transfer import long_run, report_lines
+from board_mcp.cli.commands.board.transfer import report_lines
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
+from board_mcp.cli.progress import long_run
 from board_mcp.server.service import is_postgres, sqlite_path
 from board_mcp.store.copying import copy_store
 from board_mcp.store.postgres import PostgresStore

@@ -8,7 +8,7 @@ from typing import NamedTuple
 _ID = r"(?:[A-Z]{1,6}-?\d{1,5}[a-z]?(?:\.\d+)*|\d{1,4}(?:\.\d{1,4})*[a-z]?)"
 _LEADING_ID = re.compile(
     rf"(?i:(?P<word>phase|step|stage|milestone|task|fase|etapa)\s+)(?P<counted>{_ID})\b[.:)]?"
-    r"|\[?(?P<plain>T-?\d{2,5}[a-z]?|[A-Z]{2,6}-\d{2,5}(?=[]:])|\d{1,4}(?:\.\d{1,4})+[a-z]?|\d{1,4}(?=[.)] ))"
+    r"|\[?(?P<plain>T-?\d{1,5}[a-z]?|[A-Z]{2,6}-\d{2,5}(?=[]:])|\d{1,4}(?:\.\d{1,4})+[a-z]?|\d{1,4}(?=[.)] ))"
     r"\b[].:)]*(?=\s)"
 )
 _PARALLEL = re.compile(r"(?:^|\s)[\[(]P[])](?=[\s\[]|$)")

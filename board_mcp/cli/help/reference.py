@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from board_mcp.cli.declare import COMMANDS
-from board_mcp.cli.guide import GROUPS, MEANINGS, example_of
+from board_mcp.cli.help.guide import GROUPS, MEANINGS, example_of
 from board_mcp.cli.options import COMMON_OPTIONS, help_for, option_name
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.settings import OPTIONS, variable_for

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from board_mcp.cli.guide import GROUPS
+from board_mcp.cli.help.guide import GROUPS
 from board_mcp.cli.options import COMMON_OPTIONS
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.settings import OPTIONS
