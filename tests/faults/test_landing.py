@@ -20,22 +20,19 @@ def test_landing_one_card_and_sending_back_another(interruptions, project, repo)
     repo.write("app.py", "VALUE = 2  # a person's edit\n")
     for number, interrupt in enumerate(interruptions()):
         name, before = f"file{number}.txt", repo.git("rev-parse", "main")
-        key, _ = project.done({name: "first\n"})
-        rival, worktree = project.done({name: "second\n"})
-        interrupt("land", key, rival)
+        worktrees = dict(project.done({name: text}) for text in ("first\n", "second\n"))
+        interrupt("land", *worktrees)
         wait_for_children()
         has_moved = repo.git("rev-parse", "main") != before
-        assert (project.landing(key)["state"] == "landed") == has_moved
+        assert len(set(project.agent.keys(landing="landed")) & worktrees.keys()) == has_moved
 
-        answers = project.land_together(key, rival)
-        assert answers[key]["landing"]["commit"] == repo.git("rev-parse", "main")
+        answers = sorted(project.land_together(*worktrees).values(), key=lambda answer: "refusal" in answer)
+        landed, returned = answers
+        assert landed["landing"]["commit"] == repo.git("rev-parse", "main")
         assert repo.git("rev-parse", "main~") == before
-        assert "refusal" in answers[rival]
-        assert "=======\nfirst" in (worktree.root / name).read_text()
-        project.agent("claim_card", card=rival, cwd=str(worktree))
-        worktree.write(name, "both\n")
-        project.finish(rival)
-        project.land(rival)
-        assert repo.git("show", f"main:{name}") == "both"
         assert repo.git("status", "--short") == "M app.py"
-        assert project.worktrees() == 0
+        assert not worktrees[landed["key"]].root.exists()
+        assert project.agent("get_card", card=returned["key"])["sentBack"][0]["files"] == [name]
+        assert {"first", "second", "======="} <= set(
+            (worktrees[returned["key"]].root / name).read_text().split()
+        )

@@ -12,7 +12,7 @@ from tests.support.repos import Repo
 # Red if any file says BAD, or if the files `left` and `right` are both there. A lander that has DOOMED set dies in it.
 CHECK = """\
 echo "$PWD" >> "$RUNS"
-case $PWD in */landing/*)
+case $PWD in */checkout/*)
     [ -z "$DOOMED" ] || kill -9 "$PPID"
     if [ -f "$RUNS.during" ]; then mv "$RUNS.during" "$RUNS.now"; . "$RUNS.now"; fi
 esac
@@ -91,7 +91,7 @@ class Project:
 
     def runs(self):
         """How often the check has run in the landing checkout."""
-        return sum("/landing/" in line for line in self._runs.read_text().splitlines())
+        return sum("/checkout/" in line for line in self._runs.read_text().splitlines())
 
     def landing(self, key):
         return self.agent("get_card", card=key)["landing"]

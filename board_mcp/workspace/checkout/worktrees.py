@@ -97,18 +97,29 @@ def find_checkout(start: str) -> Checkout:
 
 def worktrees(checkout: Checkout) -> dict[str, Checkout]:
     """The repository's worktrees that exist, by git's name for them; the main one's is empty."""
-    common_dir = checkout.common_dir
-    if common_dir is None:
+    if checkout.common_dir is None:
         return {"": checkout}
-    main = Checkout(os.path.dirname(common_dir), common_dir) if checkout.worktree else checkout
-    has_main = not main.is_bare() and (main is checkout or os.path.basename(common_dir) == ".git")
-    found = {"": main} if has_main else {}
-    registry = os.path.join(common_dir, "worktrees")
-    for name in sorted(os.listdir(registry)) if os.path.isdir(registry) else ():
-        dot_git = _path_in(os.path.join(registry, name), "gitdir")
-        if dot_git and os.path.exists(dot_git):
-            found[name] = Checkout(os.path.dirname(dot_git), common_dir, name)
-    return {**found, checkout.worktree: checkout} if checkout.worktree else found
+    names = ("", *worktree_names(checkout), checkout.worktree)
+    return {name: found for name in names if (found := worktree_named(checkout, name))}
+
+
+def worktree_names(checkout: Checkout) -> list[str]:
+    """Of the linked worktrees that git has on record."""
+    registry = os.path.join(checkout.common_dir or "", "worktrees")
+    return sorted(os.listdir(registry)) if os.path.isdir(registry) else []
+
+
+def worktree_named(checkout: Checkout, name: str) -> Checkout | None:
+    common_dir = checkout.common_dir or ""
+    if name == checkout.worktree:
+        return None if checkout.is_bare() else checkout
+    if not name:
+        main = Checkout(os.path.dirname(common_dir), common_dir)
+        return main if os.path.basename(common_dir) == ".git" and not main.is_bare() else None
+    dot_git = _path_in(os.path.join(common_dir, "worktrees", name), "gitdir")
+    return (
+        Checkout(os.path.dirname(dot_git), common_dir, name) if dot_git and os.path.exists(dot_git) else None
+    )
 
 
 def branch_in(checkout: Checkout) -> str:

@@ -29,7 +29,7 @@ from board_mcp.workspace.workspace import Workspace
 # An agent's request, or a standing grant; a person at a terminal; the consent to a `run`, which covers any checks.
 Consent = Literal["request", "person", "run"]
 Told = TypeVar("Told")
-_OUTCOMES_KEPT = 600
+_OUTCOMES_KEPT = 20  # of entries that have left; those who wait read theirs at once
 _TIME_TO_START = 2 * clock.SECOND  # from joining the queue to holding its lock
 
 
@@ -122,7 +122,6 @@ class QueueFile:
             for part in ("entries", "outcomes", "alsoNeeded"):
                 content.setdefault(part, {})
             yield content
-            content["outcomes"] = dict(list(content["outcomes"].items())[-_OUTCOMES_KEPT:])
 
     def add(self, entries: Sequence[Entry]) -> None:
         """One that is there already keeps its place, and is tried again."""
@@ -138,6 +137,10 @@ class QueueFile:
         """Tell those who wait. Entries that do not `leave` are tried again later."""
         with self._editing() as content:
             content.update(notes)
+            for old in [entry for entry in content["outcomes"] if entry not in content["entries"]][
+                :-_OUTCOMES_KEPT
+            ]:
+                del content["outcomes"][old]
             content["outcomes"].update(outcomes)
             for entry in outcomes.keys() & content["entries"].keys():
                 if leave:

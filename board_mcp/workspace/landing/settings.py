@@ -7,7 +7,7 @@ from typing import Literal, TypedDict, get_args
 
 from board_mcp.board.code.landing_steps import Pending
 from board_mcp.toolkit.system.text import fold
-from board_mcp.workspace.checkout.worktrees import worktrees
+from board_mcp.workspace.checkout.worktrees import worktree_named
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 
@@ -23,7 +23,7 @@ class Route(TypedDict):
 
 def main_workspace(workspace: Workspace) -> Workspace:
     """The checkout that outlasts the cards' worktrees. A bare repository has none, and stands for itself."""
-    main = worktrees(workspace.checkout).get("")
+    main = worktree_named(workspace.checkout, "")
     return workspace.at(main.root if main else workspace.checkout.common_dir or "")
 
 

@@ -12,7 +12,7 @@ from board_mcp.toolkit.system.files import signature
 from board_mcp.workspace.checkout.changes import entries_in
 from board_mcp.workspace.checkout.git import run_git, start_git, text_of
 from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot
-from board_mcp.workspace.checkout.worktrees import Checkout, worktrees
+from board_mcp.workspace.checkout.worktrees import Checkout, worktree_named, worktree_names, worktrees
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.index import set_entries, wait_for_lock
 from board_mcp.workspace.landing.settings import Route
@@ -23,11 +23,15 @@ _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 def checkout_of(any_checkout: Checkout, branch: str) -> Checkout | None:
     """The worktree that has a branch checked out."""
-    for checkout in worktrees(any_checkout).values():
-        head = os.fsdecode(checkout.own_file("HEAD")).strip().removeprefix("ref: refs/heads/")
-        # With refs in a reftable, the file says only that.
-        if (branches.current_branch(checkout.root) if head == ".invalid" else head) == branch:
-            return checkout
+    for name in ("", *worktree_names(any_checkout)):
+        head = os.fsdecode(any_checkout._replace(worktree=name).own_file("HEAD")).strip()
+        # With refs in a reftable, the file says only `.invalid`.
+        if head in (f"ref: refs/heads/{branch}", "ref: refs/heads/.invalid"):
+            checkout = worktree_named(any_checkout, name)
+            if checkout and (
+                not head.endswith("/.invalid") or branches.current_branch(checkout.root) == branch
+            ):
+                return checkout
     return None
 
 

@@ -193,7 +193,7 @@ def carry_out(request: Request, consent: Consent, seconds: float | None, message
         lander = Turn(main, [entry["id"] for entry in entries])
         lander.wait(seconds)
         for entry in entries:
-            answers[entry["key"]] = _answer(main, entry, queue.outcome(entry["id"]), lander.place)
+            answers[entry["key"]] = _answer(main, entry, lander.outcomes.get(entry["id"]), lander.place)
     return [answers[key] for key in request.keys]
 
 

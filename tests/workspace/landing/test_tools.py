@@ -264,3 +264,13 @@ def test_the_commit_on_the_target_is_signed(project, repo, tmp_path):
     repo.git("config", "commit.gpgSign", "true")
     project.land(key)
     assert "gpgsig a signature" in repo.git("cat-file", "commit", "main")
+
+
+def test_a_bare_repository_with_worktrees_needs_no_main_checkout(project, repo, start_agent, tmp_path):
+    trunk = tmp_path / "trunk"
+    bare = repo.clone_to(tmp_path / "shop.git", "--bare")
+    bare.git("worktree", "add", "--quiet", trunk, "main")
+    project.agent = start_agent(trunk)
+    key, _ = project.done({"new.txt": "new\n"})
+    assert "removed" in project.land(key)
+    assert (trunk / "new.txt").exists()
