@@ -11,8 +11,12 @@ from board_mcp.toolkit.manifest import next_call
 
 
 def before_closing(board: Board, card: Card, state: str) -> None:
-    """Cancelling or deleting a held card would free its dependents and hide the hold, so only a person may."""
-    if state != "done" and not board.is_person and hold_on(board, card):
+    """Only a person may cancel a held card, or delete one that others wait for: that would free them.
+
+    Deleting any other frees nothing, is a guarded call, and leaves the hold for when the card is restored.
+    """
+    passes_the_hold = state == "cancelled" or (state == "deleted" and _is_awaited(board, card))
+    if passes_the_hold and not board.is_person and hold_on(board, card):
         raise Refusal(
             "CARD_HELD",
             f"{card.key} is held for a person, so only a person can cancel or delete it.",
@@ -23,3 +27,9 @@ def before_closing(board: Board, card: Card, state: str) -> None:
         drop_hold(board, card)
         board.db.execute("DELETE FROM questions WHERE card_id = ?", card.id)
         forget_files(board, card)
+
+
+def _is_awaited(board: Board, card: Card) -> bool:
+    return bool(
+        card.parent_id or board.db.value("SELECT 1 FROM dependencies WHERE needs_id = ? LIMIT 1", card.id)
+    )

@@ -42,6 +42,15 @@ def test_the_policy_never_notes_and_always_holds(agent, repo):
     assert agent("get_card", card=card)["unverifiedClaims"] == ["A test is skipped. (app.py:2)"]
 
 
+def test_a_held_card_is_deleted_only_while_nothing_waits_for_it_and_comes_back_held(agent, repo):
+    card = held_card(agent, repo)
+    agent("delete_card", card=card)
+    agent("restore_card", card=card)
+    assert agent("get_card", card=card)["held"]
+    agent.add(dependsOn=[card])
+    agent.refused("CARD_HELD", "delete_card", card=card)
+
+
 def test_no_tool_clears_a_hold(agent, repo):
     epic = agent.add(type="epic")
     card = held_card(agent, repo, parent=epic)
