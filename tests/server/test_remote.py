@@ -251,7 +251,7 @@ def test_a_killed_agent_resumes_its_card_at_once_and_one_that_ends_frees_it(
         ({"version": "99.0.0", "arguments": {"aNewArgument": 1}}, "server"),
         ({"version": "0.0.1", "name": "a_former_operation"}, "client"),
         ({"protocol": calls.PROTOCOL + 1}, "server"),
-        ({"protocol": calls.PROTOCOL - 1}, "client"),
+        ({"protocol": 1, "version": "0.1.0"}, "client"),  # which would skip holds
     ],
 )
 def test_other_versions_work_together_or_say_which_to_update(team, member, change, update):

@@ -24,7 +24,8 @@ from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.workspace.machine import Machine
 from board_mcp.workspace.team.accounts import ServerAccount
 
-PROTOCOL = 1  # rises only when a client and a server that differ in it cannot work together at all
+# Rises only when a client and a server that differ in it cannot work together. In 1, neither knew of holds.
+PROTOCOL = 2
 MOST_BYTES = 32 * 1024 * 1024
 BULK_BYTES = 128 * 1024 * 1024
 BULK_ANSWER_BYTES = 2**31  # the largest export, as JSON in JSON
