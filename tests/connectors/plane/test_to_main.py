@@ -185,3 +185,16 @@ def test_run_works_through_a_project(world, linked, runs, repo):  # noqa: F811
     assert summary["status"] == 0
     assert json.loads((repo.root / f"{second['key']}.txt").read_text()) == {"missing": []}
     assert world.shows(second)[0] == "Done"
+
+
+def test_the_command_line_shows_a_task(world, linked, cli):
+    task = world.task(name="Mend it")
+    world.block(world.task(), task)
+    world.adopt(task, world.task(state="Done", project=world.new_project()))
+    work_on(linked, task["key"])
+    linked("ask_user", card=task["key"], question="Which?", options=["a", "b"])
+    cli("answer", task["key"], "1")
+    shown = cli("show", task["key"])
+    assert "Mend it" in shown
+    assert f"{world.prefix}-2  A task (Todo)" in shown
+    assert "-1  A task (Done)" in shown

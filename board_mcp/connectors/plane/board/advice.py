@@ -55,7 +55,7 @@ def explained(visit: Visit, refusal: Refusal) -> Refusal:
                 return Refusal(
                     "CARD_DONE", f"{message} Tell the user, or say on the task what you did.", next=note
                 )
-            again = next_call("claim_card", card=hold.task.key, agent=visit.arguments.get("agent"))
+            again = next_call("claim_card", card=hold.task.key, agent=visit.arguments.get("agent") or None)
             return Refusal(
                 "CLAIM_REQUIRED", f"{message} Claim it again only if it is still wanted.", next=again
             )

@@ -129,7 +129,7 @@ class Copies:
         for project_id in {place[0] for place, values in self._foreign.items() if values.get("parent_id")}:
             boards[project_id] = board_for(board.db, project_id, self._identifiers[project_id])
         rows = {
-            boards[project_id] * CARDS_PER_BOARD + number: {**values, "column_id": min(board.columns)}
+            boards[project_id] * CARDS_PER_BOARD + number: in_a_like_column(board, values)
             for (project_id, number), values in self._foreign.items()
             if project_id in boards
         }
@@ -147,6 +147,12 @@ class Copies:
 
 def card_id(number: int) -> int:
     return HOME * CARDS_PER_BOARD + number
+
+
+def in_a_like_column(board: Board, values: Json) -> Json:
+    """For another project's task, whose own state has no column here."""
+    alike = (column.id for column in board.columns.values() if column.role == values["state"])
+    return {**values, "column_id": next(alike, min(board.columns))}
 
 
 def _has_review_state(project: Project) -> bool:

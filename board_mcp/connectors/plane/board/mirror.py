@@ -21,7 +21,15 @@ from board_mcp.board.mirror import (
 )
 from board_mcp.board.transaction import Caller
 from board_mcp.board.vocabulary import CARDS_PER_BOARD, OPEN
-from board_mcp.connectors.plane.board.copying import GONE, Copies, Pending, card_id, card_values, column_roles
+from board_mcp.connectors.plane.board.copying import (
+    GONE,
+    Copies,
+    Pending,
+    card_id,
+    card_values,
+    column_roles,
+    in_a_like_column,
+)
 from board_mcp.connectors.plane.cache import Change
 from board_mcp.connectors.plane.client import digest
 from board_mcp.connectors.plane.items import Task
@@ -121,7 +129,7 @@ class Mirror:
             for other, values in abroad:
                 place = (other.project.id, other.project.identifier) if other else ("unreadable", "")
                 other_id = board_for(board.db, *place) * CARDS_PER_BOARD + (other.number if other else 0)
-                copy_cards(board, {other_id: {**values, "column_id": min(board.columns)}})
+                copy_cards(board, {other_id: in_a_like_column(board, values)})
                 needed.add(other_id)
             mirror_dependencies(board, card_id(task.number), needed)
 

@@ -127,7 +127,9 @@ def _briefing(visit: Visit, number: int) -> Json:
     told = viewing.told_by_plane(visit, number, max(len(answer["comments"]), 5))
     answer["card"].update(priority=told["priority"], type=None)
     answer["warnings"] += [_BLIND] if visit.relations[number] is None else []
-    answer.update(comments=told["comments"], dependents=told["dependents"])
+    answer.update(
+        comments=told["comments"], dependents=[{**other, "column": None} for other in told["dependents"]]
+    )
     answer["takenFrom"] = visit.taken_from or answer.get("takenFrom")
     descriptions.note_reading(task, answer)
     return answer

@@ -24,7 +24,10 @@ def told_by_plane(visit: Visit, number: int, most_comments: int) -> Json:
         "assignee": ", ".join(task.names("member", "assignees")),
         "comments": [task.comment_view(comment) for comment in said[-most_comments:]],
         "commentCount": len(said) or None,
-        "dependents": [{"key": other.key, "title": other.item["name"]} for other in dependents[:20]],
+        "dependents": [
+            {"key": other.key, "title": other.item["name"], "column": other.mention()["state"]}
+            for other in dependents[:20]
+        ],
         "dependentCount": len(dependents) or None,
         "createdBy": task.item.get("created_by") and visit.project.name("member", task.item["created_by"]),
     }
