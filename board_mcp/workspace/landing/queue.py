@@ -274,6 +274,8 @@ class Lander:
                 tip = tips.get(f"refs/heads/{branch}", "")
                 outcome["removed"] = clear_away(main, entry["key"], branch, tip, entry["head"], target)
             except Refusal as refusal:
+                if refusal.code == "DISK_FULL":  # the next lander finishes this
+                    raise
                 outcome["warnings"].append(refusal.message)
         self._queue.settle(outcomes, leave=True, move=None, green=list(move["commits"].values())[-1])
         self._waiting.clear()

@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.02
 
 
 @contextmanager
-def turn(main: Workspace, is_needless: Callable[[], bool] = bool) -> Iterator[bool]:
+def turn(main: Workspace, is_needless: Callable[[], bool] = lambda: False) -> Iterator[bool]:
     """Holds the repository's lock; or gives False, once another lander has done what it was wanted for."""
     descriptor = open_private(lock_path(main))
     try:
