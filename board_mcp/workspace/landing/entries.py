@@ -94,9 +94,9 @@ class QueueFile:
         move: Move | None = self._file.read().get("move")
         return move
 
-    def outcome(self, entry: str) -> Outcome | None:
-        outcome: Outcome | None = self._file.read().get("outcomes", {}).get(entry)
-        return outcome
+    def outcomes(self) -> dict[str, Outcome]:
+        outcomes: dict[str, Outcome] = self._file.read().get("outcomes", {})
+        return outcomes
 
     def also_needed(self, target: str) -> list[str]:
         """The lines that the last combined code called for, and that no one had approved."""
@@ -104,7 +104,8 @@ class QueueFile:
 
     def unsettled(self) -> list[Entry]:
         """Those that no lander has said anything of yet."""
-        return [entry for entry in self.entries() if self.outcome(entry["id"]) is None]
+        outcomes = self.outcomes()
+        return [entry for entry in self.entries() if entry["id"] not in outcomes]
 
     def is_abandoned(self) -> bool:
         has_had_time = clock.now() - self._file.read().get("joinedAt", 0) > _TIME_TO_START

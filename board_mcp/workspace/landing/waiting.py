@@ -62,9 +62,8 @@ class Turn:
 
     def _is_settled(self) -> bool:
         """Takes note of the outcomes so far, which the queue's file does not keep for long."""
-        self.outcomes.update(
-            {entry: found for entry in self._entries if (found := self._queue.outcome(entry)) is not None}
-        )
+        known = self._queue.outcomes()
+        self.outcomes.update({entry: known[entry] for entry in self._entries if entry in known})
         return len(self.outcomes) == len(self._entries)
 
     def _say(self, place: str) -> None:
