@@ -41,9 +41,15 @@ class SqliteDatabase(Database):
         return self.connection.execute(sql, parameters).fetchall()
 
     def tuples(self, sql: str, *parameters: object) -> list[Any]:
+        return self._unnamed(sql, parameters).fetchall()
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self._unnamed(sql, parameters)]
+
+    def _unnamed(self, sql: str, parameters: Sequence[object]) -> sqlite3.Cursor:
         cursor = self.connection.cursor()
         cursor.row_factory = None
-        return cursor.execute(sql, parameters).fetchall()
+        return cursor.execute(sql, parameters)
 
     def execute(self, sql: str, *parameters: object) -> int:
         return self.connection.execute(sql, parameters).rowcount

@@ -33,7 +33,7 @@ class _Graph:
 
     def __init__(self, board: Board, selection: Selection) -> None:
         query = f"{_COLUMNS} WHERE {selection.sql()} ORDER BY {readiness.WORK_ORDER}"
-        level = board.db.rows(query, *selection.parameters)
+        level = board.db.tuples(query, *selection.parameters)
         self.cards: dict[int, Row] = {row[0]: row for row in level}
         self.chosen = set(self.cards)
         self.needs: dict[int, list[int]] = {}
@@ -85,7 +85,8 @@ class _Graph:
 
     def critical_path(self) -> list[int]:
         path = []
-        choices = self.work
+        longest = max(map(self.length.__getitem__, self.work), default=0)
+        choices = [card_id for card_id in self.work if self.length[card_id] == longest]
         while choices:
             path.append(max(choices, key=lambda card_id: (self.length[card_id], self.wave[card_id])))
             choices = self.needs.get(path[-1], [])
@@ -116,7 +117,10 @@ def get_plan(
     What the chosen cards wait for is included and marked `outside`. `overlaps` names cards of the same wave
     that share `files`.
     """
-    graph = _Graph(board, Selection(board, {"open": True, "epic": epic, "sprint": sprint, "label": label}))
+    selection = Selection(board, {"open": True, "epic": epic, "sprint": sprint, "label": label})
+    if not (epic or sprint or label):  # quicker read in the table's order, and then sorted
+        selection.narrow("c.id BETWEEN ? AND ?", board.first_id, board.last_id, indexed=True)
+    graph = _Graph(board, selection)
     waves, path = graph.waves(), graph.critical_path()
     summary = {
         "total": len(graph.work),

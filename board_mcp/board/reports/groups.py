@@ -19,6 +19,9 @@ BUGS_OPENED_SINCE = (
     "events e CROSS JOIN cards c WHERE e.board_id = ? AND e.at >= ? AND e.to_state IS NOT NULL"
     f" AND e.from_state IS NULL AND c.id = e.card_id AND c.type = 'bug' AND c.closed <> {DELETED}"
 )
+# Takes the board's first and last id. The pattern is also the condition of the index bodies_with_notes.
+HAS_NOTES = """c.id + 0 IN (
+    SELECT card_id FROM card_bodies WHERE card_id BETWEEN ? AND ? AND lists LIKE '%"unverifiedClaims":%')"""
 
 
 def brief(card: Card) -> Json:

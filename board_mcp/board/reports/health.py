@@ -12,7 +12,7 @@ from board_mcp.board.claims.claim import stalled_claims
 from board_mcp.board.days import Days
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.links.readiness import HELD_BACK, WORK_ORDER
-from board_mcp.board.reports.groups import BUGS_OPENED_SINCE, CLOSED_SINCE, group, listing
+from board_mcp.board.reports.groups import BUGS_OPENED_SINCE, CLOSED_SINCE, HAS_NOTES, Facts, group, listing
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.sprints.sprint import find_sprint
 from board_mcp.board.transaction import Board
@@ -22,18 +22,17 @@ from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.text import shorten
 
 Shown = Annotated[int, Limit(200, 1), "Cards behind each figure", RARE]
-_OPEN = f"cards c WHERE c.board_id = ? AND c.closed = {OPEN}"
+# Reading the board's rows in order is quicker than fetching its open cards one by one through an index.
+_OPEN = f"cards c WHERE c.board_id + 0 = ? AND c.id BETWEEN ? AND ? AND c.closed + 0 = {OPEN}"
+_DONE_BETWEEN = """cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed_at < ?
+AND c.state = 'done' AND c.type <> 'epic'"""
 _CHANGED_STATE = "e.to_state IS NOT NULL AND COALESCE(e.from_state, '') <> e.to_state"
 _AGEING = (
     f"{_OPEN} AND c.state <> 'backlog' AND c.type <> 'epic' AND c.id NOT IN"
     f" (SELECT e.card_id FROM events e WHERE e.board_id = ? AND e.at > ? AND {_CHANGED_STATE})"
 )
-_WAS_HELD = (
-    "EXISTS (SELECT 1 FROM events e WHERE e.card_id = c.id AND e.kind = 'accepted' AND e.data IS NOT NULL)"
-)
-_HAS_NOTES = (
-    """EXISTS (SELECT 1 FROM card_bodies b WHERE b.card_id = c.id AND b.lists LIKE '%"unverifiedClaims":%')"""
-)
+_WAS_HELD = """c.id + 0 IN (
+    SELECT card_id FROM events WHERE card_id BETWEEN ? AND ? AND kind = 'accepted' AND data IS NOT NULL)"""
 # The first run of the checks since the card was last reopened.
 _FIRST_RUN = """(SELECT v.data FROM events v WHERE v.card_id = c.id AND v.kind = 'validated' AND v.id > COALESCE(
     (SELECT MAX(r.id + 0) FROM events r WHERE r.card_id = c.id AND r.from_state = 'done'
@@ -87,7 +86,7 @@ def get_project_health(
             limit,
             age,
             _AGEING,
-            *(board.id, board.now - ageing_days * clock.DAY),
+            *(board.first_id, board.last_id, board.id, board.now - ageing_days * clock.DAY),
             order="CASE WHEN c.state = 'todo' THEN 1 ELSE 0 END, c.created_at, c.id",
         ),
         "blocked": listing(
@@ -123,7 +122,7 @@ def get_verification_report(
     """
     days = Days(board)
     start, end = days.period(since or ("1971-01-02" if sprint else "30d"), until)
-    source = f"{CLOSED_SINCE} AND c.closed_at < ? AND c.state = 'done' AND c.type <> 'epic'"
+    source = _DONE_BETWEEN
     parameters = [start, end]
     if sprint:
         source += " AND c.sprint = ?"
@@ -146,6 +145,10 @@ def get_verification_report(
         notes = load_body(board, card).lists.get("unverifiedClaims", [])
         return {"noted": [shorten(note, 150) for note in notes[:3]]}
 
+    def among_done(condition: str, facts: Facts, *more: object) -> Json:
+        newest_first = "c.closed_at DESC, c.id DESC"
+        return group(board, limit, facts, f"{source} AND {condition}", *parameters, *more, order=newest_first)
+
     return {
         "since": days.day_of(start).isoformat() if since or not sprint else None,
         "done": total,
@@ -153,20 +156,9 @@ def get_verification_report(
             {"method": name, "cards": n, "percent": round(100 * n / total)}
             for name, n in methods.most_common()
         ],
-        "overrides": group(
-            board,
-            limit,
-            override,
-            f"{source} AND c.ground = 'override'",
-            *parameters,
-            order="c.closed_at DESC",
-        ),
-        "acceptedWithHolds": group(
-            board, limit, noted, f"{source} AND {_WAS_HELD}", *parameters, order="c.closed_at DESC"
-        ),
-        "withNotes": group(
-            board, limit, noted, f"{source} AND {_HAS_NOTES}", *parameters, order="c.closed_at DESC"
-        ),
+        "overrides": among_done("c.ground = 'override'", override),
+        "acceptedWithHolds": among_done(_WAS_HELD, noted, board.first_id, board.last_id),
+        "withNotes": among_done(HAS_NOTES, noted, board.first_id, board.last_id),
         "firstTry": {
             "validated": gated,
             "passed": passed,

@@ -68,7 +68,7 @@ def get_card_trends(
             for name, sign in _counted_as(former, state):
                 happened[name] += sign * count
     buckets.pop()
-    durations = board.db.rows(_DURATIONS, board.id, start, end)
+    durations = board.db.tuples(_DURATIONS, board.id, start, end)
     cycles: list[list[int]] = [[] for _ in buckets]
     for closed_at, _, cycle in durations:
         if cycle is not None:

@@ -11,18 +11,17 @@ from board_mcp.board.claims.claim import stalled_claims
 from board_mcp.board.claims.next_card import unowned
 from board_mcp.board.links.readiness import is_ready
 from board_mcp.board.monitor.triage import errors_without_card, fired_alerts
-from board_mcp.board.reports.groups import brief, group, listing
+from board_mcp.board.reports.groups import HAS_NOTES, brief, group, listing
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CLOSED, PRIORITIES
+from board_mcp.board.vocabulary import PRIORITIES
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.clock import timestamp
 from board_mcp.toolkit.system.text import shorten
 
 # An amendment that says how the work was checked settles it.
-_CLOSED_UNVERIFIED = f"""cards c WHERE c.board_id = ? AND c.closed = {CLOSED} AND c.state = 'done'
-AND (c.verified IN ('unverified', 'override', 'no checks', 'no tests')
-    OR (SELECT lists FROM card_bodies WHERE card_id = c.id) LIKE '%"unverifiedClaims":%')
+_CLOSED_UNVERIFIED = f"""cards c WHERE c.board_id = ? AND c.state = 'done'
+AND (c.verified IN ('unverified', 'override', 'no checks', 'no tests') OR {HAS_NOTES})
 AND NOT EXISTS (SELECT 1 FROM events e WHERE e.card_id = c.id AND e.kind = 'amended' AND e.at >= c.closed_at
     AND e.data NOT LIKE '%"method":"unverified"%')"""
 
@@ -67,7 +66,8 @@ def _unverified(board: Board, limit: int) -> Json:
             "next": call,
         }
 
-    found = group(board, limit, facts, _CLOSED_UNVERIFIED, order="c.closed_at + 0 DESC, c.id DESC")
+    ids = board.first_id, board.last_id
+    found = group(board, limit, facts, _CLOSED_UNVERIFIED, *ids, order="c.closed_at DESC, c.id DESC")
     return {"total": found["total"], "items": found["cards"]}
 
 

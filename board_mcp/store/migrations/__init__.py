@@ -25,6 +25,7 @@ STEPS = [
     "inbox",
     "crew",
     "landings",
+    "reports",
 ]
 LATEST = len(STEPS)
 
