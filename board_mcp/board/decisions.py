@@ -60,7 +60,7 @@ def log_decision(
     confidence: Method,
     rationale: Markdown = "",
     card: Name = "",
-    supersedes: Annotated[Name, "An earlier id"] = "",
+    supersedes: Annotated[Name, "An earlier id", RARE] = "",
     evidence: Annotated[Markdown, RARE] = "",
     source: Annotated[Source, RARE] = "agent",
     agent: Annotated[Agent, RARE] = "",

@@ -92,7 +92,7 @@ def _what_completion_needs(
     except Refusal as refusal:  # the card is claimed by now, so this must not fail the call
         return refusal.message
     ticks = ", ticking each criterion" if card["criteria"] else ""
-    completion = f"complete_card with a report and verification{ticks}."
+    completion = f"complete_card{ticks}."
     if profile is None:
         return f"No checks are set up: call setup_validation, then validate, run its lines, and {completion}"
     return (

@@ -41,7 +41,7 @@ class CardFields(TypedDict, total=False):
     assignee: Annotated[Name, "A name, e-mail, me or none", RARE]
     points: Annotated[float, Limit(10_000), CLEARABLE, RARE]
     due: Annotated[Name, "YYYY-MM-DD", RARE]
-    sprint: Annotated[Name, "A name, current or none"]
+    sprint: Annotated[Name, "A name, current or none", RARE]
     files: Annotated[Files, "Paths or globs that it will change"]
     area: Facet
     platform: Facet

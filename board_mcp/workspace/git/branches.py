@@ -54,10 +54,14 @@ def has_branch(root: str, name: str) -> bool:
     return bool(commit_of(root, _LOCAL + name))
 
 
+def remotes(root: str) -> list[str]:
+    return answer_of(root, "remote").splitlines()
+
+
 def remote_named_by(root: str, name: str) -> str:
     """`origin` for `origin/main`, unless a local branch has that very name."""
     remote, slash, _ = name.partition("/")
-    is_remote = slash and remote in answer_of(root, "remote").splitlines() and not has_branch(root, name)
+    is_remote = slash and remote in remotes(root) and not has_branch(root, name)
     return remote if is_remote else ""
 
 

@@ -115,9 +115,10 @@ def start_card(
     where: Json = {"repository": repository, "base": start.base}
     there.tracker.run(record_branch, card=key, site=there.site(name), baseline=baseline, **where)
     briefing = claim_from(there, claim_tools.claim_card, {"card": key, "agent": agent})
-    briefing["toComplete"] += (
-        " For a pull request, use commit_card and submit_work in place of complete_card."
-    )
+    if branches.remotes(start.root):
+        briefing["toComplete"] += (
+            " For a pull request, use commit_card and submit_work in place of complete_card."
+        )
     briefing["warnings"] += warnings
     briefing["resumed"], briefing["takenFrom"] = how_claimed.get("resumed"), how_claimed.get("takenFrom")
     briefing.update({"branch": name, "repository": repository, "base": start.base})
