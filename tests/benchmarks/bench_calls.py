@@ -13,11 +13,12 @@ def run(bench):
     with ExitStack() as stack:
         servers = {cards: stack.enter_context(bench.server(cards)) for cards in bench.sizes}
         for calls in zip(
-            *(_calls(server, cards, random.Random(2)) for cards, server in servers.items()), strict=True
+            *(everyday_calls(server, cards, random.Random(2)) for cards, server in servers.items()),
+            strict=True,
         ):
             name, goal, _ = calls[0]
             turns = {
-                str(cards): partial(_next_round, call[2], count())
+                str(cards): partial(next_round, call[2], count())
                 for cards, call in zip(servers, calls, strict=True)
             }
             _report(
@@ -28,7 +29,7 @@ def run(bench):
             bench.report(f"resident memory, {cards:,} cards", megabytes, "MB", at_most=goal)
 
 
-def _next_round(action, rounds):
+def next_round(action, rounds):
     return milliseconds(action, next(rounds))
 
 
@@ -41,7 +42,7 @@ def _report(bench, name, goal, times):
         bench.report(f"{name}, ten times the cards", growth, "×", at_most=10 if "search" in name else 2)
 
 
-def _calls(server, cards, chance):
+def everyday_calls(server, cards, chance):
     def any_card():
         return str(chance.randint(1, cards))
 

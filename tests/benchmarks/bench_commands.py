@@ -7,7 +7,8 @@ from tests.benchmarks.seeding import WORDS
 
 COMMANDS = f"""--version|--help|list|list --ready|search {WORDS[300]}|show 5|board|add Another|comment 5 Seen
 move 5 todo|next|plan|sprint|standup|stats|decisions|call get_card --card 5|validation status|workspace status
-workspace list|sessions list|activity list|approvals list|permissions list|audit|backup --list|setup --print"""
+workspace list|sessions list|activity list|approvals list|permissions list|audit|backup --list|setup --print
+inbox|worktrees|worktrees prune|run reap|boards list|completion bash|help list"""
 
 
 def run(bench):

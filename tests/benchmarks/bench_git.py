@@ -1,6 +1,7 @@
-"""Planning and making a commit, beside git's own commands"""
+"""Starting a card and making a commit, beside git's own commands"""
 
 import time
+from itertools import count
 
 from tests.benchmarks.harness import interleaved, milliseconds
 from tests.support.agents import Agent, ServerProcess
@@ -45,4 +46,26 @@ def measure(bench, files, edited):
             ),
         )
     subject = f"both calls of commit_card, {edited:,} of {files:,} files, against status, add and commit"
+    bench.report(subject, times["ours"] / times["git"], "×", note=f"({times['ours']:.0f} ms)")
+    repo.git("switch", "-q", "main")
+    _starting(bench, repo, home, files)
+
+
+def _starting(bench, repo, home, files):
+    def by_hand():
+        name = f"by-hand-{next(numbers)}"
+        return milliseconds(repo.git, "worktree", "add", "--quiet", "-b", name, repo.root.parent / name)
+
+    def ours():
+        card = server.add()
+        return milliseconds(lambda: server("start_work", card=card, worktree=True, cwd=str(repo)))
+
+    numbers = count()
+    with Agent(repo, home=home) as person:
+        allow_always(
+            person, person.refused("APPROVAL_REQUIRED", "start_work", card=person.add(), worktree=True)
+        )
+    with ServerProcess([*bench.program, "--home", home], repo) as server:
+        times = interleaved(3, git=by_hand, ours=ours)
+    subject = f"start_work in a new worktree, {files:,} files, against `git worktree add`"
     bench.report(subject, times["ours"] / times["git"], "×", note=f"({times['ours']:.0f} ms)")

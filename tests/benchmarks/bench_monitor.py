@@ -101,6 +101,21 @@ def post_all(dsn, bodies, clients):
         return time.perf_counter() - began
 
 
+def _single_errors(bench, call):
+    errors = [row["id"] for row in call("monitor_list_errors", period="30d", limit=9)["errors"]]
+    for tool, arguments in {
+        "get_error": {"period": "30d"},
+        "get_error_events": {"period": "30d"},
+        "create_card_from_error": {},
+        "update_error": {"status": "ignored"},
+    }.items():
+        taken = median_of(9, lambda n, t=tool, a=arguments: call(f"monitor_{t}", error=errors[n], **a))
+        bench.report(f"monitor_{tool}, the commonest among {SEEDED_ERRORS:,} errors", taken, "ms")
+    for tool in ("error_platforms", "web_vitals"):
+        taken = median_of(9, lambda _, t=tool: call(f"monitor_{t}", period="30d"))
+        bench.report(f"monitor_{tool}, 30d, a million spans", taken, "ms")
+
+
 def run(bench):
     home, chance, port = bench.scratch / "monitor", random.Random(5), free_port()
     with Team(home) as team:
@@ -124,6 +139,7 @@ def run(bench):
                 taken = median_of(9, lambda _, t=tool, p=period: call(f"monitor_{t}", period=p))
                 limit = 50 if tool == "overview" else None
                 bench.report(f"monitor_{tool}, {period}, a million spans", taken, "ms", at_most=limit)
+        _single_errors(bench, call)
         dsn, before = call("monitor_setup", url=call.url)["dsn"], call("monitor_overview")["errors"]["count"]
         bodies = [envelope(an_error(chance)) for _ in range(EVENTS)]
         rate, note = EVENTS / post_all(dsn, bodies, CLIENTS), f"({len(bodies[0]):,} bytes each)"

@@ -11,7 +11,8 @@ from board_mcp.toolkit.system.jsontext import to_bytes
 from tests.benchmarks.harness import interleaved, median_of
 from tests.benchmarks.peers import BacklogMd, TaskMaster
 from tests.benchmarks.seeding import WORDS, new_card
-from tests.support.agents import REPORT, ServerProcess, run_line
+from tests.support.agents import REPORT, Agent, ServerProcess, run_line
+from tests.support.approving import allow_always
 from tests.support.repos import Repo
 
 CARDS = 10_000
@@ -44,10 +45,10 @@ def run(bench):
     ours, theirs = _we_read(bench), _backlog_reads(BacklogMd(bench.peers, bench.scratch / "reading", 0))
     note = f"({ours:,} against {theirs:,} bytes)"
     bench.report(
-        "what a model reads to plan 12 cards and finish 3",
+        "what a model reads to plan 12 cards and land 3",
         ours / theirs,
         "× Backlog.md's",
-        at_most=0.5,
+        at_most=0.25,
         note=note,
     )
 
@@ -121,7 +122,10 @@ def _introduction(server):
 
 
 def _we_read(bench):
-    """Every answer, and what the runner adds to the checks' own output."""
+    """Every answer, and what the runner adds to the checks' own output, in a project that is new to board-mcp.
+
+    Each card gets a worktree, and the agent follows the advice in the answers. The user is asked twice.
+    """
     repo = Repo.with_tests(bench.scratch / "shop")
     cards = [
         {
@@ -131,15 +135,29 @@ def _we_read(bench):
         }
         for at, card in enumerate(_plan())
     ]
-    with ServerProcess(bench.program, repo) as server:
-        answers = [server("create_cards_bulk", cards=cards)]
+    answers = []
+    with ServerProcess(bench.program, repo) as server, Agent(repo, resident=False) as user:
+
+        def call(name, /, **arguments):
+            answer, refused = server.attempt(name, arguments)
+            if refused:
+                answers.append(answer)
+                allow_always(user, answer)
+                answer = server(name, **arguments)
+            answers.append(answer)
+            return answer
+
+        call("create_cards_bulk", cards=cards)
         for _ in range(3):
-            answers.append(server("get_next_task"))
-            key = answers[-1]["card"]["key"]
-            repo.edit()
-            answers.append(server("validate", card=key))
-            answers += [run_line(line, repo).stderr.splitlines()[-1] for line in answers[-1]["commands"]]
-            answers.append(server("complete_card", card=key, tick=[1, 2], **REPORT))
+            briefing = call("get_next_task", worktree=True)
+            key, worktree = briefing["card"]["key"], Repo(briefing["worktree"]).edit()
+            for line in call("validate", card=key)["commands"]:
+                answers.append(run_line(line, worktree).stderr.splitlines()[-1])
+            assert "land_card" in call("complete_card", card=key, tick=[1, 2], **REPORT)["git"]
+            assert (
+                call("call_guarded", tool="land_card", arguments={"card": key})["landing"]["state"]
+                == "landed"
+            )
         return _introduction(server) + sum(len(to_bytes(answer)) for answer in answers)
 
 

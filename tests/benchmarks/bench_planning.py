@@ -9,10 +9,11 @@ from tests.benchmarks.seeding import LABELS, WORDS, text
 ONE_CARD, REPORT = 2, 30
 WITHOUT_ARGUMENTS = """list_sprints get_sprint get_sprint_metrics get_plan my_work standup triage_inbox
 get_project_health get_card_overview get_card_trends get_verification_report get_activity get_dashboard
-get_platforms whoami list_users list_labels view_list view_get"""
+get_platforms whoami list_users list_labels view_list view_get get_agent_usage"""
 
 
 def run(bench):
+    slowest_report = {}
     for cards in bench.sizes:
         with bench.server(cards, "--toolsets", "full") as server:
             (server.folder.root / "note.txt").write_text("A note.\n" * 500)
@@ -26,7 +27,10 @@ def run(bench):
                     sizes[name] = answer
 
                 goal = target if cards <= 10_000 else None
-                bench.report(f"{name}, {cards:,} cards", median_of(rounds, call), "ms", at_most=goal)
+                took = median_of(rounds, call)
+                bench.report(f"{name}, {cards:,} cards", took, "ms", at_most=goal)
+                if target == REPORT:
+                    slowest_report[cards] = max(slowest_report.get(cards, (0, "")), (took, name))
             (server.folder.root / "note.txt").unlink()
             largest = max(sizes, key=lambda name: len(to_bytes(sizes[name])))
             size = len(to_bytes(sizes[largest]))
@@ -36,6 +40,10 @@ def run(bench):
             for method, params in _offers():
                 took = median_of(5, lambda _, m=method, p=params: server.request(m, **p)["result"])
                 bench.report(f"{params.get('uri') or params['name']}, {cards:,} cards", took, "ms")
+    if {10_000, 100_000} <= slowest_report.keys():
+        (small, _), (large, name) = slowest_report[10_000], slowest_report[100_000]
+        note = f"({large:.0f} ms for {name}, against {small:.0f})"
+        bench.report("the slowest report, ten times the cards", large / small, "×", at_most=3, note=note)
 
 
 def _offers():

@@ -1,4 +1,4 @@
-"""A team server on SQLite with 10,000 cards, on loopback"""
+"""A team server with 10,000 cards, on loopback; on SQLite unless it says otherwise"""
 
 import json
 import os
@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 from tests.benchmarks.harness import interleaved, milliseconds
 from tests.benchmarks.seeding import WORDS, new_card, text
 from tests.support.agents import ServerProcess
+from tests.support.postgres import Postgres, find_programs
 from tests.support.team import Browser, Serving
 from tests.support.terminal import Terminal
 
@@ -74,6 +75,24 @@ def run(bench):
     bench.report(f"mixed calls from {CLIENTS} clients", len(waits) / SECONDS, "a second", at_least=1000)
     bench.report("errors among them", errors, "", at_most=0)
     bench.report("their median", statistics.median(waits), "ms")
+    bench.report("their 99th percentile", statistics.quantiles(waits, n=100)[-1], "ms")
+    _on_postgres(bench, host, admin, key, len(waits))
+
+
+def _on_postgres(bench, host, admin, key, calls_on_sqlite):
+    if not find_programs():
+        print("| on PostgreSQL: not run, since initdb is missing | | | |")
+        return
+    with Postgres(durable=True) as postgres:
+        database = postgres.new_database()
+        admin("migrate", "--to", database)
+        with Serving(host, "serve", "--port", 0, "--database", database) as serving:
+            waits, errors = _load(serving.url, key)
+    share, note = len(waits) / calls_on_sqlite, f"({len(waits) / SECONDS:,.0f} a second)"
+    bench.report(
+        f"mixed calls from {CLIENTS} clients on PostgreSQL", share, "× SQLite's", at_least=0.5, note=note
+    )
+    bench.report("errors among them", errors, "", at_most=0)
     bench.report("their 99th percentile", statistics.quantiles(waits, n=100)[-1], "ms")
 
 

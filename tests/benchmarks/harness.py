@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import sqlite3
 import statistics
 import subprocess
@@ -9,6 +10,7 @@ import time
 import venv
 from pathlib import Path
 
+from tests.benchmarks.multiplying import multiply
 from tests.benchmarks.seeding import seed_board
 from tests.support.agents import ServerProcess
 from tests.support.repos import Repo
@@ -73,6 +75,14 @@ class Bench:
             seed_board(repo, home, cards)
             self._boards[cards] = repo, ["--home", home]
         return self._boards[cards]
+
+    def copy_of_board(self, cards, name, times=1):
+        """The same repository, and a state folder of its own with that many copies of each card."""
+        repo, (_, seeded) = self.board(cards)
+        home = self.scratch / name / "state"
+        shutil.copytree(seeded, home, ignore=shutil.ignore_patterns("boards.db*", "backups"))
+        multiply(Path(seeded, "boards.db"), home / "boards.db", times)
+        return repo, home
 
     def server(self, cards, *options):
         repo, home = self.board(cards)
