@@ -50,8 +50,8 @@ def _actions(server, terminal):
     yield "review_card, reading", lambda n: server("review_card", card=keys[n], agent="reader")
     yield "`review`", lambda n: terminal("review", keys[n])
     yield "`review --changes`", lambda n: terminal("review", keys[n], "--changes", "Add a test.")
-    yield "`logs`", lambda n: terminal.run("logs", keys[n])
-    yield "`release`", lambda n: terminal("release", keys[n], "--agent", f"p{n}")
+    taken = [terminal.json("next", "--agent", f"t{number}")["card"]["key"] for number in range(ROUNDS)]
+    yield "`release`", lambda n: terminal("release", taken[n], "--agent", f"t{n}")
     yield "configure_inbox", lambda _: server("configure_inbox")
     yield "rename_board", lambda n: server("rename_board", board="api", name=f"Shop {n}")
     for tool in ("archive", "delete"):
