@@ -151,7 +151,7 @@ CLIENTS = {
             "gemini",
             _gemini,
             [reading.read_gemini],
-            exit_statuses={41: "sign-in", 173: "limit"},
+            exit_statuses={41: "sign-in", 145: "sign-in", 173: "limit"},
             runs_lines=False,
         ),
         Client("opencode", "opencode", _opencode, [reading.read_opencode], reports_cost=True),

@@ -23,7 +23,7 @@ TEMPORARY_FAILURE = 75  # EX_TEMPFAIL, by which any command can say that it met 
 _BY_STATUS: dict[object, Trouble] = {429: "limit", 503: "limit", 529: "limit", 401: "sign-in"}
 _BY_WORDS: dict[Trouble, str] = {
     "sign-in": r"\b401 unauthorized|invalid.api.key|not (logged|signed) in|please (run /login|(log|sign) in)"
-    r"|no authentication information|authentication.(failed|required)",
+    r"|no authentication information|authentication.(failed|required|error)|api key not valid",
     "limit": r"(http|status|error|code)\W{1,4}429\b|too many requests|rate.limit(ed| exceeded| reached|_error)"
     r"|hit your (usage )?limit|usage limit reached|quota exceeded|exhausted your",
 }

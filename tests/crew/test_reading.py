@@ -48,6 +48,7 @@ def read(name, status, *lines):
         ("codex", 0, {"type": "error", "message": "status 429, retrying"}, None),
         ("gemini", 173, "", "limit"),
         ("gemini", 41, "", "sign-in"),
+        ("gemini", 145, "", "sign-in"),
         (
             "opencode",
             1,
