@@ -12,8 +12,9 @@ from typing import Literal, NamedTuple
 
 from board_mcp.board.cards.edits import update_card
 from board_mcp.board.claims.briefing import Briefing
+from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.crew.attempts import MICRODOLLARS, Outcome, Spent, begin_attempt, record_attempt
-from board_mcp.board.crew.outlook import LABEL, Candidate, Standing, attempt_standing
+from board_mcp.board.crew.outlook import Candidate, Standing, attempt_standing
 from board_mcp.crew.clients import USAGE_FILE, Invocation
 from board_mcp.crew.processes import AgentProcess
 from board_mcp.crew.prompt import GO_ON, prompt_for
@@ -34,7 +35,7 @@ from board_mcp.workspace.git.start import Wish, start_card
 from board_mcp.workspace.machine import EMBEDDED, PLANE
 from board_mcp.workspace.workspace import Workspace
 from board_mcp.workspace.worktrees.leases import CARD_VARIABLE, begin_lease, end_lease
-from board_mcp.workspace.worktrees.setup import run_setup
+from board_mcp.workspace.worktrees.setup import set_up_for_card
 
 AT_ONCE_SECONDS = 30
 _LINGER_SECONDS = 60  # for an agent's last words, once its card needs it no more
@@ -162,14 +163,14 @@ class Attempt:
     def _work(self, last_failure: str) -> Ending:
         terms, home = self._terms, self._seat.machine.settings.home
         wish = Wish(base=terms.route["target"], fetch=terms.route["push"] or terms.submits)
-        briefing = start_card(self._seat, self.key, LABEL, wish, approved=True)
+        briefing = start_card(self._seat, self.key, RUN_LABEL, wish, approved=True)
         worktree = self._seat.at(briefing["worktree"])
         if not worktree.checkout.worktree:
             raise Refusal(
                 "WORKTREE_BUSY", f"Its branch {briefing['branch']} is checked out in the main checkout."
             )
         with self._setting_up:
-            run_setup(worktree.checkout, terms.setup_in(worktree))
+            set_up_for_card(worktree, terms.setup_in(worktree))
         checks = terms.checks_in(worktree, briefing["card"].get("validationCommands") or ())
         root = worktree.checkout.root
         begin_lease(
@@ -345,7 +346,7 @@ class Attempt:
         )
         blocked = self._told(reason)
         try:
-            release_card(self._seat, card=self.key, blocked=blocked, agent=LABEL)
+            release_card(self._seat, card=self.key, blocked=blocked, agent=RUN_LABEL)
         except Refusal as refusal:
             if refusal.code != "CLAIM_REQUIRED":
                 raise

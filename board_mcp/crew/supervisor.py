@@ -16,8 +16,9 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
+from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.code.steps import card_in_git, reserve_card
-from board_mcp.board.crew.outlook import LABEL, Candidate, Outlook, crew_outlook
+from board_mcp.board.crew.outlook import Candidate, Outlook, crew_outlook
 from board_mcp.crew.attempt import Attempt, Ending, Pause, seconds_between_looks
 from board_mcp.crew.processes import reap
 from board_mcp.crew.tally import Tally
@@ -184,7 +185,7 @@ class Crew:
                 self._refuse_if_elsewhere(key)
                 seat = stack.enter_context(self._open_seat())
                 reap(seat.machine)  # the agent of a run that was killed may be in this very worktree
-                seat.tracker.run(reserve_card, card=key, site=seat.site(), agent=LABEL)
+                seat.tracker.run(reserve_card, card=key, site=seat.site(), agent=RUN_LABEL)
             except Refusal as refusal:
                 return self._not_started(key, refusal)
             del self._refused[key]
@@ -283,7 +284,7 @@ class Crew:
 
     def _begin_landing(self, keys: list[str]) -> None:
         if keys:
-            call = Call(LABEL)
+            call = Call(RUN_LABEL)
             self.landing.update(dict.fromkeys(keys, call))
             threading.Thread(target=self._landing, args=(keys, call), daemon=True).start()
 

@@ -93,11 +93,13 @@ def test_a_sign_in_failure_stops_at_once(runs, agent):
     assert "not signed in" in summary["stopped"]
 
 
-def test_no_card_is_taken_once_the_cost_is_spent(runs, agent):
+def test_no_card_is_taken_once_the_cost_is_spent_and_nothing_of_the_set_up_lands(runs, agent, repo):
+    repo.write("board-mcp.config.json", '{"setup": "echo KEY=1 > .env"}').commit()
     runs.agree("--max-cost", "$0.25")
     first, _ = agent.add("plain"), agent.add("plain")
     summary = runs.finish()
     assert (summary["status"], cards_in(summary, "landed")) == (4, [first])
+    assert repo.git("show", "--name-only", "--format=", "main") == f"{first}.txt"
 
 
 def test_ctrl_c_lets_agents_finish(runs, agent):
@@ -112,11 +114,15 @@ def test_ctrl_c_lets_agents_finish(runs, agent):
     assert agent("get_card", card=second)["column"] == "Todo"
 
 
-def test_taking_a_card_stops_its_agent_and_a_signal_stops_the_others(runs, agent, tmp_path):
-    runs.agree("--agents", "2")
-    taken, other = agent.add("wait"), agent.add("wait")
+def test_cancelling_or_taking_a_card_stops_its_agent_and_a_signal_stops_the_others(
+    runs, cli, agent, tmp_path
+):
+    runs.agree("--agents", "3")
+    cancelled, taken, other = cards = [agent.add("wait") for _ in range(3)]
     process = runs.start("--watch")
-    runs.wait_for(f"at-work-{taken}"), runs.wait_for(f"at-work-{other}")
+    for card in cards:
+        runs.wait_for(f"at-work-{card}")
+    cli("move", cancelled, "cancelled", "--reason", "Not needed")
     agent("claim_card", card=taken, takeOver=True, reason="It is mine")
     wait_until(lambda: len(processes_in(tmp_path / "api.worktrees")) < 2)
     process.send_signal(signal.SIGTERM)

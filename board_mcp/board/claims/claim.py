@@ -24,6 +24,7 @@ from board_mcp.toolkit.system.jsontext import compact
 
 IDLE_LIMIT = 8 * clock.HOUR  # for a claim with no process behind it
 STATES_WITH_A_CLAIM = ("doing", "review")
+RUN_LABEL = "run"  # of every claim that `run` holds
 
 
 class Site(TypedDict):
@@ -203,10 +204,13 @@ def refuse_if_held_by_another(board: Board, card: Card, *, label_required: bool 
     """Before a change that would end or move a claim. Returns the claim, if there is one.
 
     The user may release or finish what they claimed from the terminal without repeating its label. A move
-    would end that claim by the way, so there the label is required.
+    would end that claim by the way, so there the label is required, unless `run` holds it: that stops its agent.
     """
     claim = claim_on(board, card)
     if claim is None or not claim.is_live:
+        return claim
+    is_from_a_terminal = board.is_person or not (board.caller.session or board.agent)
+    if label_required and is_from_a_terminal and (claim.user_id, claim.agent) == (board.user_id, RUN_LABEL):
         return claim
     is_another_agent = board.agent != claim.agent and (label_required or bool(board.agent))
     if is_another_agent or claim.user_id != board.user_id or claim.in_another_process:

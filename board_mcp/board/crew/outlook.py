@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board.cards.card import Card, find_card, select_cards
-from board_mcp.board.claims.claim import Site, claim_on, select_claims
+from board_mcp.board.claims.claim import RUN_LABEL, Site, claim_on, select_claims
 from board_mcp.board.claims.next_card import ready_cards
 from board_mcp.board.code.landings import PENDING
 from board_mcp.board.crew.attempts import Amount, attempts_on
@@ -18,7 +18,6 @@ from board_mcp.store.database import marks
 from board_mcp.toolkit.declare import Effect, Limit, Name, step
 from board_mcp.toolkit.system import clock
 
-LABEL = "run"  # of every claim that a run holds
 _MOST = 200
 _LANDS_WITHIN = 30 * clock.MINUTE  # after which another machine's run is no longer waited for
 
@@ -60,7 +59,7 @@ def _within(board: Board, scope: Scope, ids: Collection[int]) -> list[Card]:
 @step(effect=Effect.READ)
 def crew_outlook(board: Board, site: Site, scope: Scope, limit: Annotated[int, Limit(10_000)]) -> Outlook:
     """`site` is the main checkout of the run's clone."""
-    claims = select_claims(board, "AND h.agent = ?", LABEL)
+    claims = select_claims(board, "AND h.agent = ?", RUN_LABEL)
     left_off = [
         claim.card_id
         for claim in claims
@@ -125,4 +124,4 @@ def attempt_standing(board: Board, card: CardRef, number: Amount) -> Standing:
         "SELECT agent FROM events WHERE card_id = ? AND at >= ? AND to_state IS NOT NULL ORDER BY id DESC LIMIT 1",
         *(target.id, began),
     )
-    return "released" if claim is None and released_by == LABEL else "lost"
+    return "released" if claim is None and released_by == RUN_LABEL else "lost"

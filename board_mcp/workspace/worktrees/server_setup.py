@@ -15,7 +15,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
 from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.setup import is_set_up, run_setup, setup_steps
+from board_mcp.workspace.worktrees.setup import is_set_up, set_up_for_card, setup_steps
 
 _RUNNING: dict[str, Future[None]] = {}  # by folder, until the result has been told
 _starting = threading.Lock()
@@ -59,7 +59,7 @@ def _in_background(workspace: Workspace, steps: list[list[str]]) -> Future[None]
 
     def run() -> None:
         try:
-            run_setup(workspace.checkout, steps)
+            set_up_for_card(workspace, steps)
         except Exception as failure:
             result.set_exception(failure)
         else:

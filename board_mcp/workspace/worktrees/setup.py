@@ -9,13 +9,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from board_mcp.board.claims.briefing import Briefing
-from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.commands import check_words
 from board_mcp.toolkit.system.jsontext import to_bytes
+from board_mcp.workspace.change.whole import snapshot_of
 from board_mcp.workspace.checkout.worktrees import Checkout, read_bytes
 from board_mcp.workspace.gate.executor import NOT_FOUND, ServerExecutor
+from board_mcp.workspace.gate.memory import learn_outputs
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 
 SETUP_SECONDS = 1800
@@ -113,6 +115,18 @@ def run_setup(checkout: Checkout, steps: Sequence[Sequence[str]]) -> None:
         call.on_cancel.remove(executor.stop)
     with open(checkout.own_path(_STAMP), "wb") as file:
         file.write(_stamp(checkout.root, steps))
+
+
+def set_up_for_card(workspace: Workspace, steps: Sequence[Sequence[str]]) -> None:
+    """What the set-up creates, such as a `.env`, is not the card's work and must not land, even if git shows it."""
+    if is_set_up(workspace.checkout, steps):
+        return
+    before = snapshot_of(workspace).untracked
+    try:
+        run_setup(workspace.checkout, steps)
+    finally:
+        with Call():  # also when this call was cancelled
+            learn_outputs(workspace, snapshot_of(workspace).untracked - before, (), ())
 
 
 def _stamp(root: str, steps: Sequence[Sequence[str]]) -> bytes:
