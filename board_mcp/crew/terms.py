@@ -20,7 +20,7 @@ from board_mcp.workspace import approvals
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.mode import require_git_tools
-from board_mcp.workspace.landing.checking import lines_for
+from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, lines_for
 from board_mcp.workspace.landing.entries import QueueFile
 from board_mcp.workspace.landing.settings import Route, configured_route, usual_target
 from board_mcp.workspace.landing.tools import check_target
@@ -176,7 +176,7 @@ class Terms:
             raise Refusal(
                 "TARGET_RED",
                 f"{self.route['target']} fails its own checks, so no agent could finish a card. {verdict.failure}"
-                " Mend it, or pass `allowRed` if the first card does.",
+                f" Mend it, or pass `allowRed` if the first card does. {IF_GREEN_ELSEWHERE}",
                 failing=list(verdict.failing),
                 log=verdict.log[-2000:],
             )

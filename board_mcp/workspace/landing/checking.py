@@ -19,9 +19,14 @@ from board_mcp.workspace.gate.plans import plan_for
 from board_mcp.workspace.gate.runner import drop_outdated_bytecode
 from board_mcp.workspace.gate.running import failure_text, run_check
 from board_mcp.workspace.landing.checkout import LandingCheckout
-from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.furnishing import furnish
+from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
+from board_mcp.workspace.worktrees.furnishing import INCLUDE_FILE, furnish
 from board_mcp.workspace.worktrees.setup import is_set_up, run_setup, setup_steps
+
+IF_GREEN_ELSEWHERE = (
+    "If it passes in your own checkout, a clean one lacks something that git ignores: name such files in"
+    f' {INCLUDE_FILE}, or commit the command that makes them as "setup" in {CONFIG_FILE}.'
+)
 
 
 class Verdict(NamedTuple):

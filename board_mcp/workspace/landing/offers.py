@@ -59,6 +59,17 @@ def refuse_unless_done(card: CardToLand) -> None:
         raise Refusal("NOTHING_TO_LAND", f"{key} was closed without the checks, so it has no completed code.")
 
 
+def refuse_if_built_on(card: CardToLand, left_behind: Sequence[CardToLand]) -> None:
+    """For a card that was worked on the target itself. Only its own change lands, so what it edited goes first."""
+    for other in left_behind:
+        shared = card["files"].keys() & other["files"].keys()
+        if any(card["files"][name][0] == other["files"][name][1] != "" for name in shared):
+            message = (
+                f"{card['key']} edits the work of {other['key']}, which has not landed. Land that first."
+            )
+            raise Refusal("DEPENDENCIES_OPEN", message, next=next_call("land_card", card=other["key"]))
+
+
 def refuse_unknown_target(here: Workspace, target: str) -> None:
     if not target or not branches.newest_commit_on(
         here.checkout.root, branches.check_branch_name(target, "target")
@@ -107,8 +118,8 @@ def changed_since(card: CardToLand, paths: Sequence[str]) -> Refusal:
     return Refusal(
         "CHANGED_SINCE_COMPLETION",
         f"The code of {key} has changed since it was completed, and only what was completed lands. Put it back as it"
-        " was; or reopen the card, claim it, validate and complete it again. If a later card made the change, land"
-        " that one.",
+        " was; or reopen the card, claim it, validate and complete it again. If a later card made the change, finish"
+        " that one and land them together.",
         paths=sorted(paths)[:_MOST_NAMED],
         next=next_call("move_card", card=key, column="todo"),
     )

@@ -24,6 +24,7 @@ from board_mcp.workspace.landing.offers import (
     Offer,
     examine,
     need_of,
+    refuse_if_built_on,
     refuse_unknown_target,
     refuse_unless_done,
 )
@@ -140,6 +141,9 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
         else:
             route = route_of(main, card)
             check_target_name(route["target"])
+            if card["branch"] == route["target"]:
+                going = {*found, *(entry["key"] for entry in queued.values())}
+                refuse_if_built_on(card, [c for c in done_in(card["worktree"]) if c["key"] not in going])
             return examine(main, card, route, others_work)
         return None
 

@@ -1,25 +1,29 @@
-"""What `git worktree add` leaves out: submodules, and the ignored files that `.worktreeinclude` names."""
+"""What `git worktree add` leaves out: submodules, a generated version file, and what `.worktreeinclude` names."""
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from functools import cache
 
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.git import ask_git, run_git, start_git
+from board_mcp.workspace.checkout.worktrees import read_bytes
 from board_mcp.workspace.git.branches import SLOW_GIT_SECONDS
 
 INCLUDE_FILE = ".worktreeinclude"
 # A copy of these still leads into the checkout that it came from, whose code would then be tested.
 _NEVER_COPIED = ("node_modules", "target", ".venv")
 _MOST_COPIED = 10_000
+# How hatch-vcs and setuptools-scm are told where to write the version.
+_VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w./-]+)["']""")
 
 
 def furnish(source: str, root: str) -> list[str]:
     """Complete the worktree at `root` from the checkout at `source`, and return warnings. It overwrites nothing."""
     warnings = []
-    for supply in (_add_submodules, _copy_included):
+    for supply in (_add_submodules, _copy_version_files, _copy_included):
         try:
             supply(source, root)
         except Refusal as refusal:
@@ -48,6 +52,15 @@ def _add_submodules(source: str, root: str) -> None:
         _add_submodules(local, os.path.join(root, path))
 
 
+def _copy_version_files(source: str, root: str) -> None:
+    """An install writes them, git ignores them, and the package cannot be imported without them."""
+    declarations = read_bytes(source, "pyproject.toml") + read_bytes(source, "setup.py")
+    for name in map(os.fsdecode, _VERSION_FILE.findall(declarations)):
+        listing = ask_git(source, "ls-files", "-z", "-o", "-i", "--exclude-standard", "--", name)
+        if listing == os.fsencode(os.path.normpath(name)) + b"\0":
+            _copy(source, root, name)
+
+
 def _copy_included(source: str, root: str) -> None:
     patterns = os.path.join(source, INCLUDE_FILE)
     if not os.path.isfile(patterns):
@@ -72,7 +85,12 @@ def _copy_included(source: str, root: str) -> None:
         )
         raise Refusal("LIMIT_REACHED", message)
     for name in names:
-        copy = os.path.join(root, name)
-        if not os.path.lexists(copy) and not is_environment(name):
-            os.makedirs(os.path.dirname(copy), exist_ok=True)
-            shutil.copy2(os.path.join(source, name), copy, follow_symlinks=False)
+        if not is_environment(name):
+            _copy(source, root, name)
+
+
+def _copy(source: str, root: str, name: str) -> None:
+    copy = os.path.join(root, name)
+    if not os.path.lexists(copy):
+        os.makedirs(os.path.dirname(copy), exist_ok=True)
+        shutil.copy2(os.path.join(source, name), copy, follow_symlinks=False)

@@ -139,3 +139,10 @@ def test_the_inbox_has_unlanded_work_and_a_red_target_once(project, agent, repo)
     repo.git("revert", "--no-edit", "HEAD")
     project.land_together(keys[0])
     assert agent("get_inbox")["total"] == 0
+
+
+def test_a_card_is_still_in_its_checkout_once_its_scratch_file_is_gone(project, agent, repo):
+    first = project.done_in_place({"notes.txt": project.notes(line_3="three"), "scratch.txt": "x\n"})
+    (repo.root / "scratch.txt").unlink()
+    briefing = agent("claim_card", card=agent.add(dependsOn=[first]))
+    assert briefing["prerequisites"][0]["inThisWorktree"] is True

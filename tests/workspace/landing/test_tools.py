@@ -200,6 +200,12 @@ def test_cards_worked_one_after_another_on_the_target_land_from_where_they_are(p
     assert repo.git("status", "--short") == "?? mine.txt"
 
 
+def test_a_card_that_edits_the_unlanded_work_of_another_is_not_reopened_for_it(project, agent):
+    first, second = (project.done_in_place({"notes.txt": project.notes(line_3=text)}) for text in "ab")
+    assert first in project.refused("DEPENDENCIES_OPEN", second)["next"]
+    assert agent.keys(role="done") == [first, second]
+
+
 def test_a_branch_in_the_main_checkout_is_left_for_the_target(project, agent, repo):
     repo.write("mine.txt", "a person's\n")
     key = granted(agent, "start_work", card=agent.add())[0]["card"]["key"]

@@ -131,6 +131,21 @@ def test_a_worktree_gets_the_ignored_files_that_are_named_but_never_an_environme
 
 
 @pytest.mark.parametrize(
+    ("declaration", "text"),
+    [
+        ("pyproject.toml", '[tool.hatch]\nbuild.hooks.vcs.version-file = "src/app/_version.py"\n'),
+        ("pyproject.toml", "[tool.setuptools_scm]\nversion_file = './src/app/_version.py'\n"),
+        ("setup.py", 'setup(use_scm_version={"write_to": "src/app/_version.py"}, version_file="../x")\n'),
+    ],
+)
+def test_a_worktree_gets_the_version_file_that_an_install_wrote(trusted, repo, declaration, text):
+    repo.write(".gitignore", "_version.py\n").write(declaration, text).commit()
+    repo.write("src/app/_version.py", "version = '1.2'\n")
+    root = Repo(trusted("get_next_task", worktree=True)["worktree"]).root
+    assert (root / "src/app/_version.py").read_text() == "version = '1.2'\n"
+
+
+@pytest.mark.parametrize(
     ("files", "lines"),
     [
         ({"uv.lock": "", "pnpm-lock.yaml": ""}, ["uv sync --frozen", "pnpm install --frozen-lockfile"]),

@@ -32,9 +32,13 @@ def is_in_worktree(workspace: Workspace, now: Snapshot, card: CardToLand) -> boo
     lacking = [
         name for name, pair in differing.items() if not history.has(name, pair[0], pair[1], now.entry(name))
     ]
-    if any(now.entry(name) == differing[name][0] for name in lacking):
+    # A new file that is gone may have been a scratch file, which a later card has cleared away.
+    undone = [name for name in lacking if now.entry(name) == differing[name][0]]
+    is_here = (card["worktree"], card["branch"]) == (workspace.worktree_id, now.branch)
+    is_tidied = is_here and len(undone) < len(card["files"]) and not any(map(now.entry, undone))
+    if undone and not is_tidied:
         return False
-    if not lacking or (card["worktree"], card["branch"]) == (workspace.worktree_id, now.branch):
+    if not lacking or is_here:
         return True  # in the second case it was written here, and has been edited since
     return False if any(history.can_compare(*differing[name]) for name in lacking) else None
 
