@@ -188,8 +188,6 @@ def catch_up(projects: Projects, home: Project, *, thorough: bool, seconds: floa
     most_age = OTHERS_AGE_AT_THE_GATE if thorough else OTHERS_AGE
     due = [other for other in others if other.project.id in related or other.is_older_than(most_age)]
     own_is_due = thorough or not own.is_large or own.is_older_than(LARGE_AGE)
-    if own_is_due and len(others) == 1 and not others[0].is_large:
-        due = others  # one request either way, and its changes tell more than the search
     new: dict[str, list[int]] = {}
     if len(due) < len(others) or not own_is_due:
         new = _new_numbers(projects, [home, *(other.project for other in others)])

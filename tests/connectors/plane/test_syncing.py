@@ -131,10 +131,3 @@ def test_a_link_made_by_identifier_keeps_its_gate_when_that_is_changed_unseen(ag
     links.write_text(links.read_text().replace(plane.acme["id"], "OLD"))
     agent.refused("GATE_REQUIRED", "plane_update_issue", card="ACME-1", state="Done")
     assert "identifier" in agent.refused("LINK_STALE", "get_next_task")["message"]
-
-
-def test_an_old_task_of_the_one_other_project_is_seen_to_become_a_child(agent, plane):
-    parent, child = plane.task(), plane.task(project=plane.ops)
-    agent("board_status")
-    plane.change(child, parent=parent["id"])
-    assert next_key(agent) is None
