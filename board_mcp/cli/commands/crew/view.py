@@ -57,7 +57,8 @@ class LiveView:
         self._shown = []
 
     def _rows(self) -> list[Line]:
-        crew, size = self._crew, shutil.get_terminal_size()
+        crew, cells = self._crew, (self._console.width or 80) - 1
+        most_rows = max((shutil.get_terminal_size().lines or 24) - 3, 1)
         rows = [*map(_row, crew.attempts.values())]
         landing = [key for key in crew.landing if key not in crew.tally.landed]
         rows += [
@@ -70,8 +71,8 @@ class LiveView:
         facts += [duration(crew.tally.seconds), cost_text(dict(crew.tally.usage(crew.attempts.values())))]
         if crew.pause.is_on:
             facts.append(f"paused until {time.strftime('%H:%M:%S', time.localtime(crew.pause.until))}")
-        footer: Line = [(clip(" · ".join(facts), size.columns - 1), "dim")]
-        return [*table(rows[: max(size.lines - 3, 1)], size.columns - 1), footer]
+        footer: Line = [(clip(" · ".join(facts), cells), "dim")]
+        return [*table(rows[:most_rows], cells), footer]
 
 
 def _row(attempt: Attempt) -> Line:
