@@ -7,17 +7,18 @@ them for all the pages of this process, and only while a page waits.
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from itertools import count
 
 from board_mcp.toolkit.errors import Refusal
 
 LONGEST_WAIT_SECONDS = 25  # proxies commonly give up after 30 or 60
 MOST_WAITING = 1000  # half the listener's connections
 _TICK_SECONDS = 0.04
-_TICKS_PER_ROUND = 24  # after which it looks how busy the server is
 # Each page that is woken reads its whole screen again. While agents keep the server at work for more than this
 # share of the time, pages take turns.
 _BUSY_SHARE = 0.25
@@ -41,17 +42,21 @@ class _Page:
 class Watcher:
     def __init__(self, read: Reader, *, is_shared: bool) -> None:
         self._read = read
-        self._ticks_per_full_reading = _TICKS_PER_ROUND if is_shared else 3  # a team has more to read
+        self._ticks_per_full_reading = 20 if is_shared else 3  # a team has more to read
         self._changing = threading.Lock()
         self._waiting: dict[_Page, None] = {}  # the longest waiting first
         self._is_running = False
-        self._is_busy = False
         self._next_turn = 0.0
-        self._work_seconds = 0.0
+        self._work = 0.0, 0.0  # seconds of it, and when
 
     def count_work(self, seconds: float) -> None:
         """Of a request that did not come from a page. A long one has mostly waited, so it counts only in part."""
-        self._work_seconds += min(seconds, _TICK_SECONDS)
+        self._work = self._recent_work() + min(seconds, _TICK_SECONDS), time.monotonic()
+
+    def _recent_work(self) -> float:
+        """Work fades within about a second, so this is the share of the time that it takes."""
+        seconds, at = self._work
+        return seconds * math.exp(at - time.monotonic())
 
     @property
     def has_room(self) -> bool:
@@ -73,18 +78,15 @@ class Watcher:
 
     def _watch(self, closed: threading.Event) -> None:
         try:
-            while self._waiting and not closed.is_set():
-                began, worked = time.monotonic(), self._work_seconds
-                for tick in range(1, _TICKS_PER_ROUND + 1):
-                    if closed.wait(_TICK_SECONDS):
-                        return
-                    # A store that is away for a moment must not end the watch.
-                    with suppress(Refusal):
-                        self._wake_those_behind(in_full=tick % self._ticks_per_full_reading == 0)
-                self._is_busy = self._work_seconds - worked > _BUSY_SHARE * (time.monotonic() - began)
+            for tick in count(1):
+                if closed.wait(_TICK_SECONDS) or not self._waiting:
+                    return
+                # A store that is away for a moment must not end the watch.
+                with suppress(Refusal):
+                    self._wake_those_behind(in_full=tick % self._ticks_per_full_reading == 0)
         finally:
             with self._changing:
-                self._is_running = self._is_busy = False
+                self._is_running = False
                 # One that came just now would wait unwatched.
                 for page in self._waiting:
                     page.woken.set()
@@ -93,10 +95,11 @@ class Watcher:
         # The pages are listed before the signs are read, so no sign is older than what a page has seen.
         with self._changing:
             pages = [page for page in self._waiting if not page.woken.is_set()]
-        if not pages or (self._is_busy and not in_full and time.monotonic() < self._next_turn):
+        is_busy = self._recent_work() > _BUSY_SHARE
+        if not pages or (is_busy and not in_full and time.monotonic() < self._next_turn):
             return
         signs = self._read({page.board for page in pages}, in_full)
         behind = [page for page in pages if page.is_behind(signs[page.board])]
-        for page in behind[:1] if self._is_busy else behind:
+        for page in behind[:1] if is_busy else behind:
             page.woken.set()
             self._next_turn = time.monotonic() + _TURN_SECONDS

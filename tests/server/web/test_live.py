@@ -59,7 +59,9 @@ def test_one_reading_serves_all_pages_and_they_take_turns_while_agents_keep_the_
     readings = []
     watcher = Watcher(lambda boards, in_full: readings.append(boards) or {"b": {"event": 2}}, is_shared=True)
     pages = [watching._Page("b", {"event": 1}) for _ in range(50)]
-    watcher._waiting, watcher._is_busy = dict.fromkeys(pages), is_busy
+    watcher._waiting = dict.fromkeys(pages)
+    for _ in range(10_000 if is_busy else 1):
+        watcher.count_work(25)
     watcher._wake_those_behind(in_full=False)
     assert readings == [{"b"}]
     assert sum(page.woken.is_set() for page in pages) == woken
