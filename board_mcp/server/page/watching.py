@@ -23,6 +23,7 @@ _TICK_SECONDS = 0.04
 # share of the time, pages take turns.
 _BUSY_SHARE = 0.25
 _TURN_SECONDS = 0.25
+_MOST_WOKEN_IN_A_TICK = 8  # about as many as can be served in one, so a rush of agents is noticed in time
 
 Signs = dict[str, int]
 # The signs of each of these boards. Unless asked for all, only those that are cheap to read.
@@ -100,6 +101,6 @@ class Watcher:
             return
         signs = self._read({page.board for page in pages}, in_full)
         behind = [page for page in pages if page.is_behind(signs[page.board])]
-        for page in behind[:1] if is_busy else behind:
+        for page in behind[: 1 if is_busy else _MOST_WOKEN_IN_A_TICK]:
             page.woken.set()
             self._next_turn = time.monotonic() + _TURN_SECONDS

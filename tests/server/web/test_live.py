@@ -54,7 +54,7 @@ def test_a_change_through_one_replica_wakes_a_page_on_another(team, tmp_path, mo
         assert owner.post("/api/changes", board=board, seen=seen)["signs"] == seen
 
 
-@pytest.mark.parametrize(("is_busy", "woken"), [(False, 50), (True, 1)])
+@pytest.mark.parametrize(("is_busy", "woken"), [(False, 8), (True, 1)])
 def test_one_reading_serves_all_pages_and_they_take_turns_while_agents_keep_the_server_busy(is_busy, woken):
     readings = []
     watcher = Watcher(lambda boards, in_full: readings.append(boards) or {"b": {"event": 2}}, is_shared=True)
