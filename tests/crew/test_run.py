@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from board_mcp.board.crew.outlook import crew_outlook
 from board_mcp.cli.commands.crew.limits import limits_from, moment
 from board_mcp.toolkit.errors import Refusal
 from tests.board.monitor.conftest import app  # noqa: F401
@@ -198,3 +199,9 @@ def test_a_limit_that_is_unclear_is_refused(given):
     with pytest.raises(Refusal) as refused:
         limits_from(given)
     assert [refused.value.details["field"]] == list(given)
+
+
+def test_an_epic_is_not_counted_among_the_cards_to_do(agent):
+    agent.add(parent=agent.add(type="epic"))
+    workspace = agent.app.workspace(writing=True)
+    assert workspace.tracker.run(crew_outlook, site=workspace.site(), scope={}, limit=10)["todo"] == 1

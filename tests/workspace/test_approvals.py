@@ -19,6 +19,7 @@ def test_the_refusal_gives_a_command_that_needs_a_terminal_and_a_typed_yes(agent
     for verb in ("allow-once", "allow-workspace"):
         cli.refused("TERMINAL_REQUIRED", "--yes", "approvals", verb, request["id"])
     status, screen = cli.in_person("--yes", "approvals", "allow-once", request["id"], typing="y\n")
+    assert f"allow-workspace {request['id']}" in screen
     assert status and "-m unittest" in screen
     assert ask(agent, card)["id"] == request["id"]
 

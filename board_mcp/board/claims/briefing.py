@@ -76,6 +76,7 @@ class Briefing(HowClaimed, total=False):
     questions: list[Question]
     card: CardView
     parent: Parent | None
+    partOf: list[Parent]  # the ancestors above the parent that say something, such as a plan's introduction
     prerequisites: list[Prerequisite]
     morePrerequisites: list[str]
     dependents: list[Mention]
@@ -110,6 +111,7 @@ def briefing(board: Board, claimed: Card, site: Site, how_claimed: HowClaimed) -
         "resumed": how_claimed.get("resumed"),
         "takenFrom": how_claimed.get("takenFrom"),
         "parent": _parent(board, line[0]) if line else None,
+        "partOf": [above for above in (_parent(board, each) for each in line[1:]) if above["description"]],
         "prerequisites": [_prerequisite(board, prerequisite) for prerequisite in prerequisites],
         "morePrerequisites": list(map(board.key, needed[_MOST_PREREQUISITES:])),
         "dependents": [{"key": other["key"], "title": other["title"]} for other in dependents],

@@ -81,9 +81,13 @@ def crew_outlook(board: Board, site: Site, scope: Scope, limit: Annotated[int, L
         "startable": [_candidate(card) for card in (*begun, *ready) if card.id not in unvetted],
         "unvetted": [_candidate(card) for card in ready if card.id in unvetted],
         "toLand": {card.key: card.closed_at or 0 for card in done},
-        "todo": Selection(board, {**_filters(scope), "open": True}).totals_by("state").get("todo", 0),
+        "todo": _to_do(board, _filters(scope)) - _to_do(board, {**_filters(scope), "type": "epic"}),
         "isMoving": bool(at_work) or _is_landing(board, done),
     }
+
+
+def _to_do(board: Board, filters: dict[str, str]) -> int:
+    return Selection(board, {**filters, "open": True}).totals_by("state").get("todo", 0)
 
 
 def _is_landing(board: Board, done: list[Card]) -> bool:

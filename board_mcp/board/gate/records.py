@@ -75,7 +75,7 @@ class _MethodRequired(TypedDict):
 
 
 class Verification(_MethodRequired, total=False):
-    evidence: Annotated[Markdown, "A command and its output, or file:line"]
+    evidence: Annotated[Markdown, "A command and its output, or file:line; needed unless unverified"]
 
 
 class _ReportRequired(TypedDict):

@@ -83,6 +83,7 @@ class Reading:
         self.decisions: list[Decision] = []
         self.sprints: dict[str, Sprint] = {}
         self.losses = Losses()
+        self.is_order_assumed = False  # whether cards wait for others only because they are numbered
         self.place = ""  # where in the file the reader is
         self._uses: dict[str, int] = {}
         self._readers: dict[str, Callable[[str], object]] = {

@@ -39,6 +39,7 @@ from board_mcp.workspace.workspace import Workspace
 from board_mcp.workspace.worktrees.setup import setup_steps
 
 MOST_FILES_RECORDED = 500
+DELETE_SCRATCH = "`newFiles` will land with the card: if any is scratch, delete it and validate again."
 
 
 class Gate:
@@ -88,6 +89,14 @@ class Gate:
         work = work_on(self.workspace, self.held["stints"], self.code)
         uncommitted = self.code.code()["differences"]
         return {*work["files"], *uncommitted} if work and work["files"] and uncommitted is not None else set()
+
+    def new_files(self) -> list[str]:
+        """The files that the card adds, if any is uncommitted: scratch files would land with it."""
+        if all(before for before, _ in self.code.uncommitted().values()):
+            return []
+        work = work_on(self.workspace, self.held["stints"], self.code)
+        changes = work["files"] if work else {}
+        return [name for name, (before, _) in changes.items() if not before][:MOST_PATHS_NAMED]
 
     @property
     def last_pass(self) -> Run | None:
@@ -232,6 +241,9 @@ class Gate:
             details["paths"] = list(changes_since(self.last_pass["code"], self.code) or ())[:MOST_PATHS_NAMED]
         else:
             why = "The checks have not passed on this code."
+        if new_files := self.new_files():
+            why += f" {DELETE_SCRATCH}"
+            details["newFiles"] = new_files
         message = f"{why} Run these lines in your terminal, in order, then call again."
         return Refusal(
             "VALIDATION_REQUIRED",

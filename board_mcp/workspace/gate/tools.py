@@ -10,7 +10,7 @@ from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.workspace.gate import server_runs
 from board_mcp.workspace.gate.background import is_running
-from board_mcp.workspace.gate.gate import Gate, open_gate
+from board_mcp.workspace.gate.gate import DELETE_SCRATCH, Gate, open_gate
 from board_mcp.workspace.gate.issuing import discard_ticket
 from board_mcp.workspace.gate.server_runs import ServerRun
 from board_mcp.workspace.inbox.unread import take_unread
@@ -26,6 +26,7 @@ class Issued(ServerRun, total=False):
     ticket: str
     commands: list[str]
     skipped: list[str]  # steps whose `paths` no changed file matches
+    newFiles: list[str]
     cwd: str
 
 
@@ -74,10 +75,13 @@ def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
         advice = "The checks have already passed on this code: call complete_card."
     else:
         advice = "Run these in order in your terminal, then call complete_card."
+    if new_files := gate.new_files():
+        advice += f" {DELETE_SCRATCH}"
     return {
         "ticket": ticket.folder,
         "commands": ticket.terms["lines"],
         "skipped": gate.skipped,
+        "newFiles": new_files,
         "cwd": gate.root,
         "next": advice,
     }

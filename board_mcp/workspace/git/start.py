@@ -122,6 +122,8 @@ def start_card(
     briefing["warnings"] += warnings
     briefing["resumed"], briefing["takenFrom"] = how_claimed.get("resumed"), how_claimed.get("takenFrom")
     briefing.update({"branch": name, "repository": repository, "base": start.base})
+    if there.checkout.root != here.checkout.root:
+        briefing["toComplete"] = f"Edit only in `worktree`. {briefing['toComplete']}"
     if there.checkout.worktree:
         add_setup(there, briefing)
     return briefing

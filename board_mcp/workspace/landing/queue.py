@@ -41,7 +41,7 @@ from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.workspace import approvals
 from board_mcp.workspace.git import branches
-from board_mcp.workspace.landing.checking import Checker, Unapproved, Verdict
+from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, Checker, Unapproved, Verdict
 from board_mcp.workspace.landing.checkout import Conflict, LandingCheckout
 from board_mcp.workspace.landing.cleanup import clear_away, keep_heads
 from board_mcp.workspace.landing.entries import Entry, Move, QueueFile
@@ -52,6 +52,7 @@ from board_mcp.workspace.workspace import Workspace
 
 MOST_IN_A_ROUND = 64
 _MOST_RESTARTS = 10  # in a row, on a target that keeps moving
+_NOT_COMBINED = ("COMMIT_REFUSED", "MERGE_REFUSED")
 
 
 class Stacked(NamedTuple):
@@ -138,7 +139,7 @@ class Lander:
             try:
                 conflict = self._checkout.add(entry)
             except Refusal as refusal:
-                if refusal.code not in ("COMMIT_REFUSED", "MERGE_REFUSED"):
+                if refusal.code not in _NOT_COMBINED:
                     raise
                 if not stack:
                     self._turn_away([entry], refusal)
@@ -197,12 +198,21 @@ class Lander:
         """The first card has been tried alone."""
         for entry in batch[1:]:
             self._checkout.go_to(base)
-            stack = self._stack(base, [entry])
-            if stack and not (verdict := self._verdict(base, stack)).failure:
+            try:
+                if self._checkout.add(entry):
+                    continue  # it went on top of the others, so it is only built on one of them
+            except Refusal as refusal:
+                if refusal.code not in _NOT_COMBINED:
+                    raise
+                continue
+            stack = [Stacked(entry, self._checkout.head)]
+            if not (verdict := self._verdict(base, stack)).failure:
                 self._advance(target, stack, verdict)
                 return
         log = "" if alone.failing else alone.log[-500:]
-        message = f"{target.name} is red by itself, at {base[:12]}. {alone.failure} {log}"
+        message = (
+            f"{target.name} is red by itself, at {base[:12]}. {alone.failure} {IF_GREEN_ELSEWHERE} {log}"
+        )
         self._wait(batch, Refusal(TARGET_RED, message.strip()), red_at=target.local)
 
     def _advance(self, target: Target, stack: Sequence[Stacked], green: Verdict) -> bool:

@@ -103,3 +103,10 @@ def test_decisions_are_filtered(agent):
         assert [decision["id"] for decision in agent("list_decisions", **filters)["decisions"]] == ["D1"]
     first = agent("list_decisions", limit=1)
     assert agent("list_decisions", cursor=first["nextCursor"])["decisions"][0]["id"] == "D1"
+
+
+def test_the_briefing_has_what_the_plan_says_above_the_parent(agent):
+    plan = agent.add("Plan", type="epic", description="Each task needs a test.")
+    phase = agent.add("Phase", type="epic", parent=agent.add("Says nothing", type="epic", parent=plan))
+    briefing = agent("claim_card", card=agent.add(parent=phase))
+    assert briefing["partOf"] == [{"key": plan, "title": "Plan", "description": "Each task needs a test."}]

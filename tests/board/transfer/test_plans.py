@@ -86,6 +86,11 @@ def test_spec_kit_phases_come_in_order_and_its_stories_side_by_side(desk):
     assert cards["Phase 4"]["dependsOn"] == [cards["Phase 2"]["key"], cards["Phase 3"]["key"]]
 
 
+def test_the_report_says_where_an_order_was_assumed(desk):
+    assert "[P]" in bring(desk, "- [ ] T1 One\n- [ ] T2 Two\n")["order"]
+    assert "order" not in bring(desk, "- [ ] Three\n- [ ] Four\n", name="other.md")
+
+
 def test_markers_paths_and_the_text_around_are_carried(desk):
     bring(desk, SPEC_KIT)
     cards = desk.cards()

@@ -21,6 +21,16 @@ def refused(agent, code, card, **arguments):
     return agent.refused(code, "complete_card", **{"card": card, **REPORT, **arguments})
 
 
+def test_the_agent_is_shown_its_new_files_before_they_are_checked(agent, repo):
+    repo.write("a persons.txt", "x")
+    card = agent.claimed()
+    repo.edit()
+    assert "newFiles" not in agent("validate", card=card)
+    repo.write("debug.txt", "x")
+    assert agent("validate", card=card)["newFiles"] == ["debug.txt"]
+    assert refused(agent, "VALIDATION_REQUIRED", card)["newFiles"] == ["debug.txt"]
+
+
 def test_a_refusal_gives_the_lines_that_lead_to_done(agent, repo, card):
     for line in refused(agent, "VALIDATION_REQUIRED", card)["commands"]:
         assert run_line(line, repo).returncode == 0

@@ -109,6 +109,15 @@ def test_a_red_target_blames_no_card_and_a_card_may_mend_it(project, agent, repo
     assert states(project.land_together(*keys)) == ["landed", "landed"]
 
 
+def test_a_red_target_does_not_send_back_a_card_that_is_built_on_another(project, repo):
+    keys = [project.done_in_place({"notes.txt": project.notes(line_3=text)}) for text in ("one", "two")]
+    repo.write("bad.txt", "BAD\n").git("add", "bad.txt")
+    repo.git("commit", "-m", "A person's")
+    answers = project.land_together(*keys)
+    assert states(answers) == ["queued", "queued"]
+    assert ".worktreeinclude" in answers[keys[1]]["landing"]["problem"]
+
+
 def test_a_mending_card_is_found_behind_cards_that_are_bad(project, repo):
     bad, _ = bad_only_on_main(project)
     repo.write("left", "x\n").write("bad.txt", "BAD\n").commit("A person's")

@@ -130,6 +130,10 @@ def test_a_worktree_gets_the_ignored_files_that_are_named_but_never_an_environme
     assert [name for name in (*copied, *left, "not-ignored.json") if (root / name).exists()] == copied
 
 
+def test_the_briefing_sends_the_agent_to_its_new_worktree(trusted):
+    assert "Edit only in `worktree`" in trusted("get_next_task", worktree=True)["toComplete"]
+
+
 @pytest.mark.parametrize(
     ("declaration", "text"),
     [

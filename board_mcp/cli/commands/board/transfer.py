@@ -142,6 +142,8 @@ def import_board(console: Console, arguments: Json) -> None:
                 refusal.message = f"{path}: {refusal.message}"
             raise
     losses = [*reading.losses.listed(), *report["notCarried"]]
+    if reading.is_order_assumed:
+        report["order"] = "Numbered tasks and sections wait for the one before, unless both are marked [P]."
     console.show(
         {**report, "format": reading.source or "board-mcp", "dryRun": dry_run, "notCarried": losses},
         report_lines,
@@ -177,6 +179,7 @@ def report_lines(report: Mapping[str, Any]) -> Iterator[Line]:
         "columns": ", ".join(f"{name} {number:,}" for name, number in report["byColumn"].items()),
         "with": ", ".join(f"{what} {number:,}" for what, number in added.items()),
         "statuses": ", ".join(f"{status} → {column}" for status, column in report["statuses"].items()),
+        "order": report.get("order"),
         "already here": report["alreadyHere"] and count_of(report["alreadyHere"], "card"),
     }
     yield from table([[(name, "dim"), value] for name, value in facts.items() if value], None)

@@ -58,7 +58,11 @@ def allow_once(console: Console, arguments: Json) -> None:
     """Allow exactly this request, one time. Needs a terminal and a typed yes."""
     machine = console.workspace(writing=True).machine
     request = approvals.find_request(machine, arguments["id"])
-    _confirm_in_person(console, approvals.view_of(request, whole=True), "Allow exactly this, once?")
+    question = "Allow exactly this, once?"
+    if request["need"]["scope"] is not None:
+        always = command_line("approvals", "allow-workspace", request["id"])
+        question = f"To allow it for later cards too, run this instead: {always}\n{question}"
+    _confirm_in_person(console, approvals.view_of(request, whole=True), question)
     approvals.decide(machine, request["id"], "allowed")
     _report(console, request, "allowed", "Allowed once. Tell the agent to go on.")
 

@@ -81,6 +81,7 @@ def read(reading: Reading, text: str, name: str) -> None:
         for child in parent.children if parent.ref else ():
             # An optional task must not keep its parent open, and with it all that follows.
             child.links.append(link("relates" if child.node.is_optional else "parent", parent.ref))
+    reading.is_order_assumed = any(each["kind"] == "needs" for task in tasks for each in task.links)
     ids = _Ids(tasks)
     for task in tasks:
         reading.place = f"line {task.node.line}"
