@@ -76,7 +76,7 @@ def _set_up(bench, home):
         keys = [agent.add() for _ in range(ROUNDS + 1)]
         for key in keys:
             granted(agent, "start_work", card=key, worktree=True)
-        assert granted(agent, "set_up_worktree", card=keys.pop())[0]["commands"] == ["true"]
+        assert granted(agent, "set_up_worktree", card=keys.pop())[0]["commands"] == ["sh -c true"]
     with ServerProcess([*bench.program, "--home", str(home)], repo) as server:
         took = median_of(ROUNDS, lambda n: server("set_up_worktree", card=keys[n]))
     bench.report("set_up_worktree, around a set-up that does nothing", took, "ms")
