@@ -5,6 +5,7 @@ Clients wait for the handshake, so its path imports only the protocol and the ma
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 
@@ -37,7 +38,9 @@ def main(archive: str | None = None) -> int:
         if words:
             from board_mcp.cli.main import run_command
 
-            return run_command(settings, words)
+            status = run_command(settings, words)
+            gc.freeze()  # at exit Python would search every module for garbage, for a fifth of a command's time
+            return status
         # Clients end a server by either signal; both should cancel its calls and close its session.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         return serve(settings)

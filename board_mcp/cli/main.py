@@ -45,6 +45,9 @@ def run_command(settings: Settings, arguments: list[str]) -> int:
         refusal = error if isinstance(error, Refusal) else from_os_error(error)
         console.refuse(refusal)
         return MISUSED if refusal.code == "USAGE" else REFUSED
+    finally:
+        if "app" in vars(console):
+            console.app.close()
     return status
 
 

@@ -6,12 +6,12 @@ each project. Git reads it with the repository's own objects behind it.
 
 from __future__ import annotations
 
+import glob
 import os
 import tempfile
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from board_mcp.board.code.content import Changes
 from board_mcp.toolkit.system.processes import Child
@@ -89,7 +89,8 @@ class Contents:
         with tempfile.TemporaryDirectory() as scratch:
             files = [os.path.join(scratch, side) for side in sides]
             for file, entry in zip(files, sides.values()):
-                Path(file).write_bytes(texts[entry])
+                with open(file, "wb") as copy:
+                    copy.write(texts[entry])
             with self._start("merge-file", "--stdout", f"--{favour}", *files) as git:
                 result = git.finish()
         if result.status or not result.output:  # binary, or nothing is left of it
@@ -134,14 +135,14 @@ class Contents:
         return True
 
     def _sweep(self) -> None:
-        mark, now = Path(self._folder, "swept"), time.time()
-        if mark.exists() and mark.stat().st_mtime > now - _SWEPT_EVERY_SECONDS:
+        mark, now = os.path.join(self._folder, "swept"), time.time()
+        if os.path.exists(mark) and os.path.getmtime(mark) > now - _SWEPT_EVERY_SECONDS:
             return
-        mark.touch()
-        for kept in Path(self._folder).glob("??/*"):
+        open(mark, "wb").close()
+        for kept in glob.iglob(f"{glob.escape(self._folder)}/??/*"):
             with suppress(FileNotFoundError):
-                if kept.stat().st_mtime < now - _KEPT_SECONDS:
-                    kept.unlink()
+                if os.path.getmtime(kept) < now - _KEPT_SECONDS:
+                    os.unlink(kept)
 
     def _git(self, *arguments: str, feed: bytes | None = None, index: str = "") -> bytes:
         with self._start(*arguments, feed=feed, index=index) as git:

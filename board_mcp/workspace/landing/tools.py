@@ -82,7 +82,9 @@ def land_card(
     approvals.require(request.main, *request.needs())
     # A command's process ends with its answer, so there would be nothing to call again.
     seconds = wait if here.machine.presence.session_id else None
-    return or_refusal(carry_out(request, "request", seconds, message)[0])
+    landed = or_refusal(carry_out(request, "request", seconds, message)[0])
+    landed.get("landing", {}).pop("checks", None)  # they passed, and get_card lists them
+    return landed
 
 
 def or_refusal(landed: Landed) -> Landed:
