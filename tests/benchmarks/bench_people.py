@@ -25,7 +25,7 @@ def run(bench):
             bench.report(f"{name}, {cards:,} cards", median_of(ROUNDS, action), "ms")
     _set_up(bench, home)
     status = []
-    took = milliseconds(lambda: status.extend(terminal.in_person("purge", 5, typing="API-5\n")))
+    took = milliseconds(lambda: status.extend(terminal.in_person("purge", 5, typing="yes\n")))
     assert status[0] == 0, status
     bench.report(f"`purge` of a card, {cards:,} cards", took, "ms")
     small, large = (_plan_import(bench, size) for size in PLAN_SIZES)

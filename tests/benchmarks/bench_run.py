@@ -62,6 +62,7 @@ def _schedule(bench):
     ideal = CARDS / AGENTS * (WORK_SECONDS + SUITE_SECONDS) + 2 * SUITE_SECONDS
     measure = f"{CARDS} cards of {WORK_SECONDS} s, {AGENTS} agents, a {SUITE_SECONDS} s suite"
     bench.report(measure, seconds / ideal, "× the ideal schedule", at_most=1.25, note=f"({seconds:.1f} s)")
+    bench.report("`logs` of one of them", bench.command_time([*bench.program, "logs", "1"], repo), "ms")
 
 
 def _dependents(bench):

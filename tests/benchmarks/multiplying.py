@@ -17,7 +17,7 @@ _CARD_COLUMNS = {
 
 
 def multiply(source, destination, times):
-    """Both are paths of stores with one board. A copy of a card keeps its times, text and place."""
+    """Both are paths of stores with one board. Copies differ only in their place and their files."""
     with closing(sqlite3.connect(destination, isolation_level=None)) as db:
         with closing(sqlite3.connect(source)) as original:
             original.backup(db)
@@ -49,6 +49,10 @@ def _copying(db, table):
     values.update({name: f"{name} + :shift" for name in _CARD_COLUMNS[table]})
     if table == "events":
         del values["id"]
+    elif table == "cards":
+        values["position"] = "position + :shift * (SELECT MAX(position) - MIN(position) FROM original.cards)"
+    elif table == "card_bodies":
+        values["lists"] = """replace(lists, '"src/', '"src' || :shift || '/')"""
     return (
         f"INSERT INTO main.{table} ({', '.join(values)}) SELECT {', '.join(values.values())}"
         f" FROM original.{table} WHERE {_CARD_COLUMNS[table][0]} IS NOT NULL"
