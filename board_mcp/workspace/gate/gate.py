@@ -274,8 +274,9 @@ class Gate:
         else:
             state = "unchanged"
             resolution = (
-                "The code is as it was at the claim. Do the work; or, if it was done before the claim, say so in"
-                " `workPrecededClaim`; or, if the card needs no code, say why in `noCodeChange`."
+                "The code in `worktree` is as it was at the claim. Do the work there; if you edited another checkout,"
+                " move those edits. Or, if it was done before the claim, say so in `workPrecededClaim`;"
+                " or, if the card needs no code, say why in `noCodeChange`."
             )
         raise Refusal(
             "NO_CHANGES_SINCE_CLAIM",

@@ -91,6 +91,17 @@ def test_the_report_says_where_an_order_was_assumed(desk):
     assert "order" not in bring(desk, "- [ ] Three\n- [ ] Four\n", name="other.md")
 
 
+def test_a_dependency_is_no_part_of_the_title_so_adding_one_makes_no_new_card(desk):
+    bring(desk, "- [ ] T1 [P] One\n- [ ] T2 [P] Retry (after 3)\n")
+    bring(desk, "- [ ] T1 [P] One\n- [ ] T2 [P] Retry (after 3) (depends on T1)\n")
+    cards = desk.cards()
+    assert [card["title"] for card in desk.agent("search_cards", orderBy="oldest")["cards"]] == [
+        "One",
+        "Retry (after 3)",
+    ]
+    assert cards["T2"]["dependsOn"] == [cards["T1"]["key"]]
+
+
 def test_markers_paths_and_the_text_around_are_carried(desk):
     bring(desk, SPEC_KIT)
     cards = desk.cards()

@@ -17,6 +17,7 @@ _DEPENDS = re.compile(
     rf"(?i:depends(?: on)?|dependenc(?:y|ies)|blocked by|after|requires|needs|prerequisites?)[*_: ]+"
     rf"(?P<word>(?i:tasks?|steps?|phases?) )?(?P<ids>#?{_ID}(?:(?:, ?|,? and | ?[&+] ?| ?[-–] ?)#?{_ID})*)"
 )
+_CLOSING_REMARK = re.compile(r" \(([^()]{1,500})\)$")
 _RANGE = re.compile(rf"({_ID}) ?[-–] ?({_ID})")
 _PATH_WITH_FOLDER = r"(?:[\w.@\[\]()-]+/)+(?:[\w\[\].-]*\.[a-zA-Z]\w{0,7}|(?![\w<{:]))"
 _QUOTED_FILE_NAME = r"(?<=`)[\w.-]+\.[a-z]{1,5}(?=`)"
@@ -41,6 +42,9 @@ def headline_of(text: str) -> Headline:
         text = bold[1] + text[bold.end() :]
     is_parallel, stories = bool(_PARALLEL.search(text)), _STORY.findall(text)
     text = _STORY.sub("", _PARALLEL.sub("", text)).strip()
+    remark = _CLOSING_REMARK.search(text)
+    if remark and _DEPENDS.fullmatch(remark[1]) and stated_dependencies(remark[1]):
+        text = text[: remark.start()]  # it becomes a link, and editing it must not make a new card
     leading = _LEADING_ID.match(text)
     if leading is None:
         return Headline(text, "", "", is_parallel, stories)
