@@ -12,6 +12,7 @@ from unittest import mock
 
 from board_mcp.board.code import pull_requests
 from board_mcp.board.code import steps as work_in_git
+from board_mcp.board.crew import attempts
 from board_mcp.board.transfer.exporting import export_rows
 from board_mcp.store import migrations
 from board_mcp.workspace.presence import Presence
@@ -19,6 +20,7 @@ from board_mcp.workspace.transfer import with_files
 from tests.board.monitor.conftest import Member, Reporter
 from tests.board.monitor.events import batch, error, span
 from tests.support.agents import Agent, choose_checks
+from tests.support.landing import granted
 from tests.support.repos import Repo
 from tests.support.team import PASSWORD, Team
 from tests.support.terminal import Terminal
@@ -41,6 +43,13 @@ QUESTIONS = [
     *(("search_cards", {"q": word}) for word in ("cupao", "購入", "rounding")),
     ("search_cards", {"deleted": True}),
     ("get_attachment", {"card": 3, "attachment": "notes.txt"}),
+    *(
+        (
+            "call_read",
+            {"tool": "get_card", "arguments": {"card": number, "verbosity": "detailed"}, "board": "Night"},
+        )
+        for number in (1, 2, 3)
+    ),
 ]
 TEAM_QUESTIONS = [("get_card", {"card": 1}), ("monitor_list_alerts", {}), ("list_users", {})]
 
@@ -112,6 +121,28 @@ def work(agent, repo):
     agent("delete_card", card=agent.add("Deleted"))
 
 
+def night(agent, repo):
+    """On a second board: a card that has landed, one with questions, and one that is held."""
+    repo.commit()
+    agent("create_board", name="Night")
+    agent("select_board", board="Night")
+    landed = agent.claimed("Landed")
+    agent.step(attempts.begin_attempt, card=landed, client="codex", most=3)
+    agent.step(attempts.record_attempt, card=landed, number=1, spent={"seconds": 9}, outcome="completed")
+    repo.edit()
+    agent.pass_checks(landed)
+    agent.complete(landed)
+    assert granted(agent, "land_card", card=landed)[0]["landing"]["state"] == "landed"
+    asking = agent.add("Asking")
+    for question in ("Which port?", "Which host?"):
+        agent("ask_user", card=asking, question=question, options=["This", "That"])
+    agent("answer_question", card=asking, text="2", number=1)
+    held = agent.claimed("Held")
+    repo.write("loose.ts", "// @ts-nocheck\n")
+    agent.pass_checks(held)
+    assert agent.complete(held)["held"]
+
+
 def host(state):
     with Team(state) as team:
         key = team.add_user("Owner", "owner", password=PASSWORD)
@@ -131,6 +162,7 @@ def record(folder):
     with Agent(repo) as agent:
         plan(agent)
         work(agent, repo)
+        night(agent, repo)
     with Agent(repo) as agent:
         answers = [[tool, arguments, agent(tool, **arguments)] for tool, arguments in QUESTIONS]
         export = "".join(with_files(agent.app.workspace(writing=False).tracker, agent.step(export_rows)))

@@ -1,19 +1,22 @@
 """Several servers on one PostgreSQL database."""
 
 import json
+import re
 import selectors
 import signal
 import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import count
 from urllib.parse import urlsplit
 
 import pytest
 
 from board_mcp.store import migrations
+from board_mcp.store.postgres import PostgresStore
+from board_mcp.toolkit.errors import Refusal
 from tests.support.engines import database_for
 from tests.support.repos import Repo
 from tests.support.team import PASSWORD, Browser, Serving, Team
@@ -156,3 +159,15 @@ def test_replicas_that_start_at_once_set_up_the_database_once_and_refuse_a_newer
         assert teams[0].sql("SELECT version FROM board_mcp_format") == [(migrations.LATEST,)]
         teams[0].sql("UPDATE board_mcp_format SET version = version + 1")
         assert teams[1].browser().send("GET", "/health")[2]["code"] == "STORE_TOO_NEW"
+
+
+def test_a_role_that_may_not_create_tables_is_told_the_grant_that_mends_it(postgres):
+    url = postgres.new_database()
+    with postgres.connect(url) as owner:
+        owner.script("CREATE ROLE guest LOGIN PASSWORD 'guest'; REVOKE ALL ON SCHEMA public FROM PUBLIC")
+        with closing(PostgresStore(f"postgresql://guest:guest@{url.rpartition('@')[2]}")) as store:
+            with pytest.raises(Refusal) as refused, store.transaction(write=False):
+                pass
+            owner.script(re.search("`(GRANT .*)`", refused.value.message)[1] + " guest")
+            with store.transaction(write=False) as db:
+                assert db.value("SELECT COUNT(*) FROM boards") == 0
