@@ -48,7 +48,7 @@ _FAULTS = (
     (("53100",), "DISK_FULL", "cannot grow: its disk is full"),
     (("08", "53", "57", "25006", "25P03"), "STORE_UNAVAILABLE", "cannot be used now"),
     (
-        ("42501",),
+        ("42501", "3F000"),
         "STORE_UNAVAILABLE",
         "is closed to this role. Since PostgreSQL 15, one that does not own the database needs"
         " `GRANT USAGE, CREATE ON SCHEMA public TO` that role, run in this database by its owner",
