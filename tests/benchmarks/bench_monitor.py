@@ -102,7 +102,7 @@ def post_all(dsn, bodies, clients):
 
 
 def _single_errors(bench, call):
-    errors = [row["id"] for row in call("monitor_list_errors", period="30d", limit=9)["errors"]]
+    errors = [row["error"] for row in call("monitor_list_errors", period="30d", limit=9)["errors"]]
     for tool, arguments in {
         "get_error": {"period": "30d"},
         "get_error_events": {"period": "30d"},
