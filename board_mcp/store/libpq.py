@@ -196,9 +196,12 @@ class Connection:
             self._take(self._pq.prepare(self._handle, name.encode(), _encoded(sql), len(types), types))
 
     def run_prepared(self, name: str, parameters: Parameters) -> Result:
+        """A result without rows names no columns: most are such, and each name costs two calls."""
         bound = len(parameters), _strings(parameters), None, None, 0
         with self.in_use:
-            return self._take(self._pq.execPrepared(self._handle, name.encode(), *bound))
+            return self._take(
+                self._pq.execPrepared(self._handle, name.encode(), *bound), always_columns=False
+            )
 
     def stream(self, sql: str, parameters: Parameters = ()) -> Generator[Result, None, None]:
         """As `query`: a result for each row as it arrives, then one with the tag. Closing it early cancels."""
@@ -264,7 +267,7 @@ class Connection:
     def _failure(self) -> PostgresError:
         return PostgresError(CONNECTION_FAILURE, " ".join(_text(self._pq.errorMessage(self._handle)).split()))
 
-    def _take(self, result: int | None) -> Result:
+    def _take(self, result: int | None, *, always_columns: bool = True) -> Result:
         pq = self._pq
         try:
             status = pq.resultStatus(result)
@@ -284,7 +287,8 @@ class Connection:
                 ]
                 for row in range(pq.ntuples(result))
             ]
-            columns = [Column(_text(pq.fname(result, place)), pq.ftype(result, place)) for place in places]
+            named = places if rows or always_columns else ()
+            columns = [Column(_text(pq.fname(result, place)), pq.ftype(result, place)) for place in named]
             return Result(columns, rows, _text(pq.cmdStatus(result)))
         finally:
             pq.clear(result)
