@@ -4,6 +4,7 @@ import argparse
 import importlib
 import pkgutil
 import tempfile
+import time
 from pathlib import Path
 
 from tests.benchmarks.harness import Bench
@@ -24,5 +25,7 @@ with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
     for name in options.suites or suites:
         suite = importlib.import_module(f"tests.benchmarks.bench_{name}")
         print(f"\n## {suite.__doc__}\n\n| Measure | Result | Target | |\n|---|---|---|---|")
+        began = time.monotonic()
         suite.run(bench)
+        print(f"\nThe suite `{name}` took {time.monotonic() - began:.0f} s.", flush=True)
     print(f"\n{bench.missed} of {bench.targets} targets missed")

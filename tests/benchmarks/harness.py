@@ -10,6 +10,7 @@ import time
 import venv
 from pathlib import Path
 
+from board_mcp.store import daily
 from tests.benchmarks.multiplying import multiply
 from tests.benchmarks.seeding import seed_board
 from tests.support.agents import ServerProcess
@@ -40,6 +41,13 @@ def interleaved(rounds, **measures):
     """The median of each measure, taken in turns so that all meet the same load."""
     samples = [{name: measure() for name, measure in measures.items()} for _ in range(rounds + 1)][1:]
     return {name: statistics.median(sample[name] for sample in samples) for name in measures}
+
+
+def _put_off_the_backup(home):
+    """The daily one would take a core from whichever measure it fell into."""
+    attempt = Path(daily.attempt_file(f"{home}/boards.db"))
+    attempt.parent.mkdir(exist_ok=True)
+    attempt.touch()
 
 
 class Bench:
@@ -73,6 +81,7 @@ class Bench:
             repo = Repo.with_tests(self.scratch / f"board-{cards}" / "api")
             home = str(self.scratch / f"board-{cards}" / "state")
             seed_board(repo, home, cards)
+            _put_off_the_backup(home)
             self._boards[cards] = repo, ["--home", home]
         return self._boards[cards]
 
@@ -82,6 +91,7 @@ class Bench:
         home = self.scratch / name / "state"
         shutil.copytree(seeded, home, ignore=shutil.ignore_patterns("boards.db*", "backups"))
         multiply(Path(seeded, "boards.db"), home / "boards.db", times)
+        _put_off_the_backup(home)
         return repo, home
 
     def server(self, cards, *options):

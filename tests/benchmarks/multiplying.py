@@ -1,5 +1,6 @@
 """A very large board, made in SQL from copies of a seeded one's cards. The store's triggers keep its counts."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -42,6 +43,8 @@ def multiply(source, destination, times):
             db.execute(definition)
         db.execute("COMMIT")
         db.execute("PRAGMA main.journal_mode = WAL")
+    with open(destination, "rb") as file:
+        os.fsync(file.fileno())  # or the first calls would wait for the disk to take it all
 
 
 def _copying(db, table):
