@@ -33,7 +33,10 @@ def test_the_loop_from_the_terminal(cli, repo):
         "1",
     ]
     assert run_line(cli.refused("VALIDATION_REQUIRED", *done)["commands"][0], repo).returncode == 0
-    assert cli(*done) == "API-1 is done (tested)\nUnblocked API-2  Later\n"
+    closed, unblocked, advice = cli(*done).splitlines()
+    assert closed == "API-1 is done (tested)"
+    assert unblocked == "Unblocked API-2  Later"
+    assert advice.endswith(" land API-1")
     assert all(text in cli("show", "api-1") for text in ("Fixed", "changed: app.py", "--json is a word here"))
     assert cli("move", "2", "in", "review") == "API-2 is in Review\n"
 
@@ -115,7 +118,8 @@ def test_validation_setup_confirms_and_reads_yes_only_before_the_dashes(cli):
     cli.refused("TERMINAL_REQUIRED", "validation", "setup", "--", "apt", "--yes")
     assert cli.in_person("validation", "setup", "--", "apt", "--yes", typing="yes\n")[0] == 0
     cli("validation", "setup", "--non-interactive", "--add", "--", "make check")
-    assert cli("validation", "status") == "Checks (author: user)\n  apt --yes\n  make check\n"
+    status = cli("validation", "status")
+    assert status.startswith("Checks (author: user)\n  apt --yes\n  make check\nThe project also declares")
     cli.refused("TERMINAL_REQUIRED", "validation", "reset")
     assert cli.json("validation", "reset", "--yes")["state"] == "detected"
 

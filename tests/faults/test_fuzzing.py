@@ -17,6 +17,7 @@ ROUNDS = int(os.environ.get("TEST_ROUNDS", 1500))
 MOST_SECONDS, MOST_BYTES = 10, 2**31
 # These stay within the board and the repository.
 TOOLSETS = ("core", "cards", "planning", "reports", "monitor")
+LEFT_OUT = ("cwd", "wait")  # one leaves the repository, and the other is meant to take long
 WORDS = """0 1 2 3 -1 １ ² API-1 API-2 api-3 API-0 E-1 me none current S1 S0 todo done cancelled Review card İß [bug]
 2027-01-31 0001-01-01 9999-12-31 31/02/2027 today 7d 0d 99999999d +25:00 UTC app.py src/** [ {a,b}
 ' " % _ * \\ - -- .. /"""
@@ -40,7 +41,7 @@ def fitting(schema, chance):
             for name in given
             if name in schema.get("required", ()) or chance.random() < 2 / (len(given) + 2)
         ]
-        return {name: fitting(given[name], chance) for name in wanted if name != "cwd"}
+        return {name: fitting(given[name], chance) for name in wanted if name not in LEFT_OUT}
     if kind == "array":
         return [fitting(schema.get("items", {}), chance) for _ in range(chance.randint(0, 3))]
     if kind in ("integer", "number"):

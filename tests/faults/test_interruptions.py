@@ -150,7 +150,8 @@ def test_importing(interruptions, agent, cli, tmp_path):
 def next_release(tmp_path_factory):
     """With a migration in several statements."""
     steps = Path(migrations.__file__).read_text().replace("]\nLATEST", '"next",\n]\nLATEST')
-    step = 'def apply(db):\n db.define("CREATE TABLE more (title TEXT);\\nINSERT INTO more SELECT title FROM cards")'
+    statements = "CREATE TABLE more (title TEXT);\nINSERT INTO more SELECT title FROM cards"
+    step = f"def apply(db):\n    db.define({statements!r})"
     modules = {"store/migrations/__init__": steps.encode(), "store/migrations/next": step.encode()}
     return publish(tmp_path_factory.mktemp("next"), **modules) / "board-mcp.pyz"
 

@@ -142,7 +142,7 @@ def test_imported_cards_follow_the_boards_own_and_can_be_worked(desk):
 
 
 def test_a_long_run_shows_progress(desk, capsys):
-    with mock.patch("board_mcp.cli.commands.board.transfer.time") as time:
+    with mock.patch("board_mcp.cli.progress.time") as time:
         time.monotonic.side_effect = range(1000)
         desk.bring(SHEET)
     assert "Writing cards: 0" in capsys.readouterr().err

@@ -49,7 +49,7 @@ def test_a_refusal_never_echoes_the_password(agent, databases):
         arguments = {"tool": "context_setup", "arguments": {"name": "prod", "databases": databases}}
         answer, refused = agent.attempt(caller, arguments)
         assert refused and "hunter2" not in json.dumps(answer)
-    assert agent("context_list") == {"contexts": []}
+    assert agent("context_list")["contexts"] == []
 
 
 def test_only_a_person_makes_a_target_writable_and_it_holds_for_that_address(agent, cli):

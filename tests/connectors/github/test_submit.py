@@ -166,7 +166,8 @@ def test_the_next_card_starts_in_the_same_worktree_and_the_first_can_be_gone_bac
     agent, repo, card, submitted
 ):
     second = agent("start_work", card=agent.add("Second"))
-    assert second["base"] == "main" and "warnings" not in second
+    assert second["base"] == "main"
+    assert [warning for warning in second["warnings"] if "checks that the gate lacks" not in warning] == []
     advance(agent, repo, card)
     assert "API-2" in agent.refused("BRANCH_REQUIRED", "submit_work", card=card, **REPORT)["message"]
     agent("release_card", card="API-2")
