@@ -193,7 +193,9 @@ def test_a_mention_is_said_to_notify_no_one(world, tomas):
     assert "warnings" not in tomas("plane_add_comment", card=card, text="@decorator")
 
 
-def test_a_task_from_claim_to_done_costs_ten_requests(world, tomas, requests):
+def test_a_task_from_claim_to_done_costs_ten_requests(world, tomas, requests, monkeypatch):
+    # A ticket's watcher that wakes in the middle of the completion reads the task once more.
+    monkeypatch.setattr("board_mcp.workspace.gate.delivery._LOOK_SECONDS", 600)
     costs = []
     for _ in range(3):
         world.task()
