@@ -9,10 +9,12 @@ from tests.benchmarks.harness import milliseconds
 from tests.benchmarks.seeding import WORDS
 from tests.support.browser import CHROMIUM, DESKTOP, chromium
 
-# Resolves, with the page's own clock, at the first frame that shows the selector.
-SHOWN = """selector => new Promise(function look(resolve) {
-    if (document.querySelector(selector)) requestAnimationFrame(() => resolve(performance.now()));
-    else setTimeout(look, 4, resolve);
+# Resolves, with the page's own clock, at the first frame that shows the selector with that text.
+SHOWN = """([selector, text = ""]) => new Promise(function look(resolve, reject, left = 5000) {
+    if (document.querySelector(selector)?.textContent.includes(text))
+        requestAnimationFrame(() => resolve(performance.now()));
+    else if (left) setTimeout(look, 4, resolve, reject, left - 1);
+    else reject(new Error(`${selector} ${text} did not show`));
 })"""
 PAGES = {
     "board in epic lanes": ("lanes=epic", ".several .tile"),
@@ -24,13 +26,14 @@ PAGES = {
 
 
 def new_card(agent):
-    return f'.tile[data-key="{agent.add("New", column="backlog")}"]'
+    return [f'.tile[data-key="{agent.add("New", column="backlog")}"]']
 
 
 def new_inbox_item(agent):
-    key = agent.add("Stuck")
+    """It is seen by the count in the tab's title: the list has the oldest first, and is longer than a page."""
+    key, waiting = agent.add("Stuck"), agent("get_inbox")["total"]
     agent("update_card", card=key, blocked="No key")
-    return f'article[aria-label="Blocked {key}"]'
+    return ["title", f"({waiting + 1}) "]
 
 
 # The page to watch, and a change that gives the selector of what it makes.
@@ -63,7 +66,7 @@ def measure(bench, size, page, link):
     def time_to_show(address, selector):
         page.goto("about:blank")
         page.goto(address, wait_until="commit")
-        return page.evaluate(SHOWN, selector)
+        return page.evaluate(SHOWN, [selector])
 
     first = time_to_show(link, ".tile")
     bench.report(f"{size:,} cards: board usable, first visit", first, "ms", at_most=1000)
@@ -72,7 +75,7 @@ def measure(bench, size, page, link):
         times = [time_to_show(f"{board}&{query}", selector) for _ in range(5)]
         bench.report(f"{size:,} cards: {name}, from a reload", statistics.median(times), "ms", at_most=1000)
 
-    with bench.server(size) as agent:
+    with bench.server(size, "--toolsets", "full") as agent:
 
         def delay(number, change):
             time.sleep(0.3 + number * 0.003)  # so that changes meet the server's watch at every phase
