@@ -69,6 +69,8 @@ class Board(Account):
 
     def __init__(self, account: Account, row: Row) -> None:
         super().__init__(account.db, account.caller, account.target, writing=account.writing)
+        if self.writing:  # "oldest first" and "since the last completion" compare the times of writes
+            self.now = clock.distinct_now()
         self.id: int = row["id"]
         self.uid: str = row["uid"]
         self.name: str = row["name"]
