@@ -103,11 +103,17 @@ class Database(ABC):
             found += self.rows(sql.replace("{among}", marks(some)), *some, *parameters)
         return found
 
-    def insert_many(self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-        """A row whose key is taken is passed over."""
-        self.execute_many(
-            f"INSERT INTO {table} ({', '.join(names)}) VALUES ({marks(names)}) ON CONFLICT DO NOTHING", rows
-        )
+    def insert_many(
+        self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]], *, all_new: bool = False
+    ) -> None:
+        """A row whose key is taken is passed over. With `all_new`, which `card_text` needs, it is an error."""
+        ending = "" if all_new else " ON CONFLICT DO NOTHING"
+        if rows:
+            self._insert_rows(f"INSERT INTO {table} ({', '.join(names)}) VALUES {{rows}}{ending}", rows)
+
+    @abstractmethod
+    def _insert_rows(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        """Run `statement` as often as suits the engine, with the marks of some rows in place of `{rows}`."""
 
     def update(self, table: str, where: Mapping[str, object], **values: object) -> int:
         changes = ", ".join(f"{name} = ?" for name in values)
@@ -126,6 +132,10 @@ class Store(Protocol):
 
 def marks(values: Collection[object]) -> str:
     return ", ".join("?" * len(values))
+
+
+def with_marks_for(statement: str, rows: Sequence[Sequence[object]]) -> str:
+    return statement.format(rows=", ".join([f"({marks(rows[0])})"] * len(rows)))
 
 
 def in_batches(items: Sequence[Item], size: int = _MOST_PARAMETERS) -> Iterator[Sequence[Item]]:

@@ -10,7 +10,7 @@ from itertools import chain, count
 from typing import Any
 
 from board_mcp.store import migrations
-from board_mcp.store.database import Clause, Database, Row, Term, in_batches, marks
+from board_mcp.store.database import Clause, Database, Row, Term, in_batches, marks, with_marks_for
 from board_mcp.store.leases import Leases
 from board_mcp.store.libpq import Connection, PostgresError, Result, describe, parse_conninfo
 from board_mcp.toolkit.errors import Refusal
@@ -59,7 +59,6 @@ _UNKNOWN, _BOOL, _BYTEA, _INT8, _INT2, _INT4, _TEXT, _FLOAT8, _NUMERIC = 0, 16, 
 _FIELDS = ("title", "body", "notes")
 _WORD_QUERY = "word_query(?)"
 _AGAIN = "?again"  # stands for the parameter before it
-_PLAIN_INSERT = re.compile(r"(INSERT INTO [\w ,()]+ VALUES )(\([?, ]+\))( ON CONFLICT DO NOTHING)")
 _PLACEHOLDER = re.compile(r"'[^']*'|--.*|\?(?:again)?")
 
 
@@ -171,15 +170,13 @@ class PostgresDatabase(Database):
         return self.connection.query(_numbered(sql), [_bound(value)[1] for value in parameters]).changed
 
     def execute_many(self, sql: str, parameter_rows: Iterable[Sequence[object]]) -> None:
-        plain = _PLAIN_INSERT.fullmatch(sql)
-        if not plain:
-            for parameters in parameter_rows:
-                self._run(sql, parameters)
-            return
+        for parameters in parameter_rows:
+            self._run(sql, parameters)
+
+    def _insert_rows(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         # Each statement is a round trip, made while the board's lock is held.
-        head, row, tail = plain.groups()
-        for some in in_batches(list(parameter_rows), 250):
-            self.execute_once(head + ", ".join([row] * len(some)) + tail, list(chain.from_iterable(some)))
+        for some in in_batches(rows, 250):
+            self.execute_once(with_marks_for(statement, some), list(chain.from_iterable(some)))
 
     def insert(self, table: str, **values: object) -> int:
         if table not in self._has_id:

@@ -10,12 +10,13 @@ from itertools import chain
 from typing import Any
 
 from board_mcp.store import daily, faults, migrations
-from board_mcp.store.database import Clause, Database, Row, in_batches, marks
+from board_mcp.store.database import Clause, Database, Row, in_batches, marks, with_marks_for
 from board_mcp.toolkit.system.disks import disk_of, require_locks
 from board_mcp.toolkit.system.files import locked, open_private
 
 BUSY_SECONDS = 45
 IN_MEMORY = ":memory:"
+_ROWS_AT_ONCE = 250
 _ENGINE_WORDS = {"serial": "INTEGER PRIMARY KEY", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
 
 
@@ -61,12 +62,13 @@ class SqliteDatabase(Database):
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks(values)})"
         return self.connection.execute(sql, tuple(values.values())).lastrowid or 0
 
-    def insert_many(self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    def _insert_rows(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         # Each statement first journals every page that it touches, so long ones do far less.
-        for some in in_batches(rows, 250):
-            values = ", ".join([f"({marks(names)})"] * len(some))
-            sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES {values} ON CONFLICT DO NOTHING"
-            self.connection.execute(sql, list(chain.from_iterable(some)))
+        for some in in_batches(rows, _ROWS_AT_ONCE):
+            if len(some) == _ROWS_AT_ONCE:
+                self.connection.execute(with_marks_for(statement, some), list(chain.from_iterable(some)))
+            else:  # a statement for each number of rows would be compiled anew, and crowd out others
+                self.connection.executemany(with_marks_for(statement, some[:1]), some)
 
     def has_grown(self, *tables: str) -> None:
         """Plans here go by the indexes alone."""

@@ -35,8 +35,9 @@ def ensure_label(board: Board, name: str) -> int:
 def set_labels(board: Board, card_id: int, names: Iterable[str]) -> None:
     label_ids = dict.fromkeys(ensure_label(board, name) for name in names)
     board.db.execute("DELETE FROM card_labels WHERE card_id = ?", card_id)
-    board.db.execute_many(
-        "INSERT INTO card_labels (card_id, label_id, position) VALUES (?, ?, ?)",
+    board.db.insert_many(
+        "card_labels",
+        ("card_id", "label_id", "position"),
         [(card_id, label_id, position) for position, label_id in enumerate(label_ids)],
     )
 

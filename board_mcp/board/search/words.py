@@ -50,7 +50,7 @@ def index_new_cards(board: Board, cards: Iterable[tuple[int, str, str, Iterable[
         words.update(title_words, body_words, note_words)
         title_words.append(number_word(board, card_id))
         entries.append((card_id, " ".join(title_words), " ".join(body_words), "\n".join(note_words)))
-    board.db.execute_many("INSERT INTO card_text (rowid, title, body, notes) VALUES (?, ?, ?, ?)", entries)
+    board.db.insert_many("card_text", ("rowid", "title", "body", "notes"), entries, all_new=True)
     _learn(board, words)
 
 
@@ -78,8 +78,9 @@ def unindex_card(board: Board, card_id: int) -> None:
 
 
 def _learn(board: Board, words: Iterable[str]) -> None:
-    board.db.execute_many(
-        "INSERT INTO words (board_id, size, word) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+    board.db.insert_many(
+        "words",
+        ("board_id", "size", "word"),
         [
             (board.id, len(word), word)
             for word in words
