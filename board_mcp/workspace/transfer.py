@@ -9,12 +9,15 @@ from typing import cast
 from board_mcp.board.tracker import Tracker
 from board_mcp.board.transfer.exporting import Archive, export_file
 from board_mcp.board.transfer.loading import import_archive
-from board_mcp.board.transfer.parts import discard_upload, upload_part
+from board_mcp.board.transfer.losses import Losses
+from board_mcp.board.transfer.parts import LazyParts, discard_upload, upload_part
 from board_mcp.board.transfer.writing import Report
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.files import random_id
+from board_mcp.workspace.inbox.quotes import without_quotes
+from board_mcp.workspace.inbox.sharing import may_have_code
 
 
 def with_files(tracker: Tracker, archive: Archive) -> Iterator[str]:
@@ -32,6 +35,16 @@ def with_files(tracker: Tracker, archive: Archive) -> Iterator[str]:
 
 def send_archive(tracker: Tracker, parts: Sequence[str], **options: object) -> Report:
     """`options` are those of import_archive."""
+    if may_have_code(tracker):
+        return _send(tracker, parts, options)
+    losses = Losses()
+    bare_parts = LazyParts(len(parts), lambda number: without_quotes(parts[number], losses))
+    report = _send(tracker, bare_parts, options)
+    report["notCarried"] += losses.listed()
+    return report
+
+
+def _send(tracker: Tracker, parts: Sequence[str], options: Json) -> Report:
     if not tracker.is_shared or len(parts) == 1:
         given: Json = {"parts": list(parts) if tracker.is_shared else parts}
         return cast(Report, tracker.perform(OPERATIONS[import_archive], {**given, **options}))

@@ -4,6 +4,7 @@ import subprocess
 
 from board_mcp.server.webhook import signature
 from tests.support import postgres as postgres_support
+from tests.support.agents import choose_checks
 from tests.support.engines import database_for, on_both_engines
 from tests.support.team import PASSWORD, Browser, Serving, Team
 
@@ -134,3 +135,38 @@ def test_a_board_is_not_migrated_into_one_whose_prefix_is_its_name(team, cli, mo
     monkeypatch.setenv("BOARD_MCP_API_KEY", key)
     assert "into the new board api" in cli("migrate", "--to", team.url)
     assert owner("search_cards", "Mobile App")["total"] == 0
+
+
+def test_quoted_code_moves_only_to_a_board_that_shares_code(team, start_agent, repo, cli, monkeypatch, tmp_path):
+    test = "def test_value():\n    assert secret_sauce() == 1\n"
+    repo.write("test_app.py", test + "\n\ndef test_secret():\n    assert secret_sauce()\n").commit()
+    choose_checks(repo, ["true"])
+    agent = start_agent(repo)
+    card = agent.claimed()
+    repo.write("test_app.py", test.replace("== 1", "== 2"))
+    agent.pass_checks(card)
+    assert agent.complete(card)["held"]
+    cli("export", "--output", tmp_path / "board.jsonl")
+    key = team.add_user("ada")
+    owner = Browser(team.url, key)
+    monkeypatch.setenv("BOARD_MCP_API_KEY", key)
+
+    def exported(board):
+        return "".join(owner("export_rows", board)["parts"])
+
+    to_server = "import", tmp_path / "board.jsonl", "--api-url", team.url, "--board"
+    assert "does not share code: 1" in cli(*to_server, "Closed")
+    assert "secret_sauce" not in exported("Closed")
+    assert "fewer_tests" in exported("Closed")
+
+    owner("create_board", name="Open")
+    team.sql(
+        "INSERT INTO board_settings (board_id, name, value)"
+        """ SELECT id, 'shareCode', '"yes"' FROM boards WHERE name = 'Open'"""
+    )
+    cli(*to_server, "Open")
+    assert "secret_sauce() == 2" in exported("Open")
+
+    agent("release_card", card=card)
+    cli("migrate", "--to", team.url)
+    assert "secret_sauce" not in exported("api")

@@ -19,6 +19,7 @@ from board_mcp.toolkit.system.text import count_of, shorten
 ALWAYS = "review_always"
 _MOST_KEPT = 200  # of holds, and of notes
 _MOST_LINES = 10
+QUOTE_BEGINS = " Before: `"  # where a note, as a line, goes on with code
 
 
 class Verdict(NamedTuple):
@@ -133,5 +134,5 @@ def _line(finding: Finding) -> str:
         before, after = (
             shorten(" ".join(code.split()), 200) for code in (finding["before"], finding["after"])
         )
-        line += f" Before: `{before}` After: `{after}`"
+        line += f"{QUOTE_BEGINS}{before}` After: `{after}`"
     return line

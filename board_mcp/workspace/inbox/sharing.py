@@ -6,10 +6,16 @@ from board_mcp.board.gate.records import Finding
 from board_mcp.board.inbox.files import shares_code
 from board_mcp.board.inbox.holds import without_code
 from board_mcp.board.tracker import Tracker
+from board_mcp.toolkit.errors import Refusal
 
 
 def may_have_code(tracker: Tracker) -> bool:
-    return not tracker.is_shared or tracker.run(shares_code)
+    try:
+        return not tracker.is_shared or tracker.run(shares_code)
+    except Refusal as refusal:
+        if refusal.code != "BOARD_NOT_FOUND":  # an import is about to make it
+            raise
+        return False
 
 
 def shareable(tracker: Tracker, findings: list[Finding]) -> list[Finding]:
