@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.system.http import Response, origin_of
+from board_mcp.toolkit.system.http import IN_DOUBT, Response, origin_of
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import shorten
 
@@ -35,7 +35,7 @@ def rate_limited(seconds: float) -> Refusal:
 
 def fault(method: str, response: Response) -> Refusal:
     status, body, origin = response.status, response.json(), origin_of(response.url)
-    doubt = "" if method == "GET" else " The change may have been made: look before you repeat it."
+    doubt = "" if method == "GET" else IN_DOUBT
     said = shorten(" ".join(_sentences(body)), 600)
     if "/api/v1/" in response.url:
         said = UUID.sub("…", said)

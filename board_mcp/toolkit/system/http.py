@@ -75,12 +75,14 @@ class Response(NamedTuple):
         return max(mktime_tz(moment) - time.time(), 0) if moment else None
 
 
+IN_DOUBT = " The change may have been made: look before you repeat it."
+
+
 class NoAnswer(Refusal):
     """The request may have arrived."""
 
     def __init__(self, code: str, cause: str, *, writing: bool) -> None:
-        doubt = " The change may have been made: look before you repeat it." if writing else ""
-        super().__init__(code, cause + doubt)
+        super().__init__(code, cause + IN_DOUBT if writing else cause)
         self.cause = cause
 
 

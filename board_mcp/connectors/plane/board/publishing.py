@@ -25,7 +25,7 @@ from board_mcp.connectors.plane.syncing import Listing
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
-from board_mcp.toolkit.system.http import NoAnswer
+from board_mcp.toolkit.system.http import IN_DOUBT, NoAnswer
 
 _MAY_BE_OUT_OF_DATE = ("DEPENDENCIES_OPEN", "CHILDREN_OPEN")
 
@@ -199,9 +199,8 @@ def _write(visit: Visit, task: Task, wanted: Json) -> bool:
             now = items.read_task(task.project, task.number)
             if all(_is_same(value, now.item[name]) for name, value in body.items()):
                 return True
-        refusal.message = refusal.message.replace(
-            "look before you repeat it", "repeat this call to settle it"
-        )
+        settling = " The change may have been made: repeat this call to settle it."
+        refusal.message = refusal.message.replace(IN_DOUBT, settling)
         raise
     visit.warnings += writes.unassigned_warnings(task, changed, body)
     return True
