@@ -136,19 +136,25 @@ class Lander:
         stack: list[Stacked] = []
         for entry in batch:
             self._say(f"Combining {entry['key']} with {entry['route']['target']}")
-            try:
-                conflict = self._checkout.add(entry)
-            except Refusal as refusal:
-                if refusal.code not in _NOT_COMBINED:
-                    raise
-                if not stack:
-                    self._turn_away([entry], refusal)
-                continue
-            if conflict is None:
+            obstacle = self._put_on_top(entry)
+            if obstacle is None:
                 stack.append(Stacked(entry, self._checkout.head))
-            elif not stack:
-                self._send_back(entry, base, conflict)
+            elif stack:
+                continue  # the next round tells whether those below were the cause
+            elif isinstance(obstacle, Refusal):
+                self._turn_away([entry], obstacle)
+            else:
+                self._send_back(entry, base, obstacle)
         return stack
+
+    def _put_on_top(self, entry: Entry) -> Conflict | Refusal | None:
+        """Returns what kept it out."""
+        try:
+            return self._checkout.add(entry)
+        except Refusal as refusal:
+            if refusal.code not in _NOT_COMBINED:
+                raise
+            return refusal
 
     def _hold_back_overwriting(self, target: Target, base: str, stack: Sequence[Stacked]) -> bool:
         """Whether any card has to wait. Asked before the checks, which would run in vain."""
@@ -198,13 +204,8 @@ class Lander:
         """The first card has been tried alone."""
         for entry in batch[1:]:
             self._checkout.go_to(base)
-            try:
-                if self._checkout.add(entry):
-                    continue  # it went on top of the others, so it is only built on one of them
-            except Refusal as refusal:
-                if refusal.code not in _NOT_COMBINED:
-                    raise
-                continue
+            if self._put_on_top(entry):
+                continue  # it went on top of the others, so it is only built on one of them
             stack = [Stacked(entry, self._checkout.head)]
             if not (verdict := self._verdict(base, stack)).failure:
                 self._advance(target, stack, verdict)
