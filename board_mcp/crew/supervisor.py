@@ -20,6 +20,7 @@ from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.code.steps import card_in_git, reserve_card
 from board_mcp.board.crew.outlook import Candidate, Outlook, crew_outlook
 from board_mcp.crew.attempt import Attempt, Ending, Pause, seconds_between_looks
+from board_mcp.crew.merges import SYNCED_EVERY, sync_pull_requests
 from board_mcp.crew.processes import reap
 from board_mcp.crew.tally import Tally
 from board_mcp.crew.terms import Terms
@@ -90,6 +91,8 @@ class Crew:
         self._refused: Counter[str] = Counter()  # how often in a row a card that looked ready was not
         self._next_look = 0.0
         self._next_fresh_look = time.monotonic() + _PASSED_OVER_FOR
+        self._next_sync = time.monotonic() + SYNCED_EVERY
+        self._told_by_sync: list[str] = []
         self._reached_at = time.monotonic()
 
     def interrupt(self, *, at_once: bool = False) -> None:
@@ -148,6 +151,8 @@ class Crew:
         limits, tally = self.terms.limits, self.tally
         if time.monotonic() > self._next_fresh_look:
             self._next_fresh_look, tally.passed_over = time.monotonic() + _PASSED_OVER_FOR, {}
+        if self.terms.submits and time.monotonic() > self._next_sync:
+            self._sync()
         depth = min(2 * limits.agents + 2 * len(tally.passed_over) + len(self._failing), 10_000)
         site = self.terms.site()
         outlook = self.outlook = self._main.tracker.run(
@@ -172,6 +177,12 @@ class Crew:
         if is_full:
             return has_waiting
         return self._watches or has_waiting or is_deeper or (outlook["isMoving"] and outlook["todo"] > 0)
+
+    def _sync(self) -> None:
+        told = sync_pull_requests(self._main)
+        self._news += [News("", text) for text in told if text not in self._told_by_sync]
+        self._told_by_sync = told
+        self._next_sync = time.monotonic() + SYNCED_EVERY
 
     def _start(self, card: Candidate) -> bool:
         """False if it has to wait for its turn."""

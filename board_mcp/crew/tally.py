@@ -115,8 +115,7 @@ class Tally:
         refusal = landed.get("refusal", {})
         problem = refusal.get("message") or landing.get("problem") or "It waits in the queue."
         if refusal.get("code") in ("LANDING_CONFLICT", "LANDING_FAILED"):
-            cause = problem.partition("did not land. ")[2].partition(" is now merged")[0].rpartition(". ")[0]
-            return f"goes back to an agent. {cause or problem}", "yellow"
+            return f"goes back to an agent. {refusal['why']}", "yellow"
         is_new, self._problems[key] = self._problems.get(key) != problem, problem
         return (f"has not landed. {problem}", "yellow") if is_new else None
 

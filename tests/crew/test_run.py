@@ -165,6 +165,16 @@ def test_submit_opens_a_pull_request_and_lands_nothing(runs, agent, repo, github
     assert repo.git("rev-parse", "main") == before
 
 
+def test_submit_goes_on_with_a_dependent_once_the_pull_request_is_merged(runs, agent, github):  # noqa: F811
+    runs.agree("--submit")
+    first = agent.add("plain")
+    second = agent.add("plain", dependsOn=[first])
+    assert cards_in(runs.finish(), "waiting") == [first]
+    github.merge(1)
+    assert cards_in(runs.finish(), "waiting") == [second]
+    assert agent("get_card", card=first)["column"] == "Done"
+
+
 def test_a_card_from_a_production_error_waits_until_a_person_has_moved_it(cli, agent, app):  # noqa: F811
     app.send(error())
     card = agent("monitor_create_card_from_error", error="E-1")["key"]

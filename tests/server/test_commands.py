@@ -137,7 +137,9 @@ def test_a_board_is_not_migrated_into_one_whose_prefix_is_its_name(team, cli, mo
     assert owner("search_cards", "Mobile App")["total"] == 0
 
 
-def test_quoted_code_moves_only_to_a_board_that_shares_code(team, start_agent, repo, cli, monkeypatch, tmp_path):
+def test_quoted_code_moves_only_to_a_board_that_shares_code(
+    team, start_agent, repo, cli, monkeypatch, tmp_path
+):
     test = "def test_value():\n    assert secret_sauce() == 1\n"
     repo.write("test_app.py", test + "\n\ndef test_secret():\n    assert secret_sauce()\n").commit()
     choose_checks(repo, ["true"])

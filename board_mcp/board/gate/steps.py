@@ -266,11 +266,15 @@ def put_up_for_review(board: Board, card: Card, completion: Completion) -> Close
     }
     if held := completion.record["held"]:
         answer["held"] = [without_code(finding) for finding in held[:_MOST_HOLDS_TOLD]]
-        answer["next"] = (
-            f"{card.key} is not done: it waits for a person, and its dependents wait too. Tell the user, and go on"
-            " with get_next_task. If you did not mean to lower the bar, undo that, validate and complete it again."
-        )
+        answer["next"] = what_follows_a_hold(card.key, "Tell the user, and go on with get_next_task")
     return answer
+
+
+def what_follows_a_hold(key: str, advice: str) -> str:
+    return (
+        f"{key} is not done: it waits for a person, and its dependents wait too. {advice}."
+        " If you did not mean to lower the bar, undo that, validate and complete it again."
+    )
 
 
 @step(effect=Effect.WRITE, only="person")

@@ -8,7 +8,7 @@ from board_mcp.board.cards.shapes import Mention
 from board_mcp.board.code.landing_steps import Pending
 from board_mcp.board.code.landings import Landing
 from board_mcp.board.gate.records import Proof
-from board_mcp.board.gate.steps import Closed
+from board_mcp.board.gate.steps import Closed, what_follows_a_hold
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
@@ -45,9 +45,12 @@ def _go_on(workspace: Workspace, answer: GoingOn, proof: Proof) -> None:
     }
     target = route_of(workspace, card)["target"]
     watch(workspace, target, proof["branch"])
+    is_in_a_run = workspace.machine.presence.lease()
     if "held" in answer:
+        if is_in_a_run:
+            answer["next"] = what_follows_a_hold(key, "End your turn")
         return
-    if workspace.machine.presence.lease():
+    if is_in_a_run:
         answer["git"] = "The run that started you lands it. End your turn."
         return
     if landing.get("state") == "unlanded" and (noticed := notice_quietly(workspace).get(key)):
@@ -66,9 +69,7 @@ def _go_on(workspace: Workspace, answer: GoingOn, proof: Proof) -> None:
     if mode == "auto" and _queue(workspace, answer):
         return
     call = next_call("land_card", card=key)
-    answer["git"] = (
-        f"Land it now: {call}" if mode == "auto" else f"Next, land it on {target}; the user is asked: {call}"
-    )
+    answer["git"] = f"Land it now: {call}" if mode == "auto" else f"Next, land it: {call}"
 
 
 def _queue(workspace: Workspace, answer: GoingOn) -> bool:

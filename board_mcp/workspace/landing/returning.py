@@ -31,7 +31,7 @@ def send_back(
     facts: Return = {"files": files, "landedFirst": first}
     if isinstance(cause, Conflict):
         facts["cause"] = "LANDING_CONFLICT"
-        reason = f"It conflicts with {target}{since}, in {', '.join(files)}."
+        why = f"It conflicts with {target}{since}, in {', '.join(files)}."
     else:
         facts.update(
             {
@@ -43,9 +43,9 @@ def send_back(
         where = f"together with {target}{since}"
         if not first:
             where = "in a clean checkout, which has no file that git ignores or that was not the card's own"
-        reason = f"It fails {where}. {cause.failure}"
+        why = f"It fails {where}. {cause.failure}"
     worktree, advice = _merge_into_worktree(main, entry, tip, has_markers=bool(files))
-    reason = shorten(f"{key} did not land. {reason} {advice}", 8000)
+    reason = shorten(f"{key} did not land. {why} {advice}", 8000)
     queue.tracker_of(entry).run(
         return_card,
         card=key,
@@ -55,8 +55,9 @@ def send_back(
     )
     details = {name: value for name, value in facts.items() if name != "cause"}
     going_on = next_call("claim_card", card=key, cwd=worktree or None)
+    message = f"{reason} The card is reopened."
     return Refusal(
-        facts["cause"], f"{reason} The card is reopened.", **details, worktree=worktree, next=going_on
+        facts["cause"], message, **details, why=shorten(why, 300), worktree=worktree, next=going_on
     )
 
 

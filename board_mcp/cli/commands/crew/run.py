@@ -18,6 +18,7 @@ from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.facts import fact_lines
 from board_mcp.cli.style import Line, painted, table
 from board_mcp.crew.clients import CLIENTS, Client, any_command, installed_clients
+from board_mcp.crew.merges import sync_pull_requests
 from board_mcp.crew.supervisor import Crew, News
 from board_mcp.crew.tally import Summary
 from board_mcp.crew.terms import Terms
@@ -78,6 +79,9 @@ def run(console: Console, arguments: Json) -> int:
         return ALL_LANDED
     terms.refuse_if_denied()
     terms.require_program()
+    if terms.submits:
+        for line in sync_pull_requests(terms.main):
+            console.note(line)
     outlook = terms.main.tracker.run(crew_outlook, site=terms.site(), scope=scope, limit=100)
     has_work = outlook["startable"] or outlook["toLand"] or outlook["isMoving"] or terms.landings_cut_short()
     if has_work or arguments.get("watch"):
