@@ -63,6 +63,9 @@ class Database(ABC):
         """Run `body` after `event` (such as `INSERT ON cards`) for each row; it may use OLD and NEW."""
 
     @abstractmethod
+    def drop_trigger(self, name: str) -> None: ...
+
+    @abstractmethod
     def define_text_index(self) -> None:
         """Make the table `card_text(rowid, title, body, notes)`, whose fields hold prepared words."""
 

@@ -207,6 +207,9 @@ class PostgresDatabase(Database):
             f" CREATE TRIGGER {name} AFTER {event} FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION {name}()"
         )
 
+    def drop_trigger(self, name: str) -> None:
+        self.connection.script(f"DROP FUNCTION {name}() CASCADE")
+
     def define_text_index(self) -> None:
         # Each word is indexed behind its field's initial. The cut keeps a tsvector under its limit of 1 MB.
         words = " || ".join(

@@ -106,6 +106,9 @@ class SqliteDatabase(Database):
     def define_trigger(self, name: str, event: str, body: str, condition: str = "TRUE") -> None:
         self.connection.execute(f"CREATE TRIGGER {name} AFTER {event} WHEN {condition} BEGIN {body}; END")
 
+    def drop_trigger(self, name: str) -> None:
+        self.connection.execute(f"DROP TRIGGER {name}")
+
     def define_text_index(self) -> None:
         self.connection.execute(
             "CREATE VIRTUAL TABLE card_text USING fts5"
