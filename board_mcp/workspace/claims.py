@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from board_mcp.board.cards import moves
 from board_mcp.board.cards.moves import Moved
@@ -45,16 +45,27 @@ def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **argumen
     return moved
 
 
-def _starting_point(workspace: Workspace) -> tuple[Snapshot | None, Site, Code | None]:
+class StartingPoint(NamedTuple):
+    code: Snapshot | None
+    site: Site
+    baseline: Code | None
+
+
+def _starting_point(workspace: Workspace) -> StartingPoint:
     workspace.require_one_worktree()
     if workspace.checkout.common_dir is None or not workspace.is_project:
-        return None, workspace.site(), None
+        return StartingPoint(None, workspace.site(), None)
     code = snapshot_of(workspace)
-    return code, workspace.site(code.branch), kept_code(workspace, code)
+    return StartingPoint(code, workspace.site(code.branch), kept_code(workspace, code))
 
 
-def claim_from(workspace: Workspace, board_half: Callable[..., Briefing], arguments: Json) -> Briefing:
-    code, site, baseline = _starting_point(workspace)
+def claim_from(
+    workspace: Workspace,
+    board_half: Callable[..., Briefing],
+    arguments: Json,
+    begun: StartingPoint | None = None,
+) -> Briefing:
+    code, site, baseline = begun or _starting_point(workspace)
     answer = workspace.tracker.run(board_half, site=site, baseline=baseline, **arguments)
     if "card" in answer and answer.get("workIsAt", site)["worktree"] == site["worktree"]:
         answer["worktree"] = workspace.checkout.root

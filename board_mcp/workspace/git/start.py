@@ -10,6 +10,7 @@ from board_mcp.board.boards import summarize_board
 from board_mcp.board.claims import tools as claim_tools
 from board_mcp.board.claims.briefing import Briefing
 from board_mcp.board.claims.my_work import cards_in_progress
+from board_mcp.board.code.landing_steps import CardToLand
 from board_mcp.board.code.steps import CardInGit, card_in_git, record_branch, reserve_card
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
@@ -21,7 +22,7 @@ from board_mcp.workspace import approvals
 from board_mcp.workspace.change.whole import kept_code, snapshot_of
 from board_mcp.workspace.checkout.git import run_git
 from board_mcp.workspace.checkout.worktrees import Checkout, deleted_worktrees, worktrees
-from board_mcp.workspace.claims import claim_from
+from board_mcp.workspace.claims import StartingPoint, claim_from
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.git.repositories import checkout_for
@@ -78,15 +79,14 @@ def start_card(
 ) -> Briefing:
     """`take_over` is the reason for taking it from a live holder. `approved`: the person has agreed already."""
     require_git_tools(caller)
-    base = wish.base and branches.newest_commit_on(
-        caller.checkout.root, branches.check_branch_name(wish.base, "base")
-    )
+    if wish.base:
+        branches.check_branch_name(wish.base, "base")
     facts, at_hand = with_code_at_hand(
         caller,
         lambda keys: caller.tracker.run(
             card_in_git, card=card, purpose="change" if take_over else "start", agent=agent, has_code_of=keys
         ),
-        lambda earlier: base and is_in_commit(caller, base, earlier),
+        lambda earlier: _is_in_base(caller, wish.base, earlier),
     )
     here, repository = checkout_for(caller, facts, wish.repository)
     require_git_tools(here)
@@ -111,10 +111,12 @@ def start_card(
         raise
     there = _on_the_same_board(here, start.folder)
     warnings = furnish(start.root, start.folder) if start.folder != start.root else []
-    baseline = kept_code(there, snapshot_of(there))
+    code = snapshot_of(there)
+    site, baseline = there.site(name), kept_code(there, code)
     where: Json = {"repository": repository, "base": start.base}
-    there.tracker.run(record_branch, card=key, site=there.site(name), baseline=baseline, **where)
-    briefing = claim_from(there, claim_tools.claim_card, {"card": key, "agent": agent})
+    there.tracker.run(record_branch, card=key, site=site, baseline=baseline, **where)
+    begun = StartingPoint(code, site, baseline)
+    briefing = claim_from(there, claim_tools.claim_card, {"card": key, "agent": agent}, begun)
     if branches.remotes(start.root):
         briefing["toComplete"] += (
             " For a pull request, use commit_card and submit_work in place of complete_card."
@@ -127,6 +129,11 @@ def start_card(
     if there.checkout.worktree:
         add_setup(there, briefing)
     return briefing
+
+
+def _is_in_base(caller: Workspace, base: str, card: CardToLand) -> bool:
+    commit = base and branches.newest_commit_on(caller.checkout.root, base)
+    return bool(commit) and is_in_commit(caller, commit, card)
 
 
 def usual_parent(checkout: Checkout) -> str:
@@ -148,7 +155,7 @@ class Start:
         self.base = base or recorded or (self.default if is_a_cards else self.current)
         self.exists = branches.has_branch(self.root, name)
         self.is_checked_out = False
-        if base or recorded:
+        if recorded and not base:
             branches.check_branch_name(self.base, "base")
         # `origin/main` starts from what was fetched. The card's base is then `main`, where it will land.
         self.remote = branches.remote_named_by(self.root, base)
