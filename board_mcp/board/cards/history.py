@@ -17,6 +17,8 @@ from board_mcp.toolkit.declare import Cursor, Effect, Json, PageSize, Prose, too
 from board_mcp.toolkit.system.clock import timestamp
 
 AFTER_ALL_EVENTS = 2**61
+# Some kinds have an index of their own. For a bare parameter, SQLite would compile the statement anew each time.
+_OF_KIND = "AND kind = CAST(? AS TEXT)"
 
 
 class Commented(TypedDict):
@@ -42,13 +44,13 @@ def events_of(
     board: Board, card: Card, kind: str | None, limit: int, before: int = AFTER_ALL_EVENTS
 ) -> Sequence[Row]:
     """Newest first."""
-    of_kind, kinds = ("AND kind = ?", [kind]) if kind else ("", [])
+    of_kind, kinds = (_OF_KIND, [kind]) if kind else ("", [])
     query = f"SELECT * FROM events WHERE card_id = ? {of_kind} AND id < ? ORDER BY id DESC LIMIT ?"
     return board.db.rows(query, card.id, *kinds, before, limit)
 
 
 def count_events(board: Board, card: Card, kind: str | None) -> int:
-    of_kind, kinds = ("AND kind = ?", [kind]) if kind else ("", [])
+    of_kind, kinds = (_OF_KIND, [kind]) if kind else ("", [])
     return int(board.db.value(f"SELECT COUNT(*) FROM events WHERE card_id = ? {of_kind}", card.id, *kinds))
 
 

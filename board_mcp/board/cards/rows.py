@@ -135,8 +135,35 @@ def _neighbours(page: Page, card: Card) -> list[Json]:
     ]
 
 
-def _count(query: str) -> Callable[[Page, Card], int | None]:
-    return lambda page, card: page.board.db.value(query, card.id) or None
+class _FromRows:
+    """A field that is made of other rows, which most cards lack. One statement counts those of all such fields."""
+
+    def __init__(
+        self,
+        rows: str,
+        fetch: Callable[[Page, Card], Any] | None = None,
+        empty: Callable[[], Any] = lambda: None,
+    ) -> None:
+        """`rows` is what follows FROM, for the card `shown`. Without `fetch`, the field is their number."""
+        self.rows, self.fetch, self.empty = rows, fetch, empty
+
+    def __call__(self, page: Page, card: Card) -> Any:
+        count = page.load(_row_counts)[card.id][self.rows]
+        if not count:
+            return self.empty()
+        return self.fetch(page, card) if self.fetch else count
+
+
+def _row_counts(page: Page) -> dict[int, dict[str, int]]:
+    sources = list(dict.fromkeys(_COUNTED[name] for name in page.fields if name in _COUNTED))
+    counts = ", ".join(f"(SELECT COUNT(*) FROM {rows})" for rows in sources)
+    query = f"SELECT shown.id, {counts} FROM cards shown WHERE shown.id IN ({{among}})"
+    found = page.board.db.rows_among(query, [card.id for card in page.cards])
+    return {card_id: dict(zip(sources, numbers)) for card_id, *numbers in found}
+
+
+def _own(table: str) -> str:
+    return f"{table} WHERE card_id = shown.id"
 
 
 def _list(name: str) -> Callable[[Page, Card], Any]:
@@ -148,7 +175,26 @@ def _completions(page: Page, card: Card, limit: int) -> list[Json]:
     return [evidence.completion_view(record, whole=page.whole) for record in records]
 
 
-_DEPENDENTS = "JOIN dependencies d ON d.card_id = c.id WHERE d.needs_id = ?"
+def _earlier_attempts(page: Page, card: Card) -> list[Json]:
+    return _completions(page, card, 100 if page.whole else 2)[bool(card.ground) :]
+
+
+def _recent_comments(page: Page, card: Card) -> list[Json]:
+    return history.recent_comments(page.board, card, 20 if page.whole else 3)
+
+
+def _commits(page: Page, card: Card) -> list[Json]:
+    return commits_of(page.board, card, 100 if page.whole else 5)
+
+
+def _last_run(page: Page, card: Card) -> Json | None:
+    return evidence.last_run(page.board, card, whole=page.whole)
+
+
+_DEPENDING = "JOIN dependencies d ON d.card_id = c.id WHERE d.needs_id ="
+_DEPENDENTS = f"cards c {_DEPENDING} shown.id AND c.closed <> {DELETED}"
+_CHILDREN = f"cards WHERE parent_id = shown.id AND closed <> {DELETED}"
+_COMMENTS = f"{_own('events')} AND kind = 'commented'"
 
 FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "key": lambda page, card: card.key,
@@ -183,27 +229,27 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "epic": lambda page, card: card.epic_id and page.board.key(card.epic_id),
     "dependsOn": lambda page, card: list(map(page.board.key, dependency_ids(page.board, card.id))),
     "blockers": _blockers,
-    "dependents": _mentions(_DEPENDENTS),
-    "dependentCount": _count(f"SELECT COUNT(*) FROM cards c {_DEPENDENTS} AND c.closed <> {DELETED}"),
-    "children": _mentions("WHERE c.parent_id = ?"),
-    "childCount": _count(f"SELECT COUNT(*) FROM cards WHERE parent_id = ? AND closed <> {DELETED}"),
+    "dependents": _FromRows(_DEPENDENTS, _mentions(f"{_DEPENDING} ?"), list),
+    "dependentCount": _FromRows(_DEPENDENTS),
+    "children": _FromRows(_CHILDREN, _mentions("WHERE c.parent_id = ?"), list),
+    "childCount": _FromRows(_CHILDREN),
     "progress": lambda page, card: relations.epic_progress(page.board, card) if card.type == "epic" else None,
-    "relations": _relations,
+    "relations": _FromRows(f"{_own('relations')} OR other_id = shown.id", _relations, dict),
     "neighbours": _neighbours,
-    "attachments": lambda page, card: attachments_of(page.board, card),
-    "comments": lambda page, card: history.recent_comments(page.board, card, 20 if page.whole else 3),
-    "commentCount": lambda page, card: history.count_events(page.board, card, "commented") or None,
-    "branch": lambda page, card: branch_of(page.board, card),
-    "commits": lambda page, card: commits_of(page.board, card, 100 if page.whole else 5),
-    "pullRequests": lambda page, card: pull_requests_of(page.board, card),
-    "validation": lambda page, card: evidence.last_run(page.board, card, whole=page.whole),
+    "attachments": _FromRows(_own("attachments"), lambda page, card: attachments_of(page.board, card), list),
+    "comments": _FromRows(_COMMENTS, _recent_comments, list),
+    "commentCount": _FromRows(_COMMENTS),
+    "branch": _FromRows(_own("card_branches"), lambda page, card: branch_of(page.board, card)),
+    "commits": _FromRows(_own("card_commits"), _commits, list),
+    "pullRequests": _FromRows(
+        _own("pull_requests"), lambda page, card: pull_requests_of(page.board, card), list
+    ),
+    "validation": _FromRows(_own("validation_runs"), _last_run),
     "completion": lambda page, card: _completions(page, card, 1)[0] if card.ground else None,
     "review": _held_completion,
-    "earlierAttempts": lambda page, card: _completions(page, card, 100 if page.whole else 2)[
-        bool(card.ground) :
-    ],
-    "usage": lambda page, card: page.load(_usages).get(card.id),
-    "origin": lambda page, card: origin_of(page.board, card.id),
+    "earlierAttempts": _FromRows(_own("completions"), _earlier_attempts, list),
+    "usage": _FromRows(_own("agent_attempts"), lambda page, card: page.load(_usages).get(card.id)),
+    "origin": _FromRows(_own("card_origins"), lambda page, card: origin_of(page.board, card.id)),
     "createdBy": lambda page, card: page.board.user_name(card.created_by),
     "createdAt": lambda page, card: timestamp(card.created_at),
     "updatedAt": lambda page, card: timestamp(card.updated_at),
@@ -213,6 +259,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
         history.event_view(page.board, event) for event in history.events_of(page.board, card, None, 30)
     ],
 }
+_COUNTED = {name: field.rows for name, field in FIELDS.items() if isinstance(field, _FromRows)}
 
 LEAN = (
     *("key", "title", "column", "type", "priority", "labels", "assignee", "claim"),
