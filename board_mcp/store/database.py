@@ -100,7 +100,7 @@ class Database(ABC):
         return [row[0] for row in self.rows(sql, *parameters)]
 
     def rows_among(self, sql: str, values: Collection[object], *parameters: object) -> list[Row]:
-        """Run a query whose `{among}` is a list of any length. Its other parameters come after that list."""
+        """Run a query with `IN ({among})`, for a list of any length. Its other parameters come after that."""
         found: list[Row] = []
         for some in in_batches(list(values)):
             found += self.rows(sql.replace("{among}", marks(some)), *some, *parameters)
@@ -110,13 +110,13 @@ class Database(ABC):
         self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]], *, all_new: bool = False
     ) -> None:
         """A row whose key is taken is passed over. With `all_new`, which `card_text` needs, it is an error."""
-        ending = "" if all_new else " ON CONFLICT DO NOTHING"
         if rows:
-            self._insert_rows(f"INSERT INTO {table} ({', '.join(names)}) VALUES {{rows}}{ending}", rows)
+            self._insert_rows(table, names, rows, "" if all_new else " ON CONFLICT DO NOTHING")
 
     @abstractmethod
-    def _insert_rows(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
-        """Run `statement` as often as suits the engine, with the marks of some rows in place of `{rows}`."""
+    def _insert_rows(
+        self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]], ending: str
+    ) -> None: ...
 
     def update(self, table: str, where: Mapping[str, object], **values: object) -> int:
         changes = ", ".join(f"{name} = ?" for name in values)
@@ -135,10 +135,6 @@ class Store(Protocol):
 
 def marks(values: Collection[object]) -> str:
     return ", ".join("?" * len(values))
-
-
-def with_marks_for(statement: str, rows: Sequence[Sequence[object]]) -> str:
-    return statement.format(rows=", ".join([f"({marks(rows[0])})"] * len(rows)))
 
 
 def in_batches(items: Sequence[Item], size: int = _MOST_PARAMETERS) -> Iterator[Sequence[Item]]:

@@ -8,7 +8,7 @@ import select
 import socket
 import sys
 import threading
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from ctypes import POINTER, c_char_p, c_int, c_uint, c_void_p
 from functools import cache
@@ -32,6 +32,7 @@ _IN_TRANSACTION = (2, 3)
 CONNECTION_FAILURE = "08006"
 
 Parameters = Sequence["str | None"]
+Reader = Callable[[bytes], Any]  # turns a cell into its value
 
 
 class _Option(ctypes.Structure):
@@ -63,8 +64,9 @@ _IMMEDIATE: dict[str, tuple[Any, ...]] = {
     "resultErrorField": (c_char_p, _P, c_int),
     "fname": (c_char_p, _P, c_int),
     "ftype": (c_uint, _P, c_int),
-    "getvalue": (c_char_p, _P, c_int, c_int),
-    "getisnull": (c_int, _P, c_int, c_int),
+    # For every cell, so without the checking of arguments, which doubles the cost: (c_void_p, row, column).
+    "getvalue": (c_char_p,),
+    "getisnull": (c_int,),
     **dict.fromkeys(("conninfoFree", "freeCancel", "clear"), (None, _P)),
     **dict.fromkeys(("errorMessage", "cmdStatus"), (c_char_p, _P)),
     **dict.fromkeys(
@@ -86,7 +88,7 @@ def _library() -> Any:
         for library, signatures in loaded:
             for name, (result, *arguments) in signatures.items():
                 function = functions[name] = getattr(library, "PQ" + name)
-                function.restype, function.argtypes = result, arguments
+                function.restype, function.argtypes = result, arguments or None
         return SimpleNamespace(**functions)
     raise Refusal(
         "LIBPQ_MISSING",
@@ -111,13 +113,31 @@ class Column(NamedTuple):
 
 class Result(NamedTuple):
     columns: list[Column]
-    rows: list[list[str | None]]
+    rows: list[list[Any]]  # of text and None, unless a `Statement` reads them otherwise
     tag: str  # such as `UPDATE 3`
 
     @property
     def changed(self) -> int:
         count = self.tag.rpartition(" ")[2]
         return int(count) if count.isdecimal() else 0
+
+
+class Statement:
+    """One that is run many times. Its columns are described once, by its first result."""
+
+    def __init__(self, name: str, reader_for: Callable[[int], Reader]) -> None:
+        self.name = name
+        self._reader_for = reader_for
+        self.columns: list[Column] | None = None
+        self.readers: list[tuple[int, Reader]] = []
+        self.places: dict[str, int] = {}  # of the first column with each name
+
+    def describe(self, columns: list[Column]) -> list[Column]:
+        self.columns = columns
+        for place, column in enumerate(columns):
+            self.readers.append((place, self._reader_for(column.type_oid)))
+            self.places.setdefault(column.name, place)
+        return columns
 
 
 def parse_conninfo(text: str) -> dict[str, str]:
@@ -195,13 +215,18 @@ class Connection:
         with self.in_use:
             self._take(self._pq.prepare(self._handle, name.encode(), _encoded(sql), len(types), types))
 
-    def run_prepared(self, name: str, parameters: Parameters) -> Result:
-        """A result without rows names no columns: most are such, and each name costs two calls."""
+    def run_prepared(self, statement: Statement, parameters: Parameters) -> Result:
         bound = len(parameters), _strings(parameters), None, None, 0
         with self.in_use:
-            return self._take(
-                self._pq.execPrepared(self._handle, name.encode(), *bound), always_columns=False
-            )
+            return self._take(self._pq.execPrepared(self._handle, statement.name.encode(), *bound), statement)
+
+    def run_once(
+        self, statement: Statement, sql: str, type_oids: Sequence[int], parameters: Parameters
+    ) -> Result:
+        """As `prepare` and `run_prepared`, in one round trip and with nothing kept."""
+        bound = len(parameters), (c_uint * len(type_oids))(*type_oids), _strings(parameters), None, None, 0
+        with self.in_use:
+            return self._take(self._pq.execParams(self._handle, _encoded(sql), *bound), statement)
 
     def stream(self, sql: str, parameters: Parameters = ()) -> Generator[Result, None, None]:
         """As `query`: a result for each row as it arrives, then one with the tag. Closing it early cancels."""
@@ -267,7 +292,7 @@ class Connection:
     def _failure(self) -> PostgresError:
         return PostgresError(CONNECTION_FAILURE, " ".join(_text(self._pq.errorMessage(self._handle)).split()))
 
-    def _take(self, result: int | None, *, always_columns: bool = True) -> Result:
+    def _take(self, result: int | None, statement: Statement | None = None) -> Result:
         pq = self._pq
         try:
             status = pq.resultStatus(result)
@@ -277,18 +302,21 @@ class Connection:
             if status not in (_EMPTY, _COMMAND_OK, _TUPLES_OK, _SINGLE_TUPLE):
                 fields = [_text(pq.resultErrorField(result, code)) for code in b"CMDHP"]
                 raise PostgresError(*fields) if fields[0] else self._failure()
-            places, value, is_null = range(pq.nfields(result)), pq.getvalue, pq.getisnull
-            rows: list[list[str | None]] = [
+            statement = statement or Statement("", lambda type_oid: _text)
+            columns = statement.columns
+            if columns is None:
+                places = range(pq.nfields(result))
+                columns = statement.describe(
+                    [Column(_text(pq.fname(result, place)), pq.ftype(result, place)) for place in places]
+                )
+            cells, value, is_null, readers = c_void_p(result), pq.getvalue, pq.getisnull, statement.readers
+            rows = [
                 [
-                    raw.decode(errors="replace")
-                    if (raw := value(result, row, place)) or not is_null(result, row, place)
-                    else None
-                    for place in places
+                    read(raw) if (raw := value(cells, row, place)) or not is_null(cells, row, place) else None
+                    for place, read in readers
                 ]
                 for row in range(pq.ntuples(result))
             ]
-            named = places if rows or always_columns else ()
-            columns = [Column(_text(pq.fname(result, place)), pq.ftype(result, place)) for place in named]
             return Result(columns, rows, _text(pq.cmdStatus(result)))
         finally:
             pq.clear(result)

@@ -4,19 +4,31 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
 from board_mcp.store import migrations
-from board_mcp.store.database import Clause, Database, Row, Term, in_batches, marks, with_marks_for
+from board_mcp.store.database import Clause, Database, Row, Term, in_batches, marks
 from board_mcp.store.leases import Leases
-from board_mcp.store.libpq import Connection, PostgresError, Result, describe, parse_conninfo
+from board_mcp.store.libpq import (
+    Connection,
+    PostgresError,
+    Reader,
+    Result,
+    Statement,
+    describe,
+    parse_conninfo,
+)
+from board_mcp.store.turns import Turns
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.jsontext import compact
 
 POOL_SIZE = 16
 MOST_WRITERS = 11  # writers may all be waiting for one lock, and reads must go on
+# While they are quick, these keep the interpreter at work. One writer gets ready while the other holds the lock.
+_READERS_AT_ONCE, _WRITERS_AT_ONCE = 3, 2
 BUSY_SECONDS = 45
 FORMAT_TABLE = "board_mcp_format"
 _MOST_PREPARED = 500
@@ -34,6 +46,9 @@ _SESSION = (
     f"SET lock_timeout = '{BUSY_SECONDS}s'; SET idle_in_transaction_session_timeout = '60s';"
     " SET tcp_user_timeout = '10s';"  # for a process that stops while an answer is on its way
     " SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;"
+    # By default, following a dozen cards' links is thought dearer than reading all cards. The second is new in 15.
+    " SET random_page_cost = 1.1;"
+    " SELECT set_config(name, '0.1', false) FROM pg_settings WHERE name = 'recursive_worktable_factor';"
     " SET standard_conforming_strings = on; SET bytea_output = hex; SET extra_float_digits = 3; SET jit = off;"
     " SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 )
@@ -58,6 +73,9 @@ _FAULTS = (
 _UNKNOWN, _BOOL, _BYTEA, _INT8, _INT2, _INT4, _TEXT, _FLOAT8, _NUMERIC = 0, 16, 17, 20, 21, 23, 25, 701, 1700
 _FIELDS = ("title", "body", "notes")
 _WORD_QUERY = "word_query(?)"
+# One statement for a page of ids, however many. The subquery hides their number, which would be planned for anew.
+_IN_ARRAY = "= ANY(CAST((SELECT CAST(? AS bigint[])) AS bigint[]))"
+_LONGEST_ARRAY = 64
 _AGAIN = "?again"  # stands for the parameter before it
 _PLACEHOLDER = re.compile(r"'[^']*'|--.*|\?(?:again)?")
 
@@ -67,21 +85,26 @@ def _stored(text: str) -> str:
     return text.replace("\1", "\1\2").replace("\0", "\1\1")
 
 
-def _restored(text: str) -> str:
+def _restored(raw: bytes) -> str:
+    text = raw.decode(errors="replace")
     return text.replace("\1\1", "\0").replace("\1\2", "\1") if "\1" in text else text
 
 
-def _number(text: str) -> float:
-    return float(text) if "." in text else int(text)
+def _number(raw: bytes) -> float:
+    return float(raw) if b"." in raw else int(raw)
 
 
-_READERS: dict[int, Callable[[str], object]] = {
+_READERS: dict[int, Reader] = {
     **dict.fromkeys((_INT2, _INT4, _INT8), int),
-    _BOOL: lambda text: int(text == "t"),
-    _BYTEA: lambda text: bytes.fromhex(text[2:]),
+    _BOOL: lambda raw: int(raw == b"t"),
+    _BYTEA: lambda raw: bytes.fromhex(raw[2:].decode()),
     _FLOAT8: float,
     _NUMERIC: _number,
 }
+
+
+def _reader_for(type_oid: int) -> Reader:
+    return _READERS.get(type_oid, _restored)
 
 
 def _bound(value: object) -> tuple[int, str | None]:
@@ -132,38 +155,38 @@ class PostgresRow:
 class PostgresDatabase(Database):
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self._prepared: dict[tuple[str, tuple[int, ...]], str] = {}
+        self._prepared: dict[tuple[str, tuple[int, ...]], Statement] = {}
         self._names = count()
         self._has_id: dict[str, bool] = {}
 
-    def _run(self, sql: str, parameters: Sequence[object]) -> Result:
+    def _run(self, sql: str, parameters: Sequence[object]) -> tuple[Statement, Result]:
         types, values = zip(*map(_bound, parameters)) if parameters else ((), ())
         if _WORD_QUERY in sql:  # its plan depends on how common the words are, so none is kept
-            with self.connection.in_use:  # a ping would drop it
-                self.connection.prepare("", _numbered(sql), types)
-                return self.connection.run_prepared("", values)
-        name = self._prepared.pop((sql, types), None)
-        if name is None:
-            if len(self._prepared) >= _MOST_PREPARED:
-                self.connection.script(f"DEALLOCATE {self._prepared.pop(next(iter(self._prepared)))}")
-            name = f"s{next(self._names)}"
-            self.connection.prepare(name, _numbered(sql), types)
-        self._prepared[sql, types] = name  # the most recently used stand last
-        return self.connection.run_prepared(name, values)
+            unnamed = Statement("", _reader_for)
+            return unnamed, self.connection.run_once(unnamed, _numbered(sql), types, values)
+        statement = self._prepared.pop((sql, types), None) or self._prepare(sql, types)
+        self._prepared[sql, types] = statement  # the most recently used stand last
+        return statement, self.connection.run_prepared(statement, values)
+
+    def _prepare(self, sql: str, types: Sequence[int]) -> Statement:
+        if len(self._prepared) >= _MOST_PREPARED:
+            self.connection.script(f"DEALLOCATE {self._prepared.pop(next(iter(self._prepared))).name}")
+        statement = Statement(f"s{next(self._names)}", _reader_for)
+        self.connection.prepare(statement.name, _numbered(sql), types)
+        return statement
 
     def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
-        result = self._run(sql, parameters)
-        readers = [_READERS.get(column.type_oid, _restored) for column in result.columns]
-        places: dict[str, int] = {}
-        for place, column in enumerate(result.columns):
-            places.setdefault(column.name, place)
-        return [
-            PostgresRow(places, [None if text is None else read(text) for read, text in zip(readers, row)])
-            for row in result.rows
-        ]
+        statement, result = self._run(sql, parameters)
+        return [PostgresRow(statement.places, values) for values in result.rows]
+
+    def rows_among(self, sql: str, values: Collection[object], *parameters: object) -> list[Row]:
+        if 1 < len(values) <= _LONGEST_ARRAY and all(isinstance(value, int) for value in values):
+            ids = "{" + ",".join(map(str, values)) + "}"
+            return list(self.rows(sql.replace("IN ({among})", _IN_ARRAY), ids, *parameters))
+        return super().rows_among(sql, values, *parameters)
 
     def execute(self, sql: str, *parameters: object) -> int:
-        return self._run(sql, parameters).changed
+        return self._run(sql, parameters)[1].changed
 
     def execute_once(self, sql: str, parameters: Sequence[object]) -> int:
         """Without keeping the statement prepared. Each parameter takes the type of its place."""
@@ -173,10 +196,16 @@ class PostgresDatabase(Database):
         for parameters in parameter_rows:
             self._run(sql, parameters)
 
-    def _insert_rows(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
-        # Each statement is a round trip, made while the board's lock is held.
-        for some in in_batches(rows, 250):
-            self.execute_once(with_marks_for(statement, some), list(chain.from_iterable(some)))
+    def _insert_rows(
+        self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]], ending: str
+    ) -> None:
+        # The rows are one parameter, so that one prepared statement serves any number of them.
+        listed = ", ".join(names)
+        given = f"json_populate_recordset(CAST(NULL AS {table}), CAST(? AS json))"
+        sql = f"INSERT INTO {table} ({listed}) SELECT {listed} FROM {given}{ending}"
+        for some in in_batches(rows):
+            records = [{name: _bound(value)[1] for name, value in zip(names, row)} for row in some]
+            self._run(sql, [compact(records)])
 
     def insert(self, table: str, **values: object) -> int:
         if table not in self._has_id:
@@ -263,6 +292,7 @@ class PostgresStore:
         self._idle: list[PostgresDatabase] = []
         self._free = threading.Semaphore(POOL_SIZE)
         self._free_for_writing = threading.Semaphore(MOST_WRITERS)
+        self._reading, self._writing = Turns(_READERS_AT_ONCE), Turns(_WRITERS_AT_ONCE)
         self._leases = Leases(self._options)
 
     @contextmanager
@@ -284,7 +314,9 @@ class PostgresStore:
 
     @contextmanager
     def _place(self, *, write: bool) -> Iterator[None]:
+        turns = self._writing if write else self._reading
         with ExitStack() as taken:
+            taken.callback(turns.end, turns.take())
             for places in (self._free_for_writing, self._free) if write else (self._free,):
                 if not places.acquire(timeout=BUSY_SECONDS):
                     raise Refusal("STORE_BUSY", "All connections to the database are in use. Try again.")

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from board_mcp.store import daily, faults, migrations
-from board_mcp.store.database import Clause, Database, Row, in_batches, marks, with_marks_for
+from board_mcp.store.database import Clause, Database, Row, in_batches, marks
 from board_mcp.toolkit.system.disks import disk_of, require_locks
 from board_mcp.toolkit.system.files import locked, open_private
 
@@ -62,13 +62,17 @@ class SqliteDatabase(Database):
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks(values)})"
         return self.connection.execute(sql, tuple(values.values())).lastrowid or 0
 
-    def _insert_rows(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+    def _insert_rows(
+        self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]], ending: str
+    ) -> None:
+        head, row = f"INSERT INTO {table} ({', '.join(names)}) VALUES ", f"({marks(names)})"
         # Each statement first journals every page that it touches, so long ones do far less.
         for some in in_batches(rows, _ROWS_AT_ONCE):
             if len(some) == _ROWS_AT_ONCE:
-                self.connection.execute(with_marks_for(statement, some), list(chain.from_iterable(some)))
+                values = list(chain.from_iterable(some))
+                self.connection.execute(head + ", ".join([row] * len(some)) + ending, values)
             else:  # a statement for each number of rows would be compiled anew, and crowd out others
-                self.connection.executemany(with_marks_for(statement, some[:1]), some)
+                self.connection.executemany(head + row + ending, some)
 
     def has_grown(self, *tables: str) -> None:
         """Plans here go by the indexes alone."""
