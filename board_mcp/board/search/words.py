@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import groupby
 
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.system.text import fold
@@ -13,25 +14,44 @@ SHORTEST_CORRECTED = 4
 _LONGEST_WORD = 60
 # Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces: each character is indexed as a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-_SIGNS = r"(?:[+#]{1,2}(?![\w+#]))?"  # C++ and C#
-_ASCII_WORD = re.compile(f"[a-z0-9]+{_SIGNS}")
-_ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
+_SIGNS = r"[+#](?<=\w.)[+#]?(?![\w+#])"  # after a word, as in C++ and C#
+_ANY_SIGNS = re.compile(_SIGNS)
+_ASCII_WORD = re.compile(f"[a-z0-9]+(?:{_SIGNS})?")
+# For text as bytes: all that is ASCII and no letter or digit becomes a space.
+_TO_SPACES = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256))
+_TO_SHAPE = b" " * 33 + b"x" * 223
+_TOO_LONG = b"x" * (_LONGEST_WORD + 1)
 
 
 @cache
 def _any_word() -> re.Pattern[str]:
     """Takes milliseconds to compile, which text in ASCII need not wait for."""
-    return re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+{_SIGNS})")
+    return re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+(?:{_SIGNS})?)")
 
 
 def words_in(text: str) -> list[str]:
     """A run of unspaced script is one item with spaces between its characters, and is searched as a phrase."""
     folded = fold(text)
+    if ("+" in folded or "#" in folded) and _ANY_SIGNS.search(folded):
+        return _matched_words(folded)
+    # Splitting is several times quicker than the patterns, which are left only what needs them.
+    spaced = folded.encode(errors="replace").translate(_TO_SPACES)
+    if _TOO_LONG in spaced.translate(_TO_SHAPE):
+        return _matched_words(folded)
+    pieces = spaced.decode().split()
     if folded.isascii():
-        if "+" not in folded and "#" not in folded:  # several times quicker than the pattern
-            words = folded.encode().translate(_ONLY_WORDS).decode().split()
-            if max(map(len, words), default=0) <= _LONGEST_WORD:
-                return words
+        return pieces
+    words: list[str] = []
+    for is_ascii, run in groupby(pieces, str.isascii):
+        if is_ascii:
+            words += run
+        else:
+            words += _matched_words(" ".join(run))
+    return words
+
+
+def _matched_words(folded: str) -> list[str]:
+    if folded.isascii():
         return [word[:_LONGEST_WORD] for word in _ASCII_WORD.findall(folded)]
     return [" ".join(run) if run else word[:_LONGEST_WORD] for run, word in _any_word().findall(folded)]
 

@@ -10,7 +10,7 @@ from board_mcp.toolkit.system.jsontext import compact
 
 # Accents only: the marks of scripts such as Devanagari or kana tell different words apart.
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
 
 
 def fold(text: str) -> str:
@@ -18,7 +18,10 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.strip().lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS).strip()
+    folded = unicodedata.normalize("NFC", bare)
+    for letter, plain in _PLAIN_LETTERS.items():  # on long text, many times quicker than translate
+        folded = folded.replace(letter, plain)
+    return folded.strip()
 
 
 def shorten(text: str, most: int) -> str:
