@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from board_mcp.board.names import choose, matching
 from board_mcp.board.transaction import Board, Column
@@ -35,6 +36,7 @@ def _plain(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", fold(name))))
 
 
+@lru_cache(256)  # an import asks for every card
 def role_from_name(name: str) -> Role | None:
     plain = _plain(name)
     within = (role for known, role in _ROLE_NAMED.items() if f" {known} " in f" {plain} ")

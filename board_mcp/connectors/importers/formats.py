@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from io import BytesIO
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryFile
@@ -53,20 +54,14 @@ def read(reading: Reading, files: ExitStack) -> Sequence[str] | None:
     if _OUR_OWN.match(file.read(2000)):
         return parts_of_file(file)
     content = _whole(reading, file)
+    if re.fullmatch(rb"(?:\xef\xbb\xbf)?\s*", content):
+        raise reading.fault("it is empty, and so holds no cards", "FORMAT_UNKNOWN")
     values = _json_values(reading, content, path)
     if values is None:
-        text = _decoded(reading, content)
-        del content  # each is the size of the file
-        sheet = Sheet(reading, text)
-        del text
-        kind = (
-            jira.Jira
-            if jira.recognises(sheet)
-            else linear.Linear
-            if linear.recognises(sheet)
-            else Spreadsheet
-        )
-        kind(reading, sheet).read()
+        _require_text(reading, content)
+        sheet = Sheet(reading, content)
+        del content  # it is the size of the file
+        _reader_of(sheet)(reading, sheet).read()
         return None
     for reading.source, reader in _JSON_READERS.items():
         if any(isinstance(value, dict) and reader.recognises(value) for value in values[:20]):
@@ -74,6 +69,12 @@ def read(reading: Reading, files: ExitStack) -> Sequence[str] | None:
             return None
     problem = "it is JSON, but no export of board-mcp, beads, Task Master, GitHub or Trello"
     raise reading.fault(problem if values else "it holds no cards", "FORMAT_UNKNOWN")
+
+
+def _reader_of(sheet: Sheet) -> type[Spreadsheet]:
+    if jira.recognises(sheet):
+        return jira.Jira
+    return linear.Linear if linear.recognises(sheet) else Spreadsheet
 
 
 def _locate(reading: Reading, path: Path) -> Path:
@@ -143,25 +144,34 @@ def _whole(reading: Reading, file: IO[bytes]) -> bytes:
 
 
 def _decoded(reading: Reading, content: bytes) -> str:
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        problem = f'line {line} is not UTF-8 text; from a spreadsheet, save it as "CSV UTF-8"'
-        raise reading.fault(problem, "FORMAT_UNKNOWN") from None
-    if "\0" in text:
-        raise reading.fault("it holds zero bytes, so it is no UTF-8 text", "FORMAT_UNKNOWN")
-    return text
+    _require_text(reading, content)
+    return content.decode("utf-8-sig")
+
+
+def _require_text(reading: Reading, content: bytes) -> None:
+    """Line by line: as one string, a file with a single emoji takes four bytes for each character."""
+    for number, line in enumerate(BytesIO(content), 1):
+        try:
+            line.decode()
+        except UnicodeDecodeError:
+            problem = f'line {number} is not UTF-8 text; from a spreadsheet, save it as "CSV UTF-8"'
+            raise reading.fault(problem, "FORMAT_UNKNOWN") from None
+    if b"\0" in content:
+        number = content.count(b"\n", 0, content.index(b"\0")) + 1
+        raise reading.fault(f"line {number} holds a zero byte, so it is no UTF-8 text", "FORMAT_UNKNOWN")
 
 
 def _json_values(reading: Reading, content: bytes, path: Path) -> list[Any] | None:
     """The entries of an array, of several in a row, or of JSON Lines. None if it is not meant as JSON."""
+    is_named_json = path.suffix.lower().startswith(".json")
+    if not is_named_json and not re.match(rb"\W*[\[{]", content):
+        return None
     try:
         try:
             documents = [json.loads(content)]
         except ValueError:
             text = _decoded(reading, content)
-            if not path.suffix.lower().startswith(".json") and not re.match(r'[\s\[]*\{\s*"', text):
+            if not is_named_json and not re.match(r'[\s\[]*\{\s*"', text):
                 return None
             documents = _documents(text)
     except RecursionError:

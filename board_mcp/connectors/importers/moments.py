@@ -18,7 +18,9 @@ _TIME = re.compile(
     r"(?:t|,? (?:at |as |a las )?)(\d\d?)[:h](\d\d)(?::(\d\d)(?:[.,](\d{1,3})\d*)?)? ?(?:([ap])\.? ?m\.?)?"
     r" ?(?:z|gmt|utc)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: \(.*\))?$"
 )
-_USUAL = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([01][0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?Z?")
+_USUAL = re.compile(
+    r"([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([01][0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9])(?:\.([0-9]{3}))?)?Z?"
+)
 _WEEKDAY = re.compile(r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[a-z-]+(?=, \d+ de )),? ")
 _NUMBERS = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)")
 _SHORT_YEAR = re.compile(r"(.*[a-z].*[-/. ])(\d\d)")
@@ -59,7 +61,8 @@ class Calendar:
         if usual := _USUAL.fullmatch(text):  # as programs write it, and several times quicker
             day = self._day(usual[1])
             seconds = (int(usual[2]) * 60 + int(usual[3])) * 60 + int(usual[4] or 0)
-            return (day - _EPOCH).days * clock.DAY + seconds * clock.SECOND if day else None
+            since_midnight = seconds * clock.SECOND + int(usual[5] or 0)
+            return (day - _EPOCH).days * clock.DAY + since_midnight if day else None
         plain = _plain(text)
         time = _TIME.search(plain)
         day = self._day(plain[: time.start()] if time else plain)

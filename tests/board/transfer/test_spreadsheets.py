@@ -126,6 +126,29 @@ def test_a_plain_list_needs_no_ids_and_links_by_title(desk):
     assert desk.bring(sheet + "Sleep\n")["added"]["cards"] == 1
 
 
+def test_ids_that_were_saved_with_a_point_are_kept_as_keys(desk):
+    desk.bring("ID,Title,Depends on\n7.0,A,\n12.0,B,7\n20.0,C,12.0\n")
+    assert desk.card(12)["dependsOn"] == ["API-7"]
+    assert desk.card(20)["dependsOn"] == ["API-12"]
+
+
+def test_an_outlines_numbers_stay_as_they_are(desk):
+    desk.bring("ID,Title\n1.0,A\n1.1,B\n")
+    assert list(desk.cards()) == ["1.0", "1.1"]
+
+
+@pytest.mark.parametrize("written", ["1,001", "1.001", "1\u00a0001"])
+def test_a_link_may_name_an_id_with_its_thousands_marked(desk, written):
+    desk.bring(f"ID;Title;Depends on\n1;A;\n1001;B;\n1002;C;{written}\n")
+    assert desk.card(1002)["dependsOn"] == ["API-1001"]
+
+
+def test_what_could_be_one_id_or_two_is_one_only_as_a_parent(desk):
+    desk.bring("ID;Title;Depends on;Parent\n1;A\n100;B\n1100;C\n1101;D;1,100;1,100\n")
+    assert desk.card(1101)["dependsOn"] == ["API-1", "API-100"]
+    assert desk.card(1101)["parent"] == "API-1100"
+
+
 def test_a_typed_cell_may_begin_with_a_quoted_word(desk):
     desk.bring('Title,Notes\n"Login" fails,a 5" screen\n')
     assert (desk.card(1)["title"], desk.card(1)["description"]) == ('"Login" fails', 'a 5" screen')

@@ -35,6 +35,6 @@ class Linear(Spreadsheet):
         if own["project"]:
             card.setdefault("labels", []).append(f"project: {own['project']}")
         if own["cycle number"]:
-            card["sprint"] = card.get("sprint") or f"Cycle {own['cycle number']}"
+            card["sprint"] = card.get("sprint") or "Cycle " + own["cycle number"].removesuffix(".0")
             self.reading.describe_sprint(card["sprint"], start=own["cycle start"], end=own["cycle end"])
         return card

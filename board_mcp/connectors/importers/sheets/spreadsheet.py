@@ -18,8 +18,10 @@ _SEVERAL = ("description", "labels", "sprint", "criteria", "comments", "attachme
 _AS_WRITTEN = tuple(field for field in FIELDS if field not in _SEVERAL)
 _YES = ("x", "yes", "y", "true", "1", "sim", "si", "verdadeiro", "verdadero", "done", "✓", "✔", "✅")
 _NO = ("no", "n", "false", "0", "nao", "falso")
-_NOTHING = ("-", "–", "—", "n/a", "#n/a", "null", "none", "unassigned")
+_NOTHING = {"-", "–", "—", "n/a", "#n/a", "null", "none", "unassigned"}
 _NO_TITLE = re.compile(r"(?i)(grand |sub)?totals?( geral| general)?:?|[-=`]{3,}")
+_WITH_POINT = re.compile(r"([0-9]+\.0)?")
+_THOUSANDS = re.compile(r"[0-9]{1,3}([,.\s][0-9]{3})+")
 _LIST = re.compile(r"[,;\n]")
 
 
@@ -39,6 +41,10 @@ class Spreadsheet:
         }
         self._listed = [(field, at, read) for field, read in readers.items() for at in self.columns[field]]
         self._links = [(kind, at) for kind in _LINKS for at in self.columns[kind]]
+        # Some programs save 12 as 12.0. Beside 12.1, though, that is an outline's number.
+        self._ids_have_point = all(
+            _WITH_POINT.fullmatch(cell) for at in self.columns["id"] for cell in sheet.column(at)
+        )
 
     def read(self) -> None:
         self.reading.source = self.source
@@ -57,6 +63,8 @@ class Spreadsheet:
             for field, at in self._single
             if row[at] and (field == "title" or row[at].lower() not in _NOTHING)
         }
+        if self._ids_have_point and "id" in card:
+            card.update(ref=card["id"], id=card["id"].removesuffix(".0"))
         if "finished" in card or "closed" in card:
             self._read_tick(card)
         if "assignee" in card:
@@ -113,9 +121,14 @@ class Spreadsheet:
         refs = {fold(name): card["ref"] for name, card in reversed(list(zip(other_names, cards)))}
         refs.update({fold(card["id"]): card["ref"] for card in reversed(cards) if "id" in card})
 
-        def targets(cell: str) -> list[str]:
+        def targets(kind: LinkKind, cell: str) -> list[str]:
             # A title may hold a comma.
-            names = [cell] if fold(cell) in refs else filter(None, map(str.strip, _LIST.split(cell)))
+            names = [cell] if fold(cell) in refs else [*filter(None, map(str.strip, _LIST.split(cell)))]
+            if _THOUSANDS.fullmatch(cell) and cell not in refs:
+                number = re.sub(r"\D", "", cell)
+                is_list = kind != "parent" and all(name in refs for name in names)
+                if number in refs and not is_list:
+                    names = [number]
             return [
                 refs.get(fold(name)) or refs.get(fold(name).lstrip("#").removesuffix(".0"), name)
                 for name in names
@@ -124,4 +137,6 @@ class Spreadsheet:
 
         for card in cards:
             if "links" in card:
-                card["links"] = [link(old["kind"], to) for old in card["links"] for to in targets(old["to"])]
+                card["links"] = [
+                    link(old["kind"], to) for old in card["links"] for to in targets(old["kind"], old["to"])
+                ]

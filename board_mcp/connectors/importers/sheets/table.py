@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 
 from board_mcp.board.transfer.records import MOST_BYTES
 from board_mcp.connectors.importers.reading import Reading, plain
@@ -15,35 +15,27 @@ from board_mcp.connectors.importers.sheets.headers import FIELDS, meaning
 from board_mcp.toolkit.system.text import excerpt
 
 _SEPARATORS = ",;\t|"
-_HEAD_CHARACTERS, _HEAD_ROWS = 500_000, 50  # in which the header must stand
+_HEAD_BYTES, _HEAD_ROWS = 500_000, 50  # in which the header must stand
 _DATES = ("created", "started", "updated", "closed", "due")
 # Exports put an apostrophe before what a spreadsheet could take for a formula.
 _FORMULA_GUARD = re.compile(r"'(?=['\s]*[=+\-@＝＋－＠]|'*[\t\n])")
 
 
-def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+def _rows(content: bytes, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
     csv.field_size_limit(MOST_BYTES)
-    lines = chain.from_iterable(io.StringIO(piece, newline=None) for piece in _pieces(text))
+    # The file was checked, but its head may end within a character.
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="ignore")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _pieces(text: str) -> Iterator[str]:
-    """Of whole lines. A StringIO takes four bytes for each character."""
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start + _HEAD_CHARACTERS) + 1 or len(text)
-        yield text[start:end]
-        start = end
 
 
 class Sheet:
     """Columns are taken by field or by name; those that nobody took are reported."""
 
-    def __init__(self, reading: Reading, text: str) -> None:
+    def __init__(self, reading: Reading, content: bytes) -> None:
         self._reading = reading
         self._mapped = {plain(name): field for name, field in reading.mapping.items() if field in FIELDS}
-        separator, top = self._find_header(text[:_HEAD_CHARACTERS])
-        rows = self._all_rows(text, separator)
+        separator, top = self._find_header(content[:_HEAD_BYTES])
+        rows = self._all_rows(content, separator)
         self.headers = rows[top]
         for row in filter(any, rows[:top]):
             reading.losses.add("rows above the header", excerpt(" ".join(filter(None, row))))
@@ -98,7 +90,7 @@ class Sheet:
     def _meaning(self, header: str) -> tuple[str, int]:
         return (self._mapped[plain(header)], -1) if plain(header) in self._mapped else meaning(header)
 
-    def _find_header(self, head: str) -> tuple[str, int]:
+    def _find_header(self, head: bytes) -> tuple[str, int]:
         """The row that names the most fields, a title among them. Above it stand only narrower rows."""
         best = (0, 0, 0, "")
         for place, separator in enumerate(_SEPARATORS):
@@ -117,12 +109,12 @@ class Sheet:
             )
         return best[3], -best[1]
 
-    def _all_rows(self, text: str, separator: str) -> list[list[str]]:
+    def _all_rows(self, content: bytes, separator: str) -> list[list[str]]:
         rows: list[list[str]] = []
         try:
             with suppress(csv.Error):  # a file that a program wrote needs no tidying
-                return list(_cells(text, separator))
-            for row in _cells(_tidied(text, separator), separator):
+                return list(_cells(content, separator))
+            for row in _cells(_tidied(content.decode("utf-8-sig"), separator).encode(), separator):
                 rows.append(row)
         except csv.Error as error:
             self._reading.place = f"row {len(rows) + 1}"
@@ -133,14 +125,12 @@ class Sheet:
         return rows
 
 
-def _cells(text: str, separator: str) -> Iterator[list[str]]:
+def _cells(content: bytes, separator: str) -> Iterator[list[str]]:
     # Strictly, or one open quote would swallow the rows below it.
-    rows = ([*map(str.strip, row)] for row in _rows(text, separator, strict=True))
-    if not _FORMULA_GUARD.search(text):
-        return rows
-    return (
-        [cell[1:] if cell[:1] == "'" and _FORMULA_GUARD.match(cell) else cell for cell in row] for row in rows
-    )
+    for row in _rows(content, separator, strict=True):
+        yield [
+            cell[1:] if "'" in cell and _FORMULA_GUARD.match(cell) else cell for cell in map(str.strip, row)
+        ]
 
 
 def _tidied(text: str, separator: str) -> str:

@@ -6,14 +6,19 @@ import re
 from collections.abc import Callable, Mapping
 
 _FENCE = re.compile(r"\{(?:code|noformat)(?::(\w*)[^{}\n]{0,200})?\}")
-_RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
-    (r"(?m)^([#*]{1,9}) ", lambda item: "   " * (len(item[1]) - 1) + ("1. " if item[1][-1] == "#" else "- ")),
-    (r"(?m)^h([1-6])\. ", lambda heading: "#" * int(heading[1]) + " "),
-    (r"(?m)^bq\. ", "> "),
-    (r"(?<![\w*])\*(?=\S)([^*\n]+)(?<=\S)\*(?![\w*])", r"**\1**"),
-    (r"\{\{([^{}\n]+)\}\}", r"`\1`"),
-    (r"\[([^][|\n]+)\|(https?://[^][|\s]+)(?:\|[\w-]+)?\]", r"[\1](\2)"),
+# Each pattern begins with a fixed character, which is found many times quicker than a condition such as ^.
+_RULES: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
+    (re.compile(r"\n([#*]{1,9}) "), lambda item: "\n" + _list_mark(item[1])),
+    (re.compile(r"\nh([1-6])\. "), lambda heading: "\n" + "#" * int(heading[1]) + " "),
+    (re.compile(r"\nbq\. "), lambda quote: "\n> "),
+    (re.compile(r"\*(?<![\w*].)(?=\S)([^*\n]+)(?<=\S)\*(?![\w*])"), lambda bold: f"**{bold[1]}**"),
+    (re.compile(r"\{\{([^{}\n]+)\}\}"), lambda code: f"`{code[1]}`"),
+    (
+        re.compile(r"\[([^][|\n]+)\|(https?://[^][|\s]+)(?:\|[\w-]+)?\]"),
+        lambda link: f"[{link[1]}]({link[2]})",
+    ),
 ]
+_MENTION = re.compile(r"\[~(?:accountid:)?([^][\s]+)\]")
 
 
 def to_markdown(text: str, names: Mapping[str, str]) -> str:
@@ -27,8 +32,11 @@ def to_markdown(text: str, names: Mapping[str, str]) -> str:
 
 
 def _prose(text: str, names: Mapping[str, str]) -> str:
+    text = "\n" + text
     for pattern, replacement in _RULES:
-        text = re.sub(pattern, replacement, text)
-    return re.sub(r"\[~(?:accountid:)?([^][\s]+)\]", lambda who: "@" + names.get(who[1], who[1]), text).strip(
-        "\n"
-    )
+        text = pattern.sub(replacement, text)
+    return _MENTION.sub(lambda who: "@" + names.get(who[1], who[1]), text).strip("\n")
+
+
+def _list_mark(signs: str) -> str:
+    return "   " * (len(signs) - 1) + ("1. " if signs[-1] == "#" else "- ")
