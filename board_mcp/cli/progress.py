@@ -27,4 +27,5 @@ def long_run(console: Console) -> Iterator[None]:
         with Call(client=current_call().client, on_progress=show):
             yield
     finally:
+        gc.freeze()  # or its first run would walk them all
         gc.enable()

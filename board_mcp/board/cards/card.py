@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CARDS_PER_BOARD, DELETED
-from board_mcp.store.database import Row
+from board_mcp.store.database import Row, in_batches, marks
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -159,8 +159,12 @@ def set_derived(
     board: Board, column: Literal["waiting", "epic_id"], values: Mapping[int, int | None]
 ) -> None:
     """Store what follows from a card's links, by its id. That is no edit, so its revision stays."""
-    rows = [(value, card_id) for card_id, value in values.items()]
-    board.db.execute_many(f"UPDATE cards SET {column} = ? WHERE id = ?", rows)
+    ids_by_value: dict[int | None, list[int]] = {}
+    for card_id, value in values.items():
+        ids_by_value.setdefault(value, []).append(card_id)
+    for value, ids in ids_by_value.items():
+        for some in in_batches(ids):
+            board.db.execute(f"UPDATE cards SET {column} = ? WHERE id IN ({marks(some)})", value, *some)
 
 
 def rehouse_deleted(board: Board, former_column_id: int, column_id: int) -> None:

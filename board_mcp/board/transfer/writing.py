@@ -186,14 +186,14 @@ class Writer:
 
     def _link(self, needs: list[graph.Pair]) -> Iterator[graph.Pair]:
         """Store the dependencies that close no loop, and give those that are new."""
-        board, statement = self.board, "INSERT INTO dependencies (card_id, needs_id) VALUES (?, ?)"
+        board, names = self.board, ("card_id", "needs_id")
         present = (
             set(map(tuple, TABLES["dependencies"].select(board, "card_id, needs_id"))) if needs else set()
         )
         needs = [pair for pair in needs if pair not in present]
         suspects = graph.perhaps_in_loops(board, needs)
         harmless = [pair for pair in needs if pair not in suspects]
-        board.db.execute_many(statement, harmless)
+        board.db.insert_many("dependencies", names, harmless)
         yield from harmless
         loops = 0
         for number, (card_id, needs_id) in enumerate(sorted(suspects)):
@@ -207,7 +207,7 @@ class Writer:
                     raise Refusal("DEPENDENCY_LOOP", f"{message} Nothing was imported.")
                 self.losses.add("dependencies that would close a loop (the first link of each)", path)
             else:
-                board.db.execute(statement, card_id, needs_id)
+                board.db.insert_many("dependencies", names, [(card_id, needs_id)])
                 yield card_id, needs_id
 
     def _gather_text(self) -> None:
