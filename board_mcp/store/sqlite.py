@@ -66,9 +66,10 @@ class SqliteDatabase(Database):
         self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]], ending: str
     ) -> None:
         head, row = f"INSERT INTO {table} ({', '.join(names)}) VALUES ", f"({marks(names)})"
-        # Each statement first journals every page that it touches, so long ones do far less.
         for some in in_batches(rows, _ROWS_AT_ONCE):
-            if len(some) == _ROWS_AT_ONCE:
+            # Each statement first journals every page that it touches, so long ones do far less.
+            # But before each long one, the text index writes out the words that it has gathered.
+            if len(some) == _ROWS_AT_ONCE and table != "card_text":
                 values = list(chain.from_iterable(some))
                 self.connection.execute(head + ", ".join([row] * len(some)) + ending, values)
             else:  # a statement for each number of rows would be compiled anew, and crowd out others
