@@ -78,7 +78,14 @@ class Board(Account):
         self.org_id: int = row["org_id"]
         self.first_id = self.id * CARDS_PER_BOARD
         self.last_id = self.first_id + CARDS_PER_BOARD - 1
+        self._running: dict[tuple[int, str], bool] = {}
         self.reload_columns()
+
+    def is_running(self, user_id: int, session: str) -> bool:
+        """Asked once in a transaction, however many claims the session holds."""
+        if (user_id, session) not in self._running:
+            self._running[user_id, session] = self.caller.is_running(user_id, session)
+        return self._running[user_id, session]
 
     @property
     def agent(self) -> str:

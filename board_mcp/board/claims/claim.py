@@ -79,7 +79,7 @@ class Claim:
     def is_live(self) -> bool:
         if self.session is None:
             return self._board.now - self.seen_at < IDLE_LIMIT
-        return self.in_this_process or self._board.caller.is_running(self.user_id, self.session)
+        return self.in_this_process or self._board.is_running(self.user_id, self.session)
 
     @property
     def is_stalled(self) -> bool:
