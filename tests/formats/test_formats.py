@@ -12,6 +12,7 @@ from board_mcp.store.copying import copy_store
 from board_mcp.store.postgres import PostgresStore
 from board_mcp.store.sqlite import SqliteStore
 from tests.board.monitor.conftest import Member
+from tests.board.reports.test_sums import assert_sums_are_those_of_the_cards
 from tests.formats.record import shop
 from tests.support.agents import Agent, choose_checks
 from tests.support.team import PASSWORD, Browser, Team
@@ -46,6 +47,7 @@ def test_a_clone_finds_its_board_whole_and_work_goes_on(shown, tmp_path):
     with Agent(repo := shop(tmp_path), home=str(tmp_path / "state")) as agent:
         for tool, arguments, answer in shown["answers"]:
             assert lost(answer, agent(tool, **arguments)) == [], (tool, arguments)
+        assert_sums_are_those_of_the_cards(agent)
         assert agent("claim_card", card=3)["prerequisites"]
         repo.edit()
         kept = [[step["executable"], *step["args"]] for step in agent("validation_status")["commands"]]

@@ -33,11 +33,10 @@ WITH RECURSIVE line(card_id, member_id, parent_id, state, blocked) AS (
     SELECT line.card_id, p.id, p.parent_id, p.state, p.blocked FROM line CROSS JOIN cards p
     WHERE p.id = line.parent_id AND p.closed <> {DELETED}
 )"""
-_OPEN_DEPENDENCIES = f"""
-SELECT line.card_id, d.needs_id, line.member_id, 'dependency'
-FROM line CROSS JOIN dependencies d CROSS JOIN cards needed
-WHERE d.card_id = line.member_id AND needed.id = d.needs_id AND needed.closed = {OPEN}
-"""
+_IS_NEEDED = f"needed.id = d.needs_id AND needed.closed = {OPEN}"
+_ALONG_LINE = f"""FROM line CROSS JOIN dependencies d CROSS JOIN cards needed
+WHERE d.card_id = line.member_id AND {_IS_NEEDED}"""
+_OPEN_DEPENDENCIES = f" SELECT line.card_id, d.needs_id, line.member_id, 'dependency' {_ALONG_LINE}"
 _CLOSED_DEPENDENCIES = _OPEN_DEPENDENCIES.replace(f"closed = {OPEN}", f"closed = {CLOSED}")
 _STOPPED_ANCESTORS = """
 SELECT card_id, member_id, member_id, CASE WHEN state = 'cancelled' THEN 'cancelled' ELSE 'blocked' END FROM line
@@ -71,6 +70,18 @@ class Obstacle(NamedTuple):
 def open_dependencies(board: Board, ids: Collection[int]) -> list[Row]:
     """Rows that begin with a card, an open card that it waits for, and the card or ancestor that depends on that."""
     return board.db.rows_among(_LINE + _OPEN_DEPENDENCIES, ids)
+
+
+def open_needs(board: Board, nested: Collection[int], top_level: Collection[int], columns: str) -> list[Row]:
+    """The same pairs for very many cards, as the card's id and these columns of the card `needed`.
+
+    A card that has no parent inherits nothing, and its own dependencies are read in half the time.
+    """
+    own = "FROM dependencies d CROSS JOIN cards needed WHERE d.card_id IN ({among})"
+    return [
+        *board.db.rows_among(f"SELECT d.card_id, {columns} {own} AND {_IS_NEEDED}", top_level),
+        *board.db.rows_among(f"{_LINE} SELECT line.card_id, {columns} {_ALONG_LINE}", nested),
+    ]
 
 
 def obstacles(board: Board, ids: Collection[int]) -> dict[int, list[Obstacle]]:

@@ -4,29 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from board_mcp.board.links.relations import plain
 from board_mcp.board.paging import paged
+from board_mcp.board.reports.sums import sums_by
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CARD_TYPES, OPEN, PRIORITIES
+from board_mcp.board.vocabulary import CARD_TYPES, PRIORITIES
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Name, PageSize, tool
-
-# For each way to group: the name, and the join that gives it.
-_GROUPS = {
-    "label": (
-        "l.name",
-        "LEFT JOIN card_labels cl ON cl.card_id = c.id LEFT JOIN labels l ON l.id = cl.label_id",
-    ),
-    "assignee": ("c.assignee_id", ""),
-}
-_FIGURES = {
-    "total": "COUNT(*)",
-    "open": "SUM(1 - c.closed)",
-    "inProgress": "COUNT(CASE WHEN c.state = 'doing' OR c.state = 'review' THEN 1 END)",
-    "done": "COUNT(CASE WHEN c.state = 'done' THEN 1 END)",
-    "openPoints": f"SUM(CASE WHEN c.closed = {OPEN} THEN c.points END)",
-    "donePoints": "SUM(CASE WHEN c.state = 'done' THEN c.points END)",
-}
 
 
 @tool(toolset="reports", effect=Effect.READ)
@@ -72,19 +55,9 @@ def get_breakdown(
     Cards that have no value are the group `none`. A card counts under each of its labels.
     """
     selection = Selection(board, {"sprint": sprint, "epic": epic})
-    if selection.is_everything:
-        selection.narrow("c.id BETWEEN ? AND ?", board.first_id, board.last_id, indexed=True)
-    name, join = _GROUPS.get(by, (f"c.{by}", ""))
-    rows = board.db.rows(
-        f"SELECT {name}, {', '.join(_FIGURES.values())} FROM cards c {join} WHERE {selection.sql()} GROUP BY 1",
-        *selection.parameters,
-    )
     groups: list[Json] = [
-        {
-            "name": (board.user_name(value) if by == "assignee" else value) or "none",
-            **{figure: plain(number) for figure, number in zip(_FIGURES, numbers) if number is not None},
-        }
-        for value, *numbers in rows
+        {"name": (board.user_name(value) if by == "assignee" else value) or "none", **sums.view()}
+        for value, sums in sums_by(board, selection, by).items()
     ]
     groups.sort(key=lambda group: (-group["total"], group["name"]))
     return {"by": by, **paged("groups", groups, cursor, limit)}

@@ -60,7 +60,8 @@ def whoami(account: Account) -> Json:
 def list_users(board: Board, limit: Annotated[PageSize, RARE] = 100, cursor: Cursor = "") -> Json:
     """Who can be given cards here, and how many open ones each has."""
     query = (
-        f"SELECT owner_id, count FROM tallies WHERE board_id = ? AND kind = 'assignee' AND closed = {OPEN}"
+        "SELECT owner_id, SUM(count) FROM tallies"
+        f" WHERE board_id = ? AND kind = 'assignee' AND closed = {OPEN} GROUP BY 1"
     )
     open_cards = {row[0]: row[1] for row in board.db.rows(query, board.id)}
     everyone = people(board)

@@ -7,17 +7,21 @@ from collections.abc import Callable, Sequence
 from board_mcp.board.cards.card import Card, load_cards
 from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import CLOSED, DELETED
+from board_mcp.board.vocabulary import CLOSED, DELETED, ROLES
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import shorten
 
 Facts = Callable[[Card], Json]
 
+STATES = (*ROLES, "deleted")
+# Empty for a card's creation. Spelled as in the index events_of_flow, which needs both states named to find a time.
+FORMER_STATE = "COALESCE(e.from_state, '')"
+
 # Clauses on `cards c` that take the board's id and a moment.
 CLOSED_SINCE = f"cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed + 0 = {CLOSED}"
 BUGS_OPENED_SINCE = (
-    "events e CROSS JOIN cards c WHERE e.board_id = ? AND e.at >= ? AND e.to_state IS NOT NULL"
-    f" AND e.from_state IS NULL AND c.id = e.card_id AND c.type = 'bug' AND c.closed <> {DELETED}"
+    f"events e CROSS JOIN cards c WHERE e.board_id = ? AND e.at >= ? AND e.to_state IN {STATES}"
+    f" AND {FORMER_STATE} = '' AND c.id = e.card_id AND c.type = 'bug' AND c.closed <> {DELETED}"
 )
 # Takes the board's first and last id. The pattern is also the condition of the index bodies_with_notes.
 HAS_NOTES = """c.id + 0 IN (

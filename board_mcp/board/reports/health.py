@@ -12,25 +12,32 @@ from board_mcp.board.claims.claim import stalled_claims
 from board_mcp.board.days import Days
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.links.readiness import HELD_BACK, WORK_ORDER
-from board_mcp.board.reports.groups import BUGS_OPENED_SINCE, CLOSED_SINCE, HAS_NOTES, Facts, group, listing
+from board_mcp.board.reports.groups import (
+    BUGS_OPENED_SINCE,
+    CLOSED_SINCE,
+    FORMER_STATE,
+    HAS_NOTES,
+    STATES,
+    Facts,
+    group,
+    listing,
+)
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.sprints.sprint import find_sprint
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import OPEN
+from board_mcp.board.vocabulary import DELETED, OPEN
+from board_mcp.store.database import marks
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.text import shorten
 
 Shown = Annotated[int, Limit(200, 1), "Cards behind each figure", RARE]
-# Reading the board's rows in order is quicker than fetching its open cards one by one through an index.
-_OPEN = f"cards c WHERE c.board_id + 0 = ? AND c.id BETWEEN ? AND ? AND c.closed + 0 = {OPEN}"
 _DONE_BETWEEN = """cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed_at < ?
 AND c.state = 'done' AND c.type <> 'epic'"""
-_CHANGED_STATE = "e.to_state IS NOT NULL AND COALESCE(e.from_state, '') <> e.to_state"
-_AGEING = (
-    f"{_OPEN} AND c.state <> 'backlog' AND c.type <> 'epic' AND c.id NOT IN"
-    f" (SELECT e.card_id FROM events e WHERE e.board_id = ? AND e.at > ? AND {_CHANGED_STATE})"
-)
+_CHANGED_STATE = f"{FORMER_STATE} <> e.to_state"
+_MOVED_SINCE = f"""SELECT e.card_id FROM events e WHERE e.board_id = ? AND e.at > ? AND {_CHANGED_STATE}
+AND e.to_state IN {STATES} AND {FORMER_STATE} IN {("", *STATES)}"""
+_CAN_AGE = f"c.closed = {OPEN} AND c.state <> 'backlog' AND c.type <> 'epic'"
 _WAS_HELD = """c.id + 0 IN (
     SELECT card_id FROM events WHERE card_id BETWEEN ? AND ? AND kind = 'accepted' AND data IS NOT NULL)"""
 # The first run of the checks since the card was last reopened.
@@ -81,14 +88,7 @@ def get_project_health(
         "overdue": group(
             board, limit, lateness, overdue, days.today.isoformat(), order="COALESCE(c.due, '9999'), c.id"
         ),
-        "ageing": group(
-            board,
-            limit,
-            age,
-            _AGEING,
-            *(board.first_id, board.last_id, board.id, board.now - ageing_days * clock.DAY),
-            order="CASE WHEN c.state = 'todo' THEN 1 ELSE 0 END, c.created_at, c.id",
-        ),
+        "ageing": listing(board, *_ageing(board, board.now - ageing_days * clock.DAY, limit), age),
         "blocked": listing(
             board,
             Selection(board, {"blocked": True}).total(),
@@ -106,6 +106,30 @@ def get_project_health(
             "net": opened["total"] - closed["total"],
         },
     }
+
+
+def _ageing(board: Board, since: int, limit: int) -> tuple[int, list[int]]:
+    """How many cards have kept their state since then; and the oldest, with the started ones first."""
+    can_age = Selection(board, {})
+    can_age.narrow(_CAN_AGE, countable=True)
+    moved = board.db.value(
+        f"SELECT COUNT(*) FROM cards c WHERE c.id IN ({_MOVED_SINCE}) AND {_CAN_AGE}", board.id, since
+    )
+    total = can_age.total() - moved
+    started = [column.id for column in board.columns.values() if column.role in ("doing", "review")]
+    ids: list[int] = []
+    for condition, *parameters in (
+        (f"c.column_id IN ({marks(started)}) AND c.closed <> {DELETED}", *started),
+        # Reading the board's rows in order is quicker than fetching these many through an index.
+        ("c.id BETWEEN ? AND ? AND c.state = 'todo'", board.first_id, board.last_id),
+    ):
+        if parameters and len(ids) < min(limit, total):
+            ids += board.db.column(
+                f"SELECT c.id FROM cards c WHERE {condition} AND c.type <> 'epic' AND c.id NOT IN ({_MOVED_SINCE})"
+                " ORDER BY c.created_at, c.id LIMIT ?",
+                *(*parameters, board.id, since, limit - len(ids)),
+            )
+    return total, ids
 
 
 @tool(toolset="reports", effect=Effect.READ)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
+from itertools import chain
 from typing import Annotated, Literal
 
 from board_mcp.board.days import Days
 from board_mcp.board.links.relations import plain
+from board_mcp.board.reports.groups import FORMER_STATE, STATES
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CLOSEDNESS, ROLES
@@ -27,11 +29,17 @@ _NEXT_BUCKET: dict[str, Callable[[date], date]] = {
     "year": lambda day: date(day.year + 1, 1, 1),
 }
 _EVENTS = ("created", "done", "cancelled", "reopened", "deleted")
-_MOVES = """SELECT from_state, to_state, COUNT(*) FROM events
-WHERE board_id = ? AND at >= ? AND at < ? AND to_state IS NOT NULL GROUP BY 1, 2"""
+_EVER_MOVED = f"""WITH states(name) AS (VALUES {", ".join(f"('{name}')" for name in ("", *STATES))})
+SELECT a.name, b.name FROM states a CROSS JOIN states b WHERE a.name <> b.name AND EXISTS (SELECT 1 FROM events e
+    WHERE e.board_id = ? AND e.to_state = b.name AND {FORMER_STATE} = a.name AND e.at >= ?)"""
+_MOVES = f"""WITH buckets(start, stop) AS (VALUES {{buckets}})
+SELECT (SELECT COUNT(*) FROM events e
+    WHERE e.board_id = ? AND e.to_state = ? AND {FORMER_STATE} = ? AND e.at >= start AND e.at < stop)
+FROM buckets ORDER BY start"""
 _DURATIONS = """SELECT c.closed_at, c.closed_at - c.created_at,
-    c.closed_at - (SELECT MIN(e.at) FROM events e WHERE e.card_id = c.id AND e.to_state = 'doing')
-FROM cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed_at < ? AND c.state = 'done' AND c.type <> 'epic'"""
+    c.closed_at - (SELECT e.at FROM events e WHERE e.card_id = c.id AND e.to_state = 'doing' ORDER BY e.at LIMIT 1)
+FROM cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed_at < ? AND c.state = 'done' AND c.type <> 'epic'
+ORDER BY c.closed_at"""
 
 
 @tool(toolset="reports", effect=Effect.READ, sought_as="throughput statistics chart")
@@ -59,20 +67,21 @@ def get_card_trends(
     # From today's counts backwards, so that only the events since the range began are read.
     standing = Counter(Selection(board, {}).totals_by("state"))
     buckets: list[tuple[Counter[str], Counter[str]]] = []
-    for lower, upper in reversed(list(zip(edges, edges[1:]))):
+    for moves in reversed(_moves_between(board, edges)):
         happened: Counter[str] = Counter()
         buckets.insert(0, (happened, standing.copy()))
-        for former, state, count in board.db.rows(_MOVES, board.id, lower, upper):
+        for former, state, count in moves:
             standing[former] += count
             standing[state] -= count
             for name, sign in _counted_as(former, state):
                 happened[name] += sign * count
     buckets.pop()
     durations = board.db.tuples(_DURATIONS, board.id, start, end)
-    cycles: list[list[int]] = [[] for _ in buckets]
-    for closed_at, _, cycle in durations:
-        if cycle is not None:
-            cycles[bisect_right(edges, closed_at) - 1].append(cycle)
+    cuts = [bisect_left(durations, (edge,)) for edge in edges[:-1]]
+    cycles = [
+        sorted([cycle for _, _, cycle in durations[lower:upper] if cycle is not None])
+        for lower, upper in zip(cuts, cuts[1:])
+    ]
     by_bucket = list(map(_percentiles, cycles))
     return {
         "since": first.isoformat(),
@@ -97,12 +106,22 @@ def _first_days(first: date, last: date, size: str) -> list[date]:
     return found
 
 
-def _counted_as(former: str | None, state: str) -> list[tuple[str, int]]:
-    if former == state:
-        return []
+def _moves_between(board: Board, edges: list[int]) -> list[list[tuple[str, str, int]]]:
+    """For each bucket, how many cards went from one state to another. Each count is one stretch of an index."""
+    spans = list(zip(edges, edges[1:]))
+    query = _MOVES.format(buckets=", ".join(["(?, ?)"] * len(spans)))
+    buckets: list[list[tuple[str, str, int]]] = [[] for _ in spans]
+    for former, state in board.db.rows(_EVER_MOVED, board.id, edges[0]):
+        for moves, count in zip(buckets, board.db.column(query, *chain(*spans), board.id, state, former)):
+            if count:
+                moves.append((former, state, count))
+    return buckets
+
+
+def _counted_as(former: str, state: str) -> list[tuple[str, int]]:
     if "deleted" in (former, state):
         return [("deleted", 1 if state == "deleted" else -1)]  # less those that were restored
-    began = [("created", 1)] if former is None else [("reopened", 1)] if former in CLOSEDNESS else []
+    began = [("created", 1)] if not former else [("reopened", 1)] if former in CLOSEDNESS else []
     return [*began, *([(state, 1)] if state in CLOSEDNESS else [])]
 
 

@@ -26,10 +26,8 @@ CREATE TABLE uploads (
 
 _CAPTURED = ("log", "steps", "checks", "verification")  # keys of a run, and of a completion
 _COUNTED = ("board_id", "column_id", "state", "closed", "type", "priority", "waiting", "blocked")
-_UNCOUNT = (
-    f"UPDATE card_counts SET count = count - 1 WHERE {' AND '.join(f'{name} = OLD.{name}' for name in _COUNTED)};"
-    " UPDATE tallies SET count = count - 1 WHERE board_id = OLD.board_id AND kind = 'assignee'"
-    " AND owner_id = COALESCE(OLD.assignee_id, 0) AND closed = OLD.closed"
+_UNCOUNT = "UPDATE card_counts SET count = count - 1 WHERE " + " AND ".join(
+    f"{name} = OLD.{name}" for name in _COUNTED
 )
 
 

@@ -1,6 +1,7 @@
 """Reports that read from indexes say what a plain walk over every card and event says."""
 
 import json
+import math
 import random
 import sqlite3
 from collections import Counter
@@ -8,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from board_mcp.toolkit.system import clock
 from tests.benchmarks.seeding import seed_board
 from tests.support.agents import Agent
 
@@ -77,3 +79,33 @@ def test_done_cards_are_counted_and_listed_as_a_plain_walk_does(repo, tmp_path):
     )
     assert unverified["total"] == len(doubtful)
     assert numbers_in(unverified) == newest_first(doubtful)[:5]
+
+
+def test_flow_and_ageing_are_what_a_plain_walk_finds(repo, tmp_path):
+    home = tmp_path / "seeded"
+    seed_board(repo, str(home), 200)
+    with closing(sqlite3.connect(home / "boards.db")) as db:
+        db.row_factory = sqlite3.Row
+        cards = db.execute("SELECT * FROM cards WHERE type <> 'epic' ORDER BY created_at, id").fetchall()
+        moves = db.execute("SELECT * FROM events WHERE to_state IS NOT NULL ORDER BY id").fetchall()
+    with Agent(repo, home=str(home)) as agent:
+        trends = agent("get_card_trends", since="400d", bucket="month")
+        ageing = agent("get_project_health", ageingDays=120, limit=20)["ageing"]
+
+    for at, day in enumerate(trends["days"]):
+        states = {e["card_id"]: e["to_state"] for e in moves if clock.timestamp(e["at"])[:7] <= day[:7]}
+        assert +Counter({role: counts[at] for role, counts in trends["flow"].items()}) == Counter(
+            states.values()
+        )
+    started = {event["card_id"]: event["at"] for event in reversed(moves) if event["to_state"] == "doing"}
+    cycles = sorted(card["closed_at"] - started[card["id"]] for card in cards if card["state"] == "done")
+    assert trends["cycleTimeHours"]["cards"] == len(cycles)
+    assert trends["cycleTimeHours"]["p85"] == round(cycles[math.ceil(len(cycles) * 0.85) - 1] / clock.HOUR, 4)
+
+    moved = {event["card_id"] for event in moves if event["at"] > clock.now() - 120 * clock.DAY}
+    aged = [
+        card for card in cards if card["state"] in ("todo", "doing", "review") and card["id"] not in moved
+    ]
+    aged.sort(key=lambda card: card["state"] == "todo")
+    assert ageing["total"] == len(aged)
+    assert numbers_in(ageing) == [card["id"] % 10**9 for card in aged[:20]]
