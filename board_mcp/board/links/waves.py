@@ -75,10 +75,12 @@ def _listed(
     board: Board, graph: Graph, waves: list[Wave], wanted: set[Node], critical: set[int]
 ) -> list[Json]:
     most_before = _MOST_BEFORE if current_call().budget else None
+    ids = [node.id for node in wanted]
+    row_of = dict(zip(ids, describe_all(board, load_cards(board, ids), _FIELDS)))
     listed = []
     for wave in waves[: max((node.wave for node in wanted), default=0)]:
         nodes = [node for node in wave.nodes if node in wanted]
-        rows = describe_all(board, load_cards(board, [node.id for node in nodes]), _FIELDS)
+        rows = [row_of[node.id] for node in nodes]
         places = [(row["key"], row.pop("repository", None), row.pop("files", None)) for row in rows]
         with_files = [place for place in places if place[2]]
         for node, row, (key, repository, files) in zip(nodes, rows, places):

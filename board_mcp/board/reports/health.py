@@ -112,10 +112,9 @@ def _ageing(board: Board, since: int, limit: int) -> tuple[int, list[int]]:
     """How many cards have kept their state since then; and the oldest, with the started ones first."""
     can_age = Selection(board, {})
     can_age.narrow(_CAN_AGE, countable=True)
-    moved = board.db.value(
-        f"SELECT COUNT(*) FROM cards c WHERE c.id IN ({_MOVED_SINCE}) AND {_CAN_AGE}", board.id, since
-    )
-    total = can_age.total() - moved
+    query = f"SELECT c.id FROM cards c WHERE c.id IN ({_MOVED_SINCE}) AND {_CAN_AGE}"
+    moved = set(board.db.column(query, board.id, since))
+    total = can_age.total() - len(moved)
     started = [column.id for column in board.columns.values() if column.role in ("doing", "review")]
     ids: list[int] = []
     for condition, *parameters in (
@@ -124,12 +123,12 @@ def _ageing(board: Board, since: int, limit: int) -> tuple[int, list[int]]:
         ("c.id BETWEEN ? AND ? AND c.state = 'todo'", board.first_id, board.last_id),
     ):
         if parameters and len(ids) < min(limit, total):
-            ids += board.db.column(
-                f"SELECT c.id FROM cards c WHERE {condition} AND c.type <> 'epic' AND c.id NOT IN ({_MOVED_SINCE})"
-                " ORDER BY c.created_at, c.id LIMIT ?",
-                *(*parameters, board.id, since, limit - len(ids)),
+            oldest = board.db.column(
+                f"SELECT c.id FROM cards c WHERE {condition} AND c.type <> 'epic' ORDER BY c.created_at, c.id LIMIT ?",
+                *(*parameters, limit + len(moved)),
             )
-    return total, ids
+            ids += [card_id for card_id in oldest if card_id not in moved]
+    return total, ids[:limit]
 
 
 @tool(toolset="reports", effect=Effect.READ)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from itertools import chain
@@ -29,13 +28,13 @@ _NEXT_BUCKET: dict[str, Callable[[date], date]] = {
     "year": lambda day: date(day.year + 1, 1, 1),
 }
 _EVENTS = ("created", "done", "cancelled", "reopened", "deleted")
-_EVER_MOVED = f"""WITH states(name) AS (VALUES {", ".join(f"('{name}')" for name in ("", *STATES))})
-SELECT a.name, b.name FROM states a CROSS JOIN states b WHERE a.name <> b.name AND EXISTS (SELECT 1 FROM events e
-    WHERE e.board_id = ? AND e.to_state = b.name AND {FORMER_STATE} = a.name AND e.at >= ?)"""
-_MOVES = f"""WITH buckets(start, stop) AS (VALUES {{buckets}})
-SELECT (SELECT COUNT(*) FROM events e
-    WHERE e.board_id = ? AND e.to_state = ? AND {FORMER_STATE} = ? AND e.at >= start AND e.at < stop)
-FROM buckets ORDER BY start"""
+_MOVED = f"FROM events e WHERE e.board_id = ? AND e.to_state = b.name AND {FORMER_STATE} = a.name"
+# Each count is one stretch of the index events_of_flow, so nothing is sorted. Few of the pairs ever occur.
+_MOVES = f"""WITH states(name) AS (VALUES {", ".join(f"('{name}')" for name in ("", *STATES))}),
+    buckets(number, start, stop) AS (VALUES {{buckets}})
+SELECT number, a.name, b.name, (SELECT COUNT(*) {_MOVED} AND e.at >= start AND e.at < stop)
+FROM states a CROSS JOIN states b CROSS JOIN buckets
+WHERE a.name <> b.name AND b.name <> '' AND EXISTS (SELECT 1 {_MOVED} AND e.at >= ?)"""
 _DURATIONS = """SELECT c.closed_at, c.closed_at - c.created_at,
     c.closed_at - (SELECT e.at FROM events e WHERE e.card_id = c.id AND e.to_state = 'doing' ORDER BY e.at LIMIT 1)
 FROM cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed_at < ? AND c.state = 'done' AND c.type <> 'epic'
@@ -65,10 +64,10 @@ def get_card_trends(
         raise invalid("bucket", f"gives more than {MOST_BUCKETS} buckets in that range", candidates=fitting)
     edges = [start, *map(days.start_of, options[size][1:]), end, 2**62]
     # From today's counts backwards, so that only the events since the range began are read.
-    standing = Counter(Selection(board, {}).totals_by("state"))
-    buckets: list[tuple[Counter[str], Counter[str]]] = []
+    standing = {**dict.fromkeys(("", *STATES), 0), **Selection(board, {}).totals_by("state")}
+    buckets: list[tuple[dict[str, int], dict[str, int]]] = []
     for moves in reversed(_moves_between(board, edges)):
-        happened: Counter[str] = Counter()
+        happened = dict.fromkeys(_EVENTS, 0)
         buckets.insert(0, (happened, standing.copy()))
         for former, state, count in moves:
             standing[former] += count
@@ -78,6 +77,7 @@ def get_card_trends(
     buckets.pop()
     durations = board.db.tuples(_DURATIONS, board.id, start, end)
     cuts = [bisect_left(durations, (edge,)) for edge in edges[:-1]]
+    # Sorted here, the buckets need only be merged for the whole range.
     cycles = [
         sorted([cycle for _, _, cycle in durations[lower:upper] if cycle is not None])
         for lower, upper in zip(cuts, cuts[1:])
@@ -107,14 +107,13 @@ def _first_days(first: date, last: date, size: str) -> list[date]:
 
 
 def _moves_between(board: Board, edges: list[int]) -> list[list[tuple[str, str, int]]]:
-    """For each bucket, how many cards went from one state to another. Each count is one stretch of an index."""
+    """For each bucket, how many cards went from one state to another."""
     spans = list(zip(edges, edges[1:]))
-    query = _MOVES.format(buckets=", ".join(["(?, ?)"] * len(spans)))
+    query = _MOVES.format(buckets=", ".join(f"({number}, ?, ?)" for number in range(len(spans))))
     buckets: list[list[tuple[str, str, int]]] = [[] for _ in spans]
-    for former, state in board.db.rows(_EVER_MOVED, board.id, edges[0]):
-        for moves, count in zip(buckets, board.db.column(query, *chain(*spans), board.id, state, former)):
-            if count:
-                moves.append((former, state, count))
+    for number, former, state, count in board.db.tuples(query, *chain(*spans), board.id, board.id, edges[0]):
+        if count:
+            buckets[number].append((former, state, count))
     return buckets
 
 
@@ -132,8 +131,10 @@ def _hours(duration: int) -> float:
 
 def _percentiles(durations: Sequence[int]) -> Json:
     """By nearest rank, so each is the time that some card really took."""
+    if not durations:
+        return {"cards": 0}
     ordered = sorted(durations)
-    ranks = {f"p{share}": math.ceil(len(ordered) * share / 100) - 1 for share in (50, 85, 95) if ordered}
+    ranks = {f"p{share}": math.ceil(len(ordered) * share / 100) - 1 for share in (50, 85, 95)}
     return {
         "cards": len(ordered),
         **{name: _hours(max(ordered[at], 0)) for name, at in ranks.items()},
