@@ -1,9 +1,12 @@
 """Errors, timings and alerts go with an export."""
 
+import pytest
+
 from board_mcp.board.transfer.tables import TABLES
 from tests.board.monitor.events import error, transaction
 
 
+@pytest.mark.usefixtures("wait")  # each answer names the second at which it was made
 def test_a_monitors_data_moves_with_its_board_and_its_secrets_do_not(owner, shop):
     secret = owner("monitor_configure", webhookUrl="https://example.com/S3CRET")["webhookSecret"]
     owner("monitor_create_alert", name="New", kind="new_error")
