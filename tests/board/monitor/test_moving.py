@@ -22,8 +22,7 @@ def test_a_monitors_data_moves_with_its_board_and_its_secrets_do_not(owner, shop
     for _ in range(2):
         assert browser("import_archive", "Copy", parts=parts)["notCarried"] == []
     for tool in ("monitor_list_errors", "monitor_endpoints", "monitor_transactions"):
-        window = {"from": None, "to": None}  # which ends at the moment of the call
-        assert {**browser(tool, "Copy"), **window} == {**browser(tool, "Shop"), **window}
+        assert browser(tool, "Copy") == browser(tool, "Shop")
     assert (
         browser("monitor_list_alerts", "Copy")["alerts"] == browser("monitor_list_alerts", "Shop")["alerts"]
     )
