@@ -86,7 +86,7 @@ class Graph:
         self._place_all()
 
     def _place_all(self) -> None:
-        stack = self._work[:]
+        stack = sorted(self._work, key=attrgetter("id"), reverse=True)  # most cards wait for older ones
         while stack:
             node = stack.pop()
             if node.wave >= 0:
@@ -112,9 +112,9 @@ class Graph:
 
     def critical_path(self) -> list[Node]:
         path = []
-        choices = self._work
+        choices, longest = self._work, attrgetter("length", "wave")
         while choices:
-            path.append(max(choices, key=attrgetter("length", "wave")))
+            path.append(max(choices, key=longest))
             choices = path[-1].needs
         return [node for node in reversed(path) if not node.is_epic]
 

@@ -116,19 +116,29 @@ def _ageing(board: Board, since: int, limit: int) -> tuple[int, list[int]]:
     moved = set(board.db.column(query, board.id, since))
     total = can_age.total() - len(moved)
     started = [column.id for column in board.columns.values() if column.role in ("doing", "review")]
-    ids: list[int] = []
-    for condition, *parameters in (
-        (f"c.column_id IN ({marks(started)}) AND c.closed <> {DELETED}", *started),
-        # Reading the board's rows in order is quicker than fetching these many through an index.
-        ("c.id BETWEEN ? AND ? AND c.state = 'todo'", board.first_id, board.last_id),
-    ):
-        if parameters and len(ids) < min(limit, total):
-            oldest = board.db.column(
-                f"SELECT c.id FROM cards c WHERE {condition} AND c.type <> 'epic' ORDER BY c.created_at, c.id LIMIT ?",
-                *(*parameters, limit + len(moved)),
-            )
-            ids += [card_id for card_id in oldest if card_id not in moved]
-    return total, ids[:limit]
+    wanted = min(limit, total)
+    in_columns = f"c.column_id IN ({marks(started)}) AND c.closed <> {DELETED}"
+    ids = _oldest(board, wanted, moved, in_columns, *started) if started else []
+    # Reading the board's rows in order is quicker than fetching these many through an index.
+    in_todo = "c.id BETWEEN ? AND ? AND c.state = 'todo'"
+    return total, ids + _oldest(board, wanted - len(ids), moved, in_todo, board.first_id, board.last_id)
+
+
+def _oldest(
+    board: Board, wanted: int, passed_over: set[int], condition: str, *parameters: object
+) -> list[int]:
+    if not wanted:
+        return []
+    query = (
+        f"SELECT c.id FROM cards c WHERE {condition} AND c.type <> 'epic' ORDER BY c.created_at, c.id LIMIT ?"
+    )
+    # Few of the oldest cards have moved lately, so the first look is mostly enough.
+    for depth in (2 * wanted + 100, wanted + len(passed_over)):
+        oldest = board.db.column(query, *parameters, depth)
+        ids = [card_id for card_id in oldest if card_id not in passed_over]
+        if len(ids) >= wanted or len(oldest) < depth:
+            break
+    return ids[:wanted]
 
 
 @tool(toolset="reports", effect=Effect.READ)
