@@ -73,6 +73,13 @@ class Database(ABC):
     def text_match(self, clauses: Sequence[Clause]) -> tuple[str, str]:
         """A condition on `card_text` that holds when all clauses do, and its one parameter."""
 
+    def set_indexes_aside(self, table: str, coming_rows: int) -> list[str]:
+        """Where building them anew is quicker than keeping them up, and holds up no reader.
+
+        Returns the statements that bring them back, which must run before the commit.
+        """
+        return []
+
     @abstractmethod
     def has_grown(self, *tables: str) -> None:
         """After very many inserts, for an engine that plans its queries by the sizes that it last saw."""

@@ -75,6 +75,16 @@ class SqliteDatabase(Database):
             else:  # a statement for each number of rows would be compiled anew, and crowd out others
                 self.connection.executemany(head + row + ending, some)
 
+    def set_indexes_aside(self, table: str, coming_rows: int) -> list[str]:
+        if self.value(f"SELECT 1 FROM {table} LIMIT 1 OFFSET ?", coming_rows // 2):
+            return []  # sorting its present rows again would cost the gain
+        # Not the unique ones, which hold a rule. In their order, by which the planner breaks ties.
+        query = "SELECT name, sql FROM sqlite_master WHERE tbl_name = ? AND sql LIKE 'CREATE INDEX%' ORDER BY rowid"
+        indexes = self.rows(query, table)
+        for name, _ in indexes:
+            self.execute(f"DROP INDEX {name}")
+        return [statement for _, statement in indexes]
+
     def has_grown(self, *tables: str) -> None:
         """Plans here go by the indexes alone."""
 

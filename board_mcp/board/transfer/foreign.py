@@ -130,6 +130,7 @@ class _Intake:
         for parent_id in {member["parent_id"] for member in self.family.values()} & self.new.keys():
             self._member(parent_id)
         self.writer.settle_hierarchy(list(self.family.values()))
+        self.writer.expect_cards(len(self.new))
         for position, card_id in enumerate(self.new, 1):
             self._add(card_id, self.new[card_id], statuses, end + position)
             if position % BATCH == 0:

@@ -88,6 +88,7 @@ class _Loader:
             self.writer.rows[name] = self._translated(table)
         self._seat_cards()
         self.writer.settle_hierarchy(self.writer.rows["cards"])
+        self.writer.expect_cards(len(self.writer.rows["cards"]))
         self.writer.write_cards()
         self.writer.finish()
 

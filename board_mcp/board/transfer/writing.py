@@ -30,6 +30,7 @@ BATCH = 500  # rows that stay in the processor's cache from being made to being 
 _INDEXED_AT_ONCE = 10_000
 _WRITTEN_LAST = ("dependencies", "relations", "events")
 _MANY_CARDS = 500
+_MUCH_INDEXED = ("cards", "card_origins", "card_labels", "events")
 # Each link in a tangle takes a search, so only a tangle that is both large and knotted costs much.
 _MOST_TANGLED, _MOST_LOOPS_IN_A_LARGE_TANGLE = 5000, 50
 _COUNTED = ("cards", "dependencies", "relations", "attachments", "decisions")
@@ -61,6 +62,7 @@ class Writer:
         self._unsettled: list[int] = []  # which may wait for their family, or for an answer
         self._parents_of_open: set[int] = set()
         self._events_indexed = 0
+        self._index_statements: list[str] = []
         self._texts: list[tuple[int, str, str, Sequence[str]]] = []
         self.name_of: Callable[[int], str] = self.board.key
 
@@ -89,6 +91,12 @@ class Writer:
         for card_id, parent_id in graph.settle_hierarchy(self.board, cards):
             self.lose_parent(card_id, parent_id)
 
+    def expect_cards(self, cards: int) -> None:
+        """From here until `finish`, a query on cards or events may have to read them all."""
+        if cards >= _MANY_CARDS:
+            for table in _MUCH_INDEXED:
+                self._index_statements += self.board.db.set_indexes_aside(table, cards)
+
     def write_cards(self) -> None:
         """Write the cards gathered so far with all that is their own, and let go of them."""
         cards = self.rows["cards"]
@@ -111,6 +119,10 @@ class Writer:
     def finish(self) -> None:
         """Once all cards are written: their links and history, and what follows from them."""
         board, rows = self.board, self.rows
+        self._write_table("events")
+        for statement in self._index_statements:
+            current_call().report_step("Building indexes")
+            board.db.execute(statement)
         needs = list(dict.fromkeys((row["card_id"], row["needs_id"]) for row in rows["dependencies"]))
         linked = list(self._link(needs))
         self.written["dependencies"] = len(linked)
@@ -121,7 +133,6 @@ class Writer:
                 )
         rows["relations"] = list({tuple(row.values()): row for row in rows["relations"]}.values())
         self._write_table("relations")
-        self._write_table("events")
         for texts in in_batches(self._texts, _INDEXED_AT_ONCE):
             self._progress("card_text", len(texts))
             index_new_cards(board, texts)

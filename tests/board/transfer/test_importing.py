@@ -48,6 +48,29 @@ def test_a_failure_at_the_very_end_leaves_nothing(desk):
     assert desk.export() == before and desk.sql("SELECT COUNT(*) FROM users") == [(1,)]
 
 
+MANY = "ID,Title,Labels,Depends on\n" + "".join(f"T-{n},Card {n},a,T-{n + 1}\n" for n in range(1, 501))
+INDEXES = "SELECT tbl_name, sql FROM sqlite_master WHERE sql LIKE 'CREATE%INDEX%' ORDER BY tbl_name, rowid"
+
+
+def test_a_large_import_leaves_every_index_whole_and_in_its_order(desk):
+    desk.agent.add()
+    before = desk.sql(INDEXES)
+    desk.bring(MANY)
+    assert desk.sql(INDEXES) == before
+    assert desk.sql("PRAGMA integrity_check") == [("ok",)]
+    assert desk.agent("search_cards", ready=True)["total"] == 2
+
+
+def test_a_large_import_that_fails_or_is_tried_leaves_the_indexes(desk):
+    desk.agent.add()
+    before = desk.sql(INDEXES)
+    with mock.patch.object(writing.Writer, "finish", side_effect=Refusal("DISK_FULL", "Full.")):
+        desk.refused("DISK_FULL", "import", desk.file(MANY))
+    desk.bring(MANY, "--dry-run")
+    assert desk.sql(INDEXES) == before
+    assert desk.sql("SELECT COUNT(*) FROM cards") == [(1,)]
+
+
 def test_running_it_again_changes_nothing(desk):
     desk.bring(SHEET)
     before = desk.export()
