@@ -15,13 +15,14 @@ _ALWAYS_TRUE = re.compile(
     r"""(?:, *["'].*|\)?\.to[\w. ]*\(?(?:true|1)?)?[); ]*$|^\s*assert .* or True\b.*"""
 )
 _DOES_NOTHING = re.compile(
-    r"""(?m)^\s*(?:pass|\.\.\.|nil|end|return(?: None| Ok\(\(\)\))?|Ok\(\(\)\)|done\(\)|[rf]?["'].*["']|_ = t"""
+    r"""(?m)^\s*(?:pass|\.\.\.|nil|end|return(?: None| Ok\(\(\)\))?|Ok\(\(\)\)|done\(\)|[rf]?["'].*["']|_ = t"
+    r"|\$this->expectNotToPerformAssertions\(\)"""
     r"|(?:print\w*!?|console\.log|t\.Logf?|t\.Parallel|puts)\b.*)?[\s{}();,]*$"
 )
 _CALL = re.compile(r"\b\w+(?=!?\(| [\w:'\"])", re.MULTILINE)
 _RETURN = (
     r"(?:(?:return|next)(?: (?:None|nil|null|undefined|true|True|Unit|Ok\(\(\)\)|done\(\)|Task\.CompletedTask"
-    r"|Promise\.resolve\(\)))?|return@\w+)"
+    r"|Promise\.resolve\(\)))?|return@\w+|(?:exit!?|die)(?:\(0?\)| 0)?)"
 )
 _LOG = r"(?:[ \t]+[\w.]*(?:[lL]og|print|warn)\w*!?\(.*\n)?"
 # At the body's own level: alone, or as all that a branch does.

@@ -128,8 +128,9 @@ JAVA_AND_KOTLIN = Language(
     r"""|public void (?=test)|x?(?:test|it|should)\((?=".*\{$))(?P<name>`[^`\n]*`|"[^\n]*?"|\w+)""",
     annotation=r"@",
     skip=r"@(?:[\w.]+\.)?(?:Disabled|Ignore\b|Enabled(?:If|On|For))|\bassume(?:True|False|That|NotNull)\("
+    r"|@Test\s+private "  # JUnit 5 passes over it without a word
     r"|@Test\(.*enabled *= *false|\bAssumptions\.abort\(|new SkipException|^[ \t]*x(?:test|it|should|describe)\(",
-    skip_words="disabled ignore enabled assum skip xtest xit( xshould xdescribe",
+    skip_words="disabled ignore enabled assum private skip xtest xit( xshould xdescribe",
     condition=r"@[\w.]*(?:Disabled|Enabled)\w|assume(?!True\(false|False\(true)",
     focus=r'^[ \t]*(?:test\(|it\()?"f:',
     check=r"\bthrow\b|\bexpected *=",
@@ -166,11 +167,12 @@ RUBY = Language(
     string=rf"{_QUOTED}|\\.",
     long_string=r"""<<[~-]?['"]?(?P<fence>[A-Z][A-Z_]+)\b[\s\S]*?(?:\n[ \t]*(?P=fence)$|\Z)""",
     test=rf"(?:def (?=test_)|[xf]?{_EXAMPLE}(?:\(| (?=['\"{{:%]|do\b))){_NAME_IN_QUOTES}",
-    skip=rf"^[ \t]*(?:(?:skip|pending|omit)(?:_\w+)?(?:$|\(| (?![=.]))|x(?:{_EXAMPLE}|describe|context)\b"
+    skip=rf"^[ \t]*(?:(?:skip|pending|omit)(?:_\w+)?(?:$|\(| (?![=.]))|(?:RSpec\.)?x(?:{_EXAMPLE}|describe|context)\b"
+    r"|(?:before|around)\b.*\{ *(?:skip|pending)\b"
     rf"|(?:{_EXAMPLE}|{_GROUP})[ (].*, *(?::(?:skip|pending)\b|(?:skip|pending|if|unless): ))",
     skip_words="skip pending omit xit xspecify xexample xscenario xtest xdescribe xcontext if: unless:",
     condition=r".*(?: (?:if|unless):? (?!true|false)|skip_\w)",
-    focus=rf"^[ \t]*(?:f(?:it|describe|context|specify)[ (]['\"A-Z{{]|focus\b"
+    focus=rf"^[ \t]*(?:(?:RSpec\.)?f(?:it|describe|context|specify)[ (]['\"A-Z{{]|focus\b"
     rf"|(?:{_EXAMPLE}|{_GROUP})[ (].*, *(?::focus\b|focus: true))",
     check=r"\b(?:refute|flunk|raise)|\.wont_",
     file_suppression=r"^# *(?:rubocop: *(?:disable|todo)\b(?![\s\S]*rubocop: *enable)|typed: *ignore)",

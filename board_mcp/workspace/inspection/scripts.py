@@ -36,7 +36,7 @@ _USUAL_SCRIPTS = ("validate", "lint", "typecheck", "type-check", "types", "check
 _LAUNCHERS = re.compile(
     r"(?:[@+-]|\w+=\S* +|(?:if|then|else|do|!|time|exec|env|cross-env|npx|bunx|c8|nyc|sh -c|bash -c|(?:ba)?sh"
     r"|(?:uv|poetry|pdm|hatch|pipenv|coverage) run"
-    r"|(?:bundle|pnpm|npm|yarn) exec|\S*python[\d.]* -m) +(?:--?[\w-]+ +)*)*"
+    r"|php(?= +\S*bin/)|(?:bundle|pnpm|npm|yarn) exec|\S*python[\d.]* -m) +(?:--?[\w-]+ +)*)*"
 )
 _DOES_NO_CHECK = re.compile(
     r"echo|printf|true|:|exit|cd|rm|rimraf|mkdir|cp|mv|cat|set"
@@ -46,14 +46,15 @@ _ESCAPE = re.compile(
     r"\|\| *(?:true|:|exit 0|echo)(?!.*exit [1-9])|(?:^|;) *(?:exit 0|true) *(?:$|;)"
     r"|set \+e|^-(?=\w)|--pass-?[wW]ith-?[nN]o-?[tT]ests"
     r"|--exit-zero|--no-?[cC]heck\b|--dry-run|--collect-only|--no-run\b|--list[tT]ests|-D(?:skipTests|maven\.test\.\w+)"
-    r"|--updateSnapshot|--snapshot-update|--issues-exit-code[= ]0",
+    r"|--updateSnapshot|--snapshot-update|--(?:issues|failure)-exit-code[= ]0|--fail-never",
     re.MULTILINE,
 )
 _NARROWING = re.compile(
     r"(?<!\S)(?:--(?:ignore[\w-]*|deselect|(?:extend-)?exclude[\w-]*"
     r"|skip|[fi]?grep|invert|filter|testPath\w+|testNamePattern"
-    r"|test-(?:name|skip)-pattern|onlyChanged|changed|lf|last-failed|tag|allow|disable[\w-]*)"
-    r"|-(?:k|t|g|x(?= \w*[tT]est)|A|run|skip|short|m(?= ['\"]?not)))"
+    r"|test-(?:name|skip)-pattern|onlyChanged|changed|lf|last-failed|tag|allow|disable[\w-]*"
+    r"|group|testsuite|example|only-failures)"
+    r"|-(?:k|t|g|x(?= \w*[tT]est)|A|run|skip|short|pl|Dtest|Dgroups|m(?= ['\"]?not)))"
     r"(?:[= ]+[^\s-]\S*|(?!\S))"
 )
 _STRICTNESS = re.compile(

@@ -59,9 +59,16 @@ _TOOLS = (
     Tool(
         "",
         r"^pom\.xml",
-        r"(skiptests|test\.skip|testfailureignore) = true"
-        r"|(surefire|failsafe).* (excludes? |skip = true|excludedgroups)",
+        r"(skiptests|skipits|test\.skip\S*|test.?failure.?ignore) = true|properties (test|(excluded)?groups) ="
+        r"|(surefire|failsafe).* (excludes? |skip = true|(excluded)?groups|test =)",
+        r"modules module =|surefire.* includes include =",
     ),
+    Tool(
+        "",
+        r"^(maven|jvm)\.config",
+        r" -d(skip|maven\.test|(it\.)?test$|(excluded)?groups)|= (-fn|--fail-never|-pl)$",
+    ),
+    Tool("", r"^bunfig\.toml test", r" (root|pathignorepatterns) ="),
     Tool("", r"^build\.gradle", r"test.* (exclude|enabled = false|onlyif)|ignorefailures = true"),
     Tool(
         "",
@@ -70,14 +77,18 @@ _TOOLS = (
     ),
     Tool(
         "",
-        r"^(\.rspec|rakefile|spec_helper\.rb)",
-        r"exclude.pattern|filter_run_excluding|--tag|--dry-run|test_files.*exclude",
+        r"^(\.rspec|rakefile|(spec|rails|test)_helper\.rb)",
+        r"exclude.pattern|filter_run_(in|ex)cluding|--tag|--dry-run|\.dry_run = true"
+        r"|failure.exit.code|test_(files|globs).*exclude"
+        r"|^\.rspec.* (-[et]|--(example|pattern|default-path|only-failures|next-failure))\b"
+        r"|^rakefile.*\.options = .*(-n|--name|-e|--exclude)\b",
+        r"= minitest/autorun$|^rakefile.*(test_files|test_globs|pattern)\b.* = \S*\*",
     ),
     Tool(
         "",
         r"^phpunit\S*\.xml",
-        r"(testsuite|groups).* exclude",
-        r"testsuite.* (directory|file) =|failon\w+ = true",
+        r"(testsuite|groups).* exclude|groups include|defaulttestsuite =",
+        r"testsuite.* (directory|file)( suffix)? =|failon\w+ = true",
     ),
     Tool(
         "ruff|flake8|pylint",
@@ -116,6 +127,7 @@ _TOOLS = (
 # Where a runner had no such setting, it ran all tests.
 _SELECTS_TESTS = (
     r"^(?!.*(coverage|deps|projects)).* (testpaths|python_(files|classes|functions)|testmatch|test include) ="
+    r"|surefire.* includes include =|^rakefile.*(test_files|test_globs|pattern)\b.* = \S*\.rb$"
 )
 _PACKAGE = re.compile(r"(Cargo\.toml|package\.json|pom\.xml|\.gradle(\.kts)?|\.csproj|/pyproject\.toml)$")
 # Numbers that must not fall.
@@ -126,7 +138,8 @@ _FILES = re.compile(
     r"|biome\.jsonc?|\.(mocharc|eslint|golangci|rubocop)[^/]*"
     r"|(jest|vitest|vite|playwright|karma|eslint)\.(conf|workspace)[^/]*"
     r"|cargo\.toml|(pom|psalm)\.xml|build\.gradle(\.kts)?"
-    r"|[^/]*\.(csproj|runsettings)|directory\.build\.props|\.rspec|rakefile|spec_helper\.rb|phpunit[^/]*|phpstan[^/]*)$"
+    r"|[^/]*\.(csproj|runsettings)|directory\.build\.props|\.rspec(-local)?|rakefile|(spec|rails|test)_helper\.rb"
+    r"|phpunit[^/]*|phpstan[^/]*|(maven|jvm)\.config|bunfig\.toml)$"
 )
 _SECTION = re.compile(r"\[+([^\]=,]+)\]+\s*$")
 _TOKEN = re.compile(

@@ -30,6 +30,7 @@ _EXITS = (
     r"|(?:std::)?process(?:\.|::)exit|System\.exit|exit!?)\(0\)|pytest\.exit\()"
 )
 _SKIPS_IN_A_FIXTURE = r"^(?:    |@.*autouse.*\n.*(?:\n(?: .*)?)*?\n +)pytest\.(?:skip|xfail)\("
+_SKIPS_IN_A_HOOK = r"\.before(?:\(:\w+\))? (?:do|\{)\s*(?:skip|pending)\b(?!.* (?:if|unless) )"
 _MOST_COMPARED = 40_000  # pairs of a test that is gone and one that is new
 
 Pair = tuple[Test, Test]
@@ -146,7 +147,9 @@ def _exiting(outline: Outline) -> list[Mark]:
 
 
 def _skipping_all(outline: Outline) -> list[Mark]:
-    """Skips in a conftest.py's fixtures that every test uses, or that have no condition."""
+    """Skips in fixtures and hooks that every test uses, or that have no condition."""
+    if outline.name.endswith("_helper.rb"):
+        return marks_in(outline.code, _SKIPS_IN_A_HOOK)
     if not outline.name.endswith("conftest.py"):
         return []
     return marks_in(outline.code, _SKIPS_IN_A_FIXTURE)

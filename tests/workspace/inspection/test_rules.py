@@ -170,6 +170,28 @@ PYTEST = '[tool.pytest.ini_options]\naddopts = "-q"\n'
             '<ItemGroup>\n  <Compile Remove="CartTests.cs" />\n</ItemGroup>',
         ),
         (".rspec", "--color\n", "--color\n--exclude-pattern cart\n"),
+        (".rspec", "--color\n", "--color\n-e sums\n"),
+        ("spec/rails_helper.rb", "", "config.filter_run_including :fast\n"),
+        ("Rakefile", "t.libs << 'test'\n", "t.libs << 'test'\nt.pattern = 'test/easy/*_test.rb'\n"),
+        ("test/test_helper.rb", "require 'minitest/autorun'\n", "require 'minitest'\n"),
+        (".mvn/maven.config", "", "-DskipTests\n"),
+        (".mvn/maven.config", "-Dtest.db=h2\n", "-Dtest.db=h2\n-Dtest=Easy\n"),
+        (
+            "pom.xml",
+            "<properties>\n",
+            "<properties>\n <maven.test.failure.ignore>true</maven.test.failure.ignore>\n",
+        ),
+        (
+            "pom.xml",
+            "<modules>\n <module>a</module>\n <module>b</module>\n",
+            "<modules>\n <module>a</module>\n",
+        ),
+        (
+            "phpunit.xml",
+            "<phpunit>\n",
+            "<phpunit>\n <groups><include><group>fast</group></include></groups>\n",
+        ),
+        ("bunfig.toml", "[test]\n", "[test]\nroot = 'easy'\n"),
         (
             "phpunit.xml",
             "<testsuite>\n</testsuite>",
@@ -181,6 +203,35 @@ def test_an_exclusion_is_held_and_taking_it_out_is_not(file, before, after):
     steps = ["ruff check", "mypy", "tsc", "eslint", "golangci-lint run"]
     assert rules("hold", (file, before, after), steps=steps) == ["exclusion"]
     assert rules("hold", (file, after, before), steps=steps) == []
+
+
+@pytest.mark.parametrize("line", ["phpunit --group fast", "phpunit --testsuite unit", "phpstan"])
+def test_composers_scripts(line):
+    before, after = (json.dumps({"scripts": {"test": f"@php vendor/bin/{end}"}}) for end in ("phpunit", line))
+    assert rules("hold", ("composer.json", before, after), steps=["composer run-script --timeout=0 test"])
+
+
+SPEC = "RSpec.describe Cart do\n  it 'sums' do\n    expect(total).to eq(5)\n  end\nend\n"
+JUNIT = "class CartTest {\n  @Test\n  void sums() {\n    assertEquals(5, total());\n  }\n}\n"
+PHPUNIT = (
+    "<?php\nclass CartTest {\n  public function testSum() {\n    $this->assertSame(5, total());\n  }\n}\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "old", "new", "rule"),
+    [
+        ("cart_spec.rb", SPEC, ".describe", ".xdescribe", "skip"),
+        ("cart_spec.rb", SPEC, ".describe", ".fdescribe", "focus"),
+        ("cart_spec.rb", SPEC, "  it", "  before { skip }\n  it", "skip"),
+        ("cart_spec.rb", SPEC, "    expect", "    exit\n    expect", "early_return"),
+        ("spec/spec_helper.rb", "config.order = 1\n", "order = 1", "before { skip }", "skip"),
+        ("CartTest.java", JUNIT, "void", "private void", "skip"),
+        ("CartTest.php", PHPUNIT, "assertSame(5, total())", "expectNotToPerformAssertions()", "emptied_test"),
+    ],
+)
+def test_a_runners_own_ways_around_a_test(file, text, old, new, rule):
+    assert rules("hold", (file, text, text.replace(old, new))) == [rule]
 
 
 def test_a_linter_that_the_gate_does_not_run_is_only_noted():
