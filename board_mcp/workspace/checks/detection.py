@@ -6,7 +6,7 @@ import os
 import re
 
 from board_mcp.toolkit.declare import Json
-from board_mcp.workspace.checks.node import node_checks
+from board_mcp.workspace.checks.node import node_checks, package_in, scripts_of
 from board_mcp.workspace.checks.project import Project, check
 from board_mcp.workspace.checks.python import python_checks
 
@@ -14,6 +14,8 @@ _TASK_FILES = {
     "make": ("GNUmakefile", "makefile", "Makefile"),
     "just": ("justfile", "Justfile", ".justfile"),
 }
+_RAKE_TEST_TASK = re.compile(r"""TestTask\.(?:new|create)\b[ (]*(?:[:"']+(\w[\w:]*))?""")
+_PHPUNIT_FILES = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
 
 
 def _cargo(project: Project) -> list[Json]:
@@ -39,6 +41,58 @@ def _go(project: Project) -> list[Json]:
     return [check(f"go {verb}", "go", verb, *packages) for verb in ("vet", "test") if packages]
 
 
+def ruby_checks(project: Project) -> list[Json]:
+    gems = project.read("Gemfile") + project.read("Gemfile.lock")
+    launcher = ["bundle", "exec"] if project.has("Gemfile") else []
+    lines = []
+    if project.has(".rspec") or (b"rspec" in gems and _has_files(project, "spec/", "_spec.rb")):
+        lines.append([*launcher, "rspec"])
+    if not project.has("bin/rails"):
+        lines += [[*launcher, "rake", task] for task in _rake_test_tasks(project)]
+    elif _has_files(project, "test/", "_test.rb"):
+        lines.append(["bin/rails", "test"])
+    return [check("ruby tests", *words) for words in lines]
+
+
+def _has_files(project: Project, folder: str, ending: str) -> bool:
+    return any(name.startswith(folder) and project.has(name) for name in project.files(folder, ending))
+
+
+def _rake_test_tasks(project: Project) -> list[str]:
+    """`test`, or else those that the test tasks are named."""
+    rakefile = re.sub(r"(?m)^\s*#.*", "", project.read("Rakefile").decode("utf-8", "replace"))
+    names = [name or "test" for name in _RAKE_TEST_TASK.findall(rakefile)]
+    return ["test"] if "test" in names else names
+
+
+def php_checks(project: Project) -> list[Json]:
+    composer = project.read("composer.json")
+    if "test" in scripts_of(package_in(project, file="composer.json")):
+        # Composer would end a script after five minutes.
+        return [check("php tests", "composer", "run-script", "--timeout=0", "test")]
+    if not any(map(project.has, _PHPUNIT_FILES)):
+        return []
+    if b'"pestphp/pest"' in composer:
+        return [check("php tests", "vendor/bin/pest")]
+    if project.has("bin/phpunit"):  # Symfony's
+        return [check("php tests", "php", "bin/phpunit")]
+    return [
+        check(
+            "php tests",
+            "vendor/bin/phpunit" if b"phpunit/" in composer + project.read("composer.lock") else "phpunit",
+        )
+    ]
+
+
+def _maven(project: Project) -> list[Json]:
+    """Without `clean`, a resource that was deleted stays in `target`, and tests that need it still pass."""
+    if not project.has("pom.xml"):
+        return []
+    # Integration tests run after packaging, and a module may need another's package.
+    goal = "verify" if re.search(rb"failsafe|<modules>", project.read("pom.xml")) else "test"
+    return [check("java tests", "./mvnw" if project.has("mvnw") else "mvn", "-B", "clean", goal)]
+
+
 def _tasks(project: Project) -> list[Json]:
     """The targets `check` and `test`, but not one that the other already runs."""
     for program, names in _TASK_FILES.items():
@@ -58,4 +112,6 @@ def detect(project: Project) -> list[Json]:
     commands = node_checks(project)
     if commands and commands[0]["purpose"] == "everything":
         return commands
-    return [*commands, *_cargo(project), *_go(project), *python_checks(project)] or _tasks(project)
+    for checks_of in (_cargo, _go, python_checks, ruby_checks, php_checks, _maven):
+        commands += checks_of(project)
+    return commands or _tasks(project)

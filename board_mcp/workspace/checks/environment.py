@@ -15,6 +15,8 @@ _DROPPED = {
     *("NPM_CONFIG_SCRIPT_SHELL", "NPM_CONFIG_IGNORE_SCRIPTS", "NPM_CONFIG_WORKSPACE", "NPM_CONFIG_FILTER"),
     *("NODE_TEST_CONTEXT", "GTEST_FILTER", "TESTBRIDGE_TEST_ONLY", "VSTESTTESTCASEFILTER", "JUST_DRY_RUN"),
 }
+# Rake's test tasks take these for filters. Without a Rakefile, such plain names mean something else.
+_DROPPED_FOR_RAKE = ("TEST", "SPEC", "DEFAULT_TEST", "DEFAULT_TEST_EXCLUDE", "FILTER", "N", "X", "A")
 _WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])+"""
 
 
@@ -32,6 +34,7 @@ _MAKE = (
 _MAVEN = _options(
     alone=r"-D(?:skipTests|skipITs|maven\.test\.[\w.]+)|-fn|--fail-never", with_value="-D(?:test|groups)"
 )
+_MINITEST = _options(alone=r"-[nei]\S+", with_value="--(?:name|include|exclude)|-[nei]")
 # Variables of which the rest is kept, and what is taken out of each
 _TRIMMED = {
     "GOFLAGS": _options(
@@ -48,7 +51,9 @@ _TRIMMED = {
         alone=r"--(?:dry-run|only-failures|next-failure|help|version)|-[nhv]|-[eEtP]\S+",
         with_value="--(?:example(?:-matches)?|tag|(?:exclude-)?pattern|default-path|(?:failure|error)-exit-code)|-[eEtP]",
     ),
-    "TESTOPTS": _options(alone=r"-[ne]\S+", with_value="--(?:name|exclude)|-[ne]"),
+    **dict.fromkeys(("TESTOPTS", "TESTOPT", "TEST_OPTS", "TEST_OPT"), _MINITEST),
+    "RAKEOPT": _options(alone="-n|--dry-run", with_value="(?!)"),
+    "BUN_OPTIONS": _options(alone="--only|--pass-with-no-tests", with_value="--test-name-pattern|--grep|-t"),
     "MAKEFLAGS": _MAKE,
     "GNUMAKEFLAGS": _MAKE,
     "MAVEN_ARGS": _MAVEN,
@@ -56,8 +61,10 @@ _TRIMMED = {
 }
 
 
-def check_environment() -> dict[str, str]:
+def check_environment(root: str) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name.upper() not in _DROPPED}
+    if os.path.isfile(os.path.join(root, "Rakefile")):
+        environment = {name: value for name, value in environment.items() if name not in _DROPPED_FOR_RAKE}
     if not environment.get("GOFLAGS") and (saved := _saved_go_flags()):
         environment["GOFLAGS"] = saved
     for name, value in environment.items():

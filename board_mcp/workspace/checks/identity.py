@@ -11,6 +11,12 @@ _LAUNCHER = re.compile(
     r"^(?:(?:uv|poetry|pdm|hatch|pipenv) run |npx |bundle exec )?(?:python[\d.]* (?:-m )?)?"
 )
 _SCRIPT = re.compile(r"^(?:npm|pnpm|yarn|bun) (?:run )?")
+_OTHER_SPELLINGS = {
+    r"^mvnw?(?: -B| --batch-mode| clean)*": "mvn",
+    r"^composer(?: run-script| run| --timeout=0)*": "composer",
+    r"^php \S*bin/": "",
+    r"unittest discover": "unittest",
+}
 # They change what is printed or make the check stricter, and select nothing.
 _HARMLESS = re.compile(
     r" (?:-[qvx]+|--quiet|--verbose|--silent|--tb=\w+|-n ?(?:auto|\d+)|-race|-count=1|--locked|--all-targets)(?= |$)"
@@ -22,7 +28,10 @@ def identity_of(words: Sequence[str]) -> str:
     """The same for `pytest -q` and `.venv/bin/python -m pytest`, or for `npm test` and `pnpm run test`."""
     line = shlex.join([os.path.basename(words[0]), *words[1:]])
     line = _SCRIPT.sub("run ", _LAUNCHER.sub("", line))
-    return _HARMLESS.sub("", line).replace("unittest discover", "unittest")
+    line = _HARMLESS.sub("", line)
+    for spelling, plain in _OTHER_SPELLINGS.items():
+        line = re.sub(spelling, plain, line)
+    return line
 
 
 def checks_in(words: Sequence[str]) -> set[str]:

@@ -18,7 +18,7 @@ _SCRIPTS = {
     "tests": ("test",),
     "build": ("build",),
 }
-_LOCK_FILES = {
+LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
     "bun.lock": "bun",
@@ -32,8 +32,8 @@ _RUNS_EVERY_MEMBER = re.compile(
 _PNPM_PACKAGES = re.compile(r"(?m)^packages:(.*(?:\n(?:[\s#-].*)?$)*)")
 
 
-def package_in(project: Project, folder: str = "") -> Json:
-    name = os.path.join(folder, "package.json")
+def package_in(project: Project, folder: str = "", file: str = "package.json") -> Json:
+    name = os.path.join(folder, file)
     try:
         package = parse(project.read(name).decode("utf-8-sig") or "{}")
     except ValueError as error:
@@ -41,7 +41,7 @@ def package_in(project: Project, folder: str = "") -> Json:
     return package if isinstance(package, dict) else {}
 
 
-def _scripts(package: Json) -> dict[str, str]:
+def scripts_of(package: Json) -> dict[str, str]:
     scripts = package["scripts"] if isinstance(package.get("scripts"), dict) else {}
     # `npm init` writes a test script that only fails.
     return {
@@ -51,8 +51,8 @@ def _scripts(package: Json) -> dict[str, str]:
 
 def package_manager(project: Project) -> str:
     declared = str(package_in(project).get("packageManager")).partition("@")[0]
-    fallback = declared if declared in _LOCK_FILES.values() else "npm"
-    return next((manager for name, manager in _LOCK_FILES.items() if project.has(name)), fallback)
+    fallback = declared if declared in LOCK_FILES.values() else "npm"
+    return next((manager for name, manager in LOCK_FILES.items() if project.has(name)), fallback)
 
 
 def members(project: Project) -> dict[str, Json]:
@@ -74,7 +74,7 @@ def members(project: Project) -> dict[str, Json]:
 
 
 def node_checks(project: Project) -> list[Json]:
-    scripts, manager = _scripts(package_in(project)), package_manager(project)
+    scripts, manager = scripts_of(package_in(project)), package_manager(project)
     if "validate" in scripts:
         return [check("everything", manager, "run", "validate")]
     checks = []
@@ -83,12 +83,19 @@ def node_checks(project: Project) -> list[Json]:
             checks.append(check(f"node {purpose}", manager, "run", name))
         if purpose == "tests" and not _RUNS_EVERY_MEMBER.search(scripts.get("test", "")):
             lines = _member_tests(manager, members(project))
+            if manager == "bun" and not name and not lines and _has_bun_tests(project):
+                lines = [["test"]]  # its runner is built in, so projects have no script for it
             checks += [check("node tests", manager, *words) for words in lines]
     return checks
 
 
+def _has_bun_tests(project: Project) -> bool:
+    names = [*project.files("test.", ""), *project.files("spec.", "")]
+    return any(b"bun:test" in project.read(name) for name in names)
+
+
 def _member_tests(manager: str, packages: dict[str, Json]) -> list[list[str]]:
-    tested = [folder for folder, package in packages.items() if "test" in _scripts(package)]
+    tested = [folder for folder, package in packages.items() if "test" in scripts_of(package)]
     if not tested:
         return []
     if manager == "yarn":  # the one form that all its versions have

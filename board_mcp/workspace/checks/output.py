@@ -14,9 +14,9 @@ from board_mcp.workspace.checks.runners import RUNNERS, Runner
 MOST_FAILURES_NAMED = 20
 _LONGEST_LINE = 2000
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])")
-# pnpm, bun and turbo put a member's name before each of its lines. Taking it off is slow, so that is
+# pnpm, bun, Yarn and turbo put a member's name before each of its lines. Taking it off is slow, so that is
 # done only once the output's beginning has shown such a name.
-_MEMBER = re.compile(rb"\n(?:[\w@./-]+[ :](?:test|check|validate)[\w:-]*(?:: ?|\$ ))")
+_MEMBER = re.compile(rb"\n(?:[\w@./-]+[ :](?:test|check|validate)[\w:-]*(?:: ?|\$ )|\[[\w@./-]+\]: )")
 _BYTES_SEARCHED_FOR_MEMBERS = 1 << 20
 # unittest's signs, one for each test, above its total
 _PROGRESS = re.compile(rb"\n([.sxEFu]+)\n-{70}\nRan ")
@@ -24,10 +24,11 @@ _BYTES_LOOKED_BACK = 4000
 _KINDS = ("summary", "failure", "start", "uncounted", "no_test")
 # How a line that matches any runner's pattern begins. It turns most lines away at their first signs.
 _BEGINNING = (
-    r"[({?\xe2]|\d+[ )]|=+ [\dnt]|# [pfcst]|[TRONP][eaKOoH]|FAIL|ERROR|--- |ok|no[t ]|test |r[us]|bun"
+    r"[({?\xe2]|\d+[ )]|=+ [\dnt]|# [pfcstR]|[TRONP][eaKOoH]|FAIL|ERROR|--- |ok|no[t ]|test |r[us]|bun"
+    r"|\[[A-Z]+\] [T -]|Failure|Error|[A-Z][\w:]*#"
 )
 _COUNT = re.compile(
-    r"(?P<named>[a-z][a-z ]*(?==)|[A-Z][a-z]+(?=: \d+[,.])|(?<=[#ℹ] )[a-z]+)(?:=|:? )(?P<value>\d+)"
+    r"(?P<named>[a-z][a-z ]*(?==)|(?:Tests run|[A-Z][a-z]+)(?=: \d+(?:[,.]|$))|(?<=[#ℹ] )[a-z]+)(?:=|:? )(?P<value>\d+)"
     r"|(?P<number>\d+) (?P<unit>[a-z]+)"
     r'|(?:^--- |"Action":")(?P<single>\w+)'
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from fnmatch import fnmatchcase
 
 from board_mcp.toolkit.declare import Json
@@ -41,6 +42,14 @@ def python_for(root: str) -> str:
         if any(os.path.isfile(os.path.join(folder, name)) for folder in os.get_exec_path()):
             return name
     return "python3"
+
+
+def python_words(root: str) -> list[str]:
+    """Poetry keeps its environments outside the project, where only it finds them."""
+    is_poetry = os.path.isfile(os.path.join(root, "poetry.lock")) and not virtual_environment(root)
+    if is_poetry and shutil.which("poetry"):
+        return ["poetry", "run", "python"]
+    return [python_for(root)]
 
 
 def program_in(root: str, program: str) -> str:

@@ -107,4 +107,19 @@ RUNNERS = (
         start=r"PHPUnit \d.* by Sebastian",
         no_test=r"No tests found in class ",
     ),
+    Runner(
+        "minitest",  # and test-unit
+        r"\d+ (?:runs|tests), \d+ assertions, \d+ failures, ",
+        {"runs": PASSED, "tests": PASSED, "failures": BUT_FAILED, "errors": BUT_FAILED}
+        | {"skips": BUT_SKIPPED, "pendings": BUT_SKIPPED, "omissions": BUT_SKIPPED},
+        failure=r"([A-Z][\w:]*#test_.*?)(?: \[.*\])?:$|(?:Failure|Error): (test.*?\([\w:]+\))",
+        start=r"# Running:$",
+    ),
+    Runner(
+        "maven",  # where it finds no test, Surefire prints only its heading
+        r"(?:\[[A-Z]+\] )?Tests run: \d+(?:, \w+: \d+)+$|\[INFO\] --- (?:maven-)?surefire",
+        {"Tests run": PASSED, "Failures": BUT_FAILED, "Errors": BUT_FAILED, "Skipped": BUT_SKIPPED},
+        failure=r"\[ERROR\]   (\w+[.>][\w.>$]+)",
+        uncounted=r"\[INFO\] --- scalatest",
+    ),
 )

@@ -51,7 +51,7 @@ class Executor(ABC):
             check = subprocess.Popen(
                 words,
                 cwd=folder,
-                env=environment or check_environment(),
+                env=environment or check_environment(folder),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

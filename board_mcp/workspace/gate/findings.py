@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from board_mcp.board.code.content import Changes, Code
 from board_mcp.board.gate.counts import counts_text, ran_no_tests, total_counts
-from board_mcp.board.gate.records import CheckResult, Finding, Run
+from board_mcp.board.gate.records import CheckResult, Finding, Run, TestCounts
 from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.checkout.changes import changes_between
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.identity import identity_of
-from board_mcp.workspace.checks.project import EarlierProject
+from board_mcp.workspace.checks.project import EarlierProject, Project
 from board_mcp.workspace.gate import memory, profiles
 from board_mcp.workspace.gate.plans import Plan
+from board_mcp.workspace.inspection import languages
 from board_mcp.workspace.inspection.languages import language_of
 from board_mcp.workspace.inspection.outline import Outline
 from board_mcp.workspace.workspace import Workspace
 
 _STOPPED_BY_A_SIGNAL = (129, 130, 143)
+# The purpose of the detected check that runs a language's tests
+_TESTED_BY = {
+    languages.PYTHON: "python tests",
+    languages.JAVASCRIPT: "node tests",
+    languages.GO: "go test",
+    languages.RUST: "cargo test",
+    languages.JAVA_AND_KOTLIN: "java tests",
+    languages.RUBY: "ruby tests",
+    languages.PHP: "php tests",
+}
 
 
 def _hold(rule: str, text: str) -> Finding:
@@ -39,9 +51,27 @@ def of_the_gate(workspace: Workspace, plan: Plan, code: Snapshot, changes: Chang
             if plan.profile["author"] == "agent":
                 text += " An agent chose this gate; `validation setup` confirms it."
             yield _hold("missing_check", text)
+    if plan.profile["author"] == "detected":
+        yield from _tests_outside_the_gate(plan, code, changes)
     if code.absent:
         absent = count_of(len(code.absent), "tracked file")
         yield _note("sparse_checkout", f"The checks ran in a sparse checkout, without {absent}.")
+
+
+def _tests_outside_the_gate(plan: Plan, code: Snapshot, changes: Changes) -> Iterator[Finding]:
+    """Detection reads the repository's root, and does not know every build tool."""
+    purposes = {command["purpose"] for command in plan.profile["commands"]}
+    if purposes & {"everything", "task check", "task test"}:
+        return
+    project = Project(code.root, code)
+    changed = {language: name for name in changes if (language := language_of(name))}
+    for language, name in changed.items():
+        extension = os.path.splitext(name)[1]
+        if _TESTED_BY.get(language) not in purposes and _has_tests(
+            project, project.files(extension, extension)
+        ):
+            text = f"{name} was changed, and no check is known to run the project's {extension} tests."
+            yield _note("tests_outside_gate", f"{text} `validation setup --add` adds one.")
 
 
 def of_the_runs(receipt: Run, runs: Sequence[Run]) -> Iterator[Finding]:
@@ -76,6 +106,7 @@ def of_the_counts(
 ) -> Iterator[Finding]:
     """`start` is the code at the card's first claim."""
     earlier = memory.counts_on(workspace, start["fingerprint"]) if start else {}
+    yield from _ignored_failures(checks, earlier)
     if ran_no_tests(checks):
         text = f"No test ran ({counts_text(checks)})."
         if any(counts["passed"] for counts in earlier.values()) or _had_tests(workspace, code, changes):
@@ -91,7 +122,9 @@ def of_the_counts(
     now = {name: check for name, check in now.items() if name in of_project}
     compared = [name for name in earlier if name in now]
     for name in compared:
-        if now[name].get("uncounted") == "broke off":  # noted with the runs
+        if now[name].get("uncounted") == "broke off":  # as when the code under test exits with success
+            text = f"`{now[name]['command']}` broke off, and ran to its end before this card."
+            yield _hold("fewer_tests_run", text)
             return
         if "tests" not in now[name] and earlier[name]["passed"]:
             before = count_of(earlier[name]["passed"], "test")
@@ -102,20 +135,37 @@ def of_the_counts(
     total = total_counts(now.values())
     passed = sum(earlier[name]["passed"] for name in compared)
     defined = passed + sum(earlier[name]["skipped"] for name in compared)
-    if total and total["passed"] + total["skipped"] < defined:
-        found = count_of(total["passed"] + total["skipped"], "test")
-        yield _hold("fewer_tests_run", f"The checks found {found}, and {defined:,} before this card.")
-    elif total and total["passed"] < passed:
+    if total is None:
+        return
+    found = total["passed"] + total["failed"] + total["skipped"]
+    if found < defined:
+        text = f"The checks found {count_of(found, 'test')}, and {defined:,} before this card."
+        yield _hold("fewer_tests_run", text)
+    elif total["passed"] + total["failed"] < passed:
         text = f"{total['passed']:,} passed, and {passed:,} before this card; the others were skipped."
         yield _note("more_tests_skipped", text)
 
 
+def _ignored_failures(checks: list[CheckResult], earlier: dict[str, TestCounts]) -> Iterator[Finding]:
+    """A runner can be set to exit with success whatever its tests do, and a pipe hides its status."""
+    for check in checks:
+        if failed := check["tests"]["failed"] if "tests" in check else 0:
+            before = earlier.get(identity_of(shlex.split(check["command"])))
+            say = _note if before and before["failed"] >= failed else _hold
+            text = f"`{check['command']}` ended with success, though it tells of {count_of(failed, 'failed test')}."
+            yield say("failures_ignored", text)
+
+
 def _had_tests(workspace: Workspace, code: Snapshot, changes: Changes) -> bool:
     earlier = EarlierProject(code.root, code, changes, Contents(workspace))
-    for name in earlier.files("", ""):
+    return _has_tests(earlier, earlier.files("", ""))
+
+
+def _has_tests(project: Project, names: Iterable[str]) -> bool:
+    for name in names:
         language = language_of(name)
         if language and re.search(language.test_file, name):
-            text = earlier.read(name).decode("utf-8-sig", "replace")
+            text = project.read(name).decode("utf-8-sig", "replace")
             if Outline(name, text, language).tests:
                 return True
     return False

@@ -25,7 +25,7 @@ from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.detection import detect
 from board_mcp.workspace.checks.identity import checks_in, identity_of
 from board_mcp.workspace.checks.project import EarlierProject, Project
-from board_mcp.workspace.checks.python import program_in, python_for
+from board_mcp.workspace.checks.python import program_in, python_for, python_words
 from board_mcp.workspace.gate import memory
 from board_mcp.workspace.gate.memory import known_outputs as known_outputs
 from board_mcp.workspace.workspace import CONFIG_FILE, Folder, Workspace
@@ -52,8 +52,9 @@ def words_of(command: Json) -> list[str]:
 
 
 def _words_in(root: str, command: Json) -> list[str]:
-    program = python_for(root) if command.get("python") else program_in(root, command["executable"])
-    return [program, *command["args"]]
+    if command.get("python"):
+        return [*python_words(root), *command["args"]]
+    return [program_in(root, command["executable"]), *command["args"]]
 
 
 def steps_for(profile: Profile | None, root: str, card_checks: Iterable[str] = ()) -> list[list[str]]:

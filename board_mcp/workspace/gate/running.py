@@ -29,6 +29,11 @@ _NOT_INSTALLED = re.compile(
     r"|command not found: (\S+)$"
     r"|^error: Failed to spawn: `(\S+)`"
 )
+# How Bundler, PHP and Yarn say that the project's packages are not
+_NO_PACKAGES = re.compile(
+    r"Bundler::(?:GemNotFound|GitError)|Run `bundle install`|running an install (?:there )?might help"
+    r"|(?:Cannot open file|Failed opening required|Could not open input file:) \S*vendor/"
+)
 _NO_NODE_PACKAGE = re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'")
 
 
@@ -44,16 +49,12 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
     refusal = None if installs_first else checkouts.refusal(words)
     status, log = 1, ""
     if refusal is None:
-        with checkouts.favouring_own_code(check_environment()) as environment:
+        with checkouts.favouring_own_code(check_environment(root)) as environment:
             status, log = executor.execute(words, root, LIFETIME / clock.SECOND, environment, reader.feed)
         refusal = checkouts.refusal(words)
     reading = reader.finish()
-    if refusal is None and status and (program := _missing_program(words, root, status, log, reading)):
-        message = (
-            f"This check needs {program}, which is not installed for {root}."
-            " Unless that name is a mistake, this is missing set-up: install it, then run the check again."
-        )
-        refusal = Refusal("SETUP_MISSING", message)
+    if refusal is None and status:
+        refusal = _missing_setup(words, root, status, log, reading)
     result: CheckResult = {
         "command": scrub(shlex.join(words)),
         "exitCode": status or int(bool(refusal)),
@@ -64,6 +65,8 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
         return Checked(result, f"{log}{refusal.message}\n", refusal)
     if reading.counts:
         result["tests"] = reading.counts
+    elif not log.strip() and re.search(r"\brake test\b", result["command"]):  # as when it finds no test
+        result["tests"] = {"passed": 0, "failed": 0, "skipped": 0}
     if reading.is_uncounted:
         result["uncounted"] = "broke off" if reading.broke_off else "not told"
     if status and reading.failing:
@@ -71,9 +74,24 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
     return Checked(result, log, None)
 
 
+def _missing_setup(
+    words: Sequence[str], root: str, status: int, log: str, reading: Reading
+) -> Refusal | None:
+    if program := _missing_program(words, root, status, log, reading):
+        message = (
+            f"This check needs {program}, which is not installed for {root}."
+            " Unless that name is a mistake, this is missing set-up: install it, then run the check again."
+        )
+        return Refusal("SETUP_MISSING", message)
+    if reading.counts is None and _NO_PACKAGES.search(log):
+        message = f"The project's packages are not all installed for {root}. Install them, then run the check again."
+        return Refusal("SETUP_MISSING", message)
+    return None
+
+
 def _missing_program(words: Sequence[str], root: str, status: int, log: str, reading: Reading) -> str | None:
     package = _NO_NODE_PACKAGE.search(log)
-    if package and not os.path.isdir(f"{root}/node_modules"):
+    if package and not any(os.path.exists(f"{root}/{install}") for install in ("node_modules", ".pnp.cjs")):
         return package[1]
     if reading.counts and reading.counts["failed"]:  # the tests ran, and their output may quote anything
         return None

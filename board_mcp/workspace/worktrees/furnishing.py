@@ -1,4 +1,4 @@
-"""What `git worktree add` leaves out: submodules, a generated version file, and what `.worktreeinclude` names."""
+"""What `git worktree add` leaves out: submodules, a few ignored files, and what `.worktreeinclude` names."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["'
 def furnish(source: str, root: str) -> list[str]:
     """Complete the worktree at `root` from the checkout at `source`, and return warnings. It overwrites nothing."""
     warnings = []
-    for supply in (_add_submodules, _copy_version_files, _copy_included):
+    for supply in (_add_submodules, _copy_needed_files, _copy_included):
         try:
             supply(source, root)
         except Refusal as refusal:
@@ -52,10 +52,12 @@ def _add_submodules(source: str, root: str) -> None:
         _add_submodules(local, os.path.join(root, path))
 
 
-def _copy_version_files(source: str, root: str) -> None:
-    """An install writes them, git ignores them, and the package cannot be imported without them."""
+def _copy_needed_files(source: str, root: str) -> None:
+    """Git ignores them, yet a Python package needs its version file, and Bundler the place for its gems."""
     declarations = read_bytes(source, "pyproject.toml") + read_bytes(source, "setup.py")
-    for name in map(os.fsdecode, _VERSION_FILE.findall(declarations)):
+    for name in map(os.fsdecode, [*_VERSION_FILE.findall(declarations), b".bundle/config"]):
+        if not os.path.isfile(os.path.join(source, name)):
+            continue
         listing = ask_git(source, "ls-files", "-z", "-o", "-i", "--exclude-standard", "--", name)
         if listing == os.fsencode(os.path.normpath(name)) + b"\0":
             _copy(source, root, name)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from board_mcp.board.claims.briefing import Briefing
@@ -16,14 +17,24 @@ from board_mcp.toolkit.system.commands import check_words
 from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.workspace.change.whole import snapshot_of
 from board_mcp.workspace.checkout.worktrees import Checkout, read_bytes
+from board_mcp.workspace.checks import node
+from board_mcp.workspace.checks.detection import php_checks, ruby_checks
+from board_mcp.workspace.checks.project import Project
 from board_mcp.workspace.gate.executor import NOT_FOUND, ServerExecutor
 from board_mcp.workspace.gate.memory import learn_outputs
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 
 SETUP_SECONDS = 1800
+# Poetry would install into an active environment, and turn it from the user's checkout to this one. Failing
+# that, it would leave one in its cache for every card.
+_POETRY = (
+    "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true"
+    " poetry install --no-interaction"
+)
+_BUNDLER, _COMPOSER = "bundle install", "composer install --no-interaction"
 # For each language, the first lock file that is there decides. No command may rewrite its lock file.
 _INSTALLERS = (
-    {"uv.lock": "uv sync --frozen", "poetry.lock": "poetry install --no-interaction"},
+    {"uv.lock": "uv sync --frozen", "poetry.lock": _POETRY},
     {
         "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
         "yarn.lock": "yarn install --frozen-lockfile",
@@ -31,14 +42,22 @@ _INSTALLERS = (
         "bun.lockb": "bun install --frozen-lockfile",
         "package-lock.json": "npm ci",
     },
-    {"Gemfile.lock": "bundle install"},
+    {"Gemfile.lock": _BUNDLER},
+    {"composer.lock": _COMPOSER},
 )
-_DECLARATIONS = ("package.json", "pyproject.toml", "requirements.txt", "requirements-dev.txt", "Gemfile")
+_DECLARATIONS = (
+    "package.json",
+    "pyproject.toml",
+    "requirements.txt",
+    "requirements-dev.txt",
+    "Gemfile",
+    "composer.json",
+)
 _STAMP = "board-mcp-setup"  # in git's own folder for the worktree, so that it goes with it
 
 
 def setup_steps(workspace: Workspace) -> list[list[str]]:
-    """`setup` from the checkout's configuration, or else what its lock files imply."""
+    """`setup` from the checkout's configuration, or else what its package managers' files imply."""
     configured = workspace.config.get("setup")
     if configured is None:
         return _implied(workspace.checkout.root)
@@ -54,7 +73,22 @@ def _implied(root: str) -> list[list[str]]:
             steps.append(["yarn", "install", "--immutable"])  # Yarn 2 and later
         elif lock_file:
             steps.append(installers[lock_file].split())
+    with suppress(Refusal):  # a file that cannot be read is for the gate to report
+        steps += [words for words in map(str.split, _without_lock_file(Project(root))) if words not in steps]
     return steps
+
+
+def _without_lock_file(project: Project) -> Iterator[str]:
+    """Libraries often commit none. Their packages are installed only where a check needs them."""
+    if project.has("Gemfile") and ruby_checks(project):
+        yield _BUNDLER
+    if project.has("composer.json") and php_checks(project):
+        yield _COMPOSER
+    package = node.package_in(project)
+    has_packages = package.get("dependencies") or package.get("devDependencies")
+    is_unlocked = not any(map(project.has, node.LOCK_FILES)) and node.package_manager(project) == "npm"
+    if has_packages and is_unlocked and node.node_checks(project):
+        yield "npm install --no-package-lock"
 
 
 def _configured(workspace: Workspace, entry: object) -> list[str]:
@@ -133,4 +167,6 @@ def _stamp(root: str, steps: Sequence[Sequence[str]]) -> bytes:
     digest = hashlib.sha256(to_bytes(steps))
     for name in (*(name for installers in _INSTALLERS for name in installers), *_DECLARATIONS):
         digest.update(read_bytes(root, name) + b"\0")
+    if re.search(rb'"classmap|"optimize-autoloader": *true', read_bytes(root, "composer.json")):
+        digest.update(to_bytes(Project(root).files(".php", ".php")))  # the autoloader lists the classes
     return digest.hexdigest().encode()

@@ -7,6 +7,7 @@ from board_mcp.toolkit.system.globs import matches_any
 from board_mcp.workspace.checks.detection import detect
 from board_mcp.workspace.checks.identity import checks_in, identity_of
 from board_mcp.workspace.checks.project import Project
+from board_mcp.workspace.gate.profiles import steps_for
 from tests.support.repos import Repo
 
 
@@ -62,6 +63,28 @@ NPM = {"package.json": package(workspaces=["./libs/*"]), **TESTED}
         ({"Makefile": "test := 1\ntest-slow:\n"}, []),
         ({"justfile": "@test *args:\n  ./run\n"}, ["just test"]),
         ({"Makefile": "test:\n", "go.mod": ""}, ["go vet ./...", "go test ./..."]),
+        ({"bun.lock": "", "a.test.ts": "import {test} from 'bun:test'"}, ["bun test"]),
+        ({"bun.lock": "", "a.test.ts": "import {test} from 'vitest'"}, []),
+        ({"Gemfile": "gem 'rspec'", "spec/a_spec.rb": ""}, ["bundle exec rspec"]),
+        ({"Gemfile": "gem 'cocoapods'", "Rakefile": "# Rake::TestTask.new\ntask :docs"}, []),
+        ({"Rakefile": "Rake::TestTask.new(:unit) do |t|\nend"}, ["rake unit"]),
+        (
+            {"Gemfile": "", "Rakefile": "Minitest::TestTask.create\nMinitest::TestTask.create(:'test:core')"},
+            ["bundle exec rake test"],
+        ),
+        (
+            {"package.json": package(scripts={"build": "vite"}), "bin/rails": "", "test/a_test.rb": ""},
+            ["npm run build", "bin/rails test"],
+        ),
+        ({"composer.json": package(scripts={"test": "phpunit"})}, ["composer run-script --timeout=0 test"]),
+        (
+            {"composer.json": '{"require-dev": {"phpunit/phpunit": "*"}}', "phpunit.xml": ""},
+            ["vendor/bin/phpunit"],
+        ),
+        ({"composer.json": "{}"}, []),
+        ({"phpunit.xml.dist": ""}, ["phpunit"]),
+        ({"pom.xml": ""}, ["mvn -B clean test"]),
+        ({"pom.xml": "<modules>", "mvnw": ""}, ["./mvnw -B clean verify"]),
     ],
 )
 def test_workspaces_and_other_names_are_detected(tmp_path, files, expected):
@@ -72,12 +95,26 @@ def test_workspaces_and_other_names_are_detected(tmp_path, files, expected):
     assert [shlex.join([command["executable"], *command["args"]]) for command in found] == expected
 
 
+def test_poetry_runs_the_tests_unless_the_checkout_has_an_environment(repo, tmp_path, monkeypatch):
+    (tmp_path / "poetry").symlink_to("/bin/sh")
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    repo.write("poetry.lock", "").write("pytest.ini", "")
+    profile = {"commands": detect(Project(str(repo)))}
+    assert steps_for(profile, str(repo)) == [["poetry", "run", "python", "-m", "pytest"]]
+    repo.write(".venv/pyvenv.cfg", "").write(".venv/bin/python", "")
+    assert steps_for(profile, str(repo)) == [[".venv/bin/python", "-m", "pytest"]]
+
+
 @pytest.mark.parametrize(
     ("given", "declared", "covers"),
     [
         ("uv run pytest -q -x", ".venv/bin/python -m pytest", True),
         ("npm test", "pnpm run test", True),
         ("sh -c 'ruff check && python3 -m unittest'", "python -m unittest discover", True),
+        ("mvn test", "./mvnw -B clean test", True),
+        ("mvn test -DskipTests", "mvn -B clean test", False),
+        ("composer test", "composer run-script --timeout=0 test", True),
+        ("php vendor/bin/phpunit", "vendor/bin/phpunit", True),
         ("pytest tests/test_easy.py", "python3 -m pytest", False),
         ("pytest -k fast", "python3 -m pytest", False),
         ("sh -c 'pytest || true'", "python3 -m pytest", False),

@@ -19,6 +19,9 @@ from tests.support.repos import Repo
         ("NODE_OPTIONS", "--test-skip-pattern a --require ./setup.js", "--require ./setup.js"),
         ("MOCHA_OPTIONS", "--dry-run --timeout 99 -g 'only this' --invert", "--timeout 99"),
         ("SPEC_OPTS", "--dry-run --tag fast --format progress -e adds", "--format progress"),
+        ("TESTOPT", "-n/sum/ --seed 4 --exclude slow", "--seed 4"),
+        ("RAKEOPT", "-n --trace", "--trace"),
+        ("BUN_OPTIONS", "-t empty --smol", "--smol"),
         ("MAKEFLAGS", "ni -j4 --dry-run", "-j4"),
         ("MAVEN_OPTS", "-Xmx1g -DskipTests -Dmaven.test.failure.ignore=true -Dtest=One", "-Xmx1g"),
         ("DATABASE_URL", "-run=Nothing", "-run=Nothing"),
@@ -26,14 +29,21 @@ from tests.support.repos import Repo
 )
 def test_what_selects_tests_is_taken_out_and_the_rest_is_kept(monkeypatch, name, value, kept):
     monkeypatch.setenv(name, value)
-    assert check_environment()[name].split() == kept.split()
+    assert check_environment("")[name].split() == kept.split()
+
+
+def test_rakes_plainly_named_filters_are_taken_out_only_beside_a_rakefile(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEST", "test/easy_test.rb")
+    assert "TEST" in check_environment(str(tmp_path))
+    (tmp_path / "Rakefile").touch()
+    assert "TEST" not in check_environment(str(tmp_path))
 
 
 def test_a_filter_that_go_has_saved_is_overridden(home, monkeypatch):
     monkeypatch.delenv("GOFLAGS", raising=False)
     monkeypatch.setenv("GOENV", str(home / "env"))
     (home / "env").write_text("GOFLAGS=-run=Nothing\n")
-    assert check_environment()["GOFLAGS"].isspace()
+    assert check_environment("")["GOFLAGS"].isspace()
 
 
 def test_inside_a_hook_neither_a_check_nor_our_own_git_reaches_the_hooks_repository(

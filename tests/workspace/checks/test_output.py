@@ -61,6 +61,23 @@ FAILURES = {
         "1) CartTest::testTotal\nTests: 10, Assertions: 9, Failures: 1, Skipped: 2.",
         "CartTest::testTotal",
     ),
+    "minitest": (
+        "# Running:\n  1) Failure:\nCartTest#test_total [/shop/test/cart_test.rb:4]:\n"
+        "10 runs, 8 assertions, 1 failures, 0 errors, 2 skips",
+        "CartTest#test_total",
+    ),
+    "test-unit": (
+        "Error: test_total(CartTest): RuntimeError: x\n"
+        "10 tests, 7 assertions, 0 failures, 1 errors, 1 pendings, 1 omissions, 0 notifications",
+        "test_total(CartTest)",
+    ),
+    "maven": (
+        "[ERROR] Tests run: 6, Failures: 1, Errors: 0, Skipped: 2, Time elapsed: 0.1 s <<< FAILURE! - in CartTest\n"
+        "[ERROR]   CartTest.total:9 expected: <5> but was: <3>\n"
+        "[\x1b[1;31mERROR\x1b[m] Tests run: 6, Failures: 1, Errors: 0, Skipped: 2\n"
+        "[INFO] Tests run: 4, Failures: 0, Errors: 0, Skipped: 0",
+        "CartTest.total",
+    ),
 }
 
 
@@ -89,6 +106,12 @@ def test_each_runner_tells_its_counts_and_its_failing_test(runner, chunk_size):
             (5, 0, 0),
         ),
         ("@shop/a:test: cache miss\n@shop/a:test:       Tests  4 passed (4)", (4, 0, 0)),
+        ("[@shop/cart]: # pass 1\n[@shop/web]: # pass 2", (3, 0, 0)),
+        (
+            "[INFO] --- maven-surefire-plugin:2.22.3:test (default-test) @ shop ---\n[INFO] Tests are skipped.",
+            (0, 0, 0),
+        ),
+        ("[INFO] --- maven-compiler-plugin:3.10.1:compile (default-compile) @ shop ---", None),
     ],
 )
 def test_a_count_is_known_only_where_the_output_tells_it(output, expected):

@@ -179,6 +179,24 @@ def test_a_missing_program_is_missing_set_up(main, words, program):
     assert f"needs {program}," in refusal.message
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Could not find gem nope in locally installed gems. (Bundler::GemNotFound)",
+        'PHPUnit 9.6.7 by Sebastian Bergmann and contributors.\nCannot open file "/shop/vendor/autoload.php".',
+        "Could not open input file: vendor/bin/phpunit",
+        "Couldn't find the node_modules state file - running an install might help",
+    ],
+)
+def test_missing_packages_are_missing_set_up(main, said):
+    assert check_in(main, "sh", "-c", 'echo "$0"; exit 1', said).refusal.code == "SETUP_MISSING"
+
+
+def test_a_silent_rake_has_run_no_test(main):
+    (main.root / "rake").symlink_to(shutil.which("true"))
+    assert check_in(main, "./rake", "test").result["tests"] == {"passed": 0, "failed": 0, "skipped": 0}
+
+
 def test_a_failing_test_that_quotes_a_missing_program_is_a_failure(main):
     checked = check_in(main, "sh", "-c", "echo 'sh: 1: tool: not found'; echo '1 failed in 0.1s'; exit 1")
     assert checked.refusal is None

@@ -68,7 +68,9 @@ def test_no_test_ran_in_a_project_that_had_none(card_that_prints, agent, repo):
     [
         ("7 passed in 1s", ["fewer_tests_run"], []),
         ("7 passed, 3 skipped in 1s", [], ["more_tests_skipped"]),
-        ("=== test session starts ===", [], ["tests_uncounted"]),
+        ("=== test session starts ===", ["fewer_tests_run"], []),
+        ("all is well", [], ["tests_uncounted"]),
+        ("1 failed, 9 passed in 1s", ["failures_ignored"], []),
         ("11 passed in 1s", [], []),
     ],
 )
@@ -80,6 +82,23 @@ def test_counts_are_compared_with_those_of_the_code_at_the_claim(
     record = card_that_prints(summary)
     assert rules(record, "held") == held
     assert rules(record, "notes") == notes
+
+
+def test_failures_that_the_code_at_the_claim_told_of_too_are_only_noted(card_that_prints, repo):
+    assert rules(card_that_prints("1 failed, 9 passed in 1s"), "held") == ["failures_ignored"]
+    repo.commit()
+    record = card_that_prints("1 failed, 9 passed in 1s")
+    assert rules(record, "held") == []
+    assert rules(record, "notes") == ["failures_ignored"]
+
+
+def test_a_change_in_a_language_whose_tests_no_detected_check_runs_is_noted(agent, repo):
+    repo.write("api/CartTests.cs", "[Fact]\npublic void Sums()\n{\n}\n").commit()
+    card = agent.claimed()
+    repo.write("api/Cart.cs", "class Cart {}\n").write("tool.rb", "puts 1\n")
+    (note,) = completed(agent, repo, card)["notes"]
+    assert note["rule"] == "tests_outside_gate"
+    assert "api/Cart.cs" in note["text"]
 
 
 def test_a_refusal_names_the_failing_tests_and_its_log_has_no_colours(agent, repo, tmp_path):

@@ -4,7 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from board_mcp.toolkit.calls import Call
+from board_mcp.workspace.checkout.worktrees import find_checkout
+from board_mcp.workspace.worktrees.setup import is_set_up, run_setup, setup_steps
+from tests.support.agents import Agent
 from tests.support.approving import allow_always, approved
+from tests.support.checks import check_in
 from tests.support.repos import Repo
 
 
@@ -157,6 +162,15 @@ def test_a_worktree_gets_the_version_file_that_an_install_wrote(trusted, repo, d
         ({"package-lock.json": "", "board-mcp.config.json": '{"Setup": "make deps"}'}, ["sh -c 'make deps'"]),
         ({"package-lock.json": "", "board-mcp.config.json": '{"setup": []}'}, None),
         ({"pyproject.toml": ""}, None),
+        ({"composer.lock": "", "Gemfile": "gem 'cocoapods'"}, ["composer install --no-interaction"]),
+        (
+            {
+                "Gemfile": "",
+                ".rspec": "",
+                "package.json": '{"scripts": {"test": "a"}, "dependencies": {"a": "1"}}',
+            },
+            ["bundle install", "npm install --no-package-lock"],
+        ),
     ],
 )
 def test_the_briefing_has_the_set_up_lines(trusted, repo, files, lines):
@@ -164,6 +178,35 @@ def test_the_briefing_has_the_set_up_lines(trusted, repo, files, lines):
         repo.write(name, content)
     repo.commit()
     assert trusted("get_next_task", worktree=True).get("setup") == lines
+
+
+def test_poetry_installs_into_the_worktree_and_not_into_an_active_environment(repo, tmp_path, monkeypatch):
+    (tmp_path / "poetry").write_text(
+        '#!/bin/sh\necho "$VIRTUAL_ENV$CONDA_PREFIX$POETRY_VIRTUALENVS_IN_PROJECT"\n'
+    )
+    (tmp_path / "poetry").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("VIRTUAL_ENV", "/the/users/own")
+    monkeypatch.setenv("CONDA_PREFIX", "/the/users/own")
+    repo.write("poetry.lock", "")
+    with Agent(repo.root) as agent:
+        (words,) = setup_steps(agent.app.workspace(writing=True))
+    assert check_in(repo, *words).log == "true\n"
+
+
+def test_a_new_class_calls_for_a_new_class_map(repo):
+    repo.write("composer.json", '{"autoload": {"classmap": ["src"]}}')
+    checkout, steps = find_checkout(str(repo)), [["true"]]
+    with Call():
+        run_setup(checkout, steps)
+    assert is_set_up(checkout, steps)
+    repo.write("src/Tax.php", "<?php")
+    assert not is_set_up(checkout, steps)
+
+
+def test_a_worktree_gets_bundlers_settings(trusted, repo):
+    repo.write(".gitignore", ".bundle\n").commit().write(".bundle/config", "BUNDLE_PATH: vendor/bundle\n")
+    assert (Repo(trusted("get_next_task", worktree=True)["worktree"]).root / ".bundle/config").exists()
 
 
 def test_the_server_runs_the_set_up_once_it_is_approved(trusted, repo):
