@@ -15,8 +15,8 @@ _ALWAYS_TRUE = re.compile(
     r"""(?:, *["'].*|\)?\.to[\w. ]*\(?(?:true|1)?)?[); ]*$|^\s*assert .* or True\b.*"""
 )
 _DOES_NOTHING = re.compile(
-    r"""(?m)^\s*(?:pass|\.\.\.|nil|end|return(?: None| Ok\(\(\)\))?|Ok\(\(\)\)|done\(\)|[rf]?["'].*["']|_ = t"
-    r"|\$this->expectNotToPerformAssertions\(\)"""
+    r"""(?m)^\s*(?:pass|\.\.\.|nil|end|return(?: None| Ok\(\(\)\))?|Ok\(\(\)\)|done\(\)|[rf]?["'].*["']|_ = t"""
+    r"|\$this->expectNotToPerformAssertions\(\)"
     r"|(?:print\w*!?|console\.log|t\.Logf?|t\.Parallel|puts)\b.*)?[\s{}();,]*$"
 )
 _CALL = re.compile(r"\b\w+(?=!?\(| [\w:'\"])", re.MULTILINE)

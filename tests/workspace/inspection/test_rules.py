@@ -228,6 +228,13 @@ PHPUNIT = (
         ("spec/spec_helper.rb", "config.order = 1\n", "order = 1", "before { skip }", "skip"),
         ("CartTest.java", JUNIT, "void", "private void", "skip"),
         ("CartTest.php", PHPUNIT, "assertSame(5, total())", "expectNotToPerformAssertions()", "emptied_test"),
+        (
+            "cart_test.go",
+            "func TestSum(t *testing.T) {\n\tt.Fatal(5)\n}\n",
+            "t.Fatal(5)",
+            "_ = t",
+            "emptied_test",
+        ),
     ],
 )
 def test_a_runners_own_ways_around_a_test(file, text, old, new, rule):
