@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from board_mcp.toolkit.system.processes import Child
@@ -78,3 +80,15 @@ def test_every_text_in_a_value_is_scrubbed():
 def test_what_a_failed_child_says_is_scrubbed():
     with Child(["sh", "-c", "echo cannot reach https://me:S3CRET@host >&2; exit 1"]) as child:
         assert child.finish().errors == b"cannot reach https://me:[scrubbed]@host\n"
+
+
+@pytest.mark.parametrize(
+    "code", ["alter role app password 'hunter2'", "connect(password='hunter2')", "{'api_key': 'hunter2'}"]
+)
+def test_a_quoted_secret_is_found_in_a_quoted_command(code):
+    assert "hunter2" not in scrub(shlex.join(["run", "-c", code]))
+
+
+def test_a_quoted_command_without_a_secret_stays_as_it_is():
+    line = shlex.join(["python", "-c", "print('token')"])
+    assert scrub(line) == line

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
 from board_mcp.board.cards.card import Body, Card
 from board_mcp.board.gate.records import CheckResult, CompletionRecord, Finding, Run
 from board_mcp.board.transaction import Board
+from board_mcp.toolkit.system.commands import recorded_words
 from board_mcp.toolkit.system.text import shorten
 
 # For each of a card's lists: the rule, and what an item is called.
@@ -84,8 +84,5 @@ def removed_checks(board: Board, card: Card, checks: Sequence[CheckResult]) -> l
 
 def _identity(command: str) -> tuple[str, ...]:
     """A virtual environment that appears changes Python's path, but not the check."""
-    try:
-        program, *arguments = shlex.split(command)
-    except ValueError:  # a quote went with a secret that was scrubbed
-        program, *arguments = command.split()
+    program, *arguments = recorded_words(command)
     return os.path.basename(program).rstrip("0123456789."), *arguments

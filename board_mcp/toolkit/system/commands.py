@@ -23,6 +23,14 @@ def split_command(line: str, field: str) -> list[str]:
     return words
 
 
+def recorded_words(line: str) -> list[str]:
+    """Of a command that has run. A quote may have gone with a secret that was scrubbed from it."""
+    try:
+        return shlex.split(line)
+    except ValueError:
+        return line.split()
+
+
 def check_words(words: list[str], field: str) -> None:
     if not words or not words[0].strip():
         raise invalid(field, "names no program")

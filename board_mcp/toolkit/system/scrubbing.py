@@ -81,6 +81,7 @@ _SECRET_VARIABLE = re.compile(
     r"(?:_(?:\d+|base|base64|b64|json|value))?$|^(?:secret|token|password)_"
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/]*:([^\s$]\S*)@")
+_QUOTE_IN_QUOTES = "'\"'\"'"  # as shlex.join writes an apostrophe
 _SHORTEST_VALUE = 6
 # Defaults of local services, which are no secret and are words that a log needs
 _ORDINARY = {"postgres", "password", "secret", "example", "testing", "changeme", "default", "disabled"}
@@ -121,6 +122,15 @@ def without_shapes(text: str, shapes: list[Shape]) -> str:
 
 
 def _scrub(text: str, secrets: list[str]) -> str:
+    if _QUOTE_IN_QUOTES in text:  # it would hide where a quoted secret begins
+        plain = text.replace(_QUOTE_IN_QUOTES, "'")
+        scrubbed = _scrub_as_written(plain, secrets)
+        if scrubbed != plain:
+            return scrubbed
+    return _scrub_as_written(text, secrets)
+
+
+def _scrub_as_written(text: str, secrets: list[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, MASK)
     return without_shapes(text, SURE_SHAPES + _NAMED_SHAPES)

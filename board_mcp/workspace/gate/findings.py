@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from board_mcp.board.code.content import Changes, Code
 from board_mcp.board.gate.counts import counts_text, ran_no_tests, total_counts
 from board_mcp.board.gate.records import CheckResult, Finding, Run, TestCounts
+from board_mcp.toolkit.system.commands import recorded_words
 from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.checkout.changes import changes_between
@@ -118,7 +118,7 @@ def of_the_counts(
     if not start or not earlier or changes_between(code.root, start, code.code()) != changes:
         return
     of_project = {identity_of(words) for words in profiles.steps_for(plan.profile, code.root)}
-    now = {identity_of(shlex.split(check["command"])): check for check in checks}
+    now = {identity_of(recorded_words(check["command"])): check for check in checks}
     now = {name: check for name, check in now.items() if name in of_project}
     compared = [name for name in earlier if name in now]
     for name in compared:
@@ -150,7 +150,7 @@ def _ignored_failures(checks: list[CheckResult], earlier: dict[str, TestCounts])
     """A runner can be set to exit with success whatever its tests do, and a pipe hides its status."""
     for check in checks:
         if failed := check["tests"]["failed"] if "tests" in check else 0:
-            before = earlier.get(identity_of(shlex.split(check["command"])))
+            before = earlier.get(identity_of(recorded_words(check["command"])))
             say = _note if before and before["failed"] >= failed else _hold
             text = f"`{check['command']}` ended with success, though it tells of {count_of(failed, 'failed test')}."
             yield say("failures_ignored", text)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Collection, Iterable
 
 from board_mcp.board.gate.records import CheckResult, TestCounts
 from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.system.commands import recorded_words
 from board_mcp.workspace.checks.identity import identity_of
 from board_mcp.workspace.workspace import Workspace
 
@@ -63,7 +63,7 @@ def counts_on(workspace: Workspace, fingerprint: str) -> dict[str, TestCounts]:
 def remember_counts(workspace: Workspace, fingerprint: str, checks: Iterable[CheckResult]) -> None:
     """A card that begins on this code is held to them."""
     told = {
-        identity_of(shlex.split(check["command"])): check["tests"] for check in checks if "tests" in check
+        identity_of(recorded_words(check["command"])): check["tests"] for check in checks if "tests" in check
     }
     if told and told != counts_on(workspace, fingerprint):
         with workspace.machine.file(_FILE).edit() as content:

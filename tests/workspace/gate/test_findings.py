@@ -293,3 +293,10 @@ def test_conflict_markers_are_refused_until_they_are_gone(agent, diverged, line)
     assert agent.attempt("commit_card", {"card": card})[0]["code"] in ("CONFLICT_MARKERS", "GIT_BUSY")
     diverged.write("app.py", "VALUE = 4\n")
     assert run_gate(agent, card).status == 0
+
+
+def test_a_check_whose_quote_went_with_a_scrubbed_secret_is_still_counted(agent, repo):
+    choose_checks(repo, ["sh", "-c", "echo 3 passed in 1s # alter role app password 'hunter2'"])
+    record = completed(agent, repo, agent.claimed())
+    assert record["tests"] == "3 passed"
+    assert "hunter2" not in str(record)
