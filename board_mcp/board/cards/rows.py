@@ -176,7 +176,13 @@ def _completions(page: Page, card: Card, limit: int) -> list[Json]:
 
 
 def _earlier_attempts(page: Page, card: Card) -> list[Json]:
+    if card.ground and page.load(_row_counts)[card.id][_own("completions")] == 1:
+        return []  # its only one is its `completion`
     return _completions(page, card, 100 if page.whole else 2)[bool(card.ground) :]
+
+
+def _dependencies(page: Page, card: Card) -> list[str]:
+    return list(map(page.board.key, dependency_ids(page.board, card.id)))
 
 
 def _recent_comments(page: Page, card: Card) -> list[Json]:
@@ -227,7 +233,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     **{name: _list(name) for name in TEXT_LISTS},
     "parent": _parent,
     "epic": lambda page, card: card.epic_id and page.board.key(card.epic_id),
-    "dependsOn": lambda page, card: list(map(page.board.key, dependency_ids(page.board, card.id))),
+    "dependsOn": _FromRows(_own("dependencies"), _dependencies, list),
     "blockers": _blockers,
     "dependents": _FromRows(_DEPENDENTS, _mentions(f"{_DEPENDING} ?"), list),
     "dependentCount": _FromRows(_DEPENDENTS),
