@@ -8,6 +8,7 @@ import select
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from ctypes import POINTER, c_char_p, c_int, c_uint, c_void_p
@@ -255,6 +256,11 @@ class Connection:
                         self.script("")
             finally:
                 self.in_use.release()
+
+    def time_round_trip(self) -> float:
+        began = time.perf_counter()
+        self.script("")
+        return time.perf_counter() - began
 
     def cancel(self) -> None:
         with self._closing:

@@ -27,11 +27,12 @@ from board_mcp.toolkit.system.jsontext import compact
 
 POOL_SIZE = 16
 MOST_WRITERS = 11  # writers may all be waiting for one lock, and reads must go on
-# While they are quick, these keep the interpreter at work. One writer gets ready while the other holds the lock.
-_READERS_AT_ONCE, _WRITERS_AT_ONCE = 3, 2
 BUSY_SECONDS = 45
 FORMAT_TABLE = "board_mcp_format"
 _MOST_PREPARED = 500
+_FEWEST_AT_ONCE = 2  # of readers, and of writers: one in the interpreter and one in the database
+_STATEMENT_SECONDS = 0.0001  # about what the interpreter spends from one statement to the next
+_SLOW_SECONDS = 0.06  # above a new connection's first transaction, or each would let in the next new one
 _MIGRATION_LOCK = -1
 _LOCK_SPACE = 0x626F6172  # keeps our advisory locks apart from other programs'
 _ENGINE_WORDS = {
@@ -292,7 +293,8 @@ class PostgresStore:
         self._idle: list[PostgresDatabase] = []
         self._free = threading.Semaphore(POOL_SIZE)
         self._free_for_writing = threading.Semaphore(MOST_WRITERS)
-        self._reading, self._writing = Turns(_READERS_AT_ONCE), Turns(_WRITERS_AT_ONCE)
+        self._reading = Turns(POOL_SIZE, _SLOW_SECONDS)
+        self._writing = Turns(POOL_SIZE, _SLOW_SECONDS)
         self._leases = Leases(self._options)
 
     @contextmanager
@@ -347,6 +349,7 @@ class PostgresStore:
         db = PostgresDatabase(Connection(self._options))
         try:
             db.connection.script(f"{_SESSION}; SET application_name = '{self._leases.process_name}'")
+            self._fit_turns(db.connection)
             if _format_of(db) < migrations.LATEST:  # only then is the lock worth waiting for
                 with self._leases.held(db.connection.ping):
                     self._upgrade(db)
@@ -354,6 +357,13 @@ class PostgresStore:
             db.connection.close()
             raise
         return db
+
+    def _fit_turns(self, connection: Connection) -> None:
+        """The further off the database is, the more transactions it takes to keep the interpreter at work."""
+        round_trip = min(connection.time_round_trip() for _ in range(5))
+        enough = _FEWEST_AT_ONCE + int(round_trip / _STATEMENT_SECONDS)
+        for turns in (self._reading, self._writing):
+            turns.at_once = min(turns.at_once, enough)  # load only ever makes a measure too long
 
     def _upgrade(self, db: PostgresDatabase) -> None:
         db.connection.script(_BEGIN[True])

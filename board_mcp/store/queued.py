@@ -14,7 +14,7 @@ from board_mcp.store.turns import Turns
 class QueuedSqliteStore(SqliteStore):
     def __init__(self, path: str) -> None:
         super().__init__(path)
-        self._turns = Turns(1)
+        self._turns = Turns(1, slow_seconds=0.02)
         self._writing = threading.Lock()  # SQLite's own waiting is by sleeping and trying again
 
     @contextmanager

@@ -11,14 +11,13 @@ import threading
 import time
 from collections import deque
 
-SLOW_SECONDS = 0.02
-
 
 class Turns:
     """A few at a time, in order of arrival. A slow one no longer counts, and goes on beside the next."""
 
-    def __init__(self, at_once: int) -> None:
-        self._at_once = at_once
+    def __init__(self, at_once: int, slow_seconds: float) -> None:
+        self.at_once = at_once
+        self._slow_seconds = slow_seconds
         self._changing = threading.Lock()
         self._waiting: deque[threading.Lock] = deque()
         self._running: dict[threading.Lock, float] = {}  # since when, the oldest first
@@ -31,7 +30,7 @@ class Turns:
             self._waiting.insert(place, turn)
             self._pass_on()
         # Those further back look less often, since waking costs time too.
-        while not turn.acquire(timeout=SLOW_SECONDS * (1 + place / 10)):
+        while not turn.acquire(timeout=self._slow_seconds * (1 + place / 10)):
             with self._changing:
                 self._pass_on()
         return turn
@@ -44,9 +43,9 @@ class Turns:
     def _pass_on(self) -> None:
         now = time.monotonic()
         while self._waiting:
-            if len(self._running) >= self._at_once:
+            if len(self._running) >= self.at_once:
                 oldest, since = next(iter(self._running.items()))
-                if now - since < SLOW_SECONDS:
+                if now - since < self._slow_seconds:
                     return
                 del self._running[oldest]
             turn = self._waiting.popleft()

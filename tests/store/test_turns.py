@@ -1,13 +1,11 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from board_mcp.store import turns
 from board_mcp.store.turns import Turns
 
 
-def test_waiters_go_in_order_of_arrival_behind_one_that_goes_ahead(monkeypatch):
-    monkeypatch.setattr(turns, "SLOW_SECONDS", 3600)
-    line, order, threads = Turns(2), [], []
+def test_waiters_go_in_order_of_arrival_behind_one_that_goes_ahead():
+    line, order, threads = Turns(2, slow_seconds=600), [], []
 
     def work(name):
         turn = line.take(ahead=name == "ahead")
@@ -28,6 +26,6 @@ def test_waiters_go_in_order_of_arrival_behind_one_that_goes_ahead(monkeypatch):
 
 
 def test_turns_that_never_end_hold_nobody_up():
-    line = Turns(1)
+    line = Turns(1, slow_seconds=0.01)
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(lambda _: line.take(), range(4), timeout=60))) == 4
