@@ -30,6 +30,7 @@ BATCH = 500  # rows that stay in the processor's cache from being made to being 
 _INDEXED_AT_ONCE = 10_000
 _WRITTEN_LAST = ("dependencies", "relations", "events")
 _MANY_CARDS = 500
+_CARDS_WORTH_NEW_INDEXES = 50_000  # with fewer, the indexes stay in the cache and are cheap to keep up
 _MUCH_INDEXED = ("cards", "card_origins", "card_labels", "events")
 # Each link in a tangle takes a search, so only a tangle that is both large and knotted costs much.
 _MOST_TANGLED, _MOST_LOOPS_IN_A_LARGE_TANGLE = 5000, 50
@@ -93,7 +94,7 @@ class Writer:
 
     def expect_cards(self, cards: int) -> None:
         """From here until `finish`, a query on cards or events may have to read them all."""
-        if cards >= _MANY_CARDS:
+        if cards >= _CARDS_WORTH_NEW_INDEXES:
             for table in _MUCH_INDEXED:
                 self._index_statements += self.board.db.set_indexes_aside(table, cards)
 

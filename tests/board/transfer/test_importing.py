@@ -48,10 +48,11 @@ def test_a_failure_at_the_very_end_leaves_nothing(desk):
     assert desk.export() == before and desk.sql("SELECT COUNT(*) FROM users") == [(1,)]
 
 
-MANY = "ID,Title,Labels,Depends on\n" + "".join(f"T-{n},Card {n},a,T-{n + 1}\n" for n in range(1, 501))
+MANY = "ID,Title,Labels,Depends on\n" + "".join(f"T-{n},Card {n},a,T-{n + 1}\n" for n in range(1, 21))
 INDEXES = "SELECT tbl_name, sql FROM sqlite_master WHERE sql LIKE 'CREATE%INDEX%' ORDER BY tbl_name, rowid"
 
 
+@mock.patch.object(writing, "_CARDS_WORTH_NEW_INDEXES", 20)
 def test_a_large_import_leaves_every_index_whole_and_in_its_order(desk):
     desk.agent.add()
     before = desk.sql(INDEXES)
@@ -61,6 +62,7 @@ def test_a_large_import_leaves_every_index_whole_and_in_its_order(desk):
     assert desk.agent("search_cards", ready=True)["total"] == 2
 
 
+@mock.patch.object(writing, "_CARDS_WORTH_NEW_INDEXES", 20)
 def test_a_large_import_that_fails_or_is_tried_leaves_the_indexes(desk):
     desk.agent.add()
     before = desk.sql(INDEXES)
