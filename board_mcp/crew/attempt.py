@@ -18,7 +18,7 @@ from board_mcp.board.crew.outlook import Candidate, Standing, attempt_standing
 from board_mcp.crew.clients import USAGE_FILE, Invocation
 from board_mcp.crew.processes import AgentProcess
 from board_mcp.crew.prompt import GO_ON, prompt_for
-from board_mcp.crew.reading import Reading
+from board_mcp.crew.reading import LONGEST_ERROR, Reading
 from board_mcp.crew.terms import Terms
 from board_mcp.crew.transcripts import Transcripts
 from board_mcp.toolkit.calls import Call
@@ -310,7 +310,7 @@ class Attempt:
         return Ending("failed", why, failed_at_once=not overran and seconds < AT_ONCE_SECONDS)
 
     def _error(self) -> str:
-        return shorten(scrub(self.reading.error), 300)
+        return shorten(scrub(self.reading.error), LONGEST_ERROR)
 
     def spent(self) -> Spent:
         spent: Spent = {"seconds": round(self.seconds)}

@@ -31,6 +31,7 @@ _RETRY_AFTER = re.compile(
     r"(?:retry.after|(?:try again|retry) in)\W{0,4}(\d{1,6})\s*(m(?!s)|h)?", re.IGNORECASE
 )
 _CALL = re.compile("^> (.+)", re.MULTILINE)
+LONGEST_ERROR = 300  # of those that are shown
 _MOST_DENIALS = 20
 
 
@@ -101,6 +102,8 @@ class Reading:
         """Plain lines count only after a failure, and only the last: an agent's work may be about rate limits."""
         if status and not self.error and self._plain_lines:
             self.fail("\n".join(self._plain_lines))
+            if len(self.error) > LONGEST_ERROR:  # a program says last why it failed
+                self.error = f"…{self.error[1 - LONGEST_ERROR :]}"
         self.trouble = by_status.get(status) or self.trouble
 
 

@@ -23,6 +23,7 @@ from board_mcp.workspace.workspace import Workspace
 _UNVETTED = (
     "It was made from a production error's text. It runs once a person has moved it from the backlog to todo."
 )
+_IN_THE_BACKLOG = "It was moved to the backlog, with its work kept. It runs again once it is in todo."
 _TOLD = {
     "handed-in": ("handed in", ""),
     "asking": ("asks you a question", "yellow"),
@@ -114,7 +115,7 @@ class Tally:
             return " ".join([f"landed as {self.landed[key]}", *landed.get("warnings", ())]), "green"
         refusal = landed.get("refusal", {})
         problem = refusal.get("message") or landing.get("problem") or "It waits in the queue."
-        if refusal.get("code") in ("LANDING_CONFLICT", "LANDING_FAILED"):
+        if "why" in refusal:
             return f"goes back to an agent. {refusal['why']}", "yellow"
         is_new, self._problems[key] = self._problems.get(key) != problem, problem
         return (f"has not landed. {problem}", "yellow") if is_new else None
@@ -136,7 +137,9 @@ class Tally:
             waiting.append({"card": key, "kind": "unvetted", "text": _UNVETTED, "next": looking})
         # Another run may have landed one, and a card with no code has nothing to land.
         finished = [key for key, card in cards.items() if _has_landed(card)]
-        settled = {*failed, *finished, *(item.get("card") for item in waiting)}
+        put_aside = {key: _IN_THE_BACKLOG for key, card in cards.items() if card["role"] == "backlog"}
+        passed_over = {**put_aside, **self.passed_over}
+        settled = {*put_aside, *failed, *finished, *(item.get("card") for item in waiting)}
         return {
             "landed": [self._row(key, self.landed.get(key, "")) for key in (*self.landed, *finished)],
             "waiting": waiting,
@@ -148,7 +151,7 @@ class Tally:
                 for key, card in cards.items()
                 if key not in settled and card["role"] != "cancelled"
             ],
-            "passedOver": [self._row(key, why) for key, why in self.passed_over.items() if why != _UNVETTED],
+            "passedOver": [self._row(key, why) for key, why in passed_over.items() if why != _UNVETTED],
             "denied": self.denied,
             "seconds": self.seconds,
             "usage": self.usage([]),

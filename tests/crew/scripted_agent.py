@@ -159,6 +159,8 @@ def main():
             board("submit_work", card=KEY, **REPORT)
         else:
             board("complete_card", card=KEY, agent="a name of its own", **REPORT)
+    if ROLE == "afterthought":
+        Path("summary.txt").write_text("What I did\n")
     result()
 
 

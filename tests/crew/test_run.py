@@ -72,6 +72,14 @@ def test_the_command_line_in_the_worktree_acts_as_the_holder_of_that_card_alone(
     assert agent("get_card", card=second)["column"] == "Todo"
 
 
+def test_a_card_that_its_agent_edits_after_completing_goes_back_to_an_agent(runs, agent, repo):
+    runs.agree()
+    card = agent.add("afterthought")
+    summary = runs.finish()
+    assert (summary["status"], cards_in(summary, "landed")) == (0, [card])
+    assert "Changed: summary.txt" in (runs.notes / f"prompt-{card}").read_text()
+
+
 def test_three_cards_that_fail_at_once_stop_the_run(runs, agent):
     runs.agree(command=["false"])
     cards = [agent.add() for _ in range(4)]

@@ -7,6 +7,7 @@ from typing import Annotated, TypedDict
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_card, save
 from board_mcp.board.cards.shapes import Consequences
+from board_mcp.board.claims.claim import select_claims
 from board_mcp.board.claims.stints import stints_of
 from board_mcp.board.code.content import Changes, Code
 from board_mcp.board.code.landings import PENDING, Landing, LandingState, base_of, landings_of
@@ -43,6 +44,7 @@ class CardToLand(Pending):
     landing: Landing | None
     hasOwnBranch: bool
     builtOn: list[str]  # the open cards whose branches its own was made from or is
+    followedBy: list[str]  # the open cards that are claimed in its checkout
     head: str  # a commit with its completed content, where one is known
     code: Code  # its worktree's, at the completion
     files: Changes
@@ -125,6 +127,8 @@ def card_to_land(board: Board, card: Card) -> CardToLand:
         "differences": None,
     }
     target, built_on = _foot_of_stack(board, card, branch)
+    worktree = trace.get("worktree")
+    later_claims = select_claims(board, "AND h.worktree = ?", worktree) if worktree else []
     return {
         **_pending(card, record, landing or {}),
         "target": (landing or {}).get("target", "") if (landing or {}).get("state") == "landed" else target,
@@ -134,6 +138,7 @@ def card_to_land(board: Board, card: Card) -> CardToLand:
         "landing": landing,
         "hasOwnBranch": base_of(board, card, branch) is not None,
         "builtOn": built_on,
+        "followedBy": [claim.key for claim in later_claims],
         "head": board.db.value("SELECT head FROM landings WHERE card_id = ?", card.id)
         or trace.get("commit", ""),
         "code": (summed_up and summed_up["ended"]) or unnamed,

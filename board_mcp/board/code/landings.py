@@ -20,6 +20,7 @@ LandingState = Literal["uncommitted", "unlanded", "queued", "landed"]
 # A condition on `landings l`, and that of the index landings_pending.
 PENDING = "l.board_id = ? AND l.state <> 'landed'"
 TARGET_RED = "TARGET_RED"
+CHANGED_SINCE_COMPLETION = "CHANGED_SINCE_COMPLETION"
 
 
 class Landing(TypedDict, total=False):

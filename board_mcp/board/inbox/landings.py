@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from board_mcp.board.cards.card import load_cards
-from board_mcp.board.code.landings import PENDING, TARGET_RED
+from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION, PENDING, TARGET_RED
 from board_mcp.board.inbox.items import Found, Item, item
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.system.text import count_of, shorten
@@ -30,9 +30,10 @@ def unlanded_cards(board: Board, limit: int) -> Found:
     items: list[Item] = []
     for row, card in zip(rows, load_cards(board, [row["card_id"] for row in rows])):
         text = shorten(row["problem"] or _WITHOUT_A_PROBLEM[row["state"]], 600)
-        listed = item(
-            "landing", card, row["at"], text, "land", card.key, name=f"{row['at']}{row['cause'] or ''}"
-        )
+        command = ["land", card.key]
+        if row["cause"] == CHANGED_SINCE_COMPLETION:  # landing it again would only be refused again
+            command = ["review", card.key, "--changes", "Validate and complete it again."]
+        listed = item("landing", card, row["at"], text, *command, name=f"{row['at']}{row['cause'] or ''}")
         items.append({**listed, "state": row["state"], "cause": row["cause"]})
     return Found(total, items)
 

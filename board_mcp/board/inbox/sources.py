@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import cast
 
 from board_mcp.board.cards.card import Card, load_card, load_cards, select_cards
-from board_mcp.board.claims.claim import Claim, claims_of, select_claims, stalled_claims
+from board_mcp.board.claims.claim import RUN_LABEL, Claim, claims_of, select_claims, stalled_claims
 from board_mcp.board.inbox.conversation import reasons_for_return
 from board_mcp.board.inbox.holds import Hold, holds_of, in_brief
 from board_mcp.board.inbox.items import Found, Item, Waiting, item
@@ -142,6 +142,8 @@ def _last_seen(claim: Claim) -> int:
 def _stalled_card(board: Board, claim: Claim) -> Item:
     card = load_card(board, claim.card_id)
     text = "Its agent has gone. The next to start where it worked resumes it; or hand it back."
+    if claim.agent == RUN_LABEL:
+        text = "The next `run` in its repository goes on with it; or hand it back."
     if not claim.label:  # a person's own claim
         text = "No one has worked on it for hours. Go on with it, or hand it back."
     elif claim.is_recalled:

@@ -172,7 +172,7 @@ class QueueFile:
         """Give each entry's news to its board. Both are by entry."""
         outcomes: dict[str, Outcome] = {}
         for tracker, group in self._by_board(entries):
-            told = self.for_board(group[0], [news[entry["id"]] for entry in group])
+            told = self.for_board(tracker, [news[entry["id"]] for entry in group])
             recorded = tracker.run(record_landings, news=told)
             for entry in group:
                 outcomes[entry["id"]] = cast(Outcome, recorded.get(entry["key"], {}))
@@ -199,10 +199,10 @@ class QueueFile:
             item.update({"cause": refusal.code, "problem": shorten(refusal.message, 2000)})
         return self.report(entries, news)
 
-    def for_board(self, entry: Entry, told: Told) -> Told:
+    def for_board(self, tracker: Tracker, told: Told) -> Told:
         """With no secrets and, where others read the board, none of this machine's names."""
         told = scrub_all(told)
-        if not self.tracker_of(entry).is_shared:
+        if not tracker.is_shared:
             return told
         folder = checkout_folder(self._workspace)
         clean = local_name_remover(folder if os.path.isdir(folder) else self._workspace.checkout.root)

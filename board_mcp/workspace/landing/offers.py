@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from board_mcp.board.code.landing_steps import CardToLand
+from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import excerpt
@@ -116,10 +117,9 @@ def _where_it_is(here: Workspace, card: CardToLand) -> Workspace | None:
 def changed_since(card: CardToLand, paths: Sequence[str]) -> Refusal:
     key = card["key"]
     return Refusal(
-        "CHANGED_SINCE_COMPLETION",
+        CHANGED_SINCE_COMPLETION,
         f"The code of {key} has changed since it was completed, and only what was completed lands. Put it back as it"
-        " was; or reopen the card, claim it, validate and complete it again. If a later card made the change, finish"
-        " that one and land them together.",
+        " was and land again; or reopen the card, claim it, validate and complete it again.",
         paths=sorted(paths)[:_MOST_NAMED],
         next=next_call("move_card", card=key, column="todo"),
     )
@@ -140,8 +140,15 @@ def _on_its_branch(
     # In a checkout that the card does not have to itself, what others edit is left where it is.
     is_shared = not (card["hasOwnBranch"] and there.checkout.worktree)
     by_others = {name for name in changed if is_shared and name in uncommitted and name not in card["files"]}
-    if changed.keys() - by_others:
-        raise changed_since(card, list(changed.keys() - by_others))
+    if own := changed.keys() - by_others:
+        if card["followedBy"] or all((name, code.entry(name)) in others_work(card) for name in own):
+            later = ", ".join(card["followedBy"]) or "A later card"
+            message = (
+                f"{later} has gone on from {card['key']} on the branch {card['branch']}, which lands as a whole."
+                f" Land that card once it is done, and {card['key']} lands with it."
+            )
+            raise Refusal("DEPENDENCIES_OPEN", message)
+        raise changed_since(card, list(own))
     merging = text_of(there.checkout.own_file("MERGE_HEAD")).strip()
     merged_in = (between_commits(code.root, code.commit, merging) or {}) if merging else {}
 
@@ -171,13 +178,15 @@ def _in_place(card: CardToLand, code: Snapshot, others_work: OthersWork) -> list
     ):
         message = f"{card['key']} was worked on {card['branch']} itself, and its change can only be committed there."
         raise Refusal("UNCOMMITTED_CHANGES", message, next=next_call("commit_card", card=card["key"]))
-    changed = [
-        name
-        for name, (before, after) in card["files"].items()
-        if code.entry(name) != after
-        and (name in uncommitted or code.entry(name) == before)
-        and (name, code.entry(name)) not in others_work(card)
-    ]
+
+    def has_changed(name: str, before: str, after: str) -> bool:
+        """A later card's edit stays in the checkout, and this card lands as it was completed."""
+        now = code.entry(name)
+        if now == after or (name, now) in others_work(card):
+            return False
+        return now == before or (name in uncommitted and not card["followedBy"])
+
+    changed = [name for name, (before, after) in card["files"].items() if has_changed(name, before, after)]
     if changed:
         raise changed_since(card, changed)
     return [uncommitted[name] for name in card["files"] if name in uncommitted]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
-from board_mcp.board.code.landing_steps import Return, return_card
+from board_mcp.board.code.landing_steps import CardToLand, News, Return, record_landings, return_card
+from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import shorten
@@ -12,7 +14,7 @@ from board_mcp.workspace.checkout.git import start_git
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.landing.checking import Verdict
 from board_mcp.workspace.landing.checkout import PLAIN_MERGE, Conflict
-from board_mcp.workspace.landing.entries import Entry, QueueFile
+from board_mcp.workspace.landing.entries import Consent, Entry, QueueFile
 from board_mcp.workspace.landing.target import checkout_of
 from board_mcp.workspace.workspace import Workspace
 
@@ -46,12 +48,13 @@ def send_back(
         why = f"It fails {where}. {cause.failure}"
     worktree, advice = _merge_into_worktree(main, entry, tip, has_markers=bool(files))
     reason = shorten(f"{key} did not land. {why} {advice}", 8000)
-    queue.tracker_of(entry).run(
+    tracker = queue.tracker_of(entry)
+    tracker.run(
         return_card,
         card=key,
         fingerprint=entry["fingerprint"],
-        reason=queue.for_board(entry, reason),
-        facts=queue.for_board(entry, facts),
+        reason=queue.for_board(tracker, reason),
+        facts=queue.for_board(tracker, facts),
     )
     details = {name: value for name, value in facts.items() if name != "cause"}
     going_on = next_call("claim_card", card=key, cwd=worktree or None)
@@ -59,6 +62,32 @@ def send_back(
     return Refusal(
         facts["cause"], message, **details, why=shorten(why, 300), worktree=worktree, next=going_on
     )
+
+
+def turn_away(caller: Workspace, main: Workspace, card: CardToLand, refusal: Json, consent: Consent) -> Json:
+    """Tells the board of a card that could not join the queue, so that no one waits for it. Returns the refusal."""
+    is_in_this_clone = card["worktree"].startswith(f"{main.clone.id}/")
+    if not card["landing"] or not is_in_this_clone:
+        return refusal
+    queue, key, code = QueueFile(main), card["key"], refusal["code"]
+    files = refusal.get("paths", [])[:_MOST_NAMED]
+    changed = f" Changed: {', '.join(files)}." if files else ""
+    if code == CHANGED_SINCE_COMPLETION and consent == "run":  # an agent can mend that, so no person is asked
+        why = shorten(f"Its code changed after it was completed.{changed}", 2000)
+        reason = f"{key} did not land. {why} Validate and complete it again, and edit nothing after that."
+        facts: Return = {"cause": code}
+        told = queue.for_board(caller.tracker, reason)
+        caller.tracker.run(return_card, card=key, fingerprint=card["fingerprint"], reason=told, facts=facts)
+        return {**refusal, "why": shorten(why, 300)}
+    news: News = {
+        "key": key,
+        "fingerprint": card["fingerprint"],
+        "state": "unlanded" if card["state"] == "queued" else card["state"],
+        "cause": code,
+        "problem": shorten(refusal["message"] + changed, 2000),
+    }
+    caller.tracker.run(record_landings, news=[queue.for_board(caller.tracker, news)])
+    return refusal
 
 
 def _landed_first(root: str, entry: Entry, tip: str, files: list[str]) -> list[str]:

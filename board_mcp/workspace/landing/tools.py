@@ -28,6 +28,7 @@ from board_mcp.workspace.landing.offers import (
     refuse_unknown_target,
     refuse_unless_done,
 )
+from board_mcp.workspace.landing.returning import turn_away
 from board_mcp.workspace.landing.settings import Route, main_workspace, route_of
 from board_mcp.workspace.landing.target import Target
 from board_mcp.workspace.landing.waiting import Turn, turn
@@ -52,7 +53,7 @@ class Request(NamedTuple):
     offers: list[Offer]
     queued: list[Entry]  # under an earlier approval
     answered: dict[str, Landed]  # by key: those that have landed already, or are refused
-    keys: list[str]
+    cards: dict[str, CardToLand]
 
     def needs(self) -> list[approvals.Need]:
         return [need_of(self.main, offer) for offer in self.offers]
@@ -119,7 +120,7 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
     workspace.require_git()
     found = {card["key"]: card for card in workspace.tracker.run(cards_to_land, cards=list(cards))}
     main = _repository_of(workspace, list(found.values()))
-    request = Request(workspace, main, [], [], {}, list(found))
+    request = Request(workspace, main, [], [], {}, found)
     queued = {entry["id"]: entry for entry in QueueFile(main).entries()}
     check_target_name = cache(lambda target: refuse_unknown_target(main, target))
 
@@ -192,6 +193,11 @@ def carry_out(request: Request, consent: Consent, seconds: float | None, message
             answers[offer.card["key"]] = {"key": offer.card["key"], "refusal": result.answer()}
         else:
             entries.append(result)
+    for key, answer in answers.items():
+        if "refusal" in answer:
+            answer["refusal"] = turn_away(
+                request.caller, main, request.cards[key], answer["refusal"], consent
+            )
     if entries:
         queue.report(entries, {entry["id"]: news_of(entry, "queued") for entry in entries})
         queue.add(entries)
@@ -200,7 +206,7 @@ def carry_out(request: Request, consent: Consent, seconds: float | None, message
         lander.wait(seconds)
         for entry in entries:
             answers[entry["key"]] = _answer(main, entry, lander.outcomes.get(entry["id"]), lander.place)
-    return [answers[key] for key in request.keys]
+    return [answers[key] for key in request.cards]
 
 
 def _answer(main: Workspace, entry: Entry, outcome: Outcome | None, place: str) -> Landed:

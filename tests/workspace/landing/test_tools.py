@@ -200,6 +200,43 @@ def test_cards_worked_one_after_another_on_the_target_land_from_where_they_are(p
     assert repo.git("status", "--short") == "?? mine.txt"
 
 
+def test_a_card_lands_as_completed_while_a_later_one_edits_its_files(project, agent, repo):
+    first = project.done_in_place({"notes.txt": project.notes(line_3="three"), "one.txt": "1\n"})
+    second = agent.claimed()
+    repo.write("notes.txt", project.notes(line_3="four")).write("one.txt", "2\n")
+    project.land(first)
+    assert repo.git("show", "main:one.txt") == "1"
+    assert (repo.root / "one.txt").read_text() == "2\n"
+    project.finish(second)
+    project.land(second)
+    assert repo.git("show", "main:notes.txt") == project.notes(line_3="four").strip()
+    assert repo.git("status", "--short") == ""
+
+
+def test_the_inbox_says_why_a_card_was_refused_and_offers_what_helps(project, agent, repo):
+    key = project.done_in_place({"one.txt": "1\n"})
+    repo.write("one.txt", "2\n")
+    project.refused("CHANGED_SINCE_COMPLETION", key)
+    (item,) = agent("get_inbox")["items"]
+    assert "Changed: one.txt" in item["text"]
+    assert f"review {key} --changes" in item["next"]
+    repo.write("one.txt", "1\n")
+    project.land(key)
+    assert agent("get_inbox")["total"] == 0
+
+
+def test_a_card_whose_branch_a_later_one_goes_on_with_lands_with_that_one(project, agent, repo):
+    project.configure(land={"target": "main"})
+    repo.git("checkout", "-b", "side")
+    first = project.done_in_place({"one.txt": "1\n"})
+    second = agent.claimed()
+    repo.write("one.txt", "2\n")
+    assert second in project.refused("DEPENDENCIES_OPEN", first)["message"]
+    project.finish(second)
+    project.land(second)
+    assert agent("get_inbox")["total"] == 0
+
+
 def test_a_card_that_edits_the_unlanded_work_of_another_is_not_reopened_for_it(project, agent):
     first, second = (project.done_in_place({"notes.txt": project.notes(line_3=text)}) for text in "ab")
     assert first in project.refused("DEPENDENCIES_OPEN", second)["next"]

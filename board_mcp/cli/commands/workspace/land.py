@@ -92,13 +92,13 @@ def _tell(console: Console, step: str | None) -> None:
 
 def _report(console: Console, answers: Sequence[Landed | Json]) -> int:
     cards = [pruned(dict(answer)) for answer in answers]
-    console.show({"cards": cards}, _lines)
+    console.show({"cards": cards}, lambda answer: _lines(console, answer))
     if any("refusal" in card for card in cards):
         return _REFUSED
     return _WAITING if any(card["landing"]["state"] != "landed" for card in cards) else 0
 
 
-def _lines(answer: Json) -> Iterator[Line]:
+def _lines(console: Console, answer: Json) -> Iterator[Line]:
     if not answer["cards"]:
         yield ["No card waits to land."]
     for card in answer["cards"]:
@@ -106,6 +106,8 @@ def _lines(answer: Json) -> Iterator[Line]:
         if refusal := card.get("refusal"):
             yield [key, (f"{refusal['code']}: ", "red"), one_line(refusal["message"])]
             yield from ([f"  {path}"] for path in refusal.get("paths", ()))
+            if "next" in refusal:
+                yield [(f"  next: {console.as_command(refusal['next'])}", "dim")]
         elif landing["state"] == "landed":
             yield [key, (landing_text(landing), "green")]
         else:

@@ -26,7 +26,12 @@ function approval(item) {
   );
 }
 
+const reviewLink = (card) => h("a.button.primary", { href: address({ review: card }) }, "Review");
+
 function landing(item) {
+  if (item.cause === "CHANGED_SINCE_COMPLETION") {
+    return offer(!isTeam() && button("Try again", () => considerLanding([item.card])), reviewLink(item.card));
+  }
   if (isTeam()) return atATerminal("On the machine that has the code", item);
   if (!item.card) return offer(button("Try again", considerLandingTheQueue, "primary"));
   const label = item.state === "queued" ? "Try again" : "Land";
@@ -35,10 +40,7 @@ function landing(item) {
 
 const review = ({ card, held, pullRequest }) => [
   findings("Held for a person", held, "warn"),
-  actions(
-    pullRequest && outsideLink(pullRequest, "Its pull request"),
-    h("a.button.primary", { href: address({ review: card }) }, "Review"),
-  ),
+  actions(pullRequest && outsideLink(pullRequest, "Its pull request"), reviewLink(card)),
 ];
 
 // For each kind of item: its name, its tone, and what settles it.
