@@ -22,6 +22,11 @@ SECRETS = [
     "pytest --db-password S3CRET",
     "pytest --db-password 'a S3CRET'",
     "pytest --token=S3CRET",
+    "MYSQL_PWD=S3CRET DB_PASS=S3CRET SECRET_KEY_BASE=S3CRET",
+    "environ({'STRIPE_KEY': 'S3CRET', 'DB_PASS': 'S3CRET'})",
+    "Server=db;Uid=app;Pwd=S3CRET;",
+    "{'Authorization': 'Token S3CRET'}",
+    "https://bucket/file?X-Amz-Signature=S3CRET&sig=S3CRET",
     "mysql -u root -pS3CRET",
     "curl -u me:S3CRET x",
     "/hook?access_token=S3CRET&a=1",
@@ -34,6 +39,7 @@ HARMLESS = [
     "src/tokenizer.py:12: in next_token",
     "src/token:12:5: error",
     "# pass: 3",
+    "sorted(rows, sort_key='name') PWD=/work/app first_pass=True",
     "SyntaxError: Unexpected token: identifier",
     "def log_in(password: str, token=None):",
     "    token = load(secret=self.secret, password=password, api_key=read_key())",
@@ -92,3 +98,8 @@ def test_a_quoted_secret_is_found_in_a_quoted_command(code):
 def test_a_quoted_command_without_a_secret_stays_as_it_is():
     line = shlex.join(["python", "-c", "print('token')"])
     assert scrub(line) == line
+
+
+def test_a_value_of_several_lines_goes_however_it_is_printed():
+    key = "S3CRETaaaaaaaaaaaaaa\nS3CRETbbbbbbbbbbbbbb"
+    assert "S3CRET" not in scrub(repr(key), {"DEPLOY_KEY": key})

@@ -25,8 +25,12 @@ _TOKENS = (
     # These two beginnings also occur inside words. A colour code, which ends in `m`, may stand before them.
     r"|(?:(?<![\w-])|(?<=\dm))(?:sk-[\w-]{16,}|eyJ[\w-]{8,}\.[\w.-]+)"
 )
-_NAME = r"(?:passw(?:or)?d|passphrase|secret|token|(?:api|access|private|secret|signing|encryption|account)[-_]?key)"
-_NAME_SIGN = "pass|secret|token|key"
+_NAME = (
+    r"(?:passw(?:or)?d|passphrase|secret|token|(?:api|access|private|secret|signing|encryption|account)[-_]?key"
+    # Words that are ordinary in code, and name a secret at the end of a variable's name
+    r"|(?-i:(?<=[A-Z\d]_)(?:PASS|PWD|KEY|KEY_BASE))|(?<=;)pwd|(?<=[?&])sig|(?<=-)signature)"
+)
+_NAME_SIGN = "pass|secret|token|key|pwd|sig"
 # `$NAME`, `${{ secrets.X }}`, `<placeholder>` and `***` give nothing away
 _NO_PLACEHOLDER = r"(?![$<{*]|\[scrubbed])"
 
@@ -71,7 +75,8 @@ _NAMED_SHAPES: list[Shape] = [
     # `password: hunter2`; but not `password: str` or `unexpected token: identifier`
     (
         _NAME_SIGN,
-        rf"(?i)({_NAME}(?:: | = )|authorization: token )(?=[a-z_+/-]{{0,200}}\d)[\w+/=!@#%^~-]{{6,}}(?![^\s,;])",
+        rf"""(?i)({_NAME}(?:: | = )|authorization["']?: ["']?token )"""
+        r"""(?=[a-z_+/-]{0,200}\d)[\w+/=!@#%^~-]{6,}(?![^\s,;"'])""",
         rf"\1{MASK}",
     ),
 ]
@@ -142,6 +147,8 @@ def _secret_values(environment: Mapping[str, str] | None) -> list[str]:
     for name, value in [*os.environ.items(), *(environment or {}).items()]:
         if _SECRET_VARIABLE.search(name) and not _is_path(value):
             values.add(value.strip())
+            if "\n" in value:  # a key that is printed with `\\n`, indented or in part
+                values.update(re.findall(r"[\w+/=-]{16,}", value))
         if "://" in value:
             values.update(_URL_PASSWORD.findall(value))
     telling = [value for value in values if len(value) >= _SHORTEST_VALUE and value.lower() not in _ORDINARY]

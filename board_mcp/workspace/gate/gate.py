@@ -177,6 +177,7 @@ class Gate:
         inspection = inspect_card(
             self.workspace, changes, start, self.code, [*self.steps, *self.plan.skipped]
         )
+        found = scrub_all([*inspection.findings, *self._findings(changes, start)])  # they quote the code
         dirt = dirt_before(self.held["stints"], changes)  # for commit_card, once the claim has ended
         return {
             "gate": self.gate_id,
@@ -189,7 +190,7 @@ class Gate:
             "changedFiles": list(changes)[:MOST_FILES_RECORDED],
             "changedFileCount": len(changes),
             "work": work,
-            "findings": shareable(self.tracker, [*inspection.findings, *self._findings(changes, start)]),
+            "findings": shareable(self.tracker, found),
             "review": inspection.review,
             "trace": {**trace_of(changes, self.code, self.workspace.worktree_id), "dirty": dirt},
         }
