@@ -89,9 +89,9 @@ def work_on(workspace: Workspace, stints: Sequence[Stint], now: Snapshot) -> Wor
         began, done = stint["began"], stint["files"]
         ended = stint["ended"] or (code if stint is stints[-1] else _as_left(workspace, stint))
         if done is None and began and ended:
-            done = _done_between(workspace, contents, stint["worktree"], began, ended)
             if began.get("merging"):
                 _take_in_merge_under_way(workspace.checkout.root, contents, files, began)
+            done = _done_between(workspace, contents, stint["worktree"], began, ended, files)
         for name, (before, after) in (done or {}).items():
             files[name] = [_without_own_work(contents, files.get(name), before), after]
     if done is None and not files:
@@ -118,18 +118,24 @@ def _without_own_work(contents: Contents, earlier: list[str] | None, entry: str)
 
 
 def _done_between(
-    workspace: Workspace, contents: Contents, worktree_id: str, began: Code, ended: Code
+    workspace: Workspace, contents: Contents, worktree_id: str, began: Code, ended: Code, earlier: Changes
 ) -> Changes | None:
+    """Where a change arrives in a file of the `earlier` stints, it takes that file over from them.
+
+    Otherwise what arrived in a conflict with their work would pass for that work, and could be dropped unseen.
+    """
     root = workspace.checkout.root
     files = changes_between(root, began, ended)
-    if not files:
-        return files
+    if files is None:
+        return None
     there = workspace.of_worktree(worktree_id)
     for arrival in arrivals(root, there.checkout if there else None, began, ended):
         arrived = between_commits(root, *arrival) or {}
         if arrived.keys() - files.keys():
             _add_unchanged(root, files, arrived, arrival, began)
         for name, (old, new) in arrived.items():
+            if name in earlier and earlier[name][1] == files[name][0]:
+                files[name][0] = earlier.pop(name)[0]
             files[name][0] = contents.merged(files[name][0], old, new, favour="theirs")
     return {name: pair for name, pair in files.items() if pair[0] != pair[1]}
 

@@ -34,6 +34,8 @@ _NO_PACKAGES = re.compile(
     r"Bundler::(?:GemNotFound|GitError)|Run `bundle install`|running an install (?:there )?might help"
     r"|(?:Cannot open file|Failed opening required|Could not open input file:) \S*vendor/"
 )
+# Silent only if they find no test, or the code ends the process while it is loaded
+_SPEAKS_OF_ANY_TEST = r"\brake test\b|-m unittest\b[^>|]*$"
 _NO_NODE_PACKAGE = re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'")
 
 
@@ -65,7 +67,7 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
         return Checked(result, f"{log}{refusal.message}\n", refusal)
     if reading.counts:
         result["tests"] = reading.counts
-    elif not log.strip() and re.search(r"\brake test\b", result["command"]):  # as when it finds no test
+    elif not log.strip() and re.search(_SPEAKS_OF_ANY_TEST, result["command"]):
         result["tests"] = {"passed": 0, "failed": 0, "skipped": 0}
     if reading.is_uncounted:
         result["uncounted"] = "broke off" if reading.broke_off else "not told"

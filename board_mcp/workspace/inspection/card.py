@@ -14,11 +14,13 @@ from board_mcp.board.code.content import Changes, Code
 from board_mcp.board.gate.records import Finding, ReviewPolicy
 from board_mcp.toolkit.system import clock
 from board_mcp.workspace.change.contents import MOST_BYTES_KEPT, Contents, is_file
+from board_mcp.workspace.checkout.changes import changes_between
 from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot
 from board_mcp.workspace.inspection.edits import Edit, Place, hold, note
 from board_mcp.workspace.inspection.languages import language_of
 from board_mcp.workspace.inspection.rules import findings_in, in_short
 from board_mcp.workspace.inspection.scripts import setting_in
+from board_mcp.workspace.inspection.suite import dropped_tests
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 
 _LAXEST_FIRST: tuple[ReviewPolicy, ...] = ("never", "flagged", "always")
@@ -39,8 +41,10 @@ def inspect_card(
 ) -> Inspection:
     """`start` is the code at the card's first claim."""
     root, since = workspace.checkout.root, (start or {}).get("at", clock.now())
-    edits = edits_of(files, Contents(workspace).read(entry for pair in files.values() for entry in pair))
+    edits = _read_edits(workspace, files)
     findings = findings_in(edits, list(map(shlex.join, steps)), lambda name: _text_on_disk(root, name))
+    if start and any(finding["rule"] == "test_gone" for finding in findings):
+        findings += in_short(_dropped_from_other_work(workspace, files, edits, start, code))
     findings += in_short([*_unread(files, edits), *_ignored_source(code, since)])
     if not files and (start is None or None in (start["differences"], code.code()["differences"])):
         text = "The change was not read: it is too large, or there is no record of the code at the claim."
@@ -52,6 +56,24 @@ def inspect_card(
         text = f'The review policy in {CONFIG_FILE} was lowered from "{at_start}" to "{own}".'
         findings.insert(0, hold("weakened_gate", text, Place(CONFIG_FILE)))
     return Inspection(findings, stricter)
+
+
+def _read_edits(workspace: Workspace, files: Changes) -> list[Edit]:
+    return edits_of(files, Contents(workspace).read(entry for pair in files.values() for entry in pair))
+
+
+def _dropped_from_other_work(
+    workspace: Workspace, files: Changes, edits: Sequence[Edit], start: Code, code: Snapshot
+) -> Iterator[Finding]:
+    since_start = changes_between(code.root, start, code.code())
+    if since_start is None or since_start == files:
+        return
+    at_start = {name: [since_start.get(name, [after])[0], ""] for name, (_, after) in files.items()}
+    # Work that preceded the claim began at the commit
+    at_its_commit = {
+        name: [pair[0], ""] for name, pair in (start["differences"] or {}).items() if name in files
+    }
+    yield from dropped_tests(edits, _read_edits(workspace, at_start) + _read_edits(workspace, at_its_commit))
 
 
 def _policies(

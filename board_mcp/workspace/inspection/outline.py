@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache, cached_property
 from re import Match, Pattern
 from typing import NamedTuple
 
 from board_mcp.workspace.inspection.edits import Place, line_at, line_number, pattern
-from board_mcp.workspace.inspection.languages import Language
+from board_mcp.workspace.inspection.languages import PYTHON, Language
 
 _LONGEST_LINE_READ = 400  # of a body, some of whose patterns take long on more
 _SIGNATURE = re.compile(r"[\s\S]*?(?:[{:]|=>|\bdo(?: \|.*\|)?|\A)[ \t]*\n")
@@ -61,6 +62,8 @@ class Outline:
         self.name, self.language = name, language
         self.code = _bare_code(text, language)
         self.tests = list(self._find_tests()) if re.search(language.test_file, name) else []
+        if language is PYTHON:
+            self.tests = self._not_redefined()
         folded = self.code.lower() if self.tests else ""
         if any(word in folded for word in language.skip_words.split()):
             self._starts = [test.start for test in self.tests]
@@ -85,6 +88,15 @@ class Outline:
                 start = self._start_of_annotations(start, indent, floor)
             floor = self._end_of_block(declaration.end(), indent)
             yield Test(self, declaration, start, floor)
+
+    def _not_redefined(self) -> list[Test]:
+        """Of two functions with one name in one class or module, only the later exists."""
+        uses = Counter(test.name for test in self.tests)
+        last: dict[object, Test] = {}
+        for test in self.tests:
+            scope = self._opener_of(test.start) if uses[test.name] > 1 else None
+            last[test.name, scope] = test
+        return sorted(last.values(), key=lambda test: test.start)
 
     def _start_of_annotations(self, start: int, indent: int, floor: int) -> int:
         annotation = pattern(self.language.annotation)

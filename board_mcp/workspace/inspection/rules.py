@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from board_mcp.board.gate.records import Finding
 from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace.inspection import scripts, settings
-from board_mcp.workspace.inspection.edits import Edit, Place, note
+from board_mcp.workspace.inspection.edits import Edit, Place, hold, line_number, note
 from board_mcp.workspace.inspection.expectations import first_difference
 from board_mcp.workspace.inspection.languages import language_of
 from board_mcp.workspace.inspection.marks import python_with_own_skips
@@ -25,6 +25,7 @@ _CI = re.compile(
     r"^(\.github/(workflows|actions)/|\.(circleci|buildkite|ci|woodpecker)/|Jenkinsfile"
     r"|\.?(gitlab-ci|travis|azure-pipelines|bitbucket-pipelines|appveyor|drone|pre-commit-config)\.ya?ml$)"
 )
+_CONFLICT = re.compile(r"(?m)^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n")
 _VENDORED = re.compile(r"(^|/)(node_modules|vendor|third_party|site-packages)/")
 
 
@@ -45,9 +46,10 @@ def findings_in(edits: Sequence[Edit], steps: Sequence[str], read: scripts.Reade
     found = [
         *findings_in_tests(code, python_with_own_skips(code, lines, after)),
         *scripts.weakened_scripts(by_name, steps, before, after),
-        *settings.weakened_settings(code, lines),
+        *settings.weakened_settings(code, lines, before),
         *added_suppressions(code),
         *_in_other_files(edits),
+        *_committed_conflicts(code),
     ]
     return sorted(in_short(found), key=lambda finding: finding["level"])
 
@@ -62,6 +64,15 @@ def _in_other_files(edits: Sequence[Edit]) -> Iterator[Finding]:
             line, before, after = first_difference(edit.before, edit.after)
             text = f"The snapshot or test data {edit.name} was {'changed' if edit.after else 'deleted'}."
             yield note("snapshot_changed", text, Place(edit.name, line), before, after)
+
+
+def _committed_conflicts(edits: Sequence[Edit]) -> Iterator[Finding]:
+    """Git forgets a conflict once it is committed. A test or a new file may well show one on purpose."""
+    for edit in edits:
+        may_be_left_over = edit.before and not TEST_FOLDER.search(edit.name) and "<<<<<<< " not in edit.before
+        if may_be_left_over and (conflict := _CONFLICT.search(edit.after)):
+            place = Place(edit.name, line_number(edit.after, conflict.start()))
+            yield hold("conflict_markers", f"{edit.name} now has conflict markers.", place)
 
 
 def in_short(findings: Iterable[Finding]) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from board_mcp.board.gate.records import Finding
 from board_mcp.workspace.inspection.edits import Edit, Place, hold, note
 from board_mcp.workspace.inspection.languages import NEVER
-from board_mcp.workspace.inspection.scripts import json_object
+from board_mcp.workspace.inspection.scripts import Reader, json_object
 
 
 class Tool(NamedTuple):
@@ -142,6 +142,7 @@ _FILES = re.compile(
     r"|phpunit[^/]*|phpstan[^/]*|(maven|jvm)\.config|bunfig\.toml)$"
 )
 _SECTION = re.compile(r"\[+([^\]=,]+)\]+\s*$")
+_PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest[\w.]*\](.*?)(?=^\[|\Z)")
 _TOKEN = re.compile(
     r"""</[^>]*>|<(?P<tag>[\w.]+)|(?P<word>"[^"]*"|'[^']*'"""
     r"""|[^\s"',:=<>()\[\]{}]+)(?P<is_key>\s*(?:\+?=|:(?!\S)|\(|\{)|:(?=[\["'{]))?"""
@@ -151,11 +152,22 @@ _COMMENT = re.compile(r"(^|\s)(#|//|;).*|<!--.*?-->")
 _OPAQUE = re.compile(r"\b(tox|nox|pre-commit|rake|gradlew?|mvnw?|task|nx|lerna|turbo|poe|hatch)\b")
 
 
-def weakened_settings(edits: Sequence[Edit], commands: str) -> Iterator[Finding]:
-    """`commands` are all the lines that the gate runs."""
+def weakened_settings(edits: Sequence[Edit], commands: str, before: Reader) -> Iterator[Finding]:
+    """`commands` are all the lines that the gate runs, and `before` reads a file as it was."""
     for edit in edits:
         if _FILES.search(edit.name):
-            yield from _in_one_file(edit, commands)
+            yield from _in_one_file(_with_what_it_overrides(edit, before), commands)
+
+
+def _with_what_it_overrides(edit: Edit, before: Reader) -> Edit:
+    """pytest reads one file only, so a new pytest.ini takes the place of the settings beside it."""
+    own_file = re.search(r"(?<![^/])\.?pytest\.(ini|toml)$", edit.name)
+    if edit.before or not own_file:
+        return edit
+    for name in ("pyproject.toml", "tox.ini", "setup.cfg"):
+        if section := _PYTEST_SECTION.search(before(edit.name[: own_file.start()] + name)):
+            return Edit(edit.name, f"[pytest]{section[1]}", edit.after)
+    return edit
 
 
 def _in_one_file(edit: Edit, commands: str) -> Iterator[Finding]:

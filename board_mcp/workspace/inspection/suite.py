@@ -62,6 +62,23 @@ def findings_in_tests(edits: Sequence[Edit], python: Language) -> Iterator[Findi
         )
 
 
+def dropped_tests(edits: Sequence[Edit], at_start: Sequence[Edit]) -> Iterator[Finding]:
+    """Tests that others added during the card, and that it lacks. The card's own new tests do not make up for them.
+
+    `at_start` has the same files as they were when the card began, as `before`.
+    """
+    files = [pair for edit in edits if (pair := _outlines(edit, PYTHON))]
+    first = [pair[0] for edit in at_start if (pair := _outlines(edit, PYTHON))]
+    present = [test for _, now in files for test in now.tests]
+    names = {test.name for test in present} | {test.name for outline in first for test in outline.tests}
+    checks = {line for test in present for line in bodies.checks_in(test)}
+    for old, _ in files:
+        for test in old.tests:
+            if test.name not in names and not checks.issuperset(bodies.checks_in(test)):
+                text = f"{_named(test)} came in from other work during the card, and is gone."
+                yield hold("fewer_tests", text, test.place, before=test.text.strip())
+
+
 def _outlines(edit: Edit, python: Language) -> tuple[Outline, Outline] | None:
     language = language_of(edit.name)
     if language is None or not (re.search(language.test_file, edit.name) or TEST_FOLDER.search(edit.name)):

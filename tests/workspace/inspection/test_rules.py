@@ -285,3 +285,15 @@ def test_a_suppression_holds_for_a_file_and_is_noted_for_a_line(file, whole, lin
 )
 def test_files_that_are_noted(file, rule):
     assert [(found["rule"], found["level"]) for found in findings((file, "1", "2"))] == [(rule, "note")]
+
+
+@pytest.mark.parametrize(("name", "holds"), [("README.md", ["conflict_markers"]), ("tests/merge.txt", [])])
+def test_conflict_markers_that_were_committed_are_held(name, holds):
+    assert rules("hold", (name, "a\n", "<<<<<<< HEAD\nb\n=======\nc\n>>>>>>> main\n")) == holds
+
+
+@pytest.mark.parametrize(("setting", "holds"), [("", ["exclusion"]), ("filterwarnings = error\n", [])])
+def test_a_new_pytest_ini_is_compared_with_the_settings_that_it_overrides(setting, holds):
+    project = '[tool.pytest.ini_options]\ntestpaths = ["tests"]\nfilterwarnings = ["error"]\n[tool.other]\n'
+    edits = ("pyproject.toml", project, project + "a = 1\n"), ("pytest.ini", "", f"[pytest]\n{setting}")
+    assert rules("hold", *edits) == holds

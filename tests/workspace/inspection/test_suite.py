@@ -273,3 +273,10 @@ def test_broken_code_is_read_without_an_error(sample, start, length, inserted):
     broken = sample.text[:start] + inserted + sample.text[start + length :]
     for edit in ((sample.file, sample.text, broken), (sample.file, broken, sample.text)):
         assert {found["file"] for found in findings(edit)} <= {sample.file}
+
+
+@pytest.mark.parametrize(("between", "notes"), [("", ["assertion_edited"]), ("class TestB:\n", [])])
+def test_a_python_test_that_takes_anothers_name_replaces_it(between, notes):
+    before = "class TestA:\n    def test_a(self):\n        assert total() == 3\n"
+    after = f"{before}{between}    def test_a(self):\n        assert count() == 1\n"
+    assert rules("note", ("test_a.py", before, after)) == notes
