@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.processes import DEFAULT_SECONDS, Child
@@ -56,3 +57,8 @@ def ask_git(root: str, *arguments: str) -> bytes | None:
 
 def text_of(name: bytes) -> str:
     return name.decode("utf-8", "backslashreplace")
+
+
+def path_of(name: str) -> bytes:
+    """Undoes `text_of`, which spells out the bytes of a file's name that are not UTF-8."""
+    return re.sub(rb"\\x([89a-f][0-9a-f])", lambda escape: bytes([int(escape[1], 16)]), name.encode())

@@ -15,7 +15,7 @@ from functools import cached_property
 
 from board_mcp.board.code.content import Code
 from board_mcp.toolkit.calls import current_call
-from board_mcp.workspace.checkout.git import ask_git, output_of, run_git, start_git, text_of
+from board_mcp.workspace.checkout.git import ask_git, output_of, path_of, run_git, start_git, text_of
 from board_mcp.workspace.checkout.worktrees import checkout_rooted_at
 
 # An entry is b"<mode> <blob id>", and is empty for a file that does not exist.
@@ -86,7 +86,7 @@ class Snapshot:
         self.fingerprint = hashlib.sha256(b"\0".join(self._corrected_lines())).hexdigest()
 
     def entry(self, name: str) -> str:
-        path = name.encode()
+        path = path_of(name)
         return (self._now[path] if path in self._now else self._in_index(path)).decode()
 
     def names(self, part: str = "") -> list[str]:
@@ -232,7 +232,7 @@ class Snapshot:
     def _leave_out_committed_outputs(self) -> None:
         for name, entry in self._as_left.items():
             if name not in self.left_out and self.entry(name) == entry:
-                self._now[name.encode()] = ABSENT
+                self._now[path_of(name)] = ABSENT
                 self.left_out[name] = name
 
     @cached_property

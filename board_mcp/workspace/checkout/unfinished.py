@@ -24,6 +24,10 @@ _UNDER_WAY = {
 _MARKER = re.compile(rb"(?m)^(?:<{7,}|>{7,}) ")
 
 
+def has_markers(root: str, path: bytes) -> bool:
+    return bool(_MARKER.search(read_bytes(root, os.fsdecode(path))))
+
+
 def refuse_if_unfinished(code: Snapshot, *, may_be_merging: bool = False) -> None:
     """A merge whose conflicts are resolved has its final content, so it may be checked before it is committed."""
     checkout = find_checkout(code.root)
@@ -34,11 +38,7 @@ def refuse_if_unfinished(code: Snapshot, *, may_be_merging: bool = False) -> Non
         raise Refusal("GIT_BUSY", message, command=command)
     # `git add` makes git forget a conflict, with its markers or without; the merge's message still lists it.
     listed = re.findall(rb"(?m)^#\t(.+)", checkout.own_file("MERGE_MSG")) if mark else []
-    marked = [
-        text_of(path)
-        for path in sorted({*code.unmerged, *listed})
-        if _MARKER.search(read_bytes(code.root, os.fsdecode(path)))
-    ]
+    marked = [text_of(path) for path in sorted({*code.unmerged, *listed}) if has_markers(code.root, path)]
     if marked:
         message = "These files still have conflict markers. Resolve the conflicts, then call again."
         raise Refusal("CONFLICT_MARKERS", message, paths=marked[:30])

@@ -12,7 +12,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace.change.contents import Contents, blob_of, is_file
 from board_mcp.workspace.checkout.changes import entries_in
-from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
+from board_mcp.workspace.checkout.git import ask_git, path_of, run_git, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot, path_lines
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.commits import message_for
@@ -138,7 +138,7 @@ def _as_commits(
     """The files before (side 0) and after (side 1), as commits on no branch. No checkout is touched."""
     root = offer.code.root if offer.code else here.checkout.root
     if offer.code:  # from the disk first, since the completion keeps no large file
-        on_disk = [name.encode() for name in files if is_file(offer.code.entry(name))]
+        on_disk = [path_of(name) for name in files if is_file(offer.code.entry(name))]
         run_git(root, "hash-object", "-w", "--stdin-paths", feed=path_lines(on_disk))
     _store_blobs(here, offer, {entry for pair in files.values() for entry in pair})
     commits = [offer.parent]
@@ -148,7 +148,7 @@ def _as_commits(
         run_git(root, "read-tree", offer.parent, index=index)
         for side in sides:
             set_entries(
-                root, {name.encode(): pair[side].encode() for name, pair in files.items()}, zero, index
+                root, {path_of(name): pair[side].encode() for name, pair in files.items()}, zero, index
             )
             tree = text_of(run_git(root, "write-tree", index=index)).strip()
             made = ("commit-tree", "--no-gpg-sign", "-p", commits[-1], "-F", f"{scratch}/message", tree)

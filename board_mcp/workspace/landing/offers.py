@@ -13,7 +13,7 @@ from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace import approvals
 from board_mcp.workspace.checkout.changes import between_commits, changes_between, changes_since
-from board_mcp.workspace.checkout.git import text_of
+from board_mcp.workspace.checkout.git import path_of, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.git import branches
@@ -203,7 +203,7 @@ def _without_a_checkout(here: Workspace, card: CardToLand) -> tuple[str, list[by
     if tip == card["head"]:
         return tip, []
     if tip == completed["commit"] and card["isWhole"]:
-        return tip, [name.encode() for name in card["files"].keys() & (completed["differences"] or {}).keys()]
+        return tip, [path_of(name) for name in card["files"].keys() & (completed["differences"] or {}).keys()]
     changed = changes_between(root, completed, {"fingerprint": "", "commit": tip, "differences": {}})
     if changed is None or changed.keys() - card["dirty"].keys():
         raise changed_since(card, list(changed or ()))

@@ -10,7 +10,8 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import shorten
-from board_mcp.workspace.checkout.git import start_git
+from board_mcp.workspace.checkout.git import path_of, start_git
+from board_mcp.workspace.checkout.unfinished import has_markers
 from board_mcp.workspace.git import branches
 from board_mcp.workspace.landing.checking import Verdict
 from board_mcp.workspace.landing.checkout import PLAIN_MERGE, Conflict
@@ -46,7 +47,7 @@ def send_back(
         if not first:
             where = "in a clean checkout, which has no file that git ignores or that was not the card's own"
         why = f"It fails {where}. {cause.failure}"
-    worktree, advice = _merge_into_worktree(main, entry, tip, has_markers=bool(files))
+    worktree, advice = _merge_into_worktree(main, entry, tip, files)
     reason = shorten(f"{key} did not land. {why} {advice}", 8000)
     tracker = queue.tracker_of(entry)
     tracker.run(
@@ -104,7 +105,7 @@ def _landed_first(root: str, entry: Entry, tip: str, files: list[str]) -> list[s
     return list(dict.fromkeys(names))
 
 
-def _merge_into_worktree(main: Workspace, entry: Entry, tip: str, *, has_markers: bool) -> tuple[str, str]:
+def _merge_into_worktree(main: Workspace, entry: Entry, tip: str, conflicts: list[str]) -> tuple[str, str]:
     """Its folder, and what the agent is to do there."""
     target, again = entry["route"]["target"], "Mend it, then validate and complete the card again."
     checkout = checkout_of(main.checkout, entry["branch"]) if entry["branch"] else None
@@ -121,5 +122,10 @@ def _merge_into_worktree(main: Workspace, entry: Entry, tip: str, *, has_markers
             root,
             f"Edits in its worktree kept {target} from being merged in. Validate and complete it again.",
         )
-    markers = ", and those files have conflict markers" if has_markers else ""
+    markers = ", and those files have conflict markers" if conflicts else ""
+    if unmarked := [name for name in conflicts if not has_markers(root, path_of(name))]:
+        markers = (
+            f". No markers show the conflict in {', '.join(unmarked)} (binary, or deleted or moved on one side):"
+            f" compare with {target}, or what is there now undoes its change"
+        )
     return root, f"{target} is now merged into its worktree{markers}. {_EDIT_ONLY}"

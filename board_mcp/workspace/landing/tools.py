@@ -122,6 +122,7 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
     main = _repository_of(workspace, list(found.values()))
     request = Request(workspace, main, [], [], {}, found)
     queued = {entry["id"]: entry for entry in QueueFile(main).entries()}
+    waiting = QueueFile(main).outcomes()
     check_target_name = cache(lambda target: refuse_unknown_target(main, target))
 
     @cache
@@ -137,7 +138,8 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
 
     def look_at(card: CardToLand) -> Offer | None:
         refuse_unless_done(card)
-        if entry := queued.get(entry_id(card["key"], card["fingerprint"])):
+        entry = queued.get(entry_id(card["key"], card["fingerprint"]))
+        if entry and not (entry["id"] in waiting and _is_rerouted(entry, route_of(main, card))):
             request.queued.append(entry)
         elif card["state"] == "landed":
             request.answered[card["key"]] = {"key": card["key"], "landing": card["landing"] or {}}
@@ -156,6 +158,11 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
         elif result:
             request.offers.append(result)
     return request
+
+
+def _is_rerouted(entry: Entry, route: Route) -> bool:
+    """A card that waits may do so because of the configuration, which has been mended since."""
+    return (entry["route"]["target"], entry["route"]["push"]) != (route["target"], route["push"])
 
 
 def _side_by_side(act: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | Refusal]:

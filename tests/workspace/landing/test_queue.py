@@ -1,3 +1,4 @@
+import sys
 import threading
 
 import pytest
@@ -251,3 +252,38 @@ class TestWithPush:
         key, _ = project.done({"new.txt": "new\n"})
         assert "protected" in project.land(key)["landing"]["problem"]
         assert project.subjects() == []
+
+
+@pytest.mark.parametrize("kept", [["mine"], ["mine", "theirs"]])
+def test_a_test_that_is_dropped_in_settling_a_conflict_is_held(project, repo, kept):
+    def tests(*names):
+        return "".join(f"def test_{name}():\n    assert {name}()\n" for name in ("old", *names))
+
+    repo.write("test_a.py", tests()).commit()
+    key, worktree = project.done({"test_a.py": tests("mine")})
+    repo.write("test_a.py", tests("theirs")).commit()
+    project.refused("LANDING_CONFLICT", key)
+    worktree.write("test_a.py", tests(*kept))
+    held = [found["rule"] for found in project.finish(key).get("held", [])]
+    assert held == ([] if "theirs" in kept else ["fewer_tests"])
+
+
+def test_a_conflict_that_no_markers_show_is_said_to_have_none(project, repo):
+    key, _ = project.done({"notes.txt": project.notes(line_3="card")})
+    repo.git("rm", "notes.txt")
+    repo.commit()
+    assert "No markers show the conflict in notes.txt" in project.refused("LANDING_CONFLICT", key)["message"]
+
+
+def test_a_waiting_card_follows_a_configuration_that_was_mended(project, repo):
+    project.configure(land={"push": True})
+    key, _ = project.done({"one.txt": "1\n"})
+    assert states(project.land_together(key)) == ["queued"]
+    project.configure(land={"push": False})
+    assert states(project.land_together(key)) == ["landed"]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its disks take only UTF-8 names")
+def test_a_file_whose_name_is_not_utf8_lands_from_the_main_checkout(project, repo):
+    project.land(project.done_in_place({"caf\udce9.txt": "1\n"}))
+    assert "caf" in repo.git("ls-files")
