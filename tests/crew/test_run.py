@@ -78,6 +78,7 @@ def test_a_card_that_its_agent_edits_after_completing_goes_back_to_an_agent(runs
     summary = runs.finish()
     assert (summary["status"], cards_in(summary, "landed")) == (0, [card])
     assert "Changed: summary.txt" in (runs.notes / f"prompt-{card}").read_text()
+    assert (repo.root / "summary.txt").exists()
 
 
 def test_three_cards_that_fail_at_once_stop_the_run(runs, agent):

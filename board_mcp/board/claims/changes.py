@@ -18,6 +18,7 @@ from board_mcp.board.claims.stints import (
     has_begun,
     keep_work,
     leave_stint_open,
+    pass_stints_on,
 )
 from board_mcp.board.code.content import Code, Work
 from board_mcp.board.transaction import Board
@@ -27,9 +28,10 @@ from board_mcp.toolkit.system.jsontext import compact
 
 
 def begin_claim(board: Board, card: Card, site: Site, baseline: Code | None, former: Claim | None) -> None:
+    uid = random_id()
     values = {
         **site,
-        "uid": random_id(),
+        "uid": uid,
         "user_id": board.user_id,
         "agent": board.agent,
         "session": board.caller.session,
@@ -43,6 +45,7 @@ def begin_claim(board: Board, card: Card, site: Site, baseline: Code | None, for
         # The work done so far is still in this worktree, so the first baseline stays.
         board.db.update("claims", {"card_id": card.id}, **values)
         note_code(board, card, former, baseline)
+        pass_stints_on(board, former, uid)
         return
     end_claim(board, card.id)
     board.db.insert("claims", card_id=card.id, board_id=board.id, **values)

@@ -92,6 +92,11 @@ def continue_stints(board: Board, claim: Claim) -> None:
         board.db.update("stints", {"card_id": claim.card_id, "worktree": claim.worktree}, claim_uid=claim.uid)
 
 
+def pass_stints_on(board: Board, former: Claim, claim_uid: str) -> None:
+    """To a claim that takes over in the same worktree, so that what was edited meanwhile stays the card's."""
+    board.db.update("stints", {"card_id": former.card_id, "claim_uid": former.uid}, claim_uid=claim_uid)
+
+
 def has_begun(board: Board, claim: Claim) -> bool:
     """False for a claim that has not yet been seen in its worktree."""
     query = (

@@ -10,7 +10,7 @@ from board_mcp.board.claims.briefing import HowClaimed
 from board_mcp.board.claims.changes import move_claim, set_baseline
 from board_mcp.board.claims.claim import Site, baseline_of, claim_on, refuse_if_held_by_another
 from board_mcp.board.claims.returning import site_of_work
-from board_mcp.board.claims.stints import Stint, stints_of
+from board_mcp.board.claims.stints import Stint, has_begun, stints_of
 from board_mcp.board.claims.tools import refuse_if_closed, refuse_if_held_back, take_card
 from board_mcp.board.code.content import Code
 from board_mcp.board.code.records import branches_of, commits_of, pull_requests_of
@@ -122,14 +122,24 @@ def reserve_card(
 
 @step(effect=Effect.WRITE, as_holder=True)
 def record_branch(
-    board: Board, card: CardRef, repository: Name, base: BranchName, site: Site, baseline: Code
+    board: Board,
+    card: CardRef,
+    repository: Name,
+    base: BranchName,
+    site: Site,
+    baseline: Code,
+    was_checked_out: bool = False,
 ) -> Json:
-    """Move the caller's claim to the card's branch. In the same worktree, it keeps the baseline that it has."""
+    """Move the caller's claim to the card's branch. In the same worktree, it keeps the baseline that it has.
+
+    A card that was handed in has none. Where its branch `was_checked_out` all along, it goes on from its completion.
+    """
     target = find_card(board, card)
     claim = refuse_if_held_by_another(board, target)
     if claim is None:
         raise Refusal("CLAIM_REQUIRED", f"The claim on {target.key} has just ended.")
-    if claim.worktree != site["worktree"] or baseline_of(board, target) is None:
+    goes_on = baseline_of(board, target) is not None or (was_checked_out and has_begun(board, claim))
+    if claim.worktree != site["worktree"] or not goes_on:
         set_baseline(board, target, baseline)
     move_claim(board, claim, site)
     add_branch(board, target, repository, site["branch"], base)

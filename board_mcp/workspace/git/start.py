@@ -113,7 +113,7 @@ def start_card(
     warnings = furnish(start.root, start.folder) if start.folder != start.root else []
     code = snapshot_of(there)
     site, baseline = there.site(name), kept_code(there, code)
-    where: Json = {"repository": repository, "base": start.base}
+    where: Json = {"repository": repository, "base": start.base, "was_checked_out": start.is_checked_out}
     there.tracker.run(record_branch, card=key, site=site, baseline=baseline, **where)
     begun = StartingPoint(code, site, baseline)
     briefing = claim_from(there, claim_tools.claim_card, {"card": key, "agent": agent}, begun)

@@ -104,6 +104,16 @@ def test_content_that_changed_since_the_completion_does_not_land(project):
     assert project.subjects() == []
 
 
+def test_an_edit_after_the_completion_is_the_cards_own_when_it_is_started_again(project, agent, repo):
+    key, worktree = project.done({"new.txt": "new\n"})
+    worktree.write("extra.txt", "x\n")
+    agent("review_card", card=key, verdict="changes", text="Complete it again.", agent="reviewer")
+    granted(agent, "start_work", card=key, worktree=True)
+    project.finish(key)
+    project.land(key)
+    assert repo.git("show", "main:extra.txt") == "x"
+
+
 def test_only_a_done_card_lands(project, agent):
     key, _ = project.start()
     project.refused("NOT_DONE", key)
