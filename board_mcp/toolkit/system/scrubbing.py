@@ -83,7 +83,7 @@ _NAMED_SHAPES: list[Shape] = [
 
 _SECRET_VARIABLE = re.compile(
     r"(?i)(?:passw(?:or)?d|passphrase|secret|token|credentials?|apikey|_(?:key|pass|pwd|pat|dsn|auth))"
-    r"(?:_(?:\d+|base|base64|b64|json|value))?$|^(?:secret|token|password)_"
+    r"(?:_(?:\d+|base|base64|b64|json|value))?$|\b(?:secret|token|password)_"
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/]*:([^\s$]\S*)@")
 _QUOTE_IN_QUOTES = "'\"'\"'"  # as shlex.join writes an apostrophe

@@ -18,7 +18,9 @@ from board_mcp.toolkit.system import clock
 from board_mcp.workspace.change.arrivals import Arrival, arrivals, fork_point, position_in
 from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.checkout.changes import between_commits, changes_between, dirt_of
+from board_mcp.workspace.checkout.git import ask_git, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checkout.worktrees import branch_in
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.workspace import Workspace
 
@@ -76,6 +78,19 @@ def with_earlier_dirt(stints: Sequence[Stint]) -> list[Stint]:
         *stints[:-1],
         {**stints[-1], "began": {**began, "fingerprint": "", "differences": {}, "nested": {}}},
     ]
+
+
+def committed_earlier(workspace: Workspace, start: Code | None) -> Changes:
+    """For work that preceded the claim: the commits that only this worktree's branch had, which land with the card."""
+    root, branch = workspace.checkout.root, branch_in(workspace.checkout)
+    if not start or not start["commit"].isalnum() or not workspace.checkout.worktree:
+        return {}
+    others = (f"--exclude={branch}", "--branches", f"--exclude=*/{branch}", "--remotes")
+    listing = ask_git(root, "rev-list", "--boundary", start["commit"], "--not", *others, "--") or b""
+    shared = [line[1:] for line in text_of(listing).split() if line.startswith("-")]
+    if not shared:
+        return {}
+    return between_commits(root, fork_point(root, start["commit"], *shared), start["commit"]) or {}
 
 
 def work_on(workspace: Workspace, stints: Sequence[Stint], now: Snapshot) -> Work | None:

@@ -17,6 +17,7 @@ _DROPPED = {
 }
 # Rake's test tasks take these for filters. Without a Rakefile, such plain names mean something else.
 _DROPPED_FOR_RAKE = ("TEST", "SPEC", "DEFAULT_TEST", "DEFAULT_TEST_EXCLUDE", "FILTER", "N", "X", "A")
+_DOTENV_LINE = r"""(?m)^(?:export )?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(\S*))"""
 _WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])+"""
 
 
@@ -72,6 +73,17 @@ def check_environment(root: str) -> dict[str, str]:
             # Spaces stay: with an empty GOFLAGS, go would use the saved one.
             environment[name] = re.sub(_TRIMMED[name.upper()], " ", value)
     return environment
+
+
+def dotenv_variables(root: str) -> dict[str, str]:
+    """What the checks may load for themselves, so that its secrets can be kept out of their log."""
+    variables = {}
+    for name in (".env", ".env.local", ".env.test", ".env.test.local"):
+        if os.path.isfile(path := os.path.join(root, name)) and os.access(path, os.R_OK):
+            for found in re.finditer(_DOTENV_LINE, os.fsdecode(read_bytes(path))):
+                # Two files may give one variable different values
+                variables[f"{name} {found[1]}"] = found[2] or found[3] or found[4] or ""
+    return variables
 
 
 def _saved_go_flags() -> str:

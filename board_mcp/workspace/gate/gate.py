@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
+from board_mcp.board.claims.worktrees import cards_on_branches
 from board_mcp.board.code.content import Changes, Code, Work
 from board_mcp.board.gate.records import Finding, Proof, Report, Run, receipt_among
 from board_mcp.board.gate.steps import HeldCard, enter_gate, record_ticket
@@ -32,6 +34,7 @@ from board_mcp.workspace.gate.profiles import Profile
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED, checks_changed_files
 from board_mcp.workspace.gate.running import failure_text
 from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, find_ticket
+from board_mcp.workspace.git.branches import card_named_by
 from board_mcp.workspace.inbox.sharing import shareable
 from board_mcp.workspace.inbox.unread import take_unread
 from board_mcp.workspace.inspection.card import inspect_card
@@ -174,9 +177,9 @@ class Gate:
         work = self._work(report)
         changes = work["files"]
         start = self.held["stints"][0]["began"] if self.held["stints"] else None
-        inspection = inspect_card(
-            self.workspace, changes, start, self.code, [*self.steps, *self.plan.skipped]
-        )
+        came_before = bool(report.get("workPrecededClaim", "").strip()) or self._is_on_a_dropped_branch()
+        steps = [*self.steps, *self.plan.skipped]
+        inspection = inspect_card(self.workspace, changes, start, self.code, steps, came_before=came_before)
         found = scrub_all([*inspection.findings, *self._findings(changes, start)])  # they quote the code
         dirt = dirt_before(self.held["stints"], changes)  # for commit_card, once the claim has ended
         return {
@@ -194,6 +197,15 @@ class Gate:
             "review": inspection.review,
             "trace": {**trace_of(changes, self.code, self.workspace.worktree_id), "dirty": dirt},
         }
+
+    def _is_on_a_dropped_branch(self) -> bool:
+        """What a cancelled or deleted card committed there would land with this one, though it may have been held."""
+        if card_named_by(self.code.branch, self.key.rpartition("-")[0]) in ("", self.key):
+            return False
+        with suppress(Refusal):  # not every tracker keeps branches
+            owners = self.tracker.run(cards_on_branches, branches=[self.code.branch])
+            return any(owner["state"] in ("cancelled", "deleted") for owner in owners)
+        return False
 
     def _findings(self, changes: Changes, start: Code | None) -> Iterator[Finding]:
         yield from findings.of_the_gate(self.workspace, self.plan, self.code, changes)

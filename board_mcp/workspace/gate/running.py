@@ -13,7 +13,7 @@ from board_mcp.board.gate.records import CheckResult
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
-from board_mcp.workspace.checks.environment import check_environment
+from board_mcp.workspace.checks.environment import check_environment, dotenv_variables
 from board_mcp.workspace.checks.output import OutputReader, Reading
 from board_mcp.workspace.checks.own_code import Checkouts
 from board_mcp.workspace.gate.executor import NOT_FOUND, Executor
@@ -54,6 +54,8 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
         with checkouts.favouring_own_code(check_environment(root)) as environment:
             status, log = executor.execute(words, root, LIFETIME / clock.SECOND, environment, reader.feed)
         refusal = checkouts.refusal(words)
+    loaded = dotenv_variables(root)
+    log = scrub(log, loaded) if loaded else log
     reading = reader.finish()
     if refusal is None and status:
         refusal = _missing_setup(words, root, status, log, reading)
@@ -72,7 +74,7 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
     if reading.is_uncounted:
         result["uncounted"] = "broke off" if reading.broke_off else "not told"
     if status and reading.failing:
-        result["failing"] = scrub_all(reading.failing)
+        result["failing"] = scrub_all(reading.failing, loaded)
     return Checked(result, log, None)
 
 

@@ -14,6 +14,7 @@ from board_mcp.board.code.content import Changes, Code
 from board_mcp.board.gate.records import Finding, ReviewPolicy
 from board_mcp.toolkit.system import clock
 from board_mcp.workspace.change.contents import MOST_BYTES_KEPT, Contents, is_file
+from board_mcp.workspace.change.whole import committed_earlier
 from board_mcp.workspace.checkout.changes import changes_between
 from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot
 from board_mcp.workspace.inspection.edits import Edit, Place, hold, note
@@ -37,17 +38,29 @@ class Inspection(NamedTuple):
 
 
 def inspect_card(
-    workspace: Workspace, files: Changes, start: Code | None, code: Snapshot, steps: Sequence[Sequence[str]]
+    workspace: Workspace,
+    files: Changes,
+    start: Code | None,
+    code: Snapshot,
+    steps: Sequence[Sequence[str]],
+    *,
+    came_before: bool = False,
 ) -> Inspection:
-    """`start` is the code at the card's first claim."""
+    """`start` is the code at the card's first claim. With `came_before`, earlier commits count as its work too."""
+    if came_before:
+        earlier = committed_earlier(workspace, start)
+        files = {**files, **{name: [before, code.entry(name)] for name, (before, _) in earlier.items()}}
     root, since = workspace.checkout.root, (start or {}).get("at", clock.now())
     edits = _read_edits(workspace, files)
     findings = findings_in(edits, list(map(shlex.join, steps)), lambda name: _text_on_disk(root, name))
-    if start and any(finding["rule"] == "test_gone" for finding in findings):
+    if start and not came_before and any(finding["rule"] == "test_gone" for finding in findings):
         findings += in_short(_dropped_from_other_work(workspace, files, edits, start, code))
     findings += in_short([*_unread(files, edits), *_ignored_source(code, since)])
     if not files and (start is None or None in (start["differences"], code.code()["differences"])):
         text = "The change was not read: it is too large, or there is no record of the code at the claim."
+        findings.append({"rule": "not_inspected", "level": "note", "text": text})
+    elif not files and came_before:
+        text = "The change was not read: it was committed before the claim."
         findings.append({"rule": "not_inspected", "level": "note", "text": text})
 
     own, at_start = _policies(workspace, edits, code, since)
@@ -69,11 +82,7 @@ def _dropped_from_other_work(
     if since_start is None or since_start == files:
         return
     at_start = {name: [since_start.get(name, [after])[0], ""] for name, (_, after) in files.items()}
-    # Work that preceded the claim began at the commit
-    at_its_commit = {
-        name: [pair[0], ""] for name, pair in (start["differences"] or {}).items() if name in files
-    }
-    yield from dropped_tests(edits, _read_edits(workspace, at_start) + _read_edits(workspace, at_its_commit))
+    yield from dropped_tests(edits, _read_edits(workspace, at_start))
 
 
 def _policies(

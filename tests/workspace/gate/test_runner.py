@@ -184,3 +184,11 @@ def test_the_checks_do_not_pass_on_the_bytecode_of_earlier_code(agent, repo):
     stamp = (repo.root / "app.py").stat().st_mtime_ns
     os.utime(repo.write("app.py", "VALUE = 0\n").root / "app.py", ns=(stamp, stamp))
     assert run_line(agent("validate", card=card)["commands"][0], repo).returncode == 1
+
+
+def test_a_secret_that_a_check_reads_from_dotenv_is_not_stored(server, repo, lines_for):
+    repo.write(".env", "export MAPS_KEY='plainwords'\nMODE=ordinary\n")
+    (line,) = lines_for('. ./.env; echo "$MAPS_KEY is $MODE"; false')
+    run_line(line, repo)
+    refusal = server.refused("VALIDATION_REQUIRED", "complete_card", card="1", **REPORT)
+    assert refusal["log"].endswith("\n[scrubbed] is ordinary\n")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.agents import REPORT, choose_checks
+from tests.support.landing import granted
 from tests.support.repos import PASSING_TEST
 
 SKIPPED = PASSING_TEST.replace("    def test", '    @unittest.skip("flaky")\n    def test')
@@ -116,3 +117,32 @@ def test_a_file_too_large_to_read_is_said_to_be_unread(agent, repo, monkeypatch)
     repo.write("test_app.py", SKIPPED)
     agent.complete(card)
     assert "test_app.py was not read" in notes(agent, card)
+
+
+def test_commits_that_preceded_the_claim_are_read_on_a_worktrees_branch(agent, repo, tmp_path):
+    repo.git("worktree", "add", "-b", "early", str(tmp_path / "early"))
+    type(repo)(tmp_path / "early").write("test_app.py", SKIPPED).commit()
+    card = agent.add()
+    agent("claim_card", card=card, cwd=str(tmp_path / "early"))
+    assert held_rules(agent.complete(card, workPrecededClaim="I began early.")) == ["skip"]
+
+
+def test_work_that_preceded_the_claim_and_cannot_be_found_is_said_to_be_unread(agent):
+    card = agent.claimed()
+    agent.complete(card, workPrecededClaim="It is on main.")
+    assert "not read" in str(agent("get_card", card=card)["completion"]["unverifiedClaims"])
+
+
+@pytest.mark.parametrize(
+    ("tool", "how"), [("delete_card", {}), ("move_card", {"column": "cancelled", "reason": "Not wanted."})]
+)
+def test_what_a_dropped_card_committed_is_read_with_the_next_card_on_its_branch(agent, repo, tool, how):
+    dropped = agent.add()
+    folder = granted(agent, "start_work", card=dropped, worktree=True)[0]["worktree"]
+    worktree = type(repo)(folder)
+    worktree.write("test_app.py", SKIPPED).commit()
+    agent(tool, card=dropped, **how)
+    card = agent.add()
+    agent("claim_card", card=card, cwd=folder)
+    worktree.edit()
+    assert held_rules(agent.complete(card)) == ["skip"]
