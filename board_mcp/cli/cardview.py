@@ -9,6 +9,7 @@ from board_mcp.board.vocabulary import NOTES, place_of
 from board_mcp.cli.style import Line, Span, clip, one_line, pad, table, width, wrap
 from board_mcp.cli.usage import usage_text
 from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import count_of
 
 PRIORITY_COLOURS = {"urgent": "red", "high": "yellow", "low": "dim"}
@@ -60,6 +61,15 @@ def landing_text(landing: Json) -> str:
     commit = f" as {landing['commit'][:12]}" if "commit" in landing else ""
     problem = f": {one_line(landing['problem'])}" if "problem" in landing else ""
     return f"{landing['state']}{target}{commit}{problem}"
+
+
+def what_follows_done(answer: Json) -> Iterator[Line]:
+    yield from ([f"Unblocked {card['key']}  {card['title']}"] for card in answer.get("unblocked", ()))
+    landing = answer.get("landing", {})
+    if "problem" in landing:
+        yield [(one_line(landing["problem"]), "yellow")]
+    elif landing.get("state") in ("uncommitted", "unlanded"):
+        yield [(f"To bring it onto the main branch: {command_line('land', answer['key'])}", "dim")]
 
 
 def card_rows(cards: Sequence[Json], cells: int | None) -> list[Line]:

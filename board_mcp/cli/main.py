@@ -94,5 +94,5 @@ def _run(console: Console, command: Command, words: list[str]) -> int:
     summary = manifest.load("commands")[command.name]["help"]
     schema = command.schema()
     console.options = schema["properties"].keys() - set(command.words)
-    arguments = read_arguments(command.name, summary, schema, command.words, words)
+    arguments = read_arguments(command.name, summary, schema, command.words, words, command.trailing)
     return command.handler(console, {**arguments, **trailing}) or 0

@@ -12,7 +12,7 @@ from board_mcp.cli.help.guide import MEANINGS, example_of
 from board_mcp.toolkit.arguments import check_arguments, items_in
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
-from board_mcp.toolkit.system.text import nearest
+from board_mcp.toolkit.system.text import excerpt, nearest
 
 _LONG_TEXT = 1000
 _MOST_PIPED_BYTES = 8 * 2**20  # above the limit of every text
@@ -41,7 +41,7 @@ def help_for(field: Json, meaning: str = "") -> str:
 
 
 def read_arguments(
-    name: str, summary: str, schema: Json, positional: Sequence[str], words: list[str]
+    name: str, summary: str, schema: Json, positional: Sequence[str], words: list[str], trailing: str = ""
 ) -> Json:
     fields: Json = schema["properties"]
     parser = Parser(
@@ -75,6 +75,9 @@ def read_arguments(
             )
     # Options first, so that positional words may stand anywhere among them.
     options, others = _separated(parser, by_option, words)
+    if others and not positional:
+        advice = f"; a {trailing} goes after `--`" if trailing else ""
+        parser.error(f"it takes only options, not {excerpt(others[0])}{advice}")
     given = vars(parser.parse_args([*options, *(["--", *others] if others else [])]))
     values = {
         argument: _joined(fields[argument], value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -159,7 +160,10 @@ class Terms:
 
     def require_program(self) -> None:
         if not shutil.which(self.client.program):
-            raise Refusal("PROGRAM_MISSING", f"{self.client.program} is not a program on PATH.")
+            program = self.client.program
+            problem = "is no file that can be run" if os.sep in program else "is not a program on PATH"
+            advice = " Give the program and each argument as words of their own." if " " in program else ""
+            raise Refusal("PROGRAM_MISSING", f"{program} {problem}.{advice}")
 
     def require_start(self) -> None:
         """A command of the user's own has no way to be tried without being run."""

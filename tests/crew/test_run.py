@@ -30,6 +30,11 @@ def test_nothing_starts_without_a_typed_yes(cli, agent, repo):
     assert repo.git("branch") == "* main"
 
 
+def test_a_command_that_is_typed_wrongly_is_told_how_to_give_it(cli):
+    assert "after `--`" in cli.refused("USAGE", "run", "sh", "agent.sh")["message"]
+    assert "words of their own" in cli.refused("PROGRAM_MISSING", "run", "--", "sh agent.sh")["message"]
+
+
 def test_a_remembered_consent_is_for_that_same_run(runs, cli, agent, repo):
     runs.agree(command=["true"])
     agent.add()

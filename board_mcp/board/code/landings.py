@@ -21,6 +21,7 @@ LandingState = Literal["uncommitted", "unlanded", "queued", "landed"]
 PENDING = "l.board_id = ? AND l.state <> 'landed'"
 TARGET_RED = "TARGET_RED"
 CHANGED_SINCE_COMPLETION = "CHANGED_SINCE_COMPLETION"
+NOT_CHECKED = "NOT_CHECKED"
 
 
 class Landing(TypedDict, total=False):
@@ -34,6 +35,9 @@ class Landing(TypedDict, total=False):
 
 def begin_landing(board: Board, card: Card, completion: Completion) -> None:
     """For a card that has just become done."""
+    if completion.ground == "override":
+        _keep_unchecked_work_in_sight(board, card)
+        return
     record = completion.record
     base = base_of(board, card, record.get("branch", ""))
     has_code = record.get("changedFileCount") or (base is not None and not record.get("noCodeChange"))
@@ -50,6 +54,34 @@ def begin_landing(board: Board, card: Card, completion: Completion) -> None:
         target=base or "",
         head=head or None,
         landed_as=record.get("mergeCommit") or None,
+        at=board.now,
+    )
+
+
+def _keep_unchecked_work_in_sight(board: Board, card: Card) -> None:
+    """A change that was up for review on a branch of its own. Only checked code lands, so this waits for a person."""
+    branch = board.db.value(
+        "SELECT branch FROM claims h WHERE card_id = ?"
+        " AND EXISTS (SELECT 1 FROM review_files f WHERE f.card_id = h.card_id)"
+        " AND NOT EXISTS (SELECT 1 FROM pull_requests p WHERE p.card_id = h.card_id)",
+        card.id,
+    )
+    base = base_of(board, card, branch) if branch else None
+    if base is None:
+        return
+    problem = (
+        f"It was closed without the checks, so its work on the branch {branch} cannot land. Send it back for an"
+        f" agent to complete; or merge or drop that work yourself, and say so with `land {card.key} --already HOW`."
+    )
+    board.db.insert(
+        "landings",
+        card_id=card.id,
+        board_id=board.id,
+        state="uncommitted",
+        holds=1,
+        target=base,
+        cause=NOT_CHECKED,
+        problem=problem,
         at=board.now,
     )
 

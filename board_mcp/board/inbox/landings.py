@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from board_mcp.board.cards.card import load_cards
-from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION, PENDING, TARGET_RED
+from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION, NOT_CHECKED, PENDING, TARGET_RED
 from board_mcp.board.inbox.items import Found, Item, item
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.system.text import count_of, shorten
@@ -31,8 +31,8 @@ def unlanded_cards(board: Board, limit: int) -> Found:
     for row, card in zip(rows, load_cards(board, [row["card_id"] for row in rows])):
         text = shorten(row["problem"] or _WITHOUT_A_PROBLEM[row["state"]], 600)
         command = ["land", card.key]
-        if row["cause"] == CHANGED_SINCE_COMPLETION:  # landing it again would only be refused again
-            command = ["review", card.key, "--changes", "Validate and complete it again."]
+        if row["cause"] in (CHANGED_SINCE_COMPLETION, NOT_CHECKED):  # landing it would only be refused
+            command = ["review", card.key, "--changes", "Validate and complete it."]
         listed = item("landing", card, row["at"], text, *command, name=f"{row['at']}{row['cause'] or ''}")
         items.append({**listed, "state": row["state"], "cause": row["cause"]})
     return Found(total, items)

@@ -57,7 +57,9 @@ def refuse_unless_done(card: CardToLand) -> None:
         message = f"{key} is built on the branch of {', '.join(card['builtOn'])}, which is not done yet."
         raise Refusal("DEPENDENCIES_OPEN", message, waitsFor=card["builtOn"])
     if not card["fingerprint"]:
-        raise Refusal("NOTHING_TO_LAND", f"{key} was closed without the checks, so it has no completed code.")
+        problem = (card["landing"] or {}).get("problem")
+        message = problem or f"{key} was closed without the checks, so it has no completed code."
+        raise Refusal("NOTHING_TO_LAND", message)
 
 
 def refuse_if_built_on(card: CardToLand, left_behind: Sequence[CardToLand]) -> None:

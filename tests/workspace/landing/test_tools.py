@@ -114,6 +114,22 @@ def test_an_edit_after_the_completion_is_the_cards_own_when_it_is_started_again(
     assert repo.git("show", "main:extra.txt") == "x"
 
 
+def test_reviewed_work_that_is_closed_without_the_checks_stays_in_the_inbox(project, agent, repo):
+    key, worktree = project.start()
+    later = agent.add(dependsOn=[key])
+    worktree.write("new.txt", "new\n")
+    agent("move_card", card=key, column="review")
+    agent.force_done(key)
+    assert agent.keys(ready=True) == []
+    (item,) = agent("get_inbox")["items"]
+    assert f"review {key} --changes" in item["next"]
+    agent("review_card", card=key, verdict="changes", text="Complete it.", agent="reviewer")
+    project.finish(key)
+    project.land(key)
+    assert repo.git("show", "main:new.txt") == "new"
+    assert agent.keys(ready=True) == [later]
+
+
 def test_only_a_done_card_lands(project, agent):
     key, _ = project.start()
     project.refused("NOT_DONE", key)

@@ -7,7 +7,7 @@ from typing import get_args
 
 from board_mcp.board.gate.steps import override_gate
 from board_mcp.board.vocabulary import Method
-from board_mcp.cli.cardview import finding_lines
+from board_mcp.cli.cardview import finding_lines, what_follows_done
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, text
 from board_mcp.cli.style import Line
@@ -59,6 +59,4 @@ def _closed(answer: Json) -> Iterator[Line]:
         yield [(command_line("review", answer["key"]), "dim")]
         return
     yield [(answer["key"], "bold"), " is ", ("done", "green"), f" ({answer['verified']})"]
-    yield from ([f"Unblocked {card['key']}  {card['title']}"] for card in answer.get("unblocked", ()))
-    if answer.get("landing", {}).get("state") in ("uncommitted", "unlanded"):
-        yield [(f"To bring it onto the main branch: {command_line('land', answer['key'])}", "dim")]
+    yield from what_follows_done(answer)

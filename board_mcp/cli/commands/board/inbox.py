@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 
 from board_mcp.board.inbox.reviews import accept_card, get_review
-from board_mcp.cli.cardview import question_lines
+from board_mcp.cli.cardview import question_lines, what_follows_done
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.inbox.listing import inbox_lines
@@ -169,7 +169,7 @@ def _accept(console: Console, shown: Json) -> None:
 def _accepted(answer: Json) -> Iterator[Line]:
     outcome = answer["next"] if "verified" not in answer else f"It is done ({answer['verified']})."
     yield ["Accepted ", (answer["key"], "bold"), f". {outcome}"]
-    yield from ([f"Unblocked {card['key']}  {card['title']}"] for card in answer.get("unblocked", ()))
+    yield from what_follows_done(answer)
 
 
 def _send_back(console: Console, card: str, reason: str, comments: list[str]) -> None:

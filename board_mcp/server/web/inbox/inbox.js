@@ -29,6 +29,7 @@ function approval(item) {
 const reviewLink = (card) => h("a.button.primary", { href: address({ review: card }) }, "Review");
 
 function landing(item) {
+  if (item.cause === "NOT_CHECKED") return offer(reviewLink(item.card));
   if (item.cause === "CHANGED_SINCE_COMPLETION") {
     return offer(!isTeam() && button("Try again", () => considerLanding([item.card])), reviewLink(item.card));
   }

@@ -45,9 +45,8 @@ def notice(workspace: Workspace) -> dict[str, Recorded]:
     if queue.unsettled() and queue.is_abandoned():
         _report_abandoned(queue, look)
     being_landed = {entry["id"] for entry in queue.unsettled()}
-    pending = {
-        entry_id(card["key"], card["fingerprint"]): card for card in workspace.tracker.run(pending_landings)
-    }
+    completed = [card for card in workspace.tracker.run(pending_landings) if card["fingerprint"]]
+    pending = {entry_id(card["key"], card["fingerprint"]): card for card in completed}
     tips = {name: look.tips_of(card) for name, card in pending.items() if name not in being_landed}
     moved = [pending[name]["key"] for name in tips if seen.get(name) != tips[name]]
     news = look.news_of(workspace.tracker.run(cards_to_land, cards=moved)) if moved else []
