@@ -27,6 +27,7 @@ from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.evidence import keep_completion
 from board_mcp.board.gate.records import Completion
 from board_mcp.board.gate.requirements import lacks, passed_in
+from board_mcp.board.inbox.approvals import forget_request_to_land
 from board_mcp.board.inbox.closing import before_closing
 from board_mcp.board.inbox.holds import hold_on
 from board_mcp.board.links import readiness
@@ -150,6 +151,7 @@ def _begin_new_attempt(board: Board, card: Card) -> None:
     save_body(board, card.id, body)
     save(board, card, ground=None, verified=None)
     end_landing(board, card)
+    forget_request_to_land(board, card)
 
 
 def _enter(

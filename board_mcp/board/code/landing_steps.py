@@ -14,6 +14,7 @@ from board_mcp.board.code.landings import PENDING, Landing, LandingState, base_o
 from board_mcp.board.code.steps import BranchName, Commit, Sha, add_commits
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.gate.records import CheckResult, CompletionRecord
+from board_mcp.board.inbox.approvals import forget_request_to_land
 from board_mcp.board.inbox.holds import hold_on
 from board_mcp.board.inbox.sending_back import send_back
 from board_mcp.board.links import readiness
@@ -219,6 +220,7 @@ def _record(board: Board, card: Card, news: News) -> Recorded:
     freed: list[int] = []
     if state == "landed" and before.get("state") != "landed":
         board.record(card.id, "landed", news.get("target"), sha=given["landed_as"])
+        forget_request_to_land(board, card)
         freed = readiness.refresh_around(board, card)
     elif news.get("problem") and news["problem"] != before.get("problem"):
         board.record(card.id, "landing_waits", news["problem"], cause=news.get("cause"))
@@ -244,6 +246,7 @@ def settle_landing(board: Board, card: CardRef, reason: Prose) -> Recorded:
         "landings", {"card_id": target.id}, state="landed", cause="SETTLED_BY_HAND", problem=reason
     )
     board.record(target.id, "landed", reason, byHand=True)
+    forget_request_to_land(board, target)
     save(board, target)
     landing = landings_of(board, [target.id], whole=True)[target.id]
     return {"landing": landing, **states.consequences(board, readiness.refresh_around(board, target))}

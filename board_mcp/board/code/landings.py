@@ -12,6 +12,7 @@ from collections.abc import Collection
 from typing import Literal, TypedDict
 
 from board_mcp.board.cards.card import Card
+from board_mcp.board.claims.claim import claim_on
 from board_mcp.board.gate.records import CheckResult, Completion
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
@@ -60,13 +61,13 @@ def begin_landing(board: Board, card: Card, completion: Completion) -> None:
 
 def _keep_unchecked_work_in_sight(board: Board, card: Card) -> None:
     """A change that was up for review on a branch of its own. Only checked code lands, so this waits for a person."""
-    branch = board.db.value(
-        "SELECT branch FROM claims h WHERE card_id = ?"
-        " AND EXISTS (SELECT 1 FROM review_files f WHERE f.card_id = h.card_id)"
-        " AND NOT EXISTS (SELECT 1 FROM pull_requests p WHERE p.card_id = h.card_id)",
-        card.id,
-    )
-    base = base_of(board, card, branch) if branch else None
+    claim = claim_on(board, card)
+    has_diff = board.db.value("SELECT 1 FROM review_files WHERE card_id = ? LIMIT 1", card.id)
+    has_pull_request = board.db.value("SELECT 1 FROM pull_requests WHERE card_id = ? LIMIT 1", card.id)
+    if claim is None or not has_diff or has_pull_request:
+        return
+    branch = claim.branch or ""
+    base = base_of(board, card, branch)
     if base is None:
         return
     problem = (

@@ -53,6 +53,12 @@ def settle_approvals(board: Board, ids: Annotated[list[Id], Limit(200)]) -> Json
     return {}
 
 
+def forget_request_to_land(board: Board, card: Card) -> None:
+    """For a card that was reopened or has landed, so that there is nothing left to approve."""
+    query = "DELETE FROM awaited_approvals WHERE board_id = ? AND card_id = ? AND capability = 'git_land'"
+    board.db.execute(query, board.id, card.id)
+
+
 def holder_standing(board: Board, card: Card, claim: Claim) -> Json:
     """For a row of the page's Agents: what its holder is doing, and when it last did anything on the card."""
     query = "SELECT 1 FROM awaited_approvals WHERE board_id = ? AND card_id = ? AND expires_at > ?"

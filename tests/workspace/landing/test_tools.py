@@ -65,6 +65,15 @@ def test_the_request_shows_the_target_the_setup_and_the_checks(project, agent):
     assert agent("land_card", card=key)["landing"]["state"] == "landed"
 
 
+def test_a_request_to_land_leaves_the_inbox_once_the_card_is_reopened_or_has_landed(project, agent):
+    reopened, landed = (project.done_in_place({name: "x\n"}) for name in ("one.txt", "two.txt"))
+    for key in (reopened, landed):
+        agent.refused("APPROVAL_REQUIRED", "land_card", card=key)
+    agent("move_card", card=reopened, column="todo")
+    project.land_together(landed)
+    assert agent("get_inbox")["total"] == 0
+
+
 def test_a_standing_grant_covers_only_the_same_commands(project, agent):
     first, _ = project.done({"one.txt": "1\n"})
     allow_always(agent, agent.refused("APPROVAL_REQUIRED", "land_card", card=first))
