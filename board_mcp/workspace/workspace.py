@@ -12,13 +12,15 @@ from board_mcp.board.transaction import Target
 from board_mcp.toolkit.declare import Json, Limit
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.text import excerpt, nearest
 from board_mcp.workspace.active_context import active_context
 from board_mcp.workspace.checkout.clones import Clone, identify
 from board_mcp.workspace.checkout.worktrees import Checkout, find_checkout, is_too_broad, worktrees
 from board_mcp.workspace.machine import EMBEDDED, PLANE, Link, Machine, server_at
 
 CONFIG_FILE = "board-mcp.config.json"
-CONFIG_KEYS = ("org", "board", "apiUrl", "validate", "review", "setup", "land")
+_GUARDING_KEYS = ("validate", "review", "setup", "land")
+CONFIG_KEYS = ("org", "board", "apiUrl", *_GUARDING_KEYS)
 Folder = Annotated[str, Limit(4096)]
 
 
@@ -112,6 +114,10 @@ class Workspace:
         file = self.machine.file(os.path.join(self.checkout.root, CONFIG_FILE))
         proper = {key.lower(): key for key in CONFIG_KEYS}
         config = {proper.get(key.strip().lower(), key): value for key, value in file.read().items()}
+        for key in config.keys() - CONFIG_KEYS:
+            # Passed over, it would silently mean other checks, no review or another target.
+            if key[:1].isalpha() and (meant := nearest(key, _GUARDING_KEYS, at_least=0.75)):
+                raise file.damaged(f'its key {excerpt(key)} looks like a misspelt "{meant[0]}"')
         for key in ("org", "board", "apiUrl"):
             if not isinstance(config.get(key) or "", str):
                 raise file.damaged(f'"{key}" must be text')

@@ -114,6 +114,11 @@ def test_a_damaged_config_file_is_named_and_no_other_board_is_used(agent, repo, 
     assert "board-mcp.config.json" in agent.refused("FILE_DAMAGED", "create_card", title="x")["message"]
 
 
+def test_a_misspelt_key_of_the_gate_is_not_passed_over(agent, repo):
+    repo.write("board-mcp.config.json", json.dumps({"reveiw": "always"}))
+    assert 'misspelt "review"' in agent.refused("FILE_DAMAGED", "get_next_task")["message"]
+
+
 def test_an_unknown_config_key_is_warned_of(agent, repo):
     repo.write("board-mcp.config.json", json.dumps({"bord": "x"}))
     assert "bord" in agent("board_status")["warnings"][0]
