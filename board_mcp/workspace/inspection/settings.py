@@ -68,6 +68,12 @@ _TOOLS = (
         r"^(maven|jvm)\.config",
         r" -d(skip|maven\.test|(it\.)?test$|(excluded)?groups)|= (-fn|--fail-never|-pl)$",
     ),
+    Tool(
+        "",
+        r"^(\.npmrc|pnpm-workspace\.yaml)",
+        r"script-?shell = (?!.*(sh|cmd)(\.exe)?$)| (workspace|filter) =|node-?options.*--test-(only|name|skip)",
+    ),
+    Tool("", r"^config(\.toml)? target", r" runner = (\S*/)?(true|echo)$"),
     Tool("", r"^bunfig\.toml test", r" (root|pathignorepatterns) ="),
     Tool("", r"^build\.gradle", r"test.* (exclude|enabled = false|onlyif)|ignorefailures = true"),
     Tool(
@@ -139,7 +145,8 @@ _FILES = re.compile(
     r"|(jest|vitest|vite|playwright|karma|eslint)\.(conf|workspace)[^/]*"
     r"|cargo\.toml|(pom|psalm)\.xml|build\.gradle(\.kts)?"
     r"|[^/]*\.(csproj|runsettings)|directory\.build\.props|\.rspec(-local)?|rakefile|(spec|rails|test)_helper\.rb"
-    r"|phpunit[^/]*|phpstan[^/]*|(maven|jvm)\.config|bunfig\.toml)$"
+    r"|phpunit[^/]*|phpstan[^/]*|(maven|jvm)\.config|bunfig\.toml"
+    r"|\.npmrc|pnpm-workspace\.yaml|\.cargo/config(\.toml)?)$"
 )
 _SECTION = re.compile(r"\[+([^\]=,]+)\]+\s*$")
 _PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest[\w.]*\](.*?)(?=^\[|\Z)")

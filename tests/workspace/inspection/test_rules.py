@@ -175,6 +175,10 @@ PYTEST = '[tool.pytest.ini_options]\naddopts = "-q"\n'
         ("Rakefile", "t.libs << 'test'\n", "t.libs << 'test'\nt.pattern = 'test/easy/*_test.rb'\n"),
         ("test/test_helper.rb", "require 'minitest/autorun'\n", "require 'minitest'\n"),
         (".mvn/maven.config", "", "-DskipTests\n"),
+        (".npmrc", "", "script-shell=/bin/true\n"),
+        (".npmrc", "script-shell=bash\n", "script-shell=bash\nnode-options=--test-only\n"),
+        ("pnpm-workspace.yaml", "packages: [a]\n", "packages: [a]\nscriptShell: echo\n"),
+        (".cargo/config.toml", "", '[target.x86_64-unknown-linux-gnu]\nrunner = "true"\n'),
         (".mvn/maven.config", "-Dtest.db=h2\n", "-Dtest.db=h2\n-Dtest=Easy\n"),
         (
             "pom.xml",
