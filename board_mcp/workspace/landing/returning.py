@@ -45,7 +45,10 @@ def send_back(
         )
         where = f"together with {target}{since}"
         if not first:
-            where = "in a clean checkout, which has no file that git ignores or that was not the card's own"
+            where = (
+                "in a clean checkout, which has no file that git ignores or that was not the card's own,"
+                " and where the commit hooks have run"
+            )
         why = f"It fails {where}. {cause.failure}"
     worktree, advice = _merge_into_worktree(main, entry, tip, files)
     reason = shorten(f"{key} did not land. {why} {advice}", 8000)

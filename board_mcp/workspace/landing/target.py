@@ -100,7 +100,7 @@ class Target:
         return [
             name
             for name, (old, new) in arriving.items()
-            if (name in edited or (not old and os.path.isfile(os.path.join(code.root, name))))
+            if (name in edited or (not old and _is_taken(code.root, name, arriving)))
             and new not in (code.entry(name), completed.get(name))
             and not (old or new).startswith(GITLINK.decode())
         ]
@@ -154,6 +154,18 @@ class Target:
         }
         if there:
             set_entries(root, there, b"0" * len(commit), "")
+
+
+def _is_taken(root: str, name: str, arriving: Changes) -> bool:
+    """Whether something that git does not replace stands at a new file's place, or where its folder has to go."""
+    path = os.path.join(root, name)
+    if os.path.isdir(path) and not os.path.islink(path):
+        inside = (os.path.join(folder, file) for folder, _, files in os.walk(path) for file in files)
+        return any(os.path.relpath(file, root) not in arriving for file in inside)
+    while name and not os.path.lexists(os.path.join(root, name)):
+        name = os.path.dirname(name)
+    is_replaced = name in arriving and bool(arriving[name][0])
+    return not is_replaced and not os.path.isdir(os.path.join(root, name))
 
 
 def _signatures(root: str, names: Iterable[str]) -> dict[str, object]:

@@ -146,6 +146,14 @@ def test_an_ignored_file_of_the_person_is_not_overwritten(project, repo):
     assert (repo.root / ".env").read_text() == "the person's\n"
 
 
+@pytest.mark.parametrize(("cards", "persons"), [("plans", "plans/mine.txt"), ("plans/new.txt", "plans")])
+def test_a_persons_folder_or_file_in_the_place_of_the_other_is_in_the_way(project, repo, cards, persons):
+    key, _ = project.done({cards: "the card's\n"})
+    repo.write(persons, "the person's\n")
+    assert project.land(key)["landing"]["cause"] == "EDITS_IN_THE_WAY"
+    assert (repo.root / persons).read_text() == "the person's\n"
+
+
 def test_an_edit_made_during_the_run_survives_whatever_the_user_has_set(project, repo):
     repo.git("config", "merge.autoStash", "true")
     key, _ = project.done({"notes.txt": project.notes(line_3="card")})
