@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import os
+
 from board_mcp.board.claims.worktrees import CardOnBranch, cards_on_branches
 from board_mcp.board.code.landing_steps import CardToLand, cards_to_land
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.worktrees import branch_in, worktrees
+from board_mcp.workspace.git.branches import current_branch
+from board_mcp.workspace.git.start import usual_parent
 from board_mcp.workspace.landing import cleanup
 from board_mcp.workspace.landing.recognition.noticing import notice
 from board_mcp.workspace.workspace import Workspace
@@ -18,7 +22,13 @@ class CardsWorktree(CardOnBranch):
 
 
 def cards_worktrees(main: Workspace) -> list[CardsWorktree]:
-    folders = {branch_in(each): each.root for each in worktrees(main.checkout).values() if each.worktree}
+    linked = [each for each in worktrees(main.checkout).values() if each.worktree]
+    # One that was switched away from its card's branch is still named after that.
+    usual = os.path.realpath(usual_parent(main.checkout))
+    folders = {
+        os.path.basename(each.root): each.root for each in linked if os.path.dirname(each.root) == usual
+    }
+    folders.update({branch_in(each): each.root for each in linked})
     cards = main.tracker.run(cards_on_branches, branches=list(filter(None, folders)))
     return [{**card, "folder": folders[card["branch"]], "kept": None} for card in cards]
 
@@ -34,6 +44,8 @@ def prune_worktrees(main: Workspace) -> list[CardsWorktree]:
                 worktree["kept"] = "Its work has not landed."
             elif worktree["folder"] in lent:
                 worktree["kept"] = "An agent is still there."
+            elif current_branch(worktree["folder"]) != worktree["branch"]:
+                worktree["kept"] = f"It was switched away from {worktree['branch']}."
             elif not cleanup.prune(main, _landed_from(main, worktree)):
                 worktree["kept"] = "Others may use its branch."
         except Refusal as refusal:

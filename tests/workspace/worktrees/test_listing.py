@@ -23,3 +23,11 @@ def test_prune_removes_only_what_has_landed_and_has_nothing_more(agent, cli, rep
     assert f"Removed {made[merged]}" in cli("worktrees", "prune")
     assert [card for card in cards if made[card].root.exists()] == [edited_since, unlanded, in_progress]
     assert (tmp_path / "the-persons-own").exists()
+
+
+def test_a_worktree_that_its_agent_switched_away_is_still_listed(agent, cli):
+    card = agent.add()
+    allow_always(agent, agent.refused("APPROVAL_REQUIRED", "claim_card", card=card, worktree=True))
+    worktree = Repo(agent("claim_card", card=card, worktree=True)["worktree"])
+    worktree.git("switch", "--quiet", "--detach")
+    assert [row["folder"] for row in cli.json("worktrees")["worktrees"]] == [str(worktree)]
