@@ -310,7 +310,7 @@ class Attempt:
         return Ending("failed", why, failed_at_once=not overran and seconds < AT_ONCE_SECONDS)
 
     def _error(self) -> str:
-        return shorten(scrub(self.reading.error), LONGEST_ERROR)
+        return shorten(self.reading.error, LONGEST_ERROR)
 
     def spent(self) -> Spent:
         spent: Spent = {"seconds": round(self.seconds)}

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import shorten
 
 Trouble = Literal["limit", "sign-in", "budget"]
@@ -88,7 +89,7 @@ class Reading:
         return line
 
     def fail(self, message: str, status: object = None) -> str:
-        self.error = shorten(" ".join(message.split()), 4000)
+        self.error = shorten(" ".join(scrub(message).split()), 4000)
         self.trouble = _BY_STATUS.get(status) or _trouble_in(message) or self.trouble
         if wait := _RETRY_AFTER.search(message):
             self.resets_at = time.time() + int(wait[1]) * {"m": 60, "h": 3600}.get((wait[2] or "").lower(), 1)

@@ -113,3 +113,8 @@ def test_a_transcript_keeps_its_start_and_its_end(agent, monkeypatch):
     assert len(text) <= 1000
     assert text.startswith("line 0\n")
     assert text.endswith("line 499\n")
+
+
+def test_last_words_are_scrubbed_before_their_beginning_is_cut_off():
+    reading = read("./agent", 1, "bad token ghp_" + "S3CRET" * 6 + " x" * 135)
+    assert "S3CRET" not in reading.error
