@@ -92,7 +92,9 @@ def find_card(board: Board, ref: str, field: str = "card", *, deleted_too: bool 
     for card in by_key if is_own_spelling else _imported_as(board, ref.strip(), field) or by_key:
         if card.closed == DELETED and not deleted_too:
             restore = next_call("restore_card", card=card.key)
-            raise Refusal("CARD_DELETED", f"{card.key} was deleted.", field=field, next=restore)
+            raise Refusal(
+                "CARD_DELETED", f"{card.key} was deleted.", field=field, card=card.key, next=restore
+            )
         return card
     message = f"The board {board.name} has no card {excerpt(ref)}. Its keys look like {board.prefix}-12."
     raise Refusal(

@@ -153,3 +153,14 @@ def test_twenty_cards_get_a_label_a_priority_and_an_assignee_in_eight_clicks(age
     for name in ("x", "ArrowDown", "ArrowDown", "Shift+ArrowDown"):
         page.keyboard.press(name)
     expect(page.locator(".selected .key")).to_have_text(["API-1", "API-3", "API-4"])
+
+
+def test_a_selected_card_that_is_deleted_elsewhere_does_not_stop_the_others(agent, open_board):
+    kept, deleted = agent.add(), agent.add()
+    page = open_board()
+    for key in (kept, deleted):
+        tile(page, key).press("x")
+    agent("delete_card", card=deleted)
+    page.get_by_label("Set the priority").select_option("high")
+    expect(notice(page)).to_contain_text(f"Changed {kept}.")
+    assert agent.keys(priority="high") == [kept]

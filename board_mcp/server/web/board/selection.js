@@ -69,6 +69,19 @@ export const pickMark = (key) =>
     icon("check"),
   );
 
+/** A card that was deleted elsewhere has no mark left to clear, so it drops out here. */
+async function changeSelected(keys, change) {
+  try {
+    return await changeCards(keys, change);
+  } catch (error) {
+    if (error.code !== "CARD_DELETED" || !selected.delete(error.card)) throw error;
+    changed();
+    const others = keys.filter((key) => key !== error.card);
+    if (!others.length) throw error;
+    return changeSelected(others, change);
+  }
+}
+
 function changeLabels(keys) {
   const fields = [
     field("Add (separated by commas)", "addLabels", { list: "known-labels" }),
@@ -81,7 +94,7 @@ function changeLabels(keys) {
   ];
   const namesIn = (text) => (state.outline.labels.includes(text) ? [text] : text);
   return ask(`Labels of ${count(keys.length, "card")}`, fields, "Apply", ({ addLabels, removeLabels }) =>
-    changeCards(keys, { addLabels: namesIn(addLabels), removeLabels: namesIn(removeLabels) }),
+    changeSelected(keys, { addLabels: namesIn(addLabels), removeLabels: namesIn(removeLabels) }),
   );
 }
 
@@ -93,7 +106,7 @@ function fieldChoosers(keys) {
       `Set the ${label.toLowerCase()}`,
       [["", label], ...choices],
       "",
-      (value) => value && changeCards(keys, { [name]: name === "parent" && value === NONE ? "" : value }),
+      (value) => value && changeSelected(keys, { [name]: name === "parent" && value === NONE ? "" : value }),
       { class: "pill", "data-key": name },
     );
   const openSprints = sprints.filter((sprint) => sprint.state !== "completed").map(({ name }) => name);
@@ -122,7 +135,7 @@ function fieldChoosers(keys) {
 /** `search` is the board's own, and `total` the number of cards that match it. */
 export function selectionBar(search, total) {
   const keys = [...selected];
-  const setDeleted = async (deleted) => (await changeCards(keys, { deleted })) && deselectAll();
+  const setDeleted = async (deleted) => (await changeSelected(keys, { deleted })) && deselectAll();
   return (
     keys.length > 0 &&
     h(
