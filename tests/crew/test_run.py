@@ -189,6 +189,12 @@ def test_submit_goes_on_with_a_dependent_once_the_pull_request_is_merged(runs, a
     assert agent("get_card", card=first)["column"] == "Done"
 
 
+def test_a_commands_script_is_found_from_the_worktree_and_a_tracked_file_is_the_worktrees(cli, tmp_path):
+    (tmp_path / "agent.py").touch()
+    plan = cli.json("run", "--dry-run", "--", "python3", "../agent.py", "app.py")
+    assert plan["agent"] == f"python3 {tmp_path}/agent.py app.py"
+
+
 def test_a_card_from_a_production_error_waits_until_a_person_has_moved_it(cli, agent, app):  # noqa: F811
     app.send(error())
     card = agent("monitor_create_card_from_error", error="E-1")["key"]

@@ -29,6 +29,7 @@ from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace import approvals
+from board_mcp.workspace.checkout.git import ask_git
 from board_mcp.workspace.landing.settings import main_workspace
 from board_mcp.workspace.workspace import Workspace
 
@@ -102,6 +103,11 @@ def run(console: Console, arguments: Json) -> int:
     return _conclude(console, crew)
 
 
+def _is_only_here(word: str) -> bool:
+    """Whether it names a file that a worktree would not have, such as the agent's own script."""
+    return os.path.isfile(word) and not ask_git(".", "--literal-pathspecs", "ls-files", "--", word)
+
+
 def _chosen_client(console: Console, arguments: Json) -> tuple[Client, list[str]]:
     words, more = arguments.get("command"), arguments.get("clientArg", [])
     if words is not None:
@@ -111,7 +117,8 @@ def _chosen_client(console: Console, arguments: Json) -> tuple[Client, list[str]
             )
         # It will run in each card's worktree, where a path from here would lead elsewhere.
         program = os.path.abspath(words[0]) if os.sep in words[0] else words[0]
-        return any_command(program), [program, *words[1:]]
+        rest = [os.path.abspath(word) if _is_only_here(word) else word for word in words[1:]]
+        return any_command(program), [program, *rest]
     name, installed = arguments.get("client", ""), installed_clients()
     if not name and not installed:
         programs = ", ".join(client.program for client in CLIENTS.values())
