@@ -55,6 +55,7 @@ def read_arguments(
         parser.add_argument(
             word.rstrip("?*"),
             nargs=word[-1] if word[-1] in "?*" else None,
+            default=[],  # without one, argparse names `*` among the required
             help=help_for(fields[word.rstrip("?*")], MEANINGS.get(word.rstrip("?*"), "")),
         )
     for argument, field in fields.items():

@@ -109,11 +109,11 @@ def _refuse_all(faults: list[Refusal]) -> None:
 
 
 def _unknown(prefix: str, name: str, valid: list[str], missing: list[str]) -> Refusal:
-    likely = nearest(name, valid, at_least=0.6) or nearest(name, missing)
+    likely = nearest(name, valid, at_least=0.6)[:1] or nearest(name, missing)
     if "arguments" in valid and not missing:
         advice = "The tool's own go into `arguments`."
     elif likely:
-        advice = f"Did you mean {likely[0]}?"
+        advice = f"Did you mean {' or '.join(likely)}?"
     else:
         advice = (
             "If it is none of the candidates, find_tools finds the tool for it."
