@@ -27,7 +27,7 @@ def check_arguments(schema: Json, arguments: object) -> Json:
 
 def refuse_blanket_clearing(given: Mapping[str, object], changed: Collection[str]) -> None:
     """Some models fill every optional argument with "" or []. `changed` are the fields that the call would change."""
-    empty = [name for name, value in given.items() if value in ("", [], None)]
+    empty = [name for name, value in given.items() if _is_empty(value)]
     erased = [name for name in empty if name in changed]
     if erased and len(empty) > _MOST_CLEARED_AT_ONCE:
         message = (
@@ -36,6 +36,10 @@ def refuse_blanket_clearing(given: Mapping[str, object], changed: Collection[str
             f" {_MOST_CLEARED_AT_ONCE} empty values in a call."
         )
         raise Refusal("WOULD_ERASE", message, fields=erased)
+
+
+def _is_empty(value: object) -> bool:
+    return not value.strip() if isinstance(value, str) else value in ([], None)
 
 
 def _value(schema: Json, value: object, field: str) -> Any:

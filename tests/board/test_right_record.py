@@ -44,6 +44,11 @@ def test_a_boards_name_wins_over_anothers_prefix(agent):
     assert agent("select_board", board="MOB")["board"] == "mob"
 
 
+def test_blanks_count_as_empty_values(agent):
+    key = agent.add(description="Kept", labels=["a"], criteria=["Works"])
+    agent.refused("WOULD_ERASE", "update_card", card=key, description=" ", labels=[], criteria=[])
+
+
 def test_a_call_full_of_empty_values_erases_nothing(agent):
     key = agent.add(description="Kept", labels=["a"], criteria=["Works"])
     refusal = agent.refused("WOULD_ERASE", "update_card", card=key, title="New", **BLANKS)
