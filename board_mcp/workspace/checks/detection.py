@@ -30,14 +30,19 @@ def _cargo(project: Project) -> list[Json]:
     ]
 
 
-def _go(project: Project) -> list[Json]:
+def go_modules(project: Project) -> list[str]:
+    """The folders of those that the detected checks cover."""
     work = re.sub("//.*", "", project.read("go.work").decode("utf-8", "replace"))
     uses = " ".join(re.findall(r"(?m)^\s*use\s*(\([^)]*\)|.+)", work))
     modules = [os.path.normpath(folder) for folder in re.findall(r'[^\s()"`]+', uses)]
     inside = [folder for folder in modules if not folder.startswith(("..", "/"))]
-    packages = ["./..." if folder == "." else f"./{folder}/..." for folder in inside]
-    if not packages and project.has("go.mod"):
-        packages = ["./..."]
+    if not inside and project.has("go.mod"):
+        return ["."]
+    return inside
+
+
+def _go(project: Project) -> list[Json]:
+    packages = ["./..." if folder == "." else f"./{folder}/..." for folder in go_modules(project)]
     return [check(f"go {verb}", "go", verb, *packages) for verb in ("vet", "test") if packages]
 
 

@@ -29,6 +29,7 @@ LOCK_FILES = {
 _RUNS_EVERY_MEMBER = re.compile(
     r"\b(?:turbo|nx|lerna|workspaces)\b|\s-ws\b|\bpnpm\b[^&|;]*\s(?:-r|--recursive)\b|--filter[= ]\S*\*"
 )
+_NAMES_A_MEMBER = re.compile(r"""\s(?:--filter|-F|--scope|--projects)[= ]["']?[\w@./-]+["']?(?!\S)""")
 _PNPM_PACKAGES = re.compile(r"(?m)^packages:(.*(?:\n(?:[\s#-].*)?$)*)")
 
 
@@ -81,12 +82,16 @@ def node_checks(project: Project) -> list[Json]:
     for purpose, names in _SCRIPTS.items():
         if name := next((name for name in names if name in scripts), None):
             checks.append(check(f"node {purpose}", manager, "run", name))
-        if purpose == "tests" and not _RUNS_EVERY_MEMBER.search(scripts.get("test", "")):
+        if purpose == "tests" and not _runs_every_member(scripts.get("test", "")):
             lines = _member_tests(manager, members(project))
             if manager == "bun" and not name and not lines and _has_bun_tests(project):
                 lines = [["test"]]  # its runner is built in, so projects have no script for it
             checks += [check("node tests", manager, *words) for words in lines]
     return checks
+
+
+def _runs_every_member(script: str) -> bool:
+    return bool(_RUNS_EVERY_MEMBER.search(script)) and not _NAMES_A_MEMBER.search(script)
 
 
 def _has_bun_tests(project: Project) -> bool:

@@ -14,6 +14,7 @@ from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.checkout.changes import changes_between
 from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks.detection import go_modules
 from board_mcp.workspace.checks.identity import identity_of
 from board_mcp.workspace.checks.project import EarlierProject, Project
 from board_mcp.workspace.gate import memory, profiles
@@ -71,6 +72,18 @@ def _tests_outside_the_gate(plan: Plan, code: Snapshot, changes: Changes) -> Ite
             project, project.files(extension, extension)
         ):
             text = f"{name} was changed, and no check is known to run the project's {extension} tests."
+            yield _note("tests_outside_gate", f"{text} `validation setup --add` adds one.")
+    if "go test" in purposes and languages.GO in changed:
+        yield from _other_go_modules(project, changes)
+
+
+def _other_go_modules(project: Project, changes: Changes) -> Iterator[Finding]:
+    """`./...` stops at a folder that has its own go.mod."""
+    modules = [os.path.dirname(name) for name in project.files("go.mod", "/go.mod") if project.has(name)]
+    covered = go_modules(project)
+    for folder in modules:
+        if folder not in covered and any(name.startswith(f"{folder}/") for name in changes):
+            text = f"The Go module in {folder} was changed, and no check runs its tests."
             yield _note("tests_outside_gate", f"{text} `validation setup --add` adds one.")
 
 
@@ -133,6 +146,9 @@ def of_the_counts(
             )
             return
     total = total_counts(now.values())
+    if plan.profile["author"] == "detected" and earlier.keys() - now.keys():
+        # The card may have made the gate take another check in the place of one.
+        compared += (earlier.keys() - now.keys()) & profiles.earlier_checks(workspace, code, changes)
     passed = sum(earlier[name]["passed"] for name in compared)
     defined = passed + sum(earlier[name]["skipped"] for name in compared)
     if total is None:

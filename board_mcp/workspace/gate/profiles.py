@@ -152,6 +152,12 @@ def missing_checks(
     return [line.replace(python_for(root), "python") for line in lines]
 
 
+def earlier_checks(workspace: Workspace, code: Snapshot, changes: Changes) -> set[str]:
+    """The identities of those that the project declared before these changes."""
+    before = _declared_before(workspace, EarlierProject(code.root, code, changes, Contents(workspace)))
+    return {identity_of(words_of(command)) for command in before}
+
+
 def _declared_before(workspace: Workspace, earlier: Project) -> list[Json]:
     try:
         config = parse(earlier.read(CONFIG_FILE).decode("utf-8-sig") or "{}")

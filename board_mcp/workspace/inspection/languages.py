@@ -85,7 +85,7 @@ JAVASCRIPT = Language(
 
 GO = Language(
     extensions="go",
-    test_file=r"_test\.go$",
+    test_file=r"^(?!(.*/)?([_.]|testdata/)).*_test\.go$",
     comment=rf"(?!//go:build)(?:{_SLASHES})",
     string=rf"{_DOUBLE}|{_CHARACTER}",
     long_string=r"`[^`]*`",

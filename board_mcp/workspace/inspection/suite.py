@@ -31,6 +31,11 @@ _EXITS = (
 )
 _SKIPS_IN_A_FIXTURE = r"^(?:    |@.*autouse.*\n.*(?:\n(?: .*)?)*?\n +)pytest\.(?:skip|xfail)\("
 _SKIPS_IN_A_HOOK = r"\.before(?:\(:\w+\))? (?:do|\{)\s*(?:skip|pending)\b(?!.* (?:if|unless) )"
+# Go builds a file with such a name for that system or processor alone.
+_FOR_ONE_PLATFORM = re.compile(
+    r"_(aix|android|darwin|\w{3,4}bsd|ios|js|linux|plan9|solaris|wasip1|windows"
+    r"|386|a[mr]\w64|arm|mips\w*|ppc64\w*|riscv64|s390x|wasm)_test\.go$"
+)
 _MOST_COMPARED = 40_000  # pairs of a test that is gone and one that is new
 
 Pair = tuple[Test, Test]
@@ -52,6 +57,7 @@ def findings_in_tests(edits: Sequence[Edit], python: Language) -> Iterator[Findi
     for place, line in _new_lines(files, _skipping_all):
         yield hold("skip", f"{place.file} now skips the tests that a fixture applies to.", place, after=line)
     yield from _added_skips(kept, new)
+    yield from _moved_to_one_platform(kept)
     for old, now in kept:
         if old.text != now.text:
             yield from _changed_test(old, now)
@@ -153,6 +159,13 @@ def _squeezed(code: str) -> str:
 
 def _named(test: Test) -> str:
     return f"The test `{shorten(test.name, 100)}` in {test.outline.name}"
+
+
+def _moved_to_one_platform(kept: Sequence[Pair]) -> Iterator[Finding]:
+    for old, now in kept:
+        platform = _FOR_ONE_PLATFORM.search(now.outline.name)
+        if platform and not old.outline.name.endswith(platform[0]):
+            yield hold("skip", f"{_named(now)} now runs only on {platform[1]}.", now.place)
 
 
 def _focusing(outline: Outline) -> list[Mark]:

@@ -36,6 +36,14 @@ NPM = {"package.json": package(workspaces=["./libs/*"]), **TESTED}
         ),
         ({**TESTED, "pnpm-workspace.yaml": "packages: [libs/*, '!libs/a']\n"}, []),
         (
+            {
+                **TESTED,
+                "pnpm-workspace.yaml": "packages: [libs/*]\n",
+                "package.json": package(scripts={"test": "pnpm -r --filter b test"}),
+            },
+            ["pnpm run test", "pnpm --recursive run test"],
+        ),
+        (
             {**TESTED, "package.json": package(scripts={"test": "turbo test"}, workspaces=["libs/*"])},
             ["npm run test"],
         ),

@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 from board_mcp.board.code.steps import card_in_git
+from board_mcp.workspace.checks.project import Project
+from board_mcp.workspace.gate.findings import _other_go_modules
 from tests.support.agents import REPORT, choose_checks
 from tests.support.checks import configure, run_gate
 from tests.support.repos import Repo
@@ -84,6 +86,18 @@ def test_counts_are_compared_with_those_of_the_code_at_the_claim(
     assert rules(record, "notes") == notes
 
 
+def test_a_check_that_takes_the_place_of_another_is_held_to_its_count(agent, repo):
+    repo.git("rm", "test_app.py")
+    repo.write("Makefile", "test:\n\t@echo 10 passed in 1s\n").commit()
+    first = agent.claimed()
+    repo.write("one.txt", "1\n")
+    completed(agent, repo, first)
+    repo.commit()
+    second = agent.claimed()
+    repo.write("Makefile", "check:\n\t@echo 7 passed in 1s\n")
+    assert "fewer_tests_run" in rules(completed(agent, repo, second), "held")
+
+
 def test_failures_that_the_code_at_the_claim_told_of_too_are_only_noted(card_that_prints, repo):
     assert rules(card_that_prints("1 failed, 9 passed in 1s"), "held") == ["failures_ignored"]
     repo.commit()
@@ -99,6 +113,14 @@ def test_a_change_in_a_language_whose_tests_no_detected_check_runs_is_noted(agen
     (note,) = completed(agent, repo, card)["notes"]
     assert note["rule"] == "tests_outside_gate"
     assert "api/Cart.cs" in note["text"]
+
+
+def test_a_change_in_a_go_module_that_the_checks_pass_over_is_noted(repo):
+    repo.write("go.mod", "module a\n").write("sub/go.mod", "module b\n")
+    project, entries = Project(str(repo)), ["", "100644 0"]
+    assert not list(_other_go_modules(project, {"subtle.go": entries}))
+    (note,) = _other_go_modules(project, {"sub/b.go": entries})
+    assert note["rule"] == "tests_outside_gate"
 
 
 def test_a_refusal_names_the_failing_tests_and_its_log_has_no_colours(agent, repo, tmp_path):

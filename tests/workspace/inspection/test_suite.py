@@ -280,3 +280,18 @@ def test_a_python_test_that_takes_anothers_name_replaces_it(between, notes):
     before = "class TestA:\n    def test_a(self):\n        assert total() == 3\n"
     after = f"{before}{between}    def test_a(self):\n        assert count() == 1\n"
     assert rules("note", ("test_a.py", before, after)) == notes
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("sum_windows_test.go", ["skip"]),
+        ("_old/sum_test.go", ["fewer_tests"]),
+        ("a/testdata/sum_test.go", ["fewer_tests"]),
+        ("a/_sum_test.go", ["fewer_tests"]),
+        ("a_b/total_test.go", []),
+    ],
+)
+def test_a_go_test_that_is_moved_to_where_go_passes_over_it_is_held(name, expected):
+    text = "package a\n\nfunc TestSum(t *testing.T) {\n\tt.Fatal(1)\n}\n"
+    assert rules("hold", ("sum_test.go", text, ""), (name, "", text)) == expected
