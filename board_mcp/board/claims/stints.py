@@ -15,6 +15,7 @@ from board_mcp.board.cards.card import Card
 from board_mcp.board.claims.claim import Claim, baseline_of
 from board_mcp.board.code.content import Changes, Code, Work
 from board_mcp.board.transaction import Board
+from board_mcp.store.database import Row
 from board_mcp.toolkit.system.jsontext import compact
 
 
@@ -25,18 +26,19 @@ class Stint(TypedDict):
     files: Changes | None  # all that the card had changed by its end
 
 
+def _stint(row: Row) -> Stint:
+    return {
+        "worktree": row["worktree"],
+        "began": json.loads(row["began"] or "null"),
+        "ended": json.loads(row["ended"] or "null"),
+        "files": json.loads(row["files"] or "null"),
+    }
+
+
 def stints_of(board: Board, card: Card, claim: Claim | None) -> list[Stint]:
     """Oldest first. The last is that of the claim, unless it is not known where that began."""
     rows = board.db.rows("SELECT * FROM stints WHERE card_id = ? ORDER BY id", card.id)
-    stints: list[Stint] = [
-        {
-            "worktree": row["worktree"],
-            "began": json.loads(row["began"] or "null"),
-            "ended": json.loads(row["ended"] or "null"),
-            "files": json.loads(row["files"] or "null"),
-        }
-        for row in rows
-    ]
+    stints = [_stint(row) for row in rows]
     if claim is None:
         return stints
     began = baseline_of(board, card)
@@ -47,6 +49,16 @@ def stints_of(board: Board, card: Card, claim: Claim | None) -> list[Stint]:
     if began:
         stints.append({"worktree": claim.worktree, "began": began, "ended": None, "files": None})
     return stints
+
+
+def stints_not_done(board: Board) -> list[tuple[int, Stint]]:
+    """The ended stints of the cards that are not done, each with its card."""
+    rows = board.db.rows(
+        "SELECT s.* FROM stints s CROSS JOIN cards c WHERE s.card_id BETWEEN ? AND ?"
+        " AND c.id = s.card_id AND c.state <> 'done' AND s.ended IS NOT NULL ORDER BY s.id",
+        *(board.first_id, board.last_id),
+    )
+    return [(row["card_id"], _stint(row)) for row in rows]
 
 
 def _last_seen_in(board: Board, worktree: str) -> str | None:

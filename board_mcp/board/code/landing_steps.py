@@ -8,7 +8,7 @@ from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_card, save
 from board_mcp.board.cards.shapes import Consequences
 from board_mcp.board.claims.claim import select_claims
-from board_mcp.board.claims.stints import stints_of
+from board_mcp.board.claims.stints import Stint, stints_not_done, stints_of
 from board_mcp.board.code.content import Changes, Code
 from board_mcp.board.code.landings import PENDING, Landing, LandingState, base_of, landings_of
 from board_mcp.board.code.steps import BranchName, Commit, Sha, add_commits
@@ -120,7 +120,8 @@ def card_to_land(board: Board, card: Card) -> CardToLand:
     record = _record_of(board, card)
     landing = landings_of(board, [card.id], whole=True).get(card.id)
     trace, branch = record.get("trace", {}), record.get("branch", "")
-    summed_up = next(iter(stints_of(board, card, None)), None) if record else None
+    stints = stints_of(board, card, None) if record else []
+    summed_up = next((stint for stint in reversed(stints) if stint["files"] is not None), None)
     files = summed_up and summed_up["files"]
     unnamed: Code = {
         "fingerprint": record.get("fingerprint", ""),
@@ -166,6 +167,15 @@ def _foot_of_stack(board: Board, card: Card, branch: str) -> tuple[str, list[str
         if owner.id != card.id and not owner.closed:
             built_on.append(owner.key)
     return target, built_on
+
+
+@step(effect=Effect.READ)
+def unfinished_work(board: Board) -> dict[str, list[Stint]]:
+    """By key: the work of cards that are not done, which must not land along with another card."""
+    work: dict[str, list[Stint]] = {}
+    for card_id, stint in stints_not_done(board):
+        work.setdefault(load_card(board, card_id).key, []).append(stint)
+    return work
 
 
 def _as_completed(board: Board, key: str, fingerprint: str) -> Card | None:

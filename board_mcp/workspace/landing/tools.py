@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Annotated, NamedTuple, TypeVar, cast
 
-from board_mcp.board.code.landing_steps import CardToLand, cards_to_land, pending_landings
+from board_mcp.board.claims.stints import Stint
+from board_mcp.board.code.landing_steps import CardToLand, cards_to_land, pending_landings, unfinished_work
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import RARE, Effect, Limit, Markdown, tool
@@ -31,6 +32,7 @@ from board_mcp.workspace.landing.offers import (
 from board_mcp.workspace.landing.returning import turn_away
 from board_mcp.workspace.landing.settings import Route, main_workspace, route_of
 from board_mcp.workspace.landing.target import Target
+from board_mcp.workspace.landing.unfinished_work import refuse_if_carried_along
 from board_mcp.workspace.landing.waiting import Turn, turn
 from board_mcp.workspace.landing.watch import watch
 from board_mcp.workspace.workspace import Workspace
@@ -126,6 +128,10 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
     check_target_name = cache(lambda target: refuse_unknown_target(main, target))
 
     @cache
+    def unfinished() -> dict[str, list[Stint]]:
+        return workspace.tracker.run(unfinished_work)
+
+    @cache
     def done_in(worktree: str) -> list[CardToLand]:
         keys = [
             card["key"] for card in workspace.tracker.run(pending_landings) if card["worktree"] == worktree
@@ -149,7 +155,9 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
             if card["branch"] == route["target"]:
                 going = {*found, *(entry["key"] for entry in queued.values())}
                 refuse_if_built_on(card, [c for c in done_in(card["worktree"]) if c["key"] not in going])
-            return examine(main, card, route, others_work)
+            offer = examine(main, card, route, others_work)
+            refuse_if_carried_along(main, offer, unfinished)
+            return offer
         return None
 
     for key, result in zip(found, _side_by_side(look_at, list(found.values()))):
