@@ -34,6 +34,7 @@ _UNCOUNT = "UPDATE card_counts SET count = count - 1 WHERE " + " AND ".join(
 def apply(db: Database) -> None:
     db.define(TABLES)
     db.define_trigger("uncount_erased_card", "DELETE ON cards", _UNCOUNT)
+    db.execute("DELETE FROM answered_requests")  # answers to clients that are now refused, with logs in them
     scrub_logs(db)
 
 
