@@ -90,6 +90,7 @@ def test_a_local_board_moves_to_a_server_and_the_folder_follows(team, start_agen
     assert not team.sql("SELECT * FROM boards") and agent("workspace_status")["server"] == "embedded"
     assert "3 cards" in cli("migrate", "--to", team.url)
     assert agent("workspace_status")["server"] == team.url
+    assert "is not in this backup" in cli.run("backup").stderr
     assert [
         agent("get_card", card=card, fields=["description", "labels", "points", "criteria", "dependsOn"])
         for card in "123"

@@ -15,6 +15,7 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import count_of
+from board_mcp.workspace.machine import EMBEDDED
 
 _STORE = {"store": text("Another SQLite store than the state folder's, such as a team server's")}
 
@@ -69,6 +70,9 @@ def _back_up(console: Console, store: str, arguments: Json) -> str:
             console.confirm(f"Replace {target}?")
     with long_run(console):
         backups.back_up(store, target)
+    with suppress(Refusal):
+        if "store" not in arguments and (server := console.workspace(writing=False).server) != EMBEDDED:
+            console.note(f"This folder's board is on {server}, and is not in this backup.")
     return target
 
 
