@@ -10,7 +10,7 @@ from typing import TypedDict
 from board_mcp.board.cards.details import get_card
 from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.crew.attempts import MICRODOLLARS, Spent, Usage
-from board_mcp.board.crew.outlook import Scope, keys_within
+from board_mcp.board.crew.outlook import Scope, keys_within, left_to_runs
 from board_mcp.crew.attempt import Attempt, Ending
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -125,6 +125,7 @@ class Tally:
         if scope and (named := [item["card"] for item in inbox if item.get("card")]):
             within = main.tracker.run(keys_within, scope=scope, cards=named)
             inbox = [item for item in inbox if item.get("card", within[:1] and within[0]) in within]
+        inbox = self._without_others_landings(main, inbox)
         failed = [key for key in self._blocked if cards.get(key, {}).get("blocked")]
         waiting = [
             item
@@ -156,6 +157,13 @@ class Tally:
             "seconds": self.seconds,
             "usage": self.usage([]),
         }
+
+    def _without_others_landings(self, main: Workspace, inbox: list[Row]) -> list[Row]:
+        """This run may end in the moment between another run's completion and its landing."""
+        unlanded = [item["card"] for item in inbox if item["kind"] == "landing" and item.get("card")]
+        not_taken = [key for key in unlanded if key not in self.taken]
+        theirs = main.tracker.run(left_to_runs, cards=not_taken) if not_taken else []
+        return [item for item in inbox if item["kind"] != "landing" or item.get("card") not in theirs]
 
     def _row(self, key: str, text: str) -> Row:
         return {"card": key, "title": self.taken.get(key, ""), "text": text}

@@ -5,8 +5,10 @@ from datetime import datetime
 
 import pytest
 
+from board_mcp.board.crew.attempts import begin_attempt
 from board_mcp.board.crew.outlook import crew_outlook
 from board_mcp.cli.commands.crew.limits import limits_from, moment
+from board_mcp.crew.tally import Tally
 from board_mcp.toolkit.errors import Refusal
 from tests.board.monitor.conftest import app  # noqa: F401
 from tests.board.monitor.events import error
@@ -168,6 +170,23 @@ def test_two_machines_share_the_work_through_a_team_server(runs, repo, start_age
     assert [summary["status"] for summary in summaries] == [0, 0]
     assert [runs.starts(card) for card in (*pair, last)] == [1, 1, 1]
     assert origin.git("show", f"main:{last}.txt") == '{"missing": []}'
+
+
+def test_a_card_that_another_run_is_about_to_land_does_not_wait_for_a_person(agent, repo):
+    def complete(name, *, in_a_run):
+        card = agent.claimed()
+        if in_a_run:
+            agent.step(begin_attempt, card=card, client="other", most=3)
+        repo.write(name, "new\n")
+        agent.pass_checks(card)
+        agent.complete(card)
+        return card
+
+    of_a_run, by_hand = complete("a.txt", in_a_run=True), complete("b.txt", in_a_run=False)
+    inbox = agent("get_inbox")["items"]
+    assert [item["card"] for item in inbox] == [of_a_run, by_hand]
+    summary = Tally().summary(agent.app.workspace(writing=False), {}, inbox)
+    assert cards_in(summary, "waiting") == [by_hand]
 
 
 def test_submit_opens_a_pull_request_and_lands_nothing(runs, agent, repo, github):  # noqa: F811

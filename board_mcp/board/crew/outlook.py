@@ -20,6 +20,7 @@ from board_mcp.toolkit.system import clock
 
 _MOST = 200
 _LANDS_WITHIN = 30 * clock.MINUTE  # after which another machine's run is no longer waited for
+_OF_A_RUN = "EXISTS (SELECT 1 FROM agent_attempts a WHERE a.card_id = l.card_id)"
 
 # working: still the caller's. asking, handed-in, released: its agent let go of it. lost: someone else stepped in.
 Standing = Literal["working", "asking", "handed-in", "released", "lost"]
@@ -69,9 +70,7 @@ def crew_outlook(board: Board, site: Site, scope: Scope, limit: Annotated[int, L
     ]
     at_work = [claim.card_id for claim in claims if claim.card_state == "doing" and claim.is_live]
     unlanded = board.db.column(
-        f"SELECT l.card_id FROM landings l WHERE {PENDING}"
-        " AND EXISTS (SELECT 1 FROM agent_attempts a WHERE a.card_id = l.card_id) ORDER BY l.at",
-        board.id,
+        f"SELECT l.card_id FROM landings l WHERE {PENDING} AND {_OF_A_RUN} ORDER BY l.at", board.id
     )
     done = [card for card in _within(board, scope, unlanded) if card.state == "done"]
     ready = ready_cards(board, limit, _filters(scope))
@@ -82,7 +81,7 @@ def crew_outlook(board: Board, site: Site, scope: Scope, limit: Annotated[int, L
         "unvetted": [_candidate(card) for card in ready if card.id in unvetted],
         "toLand": {card.key: card.closed_at or 0 for card in done},
         "todo": _to_do(board, _filters(scope)) - _to_do(board, {**_filters(scope), "type": "epic"}),
-        "isMoving": bool(at_work) or _is_landing(board, done),
+        "isMoving": bool(at_work or _landed_by_runs(board, done)),
     }
 
 
@@ -90,11 +89,19 @@ def _to_do(board: Board, filters: dict[str, str]) -> int:
     return Selection(board, {**filters, "open": True}).totals_by("state").get("todo", 0)
 
 
-def _is_landing(board: Board, done: list[Card]) -> bool:
+def _landed_by_runs(board: Board, done: list[Card]) -> list[str]:
+    """Those that a run has just landed, or is about to."""
     recent = [card.id for card in done if board.now - (card.closed_at or 0) < _LANDS_WITHIN]
-    return bool(
-        board.db.rows_among("SELECT 1 FROM landings WHERE card_id IN ({among}) AND cause IS NULL", recent)
+    query = (
+        f"SELECT l.card_id FROM landings l WHERE l.card_id IN ({{among}}) AND l.cause IS NULL AND {_OF_A_RUN}"
     )
+    return [board.key(row[0]) for row in board.db.rows_among(query, recent)]
+
+
+@step(effect=Effect.READ)
+def left_to_runs(board: Board, cards: Annotated[list[CardRef], Limit(_MOST)]) -> list[str]:
+    """Of cards that wait to land, those that need no person for it."""
+    return _landed_by_runs(board, [find_card(board, card, deleted_too=True) for card in cards])
 
 
 def _candidate(card: Card) -> Candidate:
