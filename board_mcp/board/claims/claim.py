@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from functools import cached_property
 from typing import TypedDict
 
 from board_mcp.board.cards.card import Card
@@ -75,7 +74,7 @@ class Claim:
         self._board = board
         self.key = board.key(self.card_id)
 
-    @cached_property
+    @property
     def is_live(self) -> bool:
         if self.session is None:
             return self._board.now - self.seen_at < IDLE_LIMIT

@@ -82,8 +82,10 @@ class Occupied:
     """The files of the cards that agents hold now."""
 
     def __init__(self, board: Board) -> None:
-        with_files = "AND EXISTS (SELECT 1 FROM card_bodies b WHERE b.card_id = h.card_id AND b.lists LIKE ?)"
-        claims = select_claims(board, f"{with_files} ORDER BY h.card_id", '%"files":%')
+        has_files = (
+            """SELECT 1 FROM card_bodies b WHERE b.card_id = h.card_id AND b.lists LIKE '%"files":%'"""
+        )
+        claims = select_claims(board, f"AND EXISTS ({has_files}) ORDER BY h.card_id")
         live = {claim.card_id: claim for claim in claims if claim.is_live}
         bodies = load_bodies(board, live, descriptions=False)
         self.held = [

@@ -21,9 +21,11 @@ from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import count_of, shorten
 
-# The condition, which takes the board and the blocked mark, and the order of the index cards_in_inbox
+# The condition, which takes the board and the blocked mark, and the order of the index cards_in_inbox.
+# Without the cast, SQLite would compile the statement anew each time.
 _IN_INBOX = (
-    f"c.board_id = ? AND c.closed = {OPEN} AND (c.blocked = 1 OR c.state = 'review') AND c.blocked = ?"
+    f"c.board_id = ? AND c.closed = {OPEN} AND (c.blocked = 1 OR c.state = 'review')"
+    " AND c.blocked = CAST(? AS INTEGER)"
 )
 _SINCE = "COALESCE(c.state_at, c.created_at)"
 

@@ -12,12 +12,15 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from board_mcp.board.code.content import Changes
 from board_mcp.toolkit.system.processes import Child
 from board_mcp.workspace.checkout.git import git_environment, output_of, text_of
 from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot, path_lines
-from board_mcp.workspace.workspace import Workspace
+
+if TYPE_CHECKING:  # the runner of checks comes here, and needs no store
+    from board_mcp.workspace.workspace import Workspace
 
 MOST_BYTES_KEPT = 5_000_000  # of one file
 _KEPT_SECONDS = 180 * 86_400
