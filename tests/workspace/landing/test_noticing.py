@@ -146,3 +146,12 @@ def test_a_card_is_still_in_its_checkout_once_its_scratch_file_is_gone(project, 
     (repo.root / "scratch.txt").unlink()
     briefing = agent("claim_card", card=agent.add(dependsOn=[first]))
     assert briefing["prerequisites"][0]["inThisWorktree"] is True
+
+
+def test_the_same_line_in_another_place_is_not_the_cards_change(project, repo):
+    first, _ = project.done({"notes.txt": project.notes(line_3="@login_required\nline 3")})
+    second, _ = project.done({"notes.txt": project.notes(line_15="@login_required\nline 15")})
+    project.land(first)
+    assert project.landing(second)["state"] == "uncommitted"
+    project.land(second)
+    assert repo.git("show", "main:notes.txt").count("@login_required") == 2

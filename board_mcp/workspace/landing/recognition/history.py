@@ -145,7 +145,12 @@ class History:
             return None
         for version in versions:
             for patch in (self._patch(version.old, version.new), self._patch(before, version.new)):
-                if patch and not wanted[0] - patch[0] and not wanted[1] - patch[1]:
+                has_its_lines = patch and not wanted[0] - patch[0] and not wanted[1] - patch[1]
+                # The same lines may have been added elsewhere in the file, by another card.
+                if (
+                    has_its_lines
+                    and self._contents.merged(version.new, before, after, favour="ours") == version.new
+                ):
                     return version
         return None
 
