@@ -68,7 +68,7 @@ class App:
             arguments = {name: value for name, value in arguments.items() if name != "agent"}
         try:
             if operation.place in ("Board", "Workspace") and watch.is_due(workspace):
-                from board_mcp.workspace.landing.recognition.noticing import (
+                from board_mcp.workspace.landing.tracking import (
                     notice_quietly,  # git is slow to import
                 )
 

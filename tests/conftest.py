@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -17,6 +18,9 @@ from tests.support.repos import Repo
 from tests.support.terminal import Terminal
 
 _USERS_OWN = ("BOARD_MCP_", "GIT", "GH_", "PLANE_", "XDG_", "PYTHON", "NO_COLOR", "COLUMNS")
+
+# A suite that is started with `&` ignores SIGINT, and would pass that on to the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

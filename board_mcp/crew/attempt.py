@@ -27,7 +27,6 @@ from board_mcp.toolkit.settings import variable_for
 from board_mcp.toolkit.system.files import replace_file
 from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import count_of, duration, shorten
-from board_mcp.workspace.change.releasing import release_card
 from board_mcp.workspace.checkout.git import git_environment
 from board_mcp.workspace.checkout.worktrees import read_bytes
 from board_mcp.workspace.gate.privacy import local_name_remover
@@ -35,6 +34,7 @@ from board_mcp.workspace.git.start import Wish, start_card
 from board_mcp.workspace.machine import EMBEDDED, PLANE
 from board_mcp.workspace.workspace import Workspace
 from board_mcp.workspace.worktrees.leases import CARD_VARIABLE, begin_lease, end_lease
+from board_mcp.workspace.worktrees.releasing import release_card
 from board_mcp.workspace.worktrees.setup import set_up_for_card
 
 AT_ONCE_SECONDS = 30

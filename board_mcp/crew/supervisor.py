@@ -196,7 +196,7 @@ class Crew:
                 self._refuse_if_elsewhere(key)
                 seat = stack.enter_context(self._open_seat())
                 reap(seat.machine)  # the agent of a run that was killed may be in this very worktree
-                seat.tracker.run(reserve_card, card=key, site=seat.site(), agent=RUN_LABEL)
+                seat.tracker.run(reserve_card, card=key, site=self.terms.site(), agent=RUN_LABEL)
             except Refusal as refusal:
                 return self._not_started(key, refusal)
             del self._refused[key]
@@ -303,7 +303,9 @@ class Crew:
         outcome: list[Landed] | Exception
         try:
             with call:
-                outcome = land_cards(self._main.at(self._main.checkout.root), keys, "run")
+                outcome = land_cards(
+                    self._main.at(self._main.checkout.root), keys, "run", self.terms.commands
+                )
         except Exception as error:
             outcome = error
         self._reports.put(partial(self._landing_ended, keys, outcome))

@@ -17,6 +17,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.landing.ignored_files import kept_text
 from board_mcp.workspace.landing.tools import Landed
 from board_mcp.workspace.workspace import Workspace
 
@@ -112,7 +113,9 @@ class Tally:
         key, landing = landed["key"], landed.get("landing", {})
         if landing.get("state") == "landed":
             self.landed[key] = (landing.get("commit") or "")[:12]
-            return " ".join([f"landed as {self.landed[key]}", *landed.get("warnings", ())]), "green"
+            kept = landed.get("kept")
+            remarks = [*landed.get("warnings", ()), *([kept_text(kept)] if kept else [])]
+            return ". ".join([f"landed as {self.landed[key]}", *remarks]), "green"
         refusal = landed.get("refusal", {})
         problem = refusal.get("message") or landing.get("problem") or "It waits in the queue."
         if "why" in refusal:

@@ -18,12 +18,12 @@ from board_mcp.toolkit.system import installation
 from board_mcp.toolkit.system.processes import Child
 from board_mcp.toolkit.system.text import count_of, duration
 from board_mcp.workspace import approvals
+from board_mcp.workspace.change.routes import Route, configured_route, usual_target
+from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.gate import profiles
-from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, lines_for
 from board_mcp.workspace.landing.entries import QueueFile
-from board_mcp.workspace.landing.settings import Route, configured_route, usual_target
 from board_mcp.workspace.landing.tools import check_target
 from board_mcp.workspace.workspace import Workspace
 from board_mcp.workspace.worktrees.setup import setup_steps
@@ -77,10 +77,11 @@ class Terms:
             current = ""
         self.route: Route = {**route, "target": route["target"] or current or usual_target(main)}
         self.setup = setup_steps(main)
-        self.checks = lines_for(main)[1]
+        setup, self.checks = lines_for(main)
+        self.commands = [*setup, *self.checks]  # all that the run may run by itself
 
     def site(self) -> Site:
-        return {**self.main.site(), "worktree": f"{self.main.clone.id}/"}
+        return {**self.main.site(), "worktree": self.main.main_worktree_id}
 
     def landings_cut_short(self) -> list[str]:
         """The board may know such a card as landed, while its worktree is still to be cleared away."""
@@ -92,8 +93,9 @@ class Terms:
         ]
 
     def setup_in(self, worktree: Workspace) -> list[list[str]]:
-        """An agent can edit its worktree's configuration, so a set-up from there is not what was agreed to."""
-        return setup_steps(worktree) if worktree.config.get("setup") is None else self.setup
+        """An agent can edit its worktree's files, so a set-up from there may not be what was agreed to."""
+        own = setup_steps(worktree)
+        return own if all(words in self.setup for words in own) else self.setup
 
     def checks_in(self, worktree: Workspace, card_checks: Sequence[str] = ()) -> list[str]:
         steps = profiles.steps_for(profiles.current_profile(worktree), worktree.checkout.root, card_checks)
@@ -175,7 +177,7 @@ class Terms:
                 raise Refusal("CLIENT_BROKEN", f"`{self.client.program} --version` failed: {said}")
 
     def require_green_target(self) -> None:
-        verdict = check_target(self.main, self.route) if self.checks else None
+        verdict = check_target(self.main, self.route, self.commands) if self.checks else None
         if verdict and verdict.failure:
             raise Refusal(
                 "TARGET_RED",

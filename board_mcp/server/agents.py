@@ -75,8 +75,6 @@ def _perform(
         return {"version": manifest.version(), "authenticated": True, **answer}
     if "prerequisites" in answer:  # a briefing
         answer["toComplete"] = TO_COMPLETE
-        for prerequisite in answer["prerequisites"]:
-            prerequisite.pop("trace", None)
     return answer
 
 

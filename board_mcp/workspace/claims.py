@@ -9,18 +9,19 @@ from typing import Annotated, Any, NamedTuple
 from board_mcp.board.cards import moves
 from board_mcp.board.cards.moves import Moved
 from board_mcp.board.cards.shapes import CardView
-from board_mcp.board.claims.briefing import Briefing, Prerequisite
+from board_mcp.board.claims.briefing import Briefing
 from board_mcp.board.claims.claim import Site
-from board_mcp.board.code.content import Code
+from board_mcp.board.code.landing_steps import cards_to_land
 from board_mcp.board.code.steps import card_in_git
 from board_mcp.toolkit.declare import RARE, Json, around
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.workspace.change.whole import kept_code, snapshot_of, work_so_far
+from board_mcp.workspace.change.keeping import begin_work, putting_aside
+from board_mcp.workspace.change.prerequisites import is_in_worktree
 from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks.memory import snapshot_of
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.issuing import discard_ticket, tickets_for
 from board_mcp.workspace.git.mode import server_run_notice
-from board_mcp.workspace.landing.recognition.prerequisites import has_work
 from board_mcp.workspace.workspace import Folder, Workspace
 
 
@@ -29,12 +30,16 @@ def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **argumen
     here = workspace.at(cwd)
     role = arguments.get("column") and here.tracker.run(moves.column_role, column=arguments["column"])
     if role == "doing":
-        _, site, baseline = _starting_point(here)
-        arguments.update(site=site, baseline=baseline)
-    elif role in ("todo", "backlog"):
+        code, site = _starting_point(here)
+        moved = here.tracker.run(moves.move_card, site=site, **arguments)
+        if code and moved["claimed"]:
+            begin_work(here, moved["key"], code)
+    elif role in ("todo", "backlog", "cancelled"):
         facts = here.tracker.run(card_in_git, card=arguments["card"], purpose="change")
-        arguments.update(work=work_so_far(here, facts))
-    moved = here.tracker.run(moves.move_card, **arguments)
+        with putting_aside(here, facts) as work:
+            moved = here.tracker.run(moves.move_card, work=work, **arguments)
+    else:
+        moved = here.tracker.run(moves.move_card, **arguments)
     if role and role not in ("doing", "review"):  # any claim has ended
         for ticket in tickets_for(here, moved["key"]):
             discard_ticket(ticket)
@@ -48,15 +53,14 @@ def move_card(workspace: Workspace, cwd: Annotated[Folder, RARE] = "", **argumen
 class StartingPoint(NamedTuple):
     code: Snapshot | None
     site: Site
-    baseline: Code | None
 
 
 def _starting_point(workspace: Workspace) -> StartingPoint:
     workspace.require_one_worktree()
     if workspace.checkout.common_dir is None or not workspace.is_project:
-        return StartingPoint(None, workspace.site(), None)
+        return StartingPoint(None, workspace.site())
     code = snapshot_of(workspace)
-    return StartingPoint(code, workspace.site(code.branch), kept_code(workspace, code))
+    return StartingPoint(code, workspace.site(code.branch))
 
 
 def claim_from(
@@ -65,30 +69,30 @@ def claim_from(
     arguments: Json,
     begun: StartingPoint | None = None,
 ) -> Briefing:
-    code, site, baseline = begun or _starting_point(workspace)
-    answer = workspace.tracker.run(board_half, site=site, baseline=baseline, **arguments)
+    code, site = begun or _starting_point(workspace)
+    answer = workspace.tracker.run(board_half, site=site, **arguments)
     if "card" in answer and answer.get("workIsAt", site)["worktree"] == site["worktree"]:
         answer["worktree"] = workspace.checkout.root
         answer["toComplete"] = _what_completion_needs(workspace, answer["card"], code, answer["warnings"])
-        for prerequisite in answer["prerequisites"]:
-            _look_for_work(workspace, code, prerequisite, answer["warnings"])
+        if code:
+            begin_work(workspace, answer["card"]["key"], code)
+            _look_for_work(workspace, code, answer)
     return answer
 
 
-def _look_for_work(
-    workspace: Workspace, code: Snapshot | None, prerequisite: Prerequisite, warnings: list[str]
-) -> None:
-    trace = prerequisite.pop("trace", None)
-    if code and trace and trace["files"]:
-        found = has_work(workspace, code, prerequisite["key"], trace)
+def _look_for_work(workspace: Workspace, code: Snapshot, briefing: Briefing) -> None:
+    with_code = [each for each in briefing["prerequisites"] if each.get("changedFiles")]
+    cards = (
+        workspace.tracker.run(cards_to_land, cards=[each["key"] for each in with_code]) if with_code else []
+    )
+    for prerequisite, card in zip(with_code, cards):
+        found = is_in_worktree(workspace, code, card)
         prerequisite["inThisWorktree"] = "unknown" if found is None else found
         if found is False:
-            source = (
-                f"the branch {prerequisite['branch']}" if prerequisite["branch"] else "where it was written"
-            )
-            caveat = "" if trace["commit"] else ", where it may not be committed yet"
-            warnings.append(
-                f"The code of {prerequisite['key']} is not in this worktree yet. Bring it in from {source}{caveat}."
+            source = f"the branch {card['branch']}" if card["branch"] else "where it was written"
+            caveat = "" if card["head"] else ", where it may not be committed yet"
+            briefing["warnings"].append(
+                f"The code of {card['key']} is not in this worktree yet. Bring it in from {source}{caveat}."
             )
 
 

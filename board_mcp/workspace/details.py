@@ -27,8 +27,4 @@ def get_card(
     if ticket and ticket.progress["runs"]:
         whole = arguments.get("verbosity") == "detailed" or bool(arguments.get("fields"))
         view["validation"] = run_view(ticket.progress["runs"][-1], whole=whole)
-    if (view.get("completion") or {}).get("changedFileCount") and view.get("landing", True) is None:
-        from board_mcp.workspace.landing.recognition.noticing import landing_of_older_card  # it needs git too
-
-        view["landing"] = landing_of_older_card(workspace, view["key"])
     return view

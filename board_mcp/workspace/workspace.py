@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Annotated
 
 from board_mcp.board.claims.claim import Site
+from board_mcp.board.claims.worktree_ids import WorktreeId
 from board_mcp.board.tracker import Tracker
 from board_mcp.board.transaction import Target
 from board_mcp.toolkit.declare import Json, Limit
@@ -71,7 +72,15 @@ class Workspace:
 
     @property
     def worktree_id(self) -> str:
-        return f"{self.clone.id}/{self.checkout.worktree}"
+        return str(WorktreeId(self.clone.id, self.checkout.worktree))
+
+    @property
+    def main_worktree_id(self) -> str:
+        return str(WorktreeId(self.clone.id))
+
+    def has_worktree(self, worktree_id: str) -> bool:
+        """Whether that is, or was, a worktree of this clone."""
+        return WorktreeId.parse(worktree_id).clone == self.clone.id
 
     def site(self, branch: str = "") -> Site:
         return {"worktree": self.worktree_id, "machine": self.machine.id(), "branch": branch}
@@ -80,7 +89,7 @@ class Workspace:
         """The workspace that a claim was made in, if it still exists on this machine."""
         if worktree_id == self.worktree_id:
             return self
-        clone_id, _, name = worktree_id.partition("/")
+        clone_id, name = WorktreeId.parse(worktree_id)
         known = self.machine.file("workspaces.json").read().get("clones", {}).get(clone_id)
         if clone_id != self.clone.id and not (known and os.path.isdir(known["path"])):
             return None
@@ -129,7 +138,7 @@ class Workspace:
         links = self.machine.links()
         if named := self.machine.api_url:
             links = [link for link in links if link["server"] == named or link["server"].startswith(PLANE)]
-        for worktree_id in (self.worktree_id, f"{self.clone.id}/"):
+        for worktree_id in (self.worktree_id, self.main_worktree_id):
             for link in reversed(links):
                 if link["worktree"] == worktree_id:
                     return link

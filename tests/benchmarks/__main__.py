@@ -1,13 +1,27 @@
-"""`python3 build.py bench [SUITE…] [--cards N,N]`. Each module here named bench_*.py is a suite."""
+"""`python3 build.py bench [SUITE…] [--cards N,N]`. Each module here named bench_*.py is a suite.
+
+`python3 build.py bench replay REPOSITORY…` replays real repositories instead.
+"""
 
 import argparse
 import importlib
 import pkgutil
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from tests.benchmarks.harness import Bench
+from tests.benchmarks.replay import night
+
+if sys.argv[1:2] == ["replay"]:
+    options = night.parse(sys.argv[2:])
+    with tempfile.TemporaryDirectory(prefix="replay-") as scratch:
+        bench = Bench(Path(scratch), [0], None)
+        for repository in options.repositories:
+            night.replay(bench, repository, options)
+    print(f"\n{bench.missed} of {bench.targets} targets missed")
+    sys.exit()
 
 suites = sorted(
     m.name[6:] for m in pkgutil.iter_modules([Path(__file__).parent]) if m.name.startswith("bench_")

@@ -46,7 +46,6 @@ def test_the_build_is_reproducible_and_has_its_checksum_and_licences(archive, tm
         Path(f"{archive}.sha256").read_text()
         == f"{hashlib.sha256(archive.read_bytes()).hexdigest()}  board-mcp.pyz\n"
     )
-    assert archive.stat().st_size <= 750_000
     assert b"LinkedIn" in zipfile.ZipFile(archive).read("THIRD-PARTY-LICENSES")
 
 

@@ -102,7 +102,7 @@ def test_each_table_is_written_by_one_folder():
 
 
 def test_only_their_owner_reads_claims():
-    reads = re.compile(r"(FROM|JOIN) (claims|baselines)\b")
+    reads = re.compile(r"(FROM|JOIN) (claims)\b")
     readers = {folder_of(module) for module, source in modules().items() if reads.search(source)}
     assert {folder for folder in readers if not folder.startswith("store")} == {"board/claims"}
 

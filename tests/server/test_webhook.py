@@ -6,6 +6,7 @@ import pytest
 from board_mcp.board.code.pull_requests import record_submission
 from board_mcp.server.webhook import signature
 from board_mcp.workspace.gate.gate import open_gate
+from board_mcp.workspace.gate.proof import prove
 from tests.support.agents import REPORT
 from tests.support.engines import on_both_engines
 from tests.support.team import Browser
@@ -27,7 +28,11 @@ def ada(member, repo):
     repo.edit().commit()
     agent.pass_checks(card)
     gate = open_gate(agent.app.workspace(writing=True), card, "")
-    proven = {"report": REPORT, "proof": gate.proof(REPORT), "tree": repo.git("rev-parse", "HEAD^{tree}")}
+    proven = {
+        "report": REPORT,
+        "proof": prove(gate, REPORT).proof,
+        "tree": repo.git("rev-parse", "HEAD^{tree}"),
+    }
     agent.step(record_submission, card=card, claim=gate.held["claim"], pull=PULL, commits=[], **proven)
     return agent
 

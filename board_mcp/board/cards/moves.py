@@ -7,10 +7,10 @@ from typing import Annotated
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_body, load_card
 from board_mcp.board.cards.shapes import Consequences
-from board_mcp.board.claims.changes import end_claim_with
 from board_mcp.board.claims.claim import NOWHERE, Site, refuse_if_held_by_another
 from board_mcp.board.claims.tools import take_card
-from board_mcp.board.code.content import Code, Work
+from board_mcp.board.claims.work import save_work
+from board_mcp.board.code.content import Work
 from board_mcp.board.columns.limits import refuse_if_full
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.links import structure
@@ -49,7 +49,6 @@ def move_card(
     agent: Annotated[Agent, RARE] = "",
     *,
     site: Site = NOWHERE,
-    baseline: Code | None = None,
     work: Work | None = None,
 ) -> Moved:
     """Move a card to a column or position. To doing claims it; only complete_card leads to done.
@@ -65,11 +64,11 @@ def move_card(
         target = load_card(board, target.id)
     claims = destination.role == "doing" and not (stays and (position or not column))
     if claims:
-        take_card(board, target, site, baseline, into=destination)
+        take_card(board, target, site, into=destination)
     elif not stays:
         claim = refuse_if_held_by_another(board, target, label_required=True)
-        if claim and work and destination.role in ("backlog", "todo"):
-            end_claim_with(board, target, claim, work)
+        if claim and work:
+            save_work(board, target.id, work)
     if destination.id != target.column_id:
         refuse_if_full(board, destination, target.type)
     if position or destination.id != target.column_id:

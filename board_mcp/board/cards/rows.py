@@ -176,7 +176,7 @@ def _completions(page: Page, card: Card, limit: int) -> list[Json]:
 
 
 def _earlier_attempts(page: Page, card: Card) -> list[Json]:
-    if card.ground and page.load(_row_counts)[card.id][_own("completions")] == 1:
+    if card.ground and page.load(_row_counts)[card.id][_COMPLETIONS] == 1:
         return []  # its only one is its `completion`
     return _completions(page, card, 100 if page.whole else 2)[bool(card.ground) :]
 
@@ -200,6 +200,7 @@ def _last_run(page: Page, card: Card) -> Json | None:
 _DEPENDING = "JOIN dependencies d ON d.card_id = c.id WHERE d.needs_id ="
 _DEPENDENTS = f"cards c {_DEPENDING} shown.id AND c.closed <> {DELETED}"
 _CHILDREN = f"cards WHERE parent_id = shown.id AND closed <> {DELETED}"
+_COMPLETIONS = f"{_own('completions')} AND status = 'done'"
 _COMMENTS = f"{_own('events')} AND kind = 'commented'"
 
 FIELDS: dict[str, Callable[[Page, Card], Any]] = {
@@ -253,7 +254,7 @@ FIELDS: dict[str, Callable[[Page, Card], Any]] = {
     "validation": _FromRows(_own("validation_runs"), _last_run),
     "completion": lambda page, card: _completions(page, card, 1)[0] if card.ground else None,
     "review": _held_completion,
-    "earlierAttempts": _FromRows(_own("completions"), _earlier_attempts, list),
+    "earlierAttempts": _FromRows(_COMPLETIONS, _earlier_attempts, list),
     "usage": _FromRows(_own("agent_attempts"), lambda page, card: page.load(_usages).get(card.id)),
     "origin": _FromRows(_own("card_origins"), lambda page, card: origin_of(page.board, card.id)),
     "createdBy": lambda page, card: page.board.user_name(card.created_by),

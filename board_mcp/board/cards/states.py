@@ -24,7 +24,7 @@ from board_mcp.board.claims.changes import end_claim, keep_finished_claim
 from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM
 from board_mcp.board.code.landings import begin_landing, end_landing
 from board_mcp.board.columns.roles import first_column
-from board_mcp.board.gate.evidence import keep_completion
+from board_mcp.board.gate.completions import keep_completion
 from board_mcp.board.gate.records import Completion
 from board_mcp.board.gate.requirements import lacks, passed_in
 from board_mcp.board.inbox.approvals import forget_request_to_land
@@ -86,7 +86,7 @@ def finish(board: Board, card: Card, completion: Completion) -> list[int]:
     if hold := hold_on(board, card):
         completion.record["held"] = hold.record["held"]
     keep_finished_claim(board, card)
-    attempt = keep_completion(board, card, completion)
+    attempt = keep_completion(board, card, completion, "done")
     save(board, card, ground=completion.ground, verified=completion.verified, **blocked_values(""))
     begin_landing(board, card, completion)
     facts: Json = {"ground": completion.ground, "verified": completion.verified, "attempt": attempt}
@@ -101,6 +101,7 @@ def finish_imported(board: Board, card: Json, reason: str | None) -> Json:
     return {
         "card_id": card["id"],
         "attempt": 1,
+        "status": "done",
         "at": card["closed_at"],
         "user_id": board.user_id,
         "record": record,

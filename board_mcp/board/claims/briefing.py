@@ -11,7 +11,6 @@ from board_mcp.board.cards.rows import describe
 from board_mcp.board.cards.shapes import CardView, Mention
 from board_mcp.board.claims.claim import Holder, Site, select_claims
 from board_mcp.board.claims.overlap import Occupied
-from board_mcp.board.code.content import Trace
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.inbox.conversation import Question, questions_of, reasons_for_return
 from board_mcp.board.inbox.unread import read_with_briefing
@@ -65,7 +64,6 @@ class Prerequisite(TypedDict, total=False):
     residualRisks: list[str] | None
     changedFiles: list[str]
     branch: str | None
-    trace: Trace | None  # the workspace half turns it into inThisWorktree
     inThisWorktree: bool | str
 
 
@@ -171,7 +169,6 @@ def _prerequisite(board: Board, card: Card) -> Prerequisite:
         "residualRisks": notes.get("residualRisks"),
         "changedFiles": record.get("changedFiles", [])[:8],
         "branch": record.get("branch"),
-        "trace": record.get("trace"),
     }
 
 

@@ -11,8 +11,7 @@ import json
 from collections.abc import Collection
 from typing import TypedDict
 
-from board_mcp.board.cards.card import Card
-from board_mcp.board.code.content import Code
+from board_mcp.board.cards.card import Card, find_card
 from board_mcp.board.transaction import Board, automatic_label
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Json
@@ -217,7 +216,10 @@ def refuse_if_held_by_another(board: Board, card: Card, *, label_required: bool 
     return claim
 
 
-def baseline_of(board: Board, card: Card) -> Code | None:
-    stored = board.db.value("SELECT code FROM baselines WHERE card_id = ?", card.id)
-    baseline: Code | None = json.loads(stored) if stored else None
-    return baseline
+def same_claim(board: Board, ref: str, claim_uid: str) -> tuple[Card, Claim]:
+    """Git ran between two steps, outside any transaction, so the card may have changed hands."""
+    card = find_card(board, ref)
+    claim = claim_on(board, card)
+    if claim is None or (claim.uid, claim.user_id) != (claim_uid, board.user_id):
+        raise Refusal("CLAIM_REQUIRED", f"The claim on {card.key} has just ended.", next=next_call("my_work"))
+    return card, claim

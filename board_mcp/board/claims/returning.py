@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from board_mcp.board.cards.card import Card, load_card
 from board_mcp.board.claims.claim import Claim, Site, claim_on, select_claims
+from board_mcp.board.claims.worktree_ids import WorktreeId
 from board_mcp.board.transaction import Board
 
 
 def is_within_reach(claim: Claim, site: Site) -> bool:
-    """A caller in a clone's main checkout, whose id begins those of its worktrees, can go to any of them."""
-    if claim.machine != site["machine"]:
-        return False
-    is_main_checkout = site["worktree"].endswith("/")
-    return claim.worktree == site["worktree"] or (
-        is_main_checkout and claim.worktree.startswith(site["worktree"])
-    )
+    """A caller in a clone's main checkout can go to any of its worktrees."""
+    reached_from = claim.worktree, str(WorktreeId.parse(claim.worktree).main)
+    return claim.machine == site["machine"] and site["worktree"] in reached_from
 
 
 def site_of_work(board: Board, card: Card, site: Site) -> Site:

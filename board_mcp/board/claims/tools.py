@@ -10,7 +10,7 @@ from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.cards.history import comment
 from board_mcp.board.claims.briefing import Briefing, HowClaimed, briefing
-from board_mcp.board.claims.changes import begin_claim, end_claim_with, note_code, resume_claim
+from board_mcp.board.claims.changes import begin_claim, resume_claim
 from board_mcp.board.claims.claim import (
     NOWHERE,
     Site,
@@ -20,7 +20,8 @@ from board_mcp.board.claims.claim import (
 )
 from board_mcp.board.claims.next_card import ready_cards
 from board_mcp.board.claims.returning import card_to_resume, claim_in_hand, site_of_work
-from board_mcp.board.code.content import Code, Work
+from board_mcp.board.claims.work import save_work
+from board_mcp.board.code.content import Work
 from board_mcp.board.code.records import branch_of
 from board_mcp.board.columns import limits
 from board_mcp.board.columns.roles import first_column
@@ -59,7 +60,6 @@ def get_next_task(
     label: Name = "",
     *,
     site: Site = NOWHERE,
-    baseline: Code | None = None,
 ) -> Briefing:
     """Claim the best ready card and get all you need to start. After a restart, resumes yours first.
 
@@ -67,7 +67,7 @@ def get_next_task(
     order. A card whose `files` overlap those of a live claim is passed over while another is ready.
     """
     found = _next_card(board, _scope(board, sprint, epic, label), site, in_any_worktree=False)
-    return _claim(board, found, site, baseline) if isinstance(found, Card) else found
+    return _claim(board, found, site) if isinstance(found, Card) else found
 
 
 class Peek(Briefing, total=False):
@@ -119,19 +119,16 @@ def _claim(
     board: Board,
     card: Card,
     site: Site,
-    baseline: Code | None,
     take_over: bool = False,
     reason: str = "",
     has_code_of: Sequence[str] = (),
 ) -> Briefing:
     place = site_of_work(board, card, site)
-    if place["worktree"] != site["worktree"]:
-        baseline = None  # it is the caller's code, and says nothing of the worktree that the work is in
     answer = briefing(
         board,
         card,
         place,
-        take_card(board, card, place, baseline, take_over, reason, has_code_of=has_code_of),
+        take_card(board, card, place, take_over, reason, has_code_of=has_code_of),
     )
     own_branch = branch_of(board, card)
     if site["worktree"] and (place != site or own_branch not in (None, site["branch"])):
@@ -148,13 +145,12 @@ def claim_card(
     reason: Annotated[str, Limit(2000), RARE] = "",
     *,
     site: Site = NOWHERE,
-    baseline: Code | None = None,
     has_code_of: Sequence[CardRef] = (),
 ) -> Briefing:
     """Claim a named card, or a stalled one, and get its briefing."""
     if take_over and not reason.strip():
         raise invalid("reason", "is required with takeOver")
-    return _claim(board, find_card(board, card), site, baseline, take_over, reason, has_code_of)
+    return _claim(board, find_card(board, card), site, take_over, reason, has_code_of)
 
 
 @tool(
@@ -182,7 +178,7 @@ def release_card(
             "CLAIM_REQUIRED", f"No one holds {target.key}. To block it, use update_card with `blocked`."
         )
     if claim and work:
-        end_claim_with(board, target, claim, work)
+        save_work(board, target.id, work)
     if note.strip():
         comment(board, target, note, handOver=True)
     save(board, target, assignee_id=None)
@@ -200,7 +196,6 @@ def take_card(
     board: Board,
     card: Card,
     site: Site,
-    baseline: Code | None,
     take_over: bool = False,
     reason: str = "",
     into: Column | None = None,
@@ -212,7 +207,6 @@ def take_card(
     doing = board.columns[card.column_id] if card.state == "doing" else into or first_column(board, "doing")
     if claim and claim.belongs_to(site, board.agent) and not claim.in_another_process:
         resume_claim(board, claim)
-        note_code(board, card, claim, baseline)
         if card.state != "doing":
             limits.refuse_if_full(board, doing, card.type)
             states.move(board, card, doing, position=card.position)
@@ -223,7 +217,7 @@ def take_card(
     if card.state != "doing":
         limits.refuse_if_full(board, doing, card.type)
     former = claim.holder() if claim else None
-    begin_claim(board, card, site, baseline, claim)
+    begin_claim(board, card, site, claim)
     save(board, card, assignee_id=board.user_id)
     kind = "taken_over" if claim else "claimed"
     states.move(board, card, doing, position=card.position, kind=kind, reason=reason, takenFrom=former)

@@ -8,10 +8,18 @@ from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_card, save
 from board_mcp.board.cards.shapes import Consequences
 from board_mcp.board.claims.claim import select_claims
-from board_mcp.board.claims.stints import Stint, stints_not_done, stints_of
-from board_mcp.board.code.content import Changes, Code
-from board_mcp.board.code.landings import PENDING, Landing, LandingState, base_of, landings_of
-from board_mcp.board.code.steps import BranchName, Commit, Sha, add_commits
+from board_mcp.board.claims.work import latest_work
+from board_mcp.board.code.content import BranchName, Sha, Work
+from board_mcp.board.code.landings import (
+    PENDING,
+    Landing,
+    LandingState,
+    landing_view,
+    landings_of,
+    own_branch,
+)
+from board_mcp.board.code.steps import Commit, add_commits
+from board_mcp.board.code.work_steps import stack_below
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.gate.records import CheckResult, CompletionRecord
 from board_mcp.board.inbox.approvals import forget_request_to_land
@@ -25,7 +33,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.jsontext import compact
 
 MOST_AT_ONCE = 500
-_DEEPEST_STACK = 20
+MOST_WATCHED = 2000  # landed cards, for a target that loses them
 Names = Annotated[list[Annotated[str, Limit(4096)]], Limit(50)]
 
 
@@ -43,15 +51,23 @@ class CardToLand(Pending):
     role: str
     isHeld: bool
     landing: Landing | None
-    hasOwnBranch: bool
+    hasLandedBefore: bool
+    ownBranch: str  # the one that was made for it; its agent may have switched to another
     builtOn: list[str]  # the open cards whose branches its own was made from or is
     followedBy: list[str]  # the open cards that are claimed in its checkout
     head: str  # a commit with its completed content, where one is known
-    code: Code  # its worktree's, at the completion
-    files: Changes
-    isWhole: bool  # whether `files` has them all
-    dirty: dict[str, str]  # what was uncommitted before it, and is not its own
+    work: Work | None
     cardChecks: list[str]
+
+
+class OnTarget(TypedDict):
+    """A card that has landed, and may have been reverted since."""
+
+    key: str
+    state: LandingState
+    target: str
+    commit: str
+    since: int  # when it became done
 
 
 class _NewsRequired(TypedDict):
@@ -67,6 +83,7 @@ class News(_NewsRequired, total=False):
     checks: list[CheckResult]
     cause: Name
     problem: Markdown
+    corrects: Sha  # the commit that it was known to have landed as
 
 
 class Recorded(Consequences, total=False):
@@ -93,22 +110,47 @@ def pending_landings(board: Board) -> list[Pending]:
     )
     cards = sorted((load_card(board, card_id) for card_id in ids), key=lambda card: (card.closed_at, card.id))
     landings = landings_of(board, ids, whole=True)
-    return [_pending(card, _record_of(board, card), landings[card.id]) for card in cards]
+    return [
+        _pending(card, _record_of(board, card), landings[card.id], latest_work(board, card.id))
+        for card in cards
+    ]
 
 
 def _record_of(board: Board, card: Card) -> CompletionRecord:
     return completion_records(board, card, 1)[0] if card.state == "done" and card.ground else {}
 
 
-def _pending(card: Card, record: CompletionRecord, landing: Landing) -> Pending:
+def _pending(card: Card, record: CompletionRecord, landing: Landing, work: Work | None) -> Pending:
     return {
         "key": card.key,
         "state": landing.get("state", "uncommitted"),
         "target": landing.get("target", ""),
-        "worktree": record.get("trace", {}).get("worktree", ""),
+        "worktree": work["worktree"] if work else "",
         "branch": record.get("branch", ""),
         "fingerprint": record.get("fingerprint", ""),
     }
+
+
+@step(effect=Effect.READ)
+def landed_from_clone(board: Board, clone: Name) -> list[OnTarget]:
+    """The newest cards that were written in a clone, and that name their commit on the target."""
+    rows = board.db.rows(
+        "SELECT l.* FROM landings l WHERE l.board_id = ? AND l.landed_at IS NOT NULL"
+        " AND l.state IN ('landed', 'reverted') AND l.landed_as IS NOT NULL"
+        " AND EXISTS (SELECT 1 FROM card_work w WHERE w.card_id = l.card_id AND w.clone || '' = ?)"
+        " AND (SELECT state FROM cards WHERE id = l.card_id) = 'done' ORDER BY l.landed_at DESC LIMIT ?",
+        *(board.id, clone, MOST_WATCHED),
+    )
+    return [
+        {
+            "key": board.key(row["card_id"]),
+            "state": row["state"],
+            "target": row["target"],
+            "commit": row["landed_as"],
+            "since": row["at"],
+        }
+        for row in rows
+    ]
 
 
 @step(effect=Effect.READ)
@@ -118,64 +160,29 @@ def cards_to_land(board: Board, cards: Annotated[list[CardRef], Limit(MOST_AT_ON
 
 def card_to_land(board: Board, card: Card) -> CardToLand:
     record = _record_of(board, card)
-    landing = landings_of(board, [card.id], whole=True).get(card.id)
-    trace, branch = record.get("trace", {}), record.get("branch", "")
-    stints = stints_of(board, card, None) if record else []
-    summed_up = next((stint for stint in reversed(stints) if stint["files"] is not None), None)
-    files = summed_up and summed_up["files"]
-    unnamed: Code = {
-        "fingerprint": record.get("fingerprint", ""),
-        "commit": record.get("commit", ""),
-        "differences": None,
-    }
-    target, built_on = _foot_of_stack(board, card, branch)
-    worktree = trace.get("worktree")
-    later_claims = select_claims(board, "AND h.worktree = ?", worktree) if worktree else []
+    row = board.db.row("SELECT * FROM landings WHERE card_id = ?", card.id)
+    landing = landing_view(row, whole=True) if row else None
+    branch = record.get("branch", "")
+    work = latest_work(board, card.id) if record.get("fingerprint") else None
+    made = own_branch(board, card, branch, work["worktree"] if work else "")
+    stack = stack_below(board, card, made.name if made else branch)
+    has_landed_before = bool(row and row["landed_at"])
+    later_claims = select_claims(board, "AND h.worktree = ?", work["worktree"]) if work else []
     return {
-        **_pending(card, record, landing or {}),
-        "target": (landing or {}).get("target", "") if (landing or {}).get("state") == "landed" else target,
+        **_pending(card, record, landing or {}, work),
+        "target": row["target"] if row and has_landed_before else stack.target,
         "title": card.title,
         "role": card.state,
         "isHeld": hold_on(board, card) is not None,
         "landing": landing,
-        "hasOwnBranch": base_of(board, card, branch) is not None,
-        "builtOn": built_on,
+        "hasLandedBefore": has_landed_before,
+        "ownBranch": made.name if made else "",
+        "builtOn": [owner.key for owner in stack.owners if not owner.closed],
         "followedBy": [claim.key for claim in later_claims],
-        "head": board.db.value("SELECT head FROM landings WHERE card_id = ?", card.id)
-        or trace.get("commit", ""),
-        "code": (summed_up and summed_up["ended"]) or unnamed,
-        "files": files or trace.get("files", {}),
-        "isWhole": bool(files) or len(trace.get("files", {})) == record.get("changedFileCount"),
-        "dirty": trace.get("dirty", {}),
+        "head": (row["head"] or "") if row else "",
+        "work": work,
         "cardChecks": record.get("cardChecks", []),
     }
-
-
-def _foot_of_stack(board: Board, card: Card, branch: str) -> tuple[str, list[str]]:
-    """A card's branch is no place to land on, so follow such branches down to the one that they were made from."""
-    target, built_on = "", []
-    for _ in range(_DEEPEST_STACK):
-        made = board.db.row(
-            "SELECT card_id, base FROM card_branches WHERE name = ? AND name <> base AND card_id BETWEEN ? AND ?"
-            " ORDER BY CASE WHEN card_id = ? THEN 0 ELSE 1 END, at LIMIT 1",
-            *(branch, board.first_id, board.last_id, card.id),
-        )
-        if made is None:
-            break
-        target = branch = made["base"].removeprefix("origin/")
-        owner = load_card(board, made["card_id"])
-        if owner.id != card.id and not owner.closed:
-            built_on.append(owner.key)
-    return target, built_on
-
-
-@step(effect=Effect.READ)
-def unfinished_work(board: Board) -> dict[str, list[Stint]]:
-    """By key: the work of cards that are not done, which must not land along with another card."""
-    work: dict[str, list[Stint]] = {}
-    for card_id, stint in stints_not_done(board):
-        work.setdefault(load_card(board, card_id).key, []).append(stint)
-    return work
 
 
 def _as_completed(board: Board, key: str, fingerprint: str) -> Card | None:
@@ -195,7 +202,7 @@ def still_done(board: Board, fingerprints: dict[str, str]) -> dict[str, Landing]
 
 @step(effect=Effect.WRITE)
 def record_landings(board: Board, news: Annotated[list[News], Limit(MOST_AT_ONCE)]) -> dict[str, Recorded]:
-    """By key. News of an earlier completion is passed over, and nothing follows `landed`."""
+    """By key. News of an earlier completion is passed over, and only a correction follows `landed`."""
     recorded: dict[str, Recorded] = {}
     for item in news:
         if card := _as_completed(board, item["key"], item["fingerprint"]):
@@ -205,19 +212,23 @@ def record_landings(board: Board, news: Annotated[list[News], Limit(MOST_AT_ONCE
 
 def _record(board: Board, card: Card, news: News) -> Recorded:
     before = landings_of(board, [card.id], whole=True).get(card.id, {})
-    if not before:  # it was done before landings were kept
-        board.db.insert(
-            "landings", card_id=card.id, board_id=board.id, state="", holds=0, target="", at=board.now
-        )
-    state = news["state"]
-    if before.get("state") == "landed" and not news.get("checks"):
+    state, was_landed = news["state"], before.get("state") == "landed"
+    if "corrects" in news:
+        is_outdated = news["corrects"] != before.get("commit")
+    else:
+        is_outdated = was_landed and not news.get("checks")
+    if is_outdated or not before:
         return {"landing": before}
-    given = {
-        "target": news.get("target"),
-        "head": news.get("head"),
-        "landed_as": news["commit"]["sha"] if "commit" in news else None,
-        "run": compact({"steps": news["checks"]}) if news.get("checks") else None,
-    }
+    given: dict[str, object] = {"target": news.get("target"), "head": news.get("head")}
+    if "commit" in news:
+        given["landed_as"] = news["commit"]["sha"]
+        add_commits(board, card, [news["commit"]])
+    if news.get("checks"):
+        given["run"] = compact({"steps": news["checks"]})
+    if state == "landed":
+        given["landed_at"] = board.now
+    elif was_landed:
+        given["holds"] = 1  # no checkout has its code any more
     board.db.update(
         "landings",
         {"card_id": card.id},
@@ -226,14 +237,13 @@ def _record(board: Board, card: Card, news: News) -> Recorded:
         problem=news.get("problem"),
         **{name: value for name, value in given.items() if value},
     )
-    add_commits(board, card, [news["commit"]] if "commit" in news else [])
-    freed: list[int] = []
-    if state == "landed" and before.get("state") != "landed":
-        board.record(card.id, "landed", news.get("target"), sha=given["landed_as"])
+    save(board, card)
+    if state == "landed" and not was_landed:
+        board.record(card.id, "landed", news.get("target"), sha=given.get("landed_as"))
         forget_request_to_land(board, card)
-        freed = readiness.refresh_around(board, card)
     elif news.get("problem") and news["problem"] != before.get("problem"):
         board.record(card.id, "landing_waits", news["problem"], cause=news.get("cause"))
+    freed = readiness.refresh_around(board, card) if was_landed != (state == "landed") else []
     landing = landings_of(board, [card.id], whole=True)[card.id]
     return {"landing": landing, **states.consequences(board, freed)}
 
@@ -253,7 +263,12 @@ def settle_landing(board: Board, card: CardRef, reason: Prose) -> Recorded:
     if landings_of(board, [target.id], whole=False).get(target.id, {}).get("state", "landed") == "landed":
         raise Refusal("NOTHING_TO_LAND", f"{target.key} has no code that waits to land.")
     board.db.update(
-        "landings", {"card_id": target.id}, state="landed", cause="SETTLED_BY_HAND", problem=reason
+        "landings",
+        {"card_id": target.id},
+        state="landed",
+        landed_as=None,
+        cause="SETTLED_BY_HAND",
+        problem=reason,
     )
     board.record(target.id, "landed", reason, byHand=True)
     forget_request_to_land(board, target)

@@ -1,6 +1,8 @@
 """Where a done card's code is. A card has a row from its completion until it leaves done.
 
-uncommitted ─▶ unlanded ◀─▶ queued ─▶ landed
+uncommitted ─▶ unlanded ◀─▶ queued ─▶ landed ◀─▶ reverted
+                  ▲                     │
+                  └─────────────────────┘ the target was moved back
 
 The board never sees code, so the workspace reports each move (landing_steps.py), also those that a person made.
 """
@@ -9,17 +11,22 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from board_mcp.board.cards.card import Card
 from board_mcp.board.claims.claim import claim_on
+from board_mcp.board.claims.work import latest_work
+from board_mcp.board.claims.worktree_ids import WorktreeId
 from board_mcp.board.gate.records import CheckResult, Completion
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 
-LandingState = Literal["uncommitted", "unlanded", "queued", "landed"]
+LandingState = Literal["uncommitted", "unlanded", "queued", "landed", "reverted"]
 # A condition on `landings l`, and that of the index landings_pending.
 PENDING = "l.board_id = ? AND l.state <> 'landed'"
+# Work that a person took off the target lands again only when a person asks for that.
+NEVER_LANDED = "l.landed_at IS NULL"
+TAKEN_OFF = "TAKEN_OFF_TARGET"
 TARGET_RED = "TARGET_RED"
 CHANGED_SINCE_COMPLETION = "CHANGED_SINCE_COMPLETION"
 NOT_CHECKED = "NOT_CHECKED"
@@ -40,21 +47,23 @@ def begin_landing(board: Board, card: Card, completion: Completion) -> None:
         _keep_unchecked_work_in_sight(board, card)
         return
     record = completion.record
-    base = base_of(board, card, record.get("branch", ""))
-    has_code = record.get("changedFileCount") or (base is not None and not record.get("noCodeChange"))
+    work = latest_work(board, card.id)
+    own = own_branch(board, card, record.get("branch", ""), work["worktree"] if work else "")
+    has_code = record.get("changedFileCount") or (own and not record.get("noCodeChange"))
     if not has_code:
         return
-    head = record.get("trace", {}).get("commit")
+    head = record.get("commit")
     state = "unlanded" if head else "uncommitted"
     board.db.insert(
         "landings",
         card_id=card.id,
         board_id=board.id,
         state="landed" if completion.ground == "merge" else state,
-        holds=int(base is not None),
-        target=base or "",
+        holds=int(own is not None),
+        target=own.base if own else "",
         head=head or None,
         landed_as=record.get("mergeCommit") or None,
+        landed_at=board.now if completion.ground == "merge" else None,
         at=board.now,
     )
 
@@ -67,8 +76,8 @@ def _keep_unchecked_work_in_sight(board: Board, card: Card) -> None:
     if claim is None or not has_diff or has_pull_request:
         return
     branch = claim.branch or ""
-    base = base_of(board, card, branch)
-    if base is None:
+    own = own_branch(board, card, branch, claim.worktree)
+    if own is None:
         return
     problem = (
         f"It was closed without the checks, so its work on the branch {branch} cannot land. Send it back for an"
@@ -80,7 +89,7 @@ def _keep_unchecked_work_in_sight(board: Board, card: Card) -> None:
         board_id=board.id,
         state="uncommitted",
         holds=1,
-        target=base,
+        target=own.base,
         cause=NOT_CHECKED,
         problem=problem,
         at=board.now,
@@ -91,11 +100,18 @@ def end_landing(board: Board, card: Card) -> None:
     board.db.execute("DELETE FROM landings WHERE card_id = ?", card.id)
 
 
-def base_of(board: Board, card: Card, branch: str) -> str | None:
-    """The branch that this one was made from for the card. None if it is not a branch of the card's own."""
-    query = "SELECT base FROM card_branches WHERE card_id = ? AND name = ? AND name <> base ORDER BY at DESC"
-    base: str | None = board.db.value(query, card.id, branch)
-    return base
+class OwnBranch(NamedTuple):
+    name: str
+    base: str  # the branch that it was made from
+
+
+def own_branch(board: Board, card: Card, branch: str, worktree: str) -> OwnBranch | None:
+    """The branch that was made for the card, if it is this one, or the worktree was made for it."""
+    query = "SELECT name, base FROM card_branches WHERE card_id = ? AND name <> base ORDER BY at DESC"
+    made = [OwnBranch(name, base) for name, base in board.db.rows(query, card.id)]
+    folder = WorktreeId.parse(worktree).name
+    by_folder = (each for each in made if each.name.replace("/", "-") == folder)
+    return next((each for each in made if each.name == branch), None) or next(by_folder, None)
 
 
 def landing_view(row: Row, *, whole: bool) -> Landing:
@@ -104,10 +120,10 @@ def landing_view(row: Row, *, whole: bool) -> Landing:
     return {
         "state": row["state"],
         "target": row["target"],
-        "commit": row["landed_as"],
+        "commit": row["landed_as"] if row["state"] in ("landed", "reverted") else None,
         "cause": row["cause"],
         "problem": row["problem"],
-        "checks": json.loads(row["run"])["steps"] if row["run"] else None,
+        "checks": json.loads(row["run"])["steps"] if row["run"] and row["state"] == "landed" else None,
     }
 
 

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-import json
 from typing import Annotated, Literal, NamedTuple, TypedDict
 
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_body, load_card, save
 from board_mcp.board.cards.history import comment
-from board_mcp.board.code.steps import BranchName, Commit, Sha, add_branch, add_commits
+from board_mcp.board.claims.claim import same_claim
+from board_mcp.board.code.content import BranchName, Sha
+from board_mcp.board.code.steps import Commit, add_branch, add_commits
 from board_mcp.board.columns.roles import first_column
+from board_mcp.board.gate.completions import (
+    ATTEMPT,
+    change_status,
+    current_attempt,
+    update_waiting_record,
+    waiting_completion,
+)
 from board_mcp.board.gate.records import Completion, CompletionRecord, Proof, Reason, Report
 from board_mcp.board.gate.removed_demands import removed_since
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
-from board_mcp.board.gate.steps import Closed, close, hand_in, put_up_for_review, same_claim
-from board_mcp.board.inbox.holds import hold_on, mark_sent_back, replace_hold
+from board_mcp.board.gate.steps import Closed, close, hand_in, put_up_for_review
+from board_mcp.board.inbox.holds import mark_sent_back, put_before_a_person
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN, CardRef
 from board_mcp.store.database import Database, Row
 from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
-from board_mcp.toolkit.system.jsontext import compact
 
 Number = Annotated[int, Limit(10**12, 1)]
 State = Literal["open", "closed", "merged"]
-_ATTEMPT = "(SELECT COUNT(*) + 1 FROM completions WHERE card_id = {})"
 # A pull request can move its card only during the attempt in which it was opened.
-_CURRENT = f"c.closed = {OPEN} AND p.attempt = {_ATTEMPT.format('c.id')}"
+_CURRENT = f"c.closed = {OPEN} AND p.attempt = {ATTEMPT.format('c.id')}"
 
 _HELD = "It is held, and closes once a person has accepted it."
 # Takes the number, the repository's id and name, and the head. Where no id is stored, the head outlasts a rename.
@@ -74,15 +80,14 @@ def record_submission(
 ) -> Json:
     target, held = same_claim(board, card, claim)
     completion = hand_in(board, target, held, report, proof)
-    verified, record = completion.verified, completion.record
-    record.update({"pullRequest": pull["url"], "submittedBy": held.holder_name})
+    completion.record.update({"pullRequest": pull["url"], "submittedBy": held.holder_name})
     query = "SELECT 1 FROM pull_requests WHERE card_id = ? AND url = ? AND head = ?"
     is_retry = board.db.value(query, target.id, pull["url"], proof["commit"])
-    _keep(board, target, pull, head=proof["commit"], tree=tree, verified=verified, record=compact(record))
+    _keep(board, target, pull, head=proof["commit"], tree=tree)
     add_commits(board, target, commits)
     if not is_retry:
         comment(board, target, f"Submitted {pull['url']} at {proof['commit'][:12]}.\n\n{report['report']}")
-    replace_hold(board, target, completion)
+    put_before_a_person(board, target, completion)
     return dict(put_up_for_review(board, target, completion))
 
 
@@ -93,7 +98,15 @@ def open_submission(board: Board, card: Card) -> Completion | None:
         f" AND p.state = 'open' AND p.head IS NOT NULL AND {_CURRENT} ORDER BY p.at DESC",
         card.id,
     )
-    return Completion("merge", pull["verified"], json.loads(pull["record"])) if pull else None
+    return _submitted_with(board, card, pull) if pull else None
+
+
+def _submitted_with(board: Board, card: Card, pull: Row) -> Completion | None:
+    """None where the card was handed in again in some other way."""
+    waiting = waiting_completion(board, card)
+    if waiting is None or waiting.record.get("pullRequest") != pull["url"]:
+        return None
+    return waiting._replace(ground="merge")
 
 
 def accept_submission(board: Board, card: Card, record: CompletionRecord) -> Closed | None:
@@ -101,14 +114,15 @@ def accept_submission(board: Board, card: Card, record: CompletionRecord) -> Clo
     pull = board.db.row(
         "SELECT * FROM pull_requests WHERE card_id = ? AND url = ?", card.id, record["pullRequest"]
     )
-    if pull is None or not pull["record"]:
+    submitted = _submitted_with(board, card, pull) if pull else None
+    if pull is None or submitted is None:
         return None
-    accepted: CompletionRecord = {**json.loads(pull["record"]), **record}
-    _update(board, pull, record=compact(accepted))
+    change_status(board, card, "withdrawn", "submitted")
+    update_waiting_record(board, card, record)
     if pull["problem"] != _HELD:
         return None
     _update(board, pull, problem=None)
-    return close(board, card, Completion("merge", pull["verified"], accepted))
+    return close(board, card, submitted._replace(record=record))
 
 
 @step(effect=Effect.READ)
@@ -121,18 +135,18 @@ def held_in_pull_request(
         " AND p.board_id + 0 = ? AND c.state <> 'done'",
         *(number, repository_id, repository.lower(), head.lower(), board.id),
     )
-    cards = [(load_card(board, pull["card_id"]), pull) for pull in pulls]
-    return [card.key for card, pull in cards if _is_held(pull) or hold_on(board, card)]
+    cards = [load_card(board, pull["card_id"]) for pull in pulls]
+    return [card.key for card in cards if _is_held(waiting_completion(board, card))]
 
 
-def _is_held(pull: Row) -> bool:
-    record: CompletionRecord = json.loads(pull["record"] or "{}")
+def _is_held(completion: Completion | None) -> bool:
+    record = completion.record if completion else {}
     return bool(record.get("held")) and not record.get("acceptedBy")
 
 
 def _keep(board: Board, card: Card, pull: PullRequest, **validated: str) -> None:
     where = {"card_id": card.id, "repository": pull["repository"].lower(), "number": pull["number"]}
-    attempt = board.db.value(f"SELECT {_ATTEMPT.format('?')}", card.id)
+    attempt = current_attempt(board, card)
     repository_id = pull.get("repositoryId", 0)
     if repository_id:
         same = {"card_id": card.id, "repository_id": repository_id, "number": pull["number"]}
@@ -226,32 +240,35 @@ def _update(board: Board, pull: Row, **values: object) -> None:
 
 
 def _merged(board: Board, card: Card, pull: Row, merge: _Merge, facts: CompletionRecord) -> Json:
-    problem = _obstacle(board, card, pull, merge)
+    submitted = _submitted_with(board, card, pull)
+    problem = _obstacle(board, card, pull, merge, submitted)
     _update(board, pull, problem=problem)
-    if problem in (None, _HELD):
-        record: CompletionRecord = {**json.loads(pull["record"]), **facts}
+    if submitted and problem in (None, _HELD):
+        submitted.record.update(facts)
         if problem is None:
-            return {"outcome": "done", **close(board, card, Completion("merge", pull["verified"], record))}
-        _update(board, pull, record=compact(record))
+            return {"outcome": "done", **close(board, card, submitted)}
+        update_waiting_record(board, card, submitted.record)
     if problem != pull["problem"]:
         comment(board, card, f"{pull['url']} was merged, but the card stays open. {problem}")
     return {"outcome": "kept", "reason": problem}
 
 
-def _obstacle(board: Board, card: Card, pull: Row, merge: _Merge) -> str | None:
+def _obstacle(board: Board, card: Card, pull: Row, merge: _Merge, submitted: Completion | None) -> str | None:
     advice = "Validate the merged code, and call complete_card."
     if not pull["head"]:
         return f"It did not come from submit_work, so its content was never validated. {advice}"
+    if submitted is None:
+        return f"The card was handed in again after it. {advice}"
     if merge.base and pull["base"] and merge.base != pull["base"]:
         return f"It went into {merge.base}, but the card's target is {pull['base']}. {advice}"
     if merge.head.lower() != pull["head"] and merge.tree.lower() != pull["tree"]:
         return f"Its head was {merge.head[:12]}, but {pull['head'][:12]} is what was validated. {advice}"
-    body, record = load_body(board, card), json.loads(pull["record"])
+    body, record = load_body(board, card), submitted.record
     if removed := removed_since(board, card, body, record):
         return f"{removed} {advice}"
     missing = lacks(board, card, body, passed_in(record))
     if all(lack.code == HELD for lack in missing):
-        return _HELD if missing or _is_held(pull) else None
+        return _HELD if missing or _is_held(submitted) else None
     if all(lack.code != "VALIDATION_REQUIRED" for lack in missing):
         advice = "Once that is settled, call github_sync_repo."
     return " ".join([*(lack.problem for lack in missing), advice])

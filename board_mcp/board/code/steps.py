@@ -7,12 +7,12 @@ from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.claims.briefing import HowClaimed
-from board_mcp.board.claims.changes import move_claim, set_baseline
-from board_mcp.board.claims.claim import Site, baseline_of, claim_on, refuse_if_held_by_another
+from board_mcp.board.claims.changes import move_claim
+from board_mcp.board.claims.claim import Site, claim_on, refuse_if_held_by_another
 from board_mcp.board.claims.returning import site_of_work
-from board_mcp.board.claims.stints import Stint, has_begun, stints_of
 from board_mcp.board.claims.tools import refuse_if_closed, refuse_if_held_back, take_card
-from board_mcp.board.code.content import Code
+from board_mcp.board.claims.work import latest_work
+from board_mcp.board.code.content import BranchName, Sha, Work
 from board_mcp.board.code.records import branches_of, commits_of, pull_requests_of
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.gate.records import PastCompletion
@@ -22,8 +22,6 @@ from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
 from board_mcp.toolkit.errors import Refusal
 
 MOST_REPOSITORIES = 200
-Sha = Annotated[str, Limit(64)]
-BranchName = Annotated[str, Limit(1000)]
 
 
 class Commit(TypedDict):
@@ -42,7 +40,7 @@ class CardInGit(TypedDict):
     pullRequests: list[Json]
     worktree: str  # of its claim, if it has one
     ticket: str | None
-    stints: list[Stint]
+    work: Work | None
     isHandedIn: bool  # it is done, or in review with no work begun since its completion
     completion: PastCompletion | None
 
@@ -80,8 +78,7 @@ def card_in_git(
         refuse_if_closed(target)
         refuse_if_held_back(board, target, has_code_of, in_progress=claim is not None)
     latest = completion_records(board, target, 1)[0] if target.ground else None
-    stints = stints_of(board, target, claim) if purpose in ("commit", "change") else []
-    is_summed_up = any(stint["files"] is not None for stint in stints) and not baseline_of(board, target)
+    work = latest_work(board, target.id) if purpose in ("commit", "change") else None
     return {
         "key": target.key,
         "title": target.title,
@@ -92,8 +89,8 @@ def card_in_git(
         "pullRequests": pull_requests_of(board, target),
         "worktree": claim.worktree if claim else "",
         "ticket": claim.ticket if claim else None,
-        "stints": stints,
-        "isHandedIn": is_summed_up and target.state in ("review", "done"),
+        "work": work,
+        "isHandedIn": bool(work and work["tip"]) and target.state in ("review", "done"),
         "completion": latest,
     }
 
@@ -111,39 +108,24 @@ def reserve_card(
     target = find_card(board, card)
     site = site_of_work(board, target, site)
     if take_over:
-        return take_card(board, target, site, None, True, take_over)
+        return take_card(board, target, site, True, take_over)
     claim = refuse_if_held_by_another(board, target)
     if claim and claim.in_this_process and claim.agent == agent:
         return {"resumed": True}
     if claim and claim.session is None and claim.machine == site["machine"]:
         site = {**site, "worktree": claim.worktree}  # with no process behind it, it follows its owner
-    return take_card(board, target, site, None, has_code_of=has_code_of)
+    return take_card(board, target, site, has_code_of=has_code_of)
 
 
 @step(effect=Effect.WRITE, as_holder=True)
-def record_branch(
-    board: Board,
-    card: CardRef,
-    repository: Name,
-    base: BranchName,
-    site: Site,
-    baseline: Code,
-    was_checked_out: bool = False,
-) -> Json:
-    """Move the caller's claim to the card's branch. In the same worktree, it keeps the baseline that it has.
-
-    A card that was handed in has none. Where its branch `was_checked_out` all along, it goes on from its completion.
-    """
+def record_branch(board: Board, card: CardRef, repository: Name, base: BranchName, site: Site) -> None:
+    """Move the caller's claim to the card's branch."""
     target = find_card(board, card)
     claim = refuse_if_held_by_another(board, target)
     if claim is None:
         raise Refusal("CLAIM_REQUIRED", f"The claim on {target.key} has just ended.")
-    goes_on = baseline_of(board, target) is not None or (was_checked_out and has_begun(board, claim))
-    if claim.worktree != site["worktree"] or not goes_on:
-        set_baseline(board, target, baseline)
     move_claim(board, claim, site)
     add_branch(board, target, repository, site["branch"], base)
-    return {}
 
 
 @step(effect=Effect.WRITE)

@@ -8,7 +8,8 @@ from typing import Annotated, Literal, TypedDict
 from board_mcp.board.cards.card import Card, find_card, select_cards
 from board_mcp.board.claims.claim import RUN_LABEL, Site, claim_on, select_claims
 from board_mcp.board.claims.next_card import ready_cards
-from board_mcp.board.code.landings import PENDING
+from board_mcp.board.claims.returning import is_within_reach
+from board_mcp.board.code.landings import NEVER_LANDED, PENDING
 from board_mcp.board.crew.attempts import Amount, attempts_on
 from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.search.filters import Selection
@@ -64,13 +65,12 @@ def crew_outlook(board: Board, site: Site, scope: Scope, limit: Annotated[int, L
     left_off = [
         claim.card_id
         for claim in claims
-        if (claim.user_id, claim.machine) == (board.user_id, site["machine"])
-        and claim.worktree.startswith(site["worktree"])
-        and claim.is_stalled
+        if claim.user_id == board.user_id and is_within_reach(claim, site) and claim.is_stalled
     ]
     at_work = [claim.card_id for claim in claims if claim.card_state == "doing" and claim.is_live]
     unlanded = board.db.column(
-        f"SELECT l.card_id FROM landings l WHERE {PENDING} AND {_OF_A_RUN} ORDER BY l.at", board.id
+        f"SELECT l.card_id FROM landings l WHERE {PENDING} AND {NEVER_LANDED} AND {_OF_A_RUN} ORDER BY l.at",
+        board.id,
     )
     done = [card for card in _within(board, scope, unlanded) if card.state == "done"]
     ready = ready_cards(board, limit, _filters(scope))

@@ -9,11 +9,10 @@ from board_mcp.board.cards.card import Card
 from board_mcp.board.cards.history import events_of, note_view
 from board_mcp.board.claims.claim import Claim
 from board_mcp.board.gate.counts import counts_text
-from board_mcp.board.gate.records import Completion, PastCompletion, Run
+from board_mcp.board.gate.records import PastCompletion, Run
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.clock import timestamp
-from board_mcp.toolkit.system.jsontext import compact
 
 _FILES_SHOWN_BRIEFLY = 20
 _LOG_SHOWN_BRIEFLY = 1500
@@ -23,7 +22,9 @@ _ALSO_ON_THE_CARD = ("criteria", "notes", "residualRisks", "knownLimitations", "
 def completion_records(board: Board, card: Card, limit: int = 100) -> list[PastCompletion]:
     """Newest first, whole, each with its amendments."""
     rows = board.db.rows(
-        "SELECT * FROM completions WHERE card_id = ? ORDER BY attempt DESC LIMIT ?", card.id, limit
+        "SELECT * FROM completions WHERE card_id = ? AND status = 'done' ORDER BY attempt DESC LIMIT ?",
+        card.id,
+        limit,
     )
     amendments = (
         [note_view(board, event) for event in reversed(events_of(board, card, "amended", 100))]
@@ -74,24 +75,6 @@ def last_run(board: Board, card: Card, *, whole: bool) -> Json | None:
         "SELECT run FROM validation_runs WHERE card_id = ? ORDER BY id DESC LIMIT 1", card.id
     )
     return run_view(json.loads(stored), whole=whole) if stored else None
-
-
-def keep_completion(board: Board, card: Card, completion: Completion) -> int:
-    """Returns the number of the attempt that it ends."""
-    attempt: int = board.db.value("SELECT COUNT(*) + 1 FROM completions WHERE card_id = ?", card.id)
-    user_id, agent = completion.author or (board.user_id, board.signature or None)
-    board.db.insert(
-        "completions",
-        card_id=card.id,
-        attempt=attempt,
-        at=board.now,
-        user_id=user_id,
-        agent=agent,
-        ground=completion.ground,
-        verified=completion.verified,
-        record=compact(completion.record),
-    )
-    return attempt
 
 
 def runs_under(board: Board, claim: Claim, limit: int) -> list[Run]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Literal, NamedTuple, TypedDict
 
 from board_mcp.board.cards.card import Criterion
-from board_mcp.board.code.content import Code, Trace, Work
+from board_mcp.board.code.content import Code, Work
 from board_mcp.board.vocabulary import Ground, Lines, Method, Ticks
 from board_mcp.toolkit.declare import RARE, Json, Limit, Markdown, Prose
 from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
@@ -101,11 +101,10 @@ class Proof(TypedDict):
     validationCommands: list[str]
     skippedChecks: list[str]  # steps whose `paths` no changed file matches
     fingerprint: str
-    commit: str
+    commit: str  # empty while some of the work is uncommitted
     branch: str
     changedFiles: list[str]
     changedFileCount: int
-    trace: Trace
     work: Work
     findings: list[Finding]
     review: ReviewPolicy
@@ -136,7 +135,6 @@ class CompletionRecord(TypedDict, total=False):
     branch: str
     changedFiles: list[str]
     changedFileCount: int
-    trace: Trace
     pullRequest: str
     submittedBy: str | None
     mergeCommit: str

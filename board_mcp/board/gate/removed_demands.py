@@ -67,7 +67,8 @@ def removed_checks(board: Board, card: Card, checks: Sequence[CheckResult]) -> l
     passed = {_identity(step["command"]) for step in checks}
     query = (
         "SELECT run FROM validation_runs WHERE card_id = ? AND outcome = 'failed'"
-        " AND at > (SELECT COALESCE(MAX(at), 0) FROM completions WHERE card_id = ?) ORDER BY id DESC LIMIT ?"
+        " AND at > (SELECT COALESCE(MAX(at), 0) FROM completions WHERE card_id = ? AND status = 'done')"
+        " ORDER BY id DESC LIMIT ?"
     )
     runs: list[Run] = list(map(json.loads, board.db.column(query, card.id, card.id, _FAILURES_CONSIDERED)))
     failed = dict.fromkeys(run["steps"][-1]["command"] for run in runs if run["steps"])

@@ -9,12 +9,13 @@ from board_mcp.board.cards.card import Body, Card, find_card, load_body, save, s
 from board_mcp.board.cards.edits import report_immutable
 from board_mcp.board.cards.fields import changed_lists
 from board_mcp.board.cards.shapes import Consequences
-from board_mcp.board.claims.changes import move_claim, resume_claim, set_baseline, set_ticket
-from board_mcp.board.claims.claim import Claim, Site, baseline_of, claim_on, refuse_if_held_by_another
-from board_mcp.board.claims.stints import Stint, keep_work, stints_of
+from board_mcp.board.claims.changes import move_claim, resume_claim, set_ticket
+from board_mcp.board.claims.claim import Claim, Site, refuse_if_held_by_another, same_claim
 from board_mcp.board.claims.tools import refuse_if_closed
+from board_mcp.board.claims.work import save_work
 from board_mcp.board.code.landings import Landing, landings_of
 from board_mcp.board.columns.roles import review_column
+from board_mcp.board.gate.completions import current_attempt
 from board_mcp.board.gate.counts import NO_TESTS, counts_text, ran_no_tests
 from board_mcp.board.gate.evidence import runs_under
 from board_mcp.board.gate.judging import judge, put_notes
@@ -30,7 +31,7 @@ from board_mcp.board.gate.records import (
     scrubbed_run,
 )
 from board_mcp.board.gate.requirements import refuse_if_lacking
-from board_mcp.board.inbox.holds import replace_hold, without_code
+from board_mcp.board.inbox.holds import drop_hold, put_before_a_person, without_code
 from board_mcp.board.inbox.unread import Unread, unread_by, unread_refusal
 from board_mcp.board.inbox.wording import way_out
 from board_mcp.board.transaction import Board
@@ -50,7 +51,6 @@ class HeldCard(TypedDict):
     claim: str
     worktree: str
     ticket: str | None
-    stints: list[Stint]
     isEpic: bool  # whose code was written under its children
     validationCommands: list[str]
     runs: list[Run]  # newest first
@@ -107,7 +107,6 @@ def enter_gate(
         "claim": claim.uid,
         "worktree": claim.worktree,
         "ticket": claim.ticket,
-        "stints": stints_of(board, target, claim),
         "isEpic": target.type == "epic",
         "validationCommands": own_checks,
         "runs": runs_under(board, claim, _RUNS_CONSIDERED),
@@ -135,23 +134,11 @@ def _is_callers(board: Board, claim: Claim, site: Site, may_move: bool) -> bool:
     return claim.belongs_to(site, board.agent or claim.agent)
 
 
-def same_claim(board: Board, ref: str, claim_uid: str) -> tuple[Card, Claim]:
-    """Git ran between two steps, outside any transaction, so the card may have changed hands."""
-    card = find_card(board, ref)
-    claim = claim_on(board, card)
-    if claim is None or (claim.uid, claim.user_id) != (claim_uid, board.user_id):
-        raise Refusal("CLAIM_REQUIRED", f"The claim on {card.key} has just ended.", next=next_call("my_work"))
-    return card, claim
-
-
 @step(effect=Effect.WRITE, as_holder=True)
 def record_ticket(board: Board, card: CardRef, claim: str, site: Site, ticket: str | None = None) -> Json:
     target, held = same_claim(board, card, claim)
     if held.worktree != site["worktree"]:
         board.record(target.id, "claim_moved", branch=site["branch"])
-        if baseline := baseline_of(board, target):
-            # What was uncommitted in the first worktree was never in this one.
-            set_baseline(board, target, {**baseline, "differences": {}})
     move_claim(board, held, site)
     set_ticket(board, held, ticket)
     return {}
@@ -215,11 +202,10 @@ def proven_completion(
         "cardChecks": own_checks,
         "checksChosenBy": proof["checksChosenBy"],
         "fingerprint": proof["fingerprint"],
-        "commit": proof["trace"]["commit"],  # HEAD is not the card's commit while its work is uncommitted
+        "commit": proof["commit"],
         "branch": proof["branch"],
         "changedFiles": proof["changedFiles"],
         "changedFileCount": proof["changedFileCount"],
-        "trace": proof["trace"],
     }
     verified = NO_TESTS if ran_no_tests(checks) else report["verification"]["method"]
     return Completion("receipt", verified if receipt else NO_CHECKS, record), body
@@ -232,7 +218,7 @@ def hand_in(board: Board, card: Card, claim: Claim, report: Report, proof: Proof
         raise unread_refusal(card.key, unread)
     completion, body = proven_completion(board, card, claim, report, proof)
     save_body(board, card.id, body)
-    keep_work(board, card, claim, proof["work"])
+    save_work(board, card.id, proof["work"])
     return completion
 
 
@@ -248,9 +234,10 @@ def record_completion(board: Board, card: CardRef, claim: str, report: Report, p
     """Close the card or, if its completion is held, put it up for review."""
     target, own = same_claim(board, card, claim)
     completion = hand_in(board, target, own, report, proof)
-    replace_hold(board, target, completion)
     if not completion.record["held"]:
+        drop_hold(board, target)
         return close(board, target, completion)
+    put_before_a_person(board, target, completion)
     return put_up_for_review(board, target, completion)
 
 
@@ -306,8 +293,8 @@ def amend_execution_report(
 ) -> Json:
     """Append a dated correction to a card's last completion, which itself never changes."""
     target = find_card(board, card)
-    attempt = board.db.value("SELECT MAX(attempt) FROM completions WHERE card_id = ?", target.id)
-    if attempt is None:
+    attempt = current_attempt(board, target) - 1
+    if not attempt:
         raise Refusal("NO_REPORT", f"{target.key} has never been completed. Use add_comment.")
     board.record(target.id, "amended", text, attempt=attempt, method=method, evidence=scrub(evidence) or None)
     save(board, target)

@@ -11,12 +11,12 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple, cast
 
 from board_mcp.board.cards.card import Card
+from board_mcp.board.gate.completions import IS_HELD, change_status, keep_completion
 from board_mcp.board.gate.records import Completion, CompletionRecord, Finding, PastCompletion
 from board_mcp.board.inbox.files import forget_files
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.system.clock import timestamp
-from board_mcp.toolkit.system.jsontext import compact
 
 _NAMED_BRIEFLY = 5
 
@@ -35,14 +35,14 @@ def _hold(row: Row) -> Hold:
         row["at"],
         row["user_id"],
         row["agent"],
-        bool(row["sent_back"]),
+        row["status"] == "sent_back",
         row["verified"],
         json.loads(row["record"]),
     )
 
 
 def holds_of(board: Board, ids: Collection[int]) -> dict[int, Hold]:
-    rows = board.db.rows_among("SELECT * FROM holds WHERE card_id IN ({among})", ids)
+    rows = board.db.rows_among(f"SELECT * FROM completions WHERE card_id IN ({{among}}) AND {IS_HELD}", ids)
     return {row["card_id"]: _hold(row) for row in rows}
 
 
@@ -69,31 +69,21 @@ def without_code(finding: Finding) -> Finding:
     return bare
 
 
-def replace_hold(board: Board, card: Card, completion: Completion) -> None:
-    """After a completion or a submission: its own hold, or none, takes the place of an earlier one."""
-    drop_hold(board, card)
+def put_before_a_person(board: Board, card: Card, completion: Completion) -> None:
+    """For a completion that is held or submitted. It takes the place of an earlier one."""
     forget_files(board, card)
     held = completion.record.get("held")
-    if not held:
-        return
-    board.db.insert(
-        "holds",
-        card_id=card.id,
-        board_id=board.id,
-        at=board.now,
-        user_id=board.user_id,
-        agent=board.signature or None,
-        sent_back=0,
-        verified=completion.verified,
-        record=compact(completion.record),
-    )
-    board.record(card.id, "held", held[0]["text"], rules=sorted({finding["rule"] for finding in held}))
+    keep_completion(board, card, completion, "held" if held else "submitted")
+    if held:
+        board.record(card.id, "held", held[0]["text"], rules=sorted({finding["rule"] for finding in held}))
 
 
 def mark_sent_back(board: Board, card: Card) -> None:
-    board.db.update("holds", {"card_id": card.id}, sent_back=1)
+    change_status(board, card, "held", "sent_back")
     forget_files(board, card)
 
 
 def drop_hold(board: Board, card: Card) -> None:
-    board.db.execute("DELETE FROM holds WHERE card_id = ?", card.id)
+    """The record stays, since its pull request may still be merged."""
+    change_status(board, card, "held", "withdrawn")
+    change_status(board, card, "sent_back", "withdrawn")

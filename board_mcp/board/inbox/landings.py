@@ -33,6 +33,8 @@ def unlanded_cards(board: Board, limit: int) -> Found:
         command = ["land", card.key]
         if row["cause"] in (CHANGED_SINCE_COMPLETION, NOT_CHECKED):  # landing it would only be refused
             command = ["review", card.key, "--changes", "Validate and complete it."]
+        elif row["state"] == "reverted":
+            command = ["review", card.key, "--changes", "It was reverted. Find out why, and mend it."]
         listed = item("landing", card, row["at"], text, *command, name=f"{row['at']}{row['cause'] or ''}")
         items.append({**listed, "state": row["state"], "cause": row["cause"]})
     return Found(total, items)

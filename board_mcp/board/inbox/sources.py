@@ -90,9 +90,9 @@ def _in_review(board: Board, limit: int) -> Found:
 def _held_and_put_aside(board: Board, limit: int) -> Found:
     """Held cards that were moved out of review, and that no one works on."""
     ids = board.db.column(
-        "SELECT c.id FROM holds h CROSS JOIN cards c WHERE h.board_id = ? AND h.sent_back = 0 AND c.id = h.card_id"
-        f" AND c.blocked + 0 = 0 AND c.state IN ('todo', 'backlog') ORDER BY {_SINCE}, c.id",
-        board.id,
+        "SELECT c.id FROM completions h CROSS JOIN cards c WHERE h.card_id BETWEEN ? AND ? AND h.status = 'held'"
+        f" AND c.id = h.card_id AND c.blocked + 0 = 0 AND c.state IN ('todo', 'backlog') ORDER BY {_SINCE}, c.id",
+        *(board.first_id, board.last_id),
     )
     return Found(len(ids), _reviews_of(board, load_cards(board, ids[:limit])))
 

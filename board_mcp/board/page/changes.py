@@ -198,7 +198,7 @@ def _move(board: Board, card: Card, column: Column, before: str | None, reason: 
         refuse_if_full(board, column, card.type)
         states.move(board, card, column, reason=reason)
     elif column.role == "doing" and claim:
-        take_card(board, card, NOWHERE, None, take_over=True, reason=reason, into=column)
+        take_card(board, card, NOWHERE, take_over=True, reason=reason, into=column)
     elif column.role == "done" and card.state != "done":
         if not reason.strip():
             raise invalid("reason", "is required to override the gate")

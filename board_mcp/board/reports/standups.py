@@ -39,7 +39,8 @@ def standup(
 
     def finished(card: Card) -> Json:
         completion = board.db.row(
-            "SELECT user_id, agent FROM completions WHERE card_id = ? ORDER BY attempt DESC", card.id
+            "SELECT user_id, agent FROM completions WHERE card_id = ? AND status = 'done' ORDER BY attempt DESC",
+            card.id,
         )
         notes = load_body(board, card).lists.get("unverifiedClaims", [])
         return {

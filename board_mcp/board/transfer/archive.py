@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import re
 from base64 import b64decode
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from board_mcp.board.columns.tools import MAX_COLUMNS
+from board_mcp.board.transfer import kinds
 from board_mcp.board.transfer.records import MOST_ROW_BYTES
 from board_mcp.board.transfer.tables import FORMAT, HEADER, PEOPLE, TABLES, VERSION, Table
 from board_mcp.toolkit.calls import current_call
@@ -46,6 +49,7 @@ def read_archive(parts: Sequence[str]) -> tuple[Json, Rows]:
     header: Json = {}
     rows: Rows = {name: [] for name in _ALL}
     has_ended = False
+    earlier: EarlierExport | None = None
     size = 0
     for number, part_number, start, line in _lines(parts):
         try:
@@ -55,15 +59,20 @@ def read_archive(parts: Sequence[str]) -> tuple[Json, Rows]:
             if not isinstance(entry, dict) or has_ended:
                 raise ValueError("it is no row of the board")
             if not header:
-                header = _header(entry)
-            elif (name := str(entry.pop("row", None))) in _ALL:
-                row = _row(_ALL[name], entry)
-                size += len(line) - len(row.get("content", ""))
-                if "content" in row:
-                    row["content"] = partial(_content_at, parts, part_number, start)
-                rows[name].append(row)
-            elif not (has_ended := name == "end"):
-                raise ValueError(f"there are no rows of {excerpt(name)}")
+                version, header = entry.get("version", 0), _header(entry)
+                earlier = EarlierExport() if version <= 2 else None
+                continue
+            for given in earlier.rows_for(entry) if earlier else [entry]:
+                name = str(given.pop("row", None))
+                has_ended = name == "end"
+                if name in _ALL:
+                    row = _row(_ALL[name], given)
+                    size += len(line) - len(row.get("content", ""))
+                    if "content" in row:
+                        row["content"] = partial(_content_at, parts, part_number, start)
+                    rows[name].append(row)
+                elif not has_ended:
+                    raise ValueError(f"there are no rows of {excerpt(name)}")
         except ValueError as error:
             raise _invalid(f"line {number:,}: {error}") from None
         if size > MOST_ROW_BYTES:
@@ -151,10 +160,52 @@ def _inconsistencies(rows: Rows) -> Iterator[str]:
     roles = {column["role"] for column in rows["columns"]}
     if not roles >= {"todo", "doing", "done"} or len(rows["columns"]) > MAX_COLUMNS:
         yield f"a board has a todo, a doing and a done column, and at most {MAX_COLUMNS} in all"
-    bodies, completed = ({row["card_id"] for row in rows[name]} for name in ("card_bodies", "completions"))
+    bodies = {row["card_id"] for row in rows["card_bodies"]}
+    completed = {row["card_id"] for row in rows["completions"] if row["status"] == "done"}
+    for row in rows["completions"]:
+        if row["status"] in ("held", "sent_back") and not _is_held(json.loads(row["record"])):
+            yield f"card {row['card_id']} is held, and its record does not say for what"
     for card in rows["cards"]:
         if card["id"] not in bodies:
             yield f"card {card['id']} has no row in card_bodies"
         is_done = card["state"] == "done" or "ground" in card
         if is_done and not (card["id"] in completed and {"ground", "verified", "closed_at"} <= card.keys()):
             yield f"card {card['id']} is done without the record of how"
+
+
+def _is_held(record: Json) -> bool:
+    findings = record.get("held")
+    is_finding = kinds.holding(rule=str, text=str).accepts
+    return isinstance(findings, list) and bool(findings) and all(map(is_finding, findings))
+
+
+class EarlierExport:
+    """Reads the rows of version 1 or 2, in which a completion's record stood in three tables."""
+
+    def __init__(self) -> None:
+        self._attempts: Counter[str] = Counter()  # by card
+        self._waiting: set[str] = set()
+
+    def rows_for(self, entry: Json) -> list[Json]:
+        """Give it every row, in the file's order."""
+        kind, card = entry.get("row"), str(entry.get("card"))
+        if kind == "completions":
+            self._attempts[card] += 1
+            return [{**entry, "status": "done"}]
+        if kind == "holds":
+            status = "sent_back" if entry.pop("sentBack", 0) else "held"
+            return [self._waiting_row(card, entry, status)]
+        if kind == "landings" and entry.get("state") == "landed":
+            return [{**entry, "landedAt": entry.get("at")}]
+        if kind == "pull_requests":
+            submitted = {name: entry.pop(name, None) for name in ("verified", "record")}
+            is_current = entry.get("attempt") == self._attempts[card] + 1
+            if submitted["record"] and is_current and card not in self._waiting:
+                submitted.update(card=entry.get("card"), at=entry.get("at"))
+                return [entry, self._waiting_row(card, submitted, "submitted")]
+        return [entry]
+
+    def _waiting_row(self, card: str, fields: Json, status: str) -> Json:
+        self._waiting.add(card)
+        attempt = self._attempts[card] + 1
+        return {**fields, "row": "completions", "attempt": attempt, "status": status, "ground": "receipt"}

@@ -10,6 +10,7 @@ from board_mcp.board import access
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import find_card, last_card_id, load_body, load_cards, save
 from board_mcp.board.cards.moves import index_whole_card
+from board_mcp.board.claims.work import select_work
 from board_mcp.board.links import readiness, structure
 from board_mcp.board.search.words import unindex_card, words_in
 from board_mcp.board.transaction import Account, Board
@@ -85,6 +86,7 @@ def purge_card(board: Board, card: CardRef) -> Json:
     texts += [text for event in history for text in _texts_in([event[0], json.loads(event[1] or "null")])]
     children = db.column("SELECT id FROM cards WHERE parent_id = ?", target.id)
     db.update("boards", {"id": board.id}, spent_numbers=last_card_id(board) - board.first_id)
+    work = _work_ids(board, target.id, target.id)
     _erase_cards(db, target.id, target.id)
     for child in load_cards(board, children):
         readiness.refresh(board, structure.refresh_epics(board, child))
@@ -93,7 +95,7 @@ def purge_card(board: Board, card: CardRef) -> Json:
     )
     board.record(None, "purged", target.key)
     _forget_traces(board, texts)
-    return {"key": target.key, "purged": True}
+    return {"key": target.key, "purged": True, "work": work}
 
 
 @step(effect=Effect.GUARDED, only="person", bulk=True)
@@ -106,12 +108,18 @@ def purge_board(account: Account, board: Name) -> Json:
         message = f"Only a deleted board can be erased. Delete {row['name']} first."
         raise Refusal("BOARD_NOT_DELETED", message, next=next_call("delete_board", board=row["name"]))
     erased = Board(account, row)
+    work = _work_ids(erased, erased.first_id, erased.last_id)
     _erase_cards(db, erased.first_id, erased.last_id)
     for table in board_tables(db):
         db.execute(f"DELETE FROM {table} WHERE board_id = ?", erased.id)
     db.execute("DELETE FROM boards WHERE id = ?", erased.id)
     _forget_traces(erased, [])
-    return {"board": erased.name, "purged": True}
+    return {"board": erased.name, "purged": True, "work": work}
+
+
+def _work_ids(board: Board, first_id: int, last_id: int) -> list[str]:
+    """They name the folders in which a machine keeps copies of the cards' code."""
+    return [kept.work["id"] for kept in select_work(board, "w.card_id BETWEEN ? AND ?", first_id, last_id)]
 
 
 def _erase_cards(db: Database, first_id: int, last_id: int) -> None:

@@ -8,6 +8,7 @@ from typing import get_args
 from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.code.landings import LandingState
 from board_mcp.board.decisions import searched_decision
+from board_mcp.board.gate.completions import Status
 from board_mcp.board.gate.records import scrubbed_run
 from board_mcp.board.transaction import Board
 from board_mcp.board.transfer import kinds
@@ -32,7 +33,7 @@ from board_mcp.toolkit.system.files import random_id
 from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.text import fold
 
-FORMAT, VERSION = "board-mcp", 2
+FORMAT, VERSION = "board-mcp", 3
 
 
 class Table:
@@ -67,12 +68,6 @@ class Table:
         else:
             where, parameters = "board_id = ?", [board.id]
         return board.db.rows(f"SELECT {what} FROM {self.name} WHERE {where} {order}", *parameters)
-
-
-def _is_held(record: object) -> bool:
-    findings = record.get("held") if isinstance(record, dict) else None
-    is_finding = kinds.holding(rule=str, text=str).accepts
-    return isinstance(findings, list) and bool(findings) and all(map(is_finding, findings))
 
 
 def _texts(columns: str) -> Json:
@@ -223,6 +218,7 @@ _TABLES = [
         of_board=False,
         card_id=CARD,
         attempt=NUMBER,
+        status=kinds.one_of(get_args(Status)),
         at=TIME,
         user_id=PERSON,
         agent=_SOME_TEXT,
@@ -231,15 +227,22 @@ _TABLES = [
         record=OBJECT,
     ),
     Table(
-        "holds",
-        "card_id",
+        "card_work",
+        "card_id worktree",
+        of_board=False,
+        is_log=True,
         card_id=CARD,
-        at=TIME,
-        user_id=PERSON,
-        agent=_SOME_TEXT,
-        sent_back=FLAG,
-        verified=TEXT,
-        record=kinds.json_of("an object with held", _is_held),
+        **_texts("clone worktree branch"),
+        is_open=FLAG,
+        is_claimed=FLAG,
+        work=kinds.holding(
+            **dict.fromkeys(("id", "worktree", "branch", "target", "base", "tip", "head", "upstream"), str),
+            firstBase=str,
+            began=int,
+            dirt=dict,
+            stashes=list,
+            unwritten=dict,
+        ),
     ),
     Table(
         "questions",
@@ -305,6 +308,7 @@ _TABLES = [
         target=TEXT,
         head=_SOME_TEXT,
         landed_as=_SOME_TEXT,
+        landed_at=_SOME_TIME,
         cause=_SOME_TEXT,
         problem=_SOME_TEXT,
         run=kinds.holding(steps=list).optional(),
@@ -326,8 +330,6 @@ _TABLES = [
         repository_id=kinds.whole(2**53).optional(),
         base=_SOME_TEXT,
         news_at=_SOME_TEXT,
-        verified=_SOME_TEXT,
-        record=OBJECT.optional(),
         at=TIME,
     ),
     Table(
@@ -422,9 +424,10 @@ TABLES = {table.name: table for table in _TABLES}
 DERIVED = ("card_counts", "tallies", "card_text", "words", "cards.waiting")
 
 LEFT_OUT = {
+    "they are empty": ("pull_requests.verified", "pull_requests.record"),
     "it is code, which stays in its repository": ("review_files.patch",),
     "they wait on one machine or server": ("finished_claims", "awaited_approvals", "inbox_webhooks"),
-    "they belong to a process on one machine": ("claims", "baselines", "stints", "idempotency_keys"),
+    "they belong to a process on one machine": ("claims", "idempotency_keys"),
     "they belong to the installation": (
         *("organizations", "members", "users.is_local", "logins", "tokens", "invitations", "device_codes"),
         *("attempts", "heartbeats", "answered_requests", "github_webhooks"),

@@ -21,7 +21,7 @@ from board_mcp.toolkit.system.http import HttpClient, Response, origin_of
 from board_mcp.toolkit.system.processes import Child
 from board_mcp.toolkit.system.scrubbing import scrub_all
 from board_mcp.toolkit.system.text import excerpt, shorten
-from board_mcp.workspace.git.branches import origin_of_checkout, repository_in
+from board_mcp.workspace.checkout.branches import origin_of_checkout, repository_in
 from board_mcp.workspace.git.repositories import among_linked, as_repository
 from board_mcp.workspace.workspace import Workspace
 

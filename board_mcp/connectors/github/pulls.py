@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
+from board_mcp.board.code.content import Sha
 from board_mcp.board.code.pull_requests import Number, record_pull_request
-from board_mcp.board.code.steps import Sha, card_in_git
+from board_mcp.board.code.steps import card_in_git
 from board_mcp.connectors.github.api import PAGE_SIZE, Count, GitHub, NextPage, Repo
 from board_mcp.connectors.github.checks import ci_of
 from board_mcp.connectors.github.rules import BranchRules
@@ -13,7 +14,7 @@ from board_mcp.connectors.github.views import commit_row, login, pull_for_card, 
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, Verbosity, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.text import shorten
-from board_mcp.workspace.git.branches import current_branch
+from board_mcp.workspace.checkout.branches import current_branch
 from board_mcp.workspace.workspace import Workspace
 
 LONGEST_BODY = 60_000  # GitHub takes 65,536 characters

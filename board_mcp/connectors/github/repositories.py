@@ -17,7 +17,7 @@ from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.dates import parse_day
 from board_mcp.toolkit.system.text import excerpt
-from board_mcp.workspace.git.branches import branch_name_for, check_branch_name, mentions
+from board_mcp.workspace.checkout.branches import branch_name_for, check_branch_name, mentions
 from board_mcp.workspace.git.repositories import among_linked
 from board_mcp.workspace.workspace import Workspace
 

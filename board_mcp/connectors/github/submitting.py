@@ -18,9 +18,13 @@ from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.change.routes import usual_target
+from board_mcp.workspace.change.unfinished_work import refuse_if_carried_along
+from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.gate.gate import Gate, open_gate
 from board_mcp.workspace.gate.issuing import discard_ticket
-from board_mcp.workspace.git import branches, push
+from board_mcp.workspace.gate.proof import prove
+from board_mcp.workspace.git import push
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
 from board_mcp.workspace.inbox.reviews import send_diff
 from board_mcp.workspace.workspace import Workspace
@@ -58,10 +62,12 @@ def submit_work(
     require_git_tools(caller)
     gate = open_gate(caller, card, agent, report)
     require_git_tools(gate.workspace)
-    proof = gate.proof(report)
     facts = gate.tracker.run(card_in_git, card=gate.key)
-    push.refuse_if_uncommitted(gate)
     branch, sha = gate.code.branch, gate.code.commit
+    gate.target = base or _recorded_base(facts, branch) or usual_target(gate.workspace)
+    proof, change = prove(gate, report)
+    push.refuse_if_uncommitted(gate, change)
+    refuse_if_carried_along(gate.workspace, gate.tracker, gate.key, change, for_pull_request=True)
     _refuse_another_cards_branch(facts, branch, gate.root)
 
     github = GitHub(gate.workspace, repo)
@@ -105,6 +111,7 @@ def submit_work(
         commits=commits,
     )
     discard_ticket(gate.ticket)
+    change.pack()
     send_diff(gate.workspace, gate.key)
     for outcome in settle(GitHub(caller, github.repo), pull) if is_merged else ():
         answer.update(outcome if outcome["key"] == gate.key else {})

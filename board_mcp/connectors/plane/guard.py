@@ -62,4 +62,4 @@ def _is_gated(machine: Machine, project: Project) -> bool:
     newest = {link["worktree"]: link for link in links}
     linked = [worktree for worktree, link in newest.items() if leads_here(link)]
     here = Workspace(machine, writing=False)
-    return bool(linked) and (not here.is_project or any(w.startswith(f"{here.clone.id}/") for w in linked))
+    return bool(linked) and (not here.is_project or any(map(here.has_worktree, linked)))

@@ -26,6 +26,7 @@ STEPS = [
     "crew",
     "landings",
     "reports",
+    "work",
 ]
 LATEST = len(STEPS)
 

@@ -178,3 +178,13 @@ class JsonFile:
         if not isinstance(content, dict):
             raise self.damaged("it is not a JSON object")
         return content
+
+
+def remove_older(parent: str, seconds: float) -> None:
+    """Removes the folders in `parent` that have not changed for that long."""
+    import shutil  # every call imports this module, and few remove anything
+
+    with suppress(OSError), os.scandir(parent) as folders:
+        for folder in folders:
+            if folder.stat(follow_symlinks=False).st_mtime < time.time() - seconds:
+                shutil.rmtree(folder.path, ignore_errors=True)

@@ -117,6 +117,16 @@ def scrub_all(value: Value, environment: Mapping[str, str] | None = None) -> Val
     return scrubbed
 
 
+def has_token(text: str) -> bool:
+    """Whether it has a service's access token. A JSON web token, or a name that begins `sk-`, is too often harmless."""
+    found = (match[0] for match in re.finditer(_TOKENS, text))
+    return any(_looks_random(token) and not token.startswith("eyJ") for token in found)
+
+
+def _looks_random(token: str) -> bool:
+    return bool(re.search(r"\d", token) and re.search("[A-Z]", token)) and "EXAMPLE" not in token
+
+
 def without_shapes(text: str, shapes: list[Shape]) -> str:
     """A pattern is compiled only when its sign is first seen, since most texts need none."""
     lower = text.lower()

@@ -1,14 +1,13 @@
-"""What differs between the code at two moments, and whether one worktree has another's work."""
+"""What differs between the code at two moments."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import NamedTuple
 
-from board_mcp.board.code.content import Changes, Code, Trace
+from board_mcp.board.code.content import Changes, Code
 from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot, entry_of
-
-_FILES_TRACED = 20
 
 
 def changes_since(before: Code, now: Snapshot, outputs: Collection[str] = ()) -> Changes | None:
@@ -52,7 +51,7 @@ def between_commits(root: str, first: str, second: str) -> Changes | None:
     )
     if report is None:
         return None
-    return {text_of(path): [old.decode(), new.decode()] for path, (old, new) in entries_in(report).items()}
+    return changes_in(report)
 
 
 def entries_in(report: bytes) -> dict[bytes, tuple[bytes, bytes]]:
@@ -64,19 +63,55 @@ def entries_in(report: bytes) -> dict[bytes, tuple[bytes, bytes]]:
     return entries
 
 
-def dirt_of(code: Code | None) -> dict[str, str]:
-    """The entry of each file that was uncommitted in that code, in nested repositories too."""
-    if code is None:
-        return {}
-    dirt = {name: entries[1] for name, entries in (code["differences"] or {}).items()}
-    for folder, inner in code.get("nested", {}).items():
-        dirt.update((f"{folder}/{name}", entry) for name, entry in dirt_of(inner).items())
-    return dirt
+def uncommitted_in(code: Snapshot) -> Changes:
+    """With the files of the repositories inside it."""
+    found = {
+        text_of(path): [committed.decode(), code.entry_in_git(text_of(path))]
+        for path, (committed, _) in code.uncommitted().items()
+    }
+    for folder, inner in code.nested.items():
+        found.update((f"{text_of(folder)}/{name}", pair) for name, pair in uncommitted_in(inner).items())
+    return found
 
 
-def trace_of(changes: Changes, now: Snapshot, worktree_id: str) -> Trace:
-    """What a completion keeps, so that `has_work` can look for it elsewhere."""
-    uncommitted = now.code()["differences"]
-    is_committed = uncommitted is not None and not uncommitted.keys() & changes.keys()
-    files = dict(list(changes.items())[:_FILES_TRACED])
-    return {"worktree": worktree_id, "commit": now.commit if is_committed else "", "files": files}
+def is_file(entry: str) -> bool:
+    return entry.startswith("100")
+
+
+def blob_of(entry: str) -> str:
+    return entry[7:]
+
+
+def changes_in(report: bytes) -> Changes:
+    return {text_of(path): [old.decode(), new.decode()] for path, (old, new) in entries_in(report).items()}
+
+
+class Logged(NamedTuple):
+    commit: str
+    files: Changes
+
+
+def log_of(root: str, *arguments: str) -> list[Logged] | None:
+    """Oldest first, each with the files that it changed. None if git does not know a commit."""
+    options = (
+        "--no-show-signature",
+        "--raw",
+        "-z",
+        "--no-abbrev",
+        "--no-renames",
+        "--format=%H",
+        "--reverse",
+    )
+    report = ask_git(root, "--literal-pathspecs", "-c", "log.follow=false", "log", *options, *arguments)
+    if report is None:
+        return None
+    commits: list[Logged] = []
+    records = iter(report.split(b"\0"))
+    for record in (record.strip() for record in records):
+        if record.startswith(b":"):
+            old_mode, new_mode, old_blob, new_blob, _ = record[1:].split(b" ")
+            entries = entry_of(old_mode, old_blob), entry_of(new_mode, new_blob)
+            commits[-1].files[text_of(next(records))] = [entry.decode() for entry in entries]
+        elif record:
+            commits.append(Logged(record.decode(), {}))
+    return commits

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.processes import DEFAULT_SECONDS, Child
@@ -62,3 +63,10 @@ def text_of(name: bytes) -> str:
 def path_of(name: str) -> bytes:
     """Undoes `text_of`, which spells out the bytes of a file's name that are not UTF-8."""
     return re.sub(rb"\\x([89a-f][0-9a-f])", lambda escape: bytes([int(escape[1], 16)]), name.encode())
+
+
+def index_lines(entries: Mapping[bytes, bytes], any_id: str) -> bytes:
+    """For `update-index -z --index-info`. Removals come first, since a file may take the place of a folder."""
+    removal = b"0 " + b"0" * len(any_id)
+    ordered = sorted(entries.items(), key=lambda pair: bool(pair[1]))
+    return b"".join(b"%s\t%s\0" % (entry or removal, path) for path, entry in ordered)

@@ -83,7 +83,26 @@ class Snapshot:
         self._read_doubtful(doubtful)
         self._now.update(self._entries_on_disk(self._unread))
         self._leave_out_committed_outputs()
-        self.fingerprint = hashlib.sha256(b"\0".join(self._corrected_lines())).hexdigest()
+        self.fingerprint = self.fingerprint_with({})
+
+    def fingerprint_with(self, entries: Mapping[str, str]) -> str:
+        """The fingerprint that the code would have with these entries in place of its own."""
+        given = {path_of(name): entry.encode() for name, entry in entries.items()}
+        return hashlib.sha256(b"\0".join(self._corrected_lines({**self._now, **given}))).hexdigest()
+
+    def entry_in_git(self, name: str) -> str:
+        """As a commit would have it. A repository with uncommitted work has an id made from its fingerprint."""
+        inner = self.nested.get(path_of(name))
+        if inner is None:
+            return self.entry(name)
+        is_committed = inner.commit and not inner.uncommitted()
+        return f"160000 {inner.commit if is_committed else inner.fingerprint[: len(self.commit) or 40]}"
+
+    def has(self, name: str, entry: str) -> bool:
+        """A repository inside this one keeps its fingerprint when its work is committed."""
+        if entry.startswith("160000"):
+            return entry == self.entry_in_git(name) or self.entry(name).startswith(entry)
+        return entry == self.entry(name)
 
     def entry(self, name: str) -> str:
         path = path_of(name)
@@ -266,10 +285,10 @@ class Snapshot:
                 return description[2:-2]
         return ABSENT
 
-    def _corrected_lines(self) -> list[bytes]:
+    def _corrected_lines(self, corrections: Mapping[bytes, bytes]) -> list[bytes]:
         lines: list[bytes] = []
         copied = 0
-        for path, entry in sorted(self._now.items()):
+        for path, entry in sorted(corrections.items()):
             place = self._place_of(path)
             lines += self._lines[copied:place]
             copied = place

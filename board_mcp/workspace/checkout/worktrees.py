@@ -137,3 +137,13 @@ def deleted_worktrees(checkout: Checkout, branch: str) -> list[str]:
         if not os.path.exists(folder) and branch_in(Checkout(folder, checkout.common_dir, name)) == branch:
             folders.append(folder)
     return folders
+
+
+def has_filter_keys(checkout: Checkout) -> bool:
+    return os.path.isdir(os.path.join(checkout.common_dir or "", "git-crypt"))
+
+
+def share_filter_keys(checkout: Checkout) -> None:
+    """git-crypt looks for its keys in each worktree's own folder, and no file can be checked out without them."""
+    if has_filter_keys(checkout) and not os.path.lexists(checkout.own_path("git-crypt")):
+        os.symlink(os.path.join(checkout.common_dir or "", "git-crypt"), checkout.own_path("git-crypt"))

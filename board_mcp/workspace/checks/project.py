@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from board_mcp.board.code.content import Changes
 from board_mcp.toolkit.declare import Json
-from board_mcp.workspace.change.contents import Contents
 from board_mcp.workspace.checkout.git import run_git, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import read_bytes
@@ -47,14 +47,20 @@ class Project:
 class EarlierProject(Project):
     """The project as it was without these changes."""
 
-    def __init__(self, root: str, code: Snapshot | None, changes: Changes, contents: Contents) -> None:
+    def __init__(
+        self,
+        root: str,
+        code: Snapshot | None,
+        changes: Changes,
+        read: Callable[[Iterable[str]], dict[str, bytes]],
+    ) -> None:
         super().__init__(root, code)
         self._entries = {name: entries[0] for name, entries in changes.items()}
-        self._contents = contents
+        self._read_entries = read
 
     @cached_property
     def _by_entry(self) -> dict[str, bytes]:
-        return self._contents.read(self._entries.values())
+        return self._read_entries(self._entries.values())
 
     def has(self, name: str) -> bool:
         return bool(self._entries[name]) if name in self._entries else super().has(name)

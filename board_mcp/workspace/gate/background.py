@@ -15,10 +15,13 @@ from board_mcp.workspace.gate.tickets import Ticket
 
 
 class BackgroundRun:
-    def __init__(self, ticket: Ticket, steps: list[list[str]], root: str) -> None:
+    def __init__(
+        self, ticket: Ticket, steps: list[list[str]], generating: list[list[str]], root: str
+    ) -> None:
         """The steps are those that were approved, never the ticket's: a sandboxed agent can write there."""
         self.ticket = ticket
         self.place = ""
+        self._generating = generating
         self._executor = ServerExecutor()
         self.refusal: Refusal | None = None
         self.ended = threading.Event()
@@ -49,7 +52,7 @@ class BackgroundRun:
         try:
             for number, words in enumerate(steps, 1):
                 self.place = f"Step {number} of {len(steps)}: {shlex.join(words)}"
-                result = run_step(self.ticket.folder, words, root, self._executor)
+                result = run_step(self.ticket.folder, words, root, self._executor, self._generating)
                 if result.status:
                     self.refusal = result.refusal or Refusal(
                         "VALIDATION_FAILED",

@@ -6,18 +6,18 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from board_mcp.board.code.content import Changes, Code
+from board_mcp.board.code.content import Changes
 from board_mcp.board.gate.counts import counts_text, ran_no_tests, total_counts
 from board_mcp.board.gate.records import CheckResult, Finding, Run, TestCounts
 from board_mcp.toolkit.system.commands import recorded_words
 from board_mcp.toolkit.system.text import count_of, shorten
-from board_mcp.workspace.change.contents import Contents
-from board_mcp.workspace.checkout.changes import changes_between
+from board_mcp.workspace.change.change import Change
 from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks import memory
 from board_mcp.workspace.checks.detection import go_modules
 from board_mcp.workspace.checks.identity import identity_of
 from board_mcp.workspace.checks.project import EarlierProject, Project
-from board_mcp.workspace.gate import memory, profiles
+from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.plans import Plan
 from board_mcp.workspace.inspection import languages
 from board_mcp.workspace.inspection.languages import language_of
@@ -45,15 +45,15 @@ def _note(rule: str, text: str) -> Finding:
     return {"rule": rule, "level": "note", "text": shorten(text, 1000)}
 
 
-def of_the_gate(workspace: Workspace, plan: Plan, code: Snapshot, changes: Changes) -> Iterator[Finding]:
+def of_the_gate(workspace: Workspace, plan: Plan, code: Snapshot, change: Change) -> Iterator[Finding]:
     if plan.profile["author"] != "user":
-        for line in profiles.missing_checks(workspace, plan.profile, code, changes)[:5]:
+        for line in profiles.missing_checks(workspace, plan.profile, code, change)[:5]:
             text = f"The project's check `{line}` is missing from the gate."
             if plan.profile["author"] == "agent":
                 text += " An agent chose this gate; `validation setup` confirms it."
             yield _hold("missing_check", text)
     if plan.profile["author"] == "detected":
-        yield from _tests_outside_the_gate(plan, code, changes)
+        yield from _tests_outside_the_gate(plan, code, change.files)
     if code.absent:
         absent = count_of(len(code.absent), "tracked file")
         yield _note("sparse_checkout", f"The checks ran in a sparse checkout, without {absent}.")
@@ -113,22 +113,21 @@ def of_the_counts(
     workspace: Workspace,
     plan: Plan,
     checks: list[CheckResult],
-    start: Code | None,
     code: Snapshot,
-    changes: Changes,
+    change: Change,
 ) -> Iterator[Finding]:
-    """`start` is the code at the card's first claim."""
-    earlier = memory.counts_on(workspace, start["fingerprint"]) if start else {}
+    """They are compared with what the checks counted on the card's base, if they have run there."""
+    base = code.fingerprint_with({name: before for name, (before, _) in change.files.items()})
+    earlier = memory.counts_on(workspace, base)
     yield from _ignored_failures(checks, earlier)
     if ran_no_tests(checks):
         text = f"No test ran ({counts_text(checks)})."
-        if any(counts["passed"] for counts in earlier.values()) or _had_tests(workspace, code, changes):
+        if any(counts["passed"] for counts in earlier.values()) or _had_tests(code, change):
             yield _hold("no_tests", f"{text} The project had tests before this card.")
         else:
             yield _note("no_tests", text)
         return
-    # After a merge or a pull, the counts differ for reasons that are not the card's.
-    if not start or not earlier or changes_between(code.root, start, code.code()) != changes:
+    if not earlier:
         return
     of_project = {identity_of(words) for words in profiles.steps_for(plan.profile, code.root)}
     now = {identity_of(recorded_words(check["command"])): check for check in checks}
@@ -148,7 +147,7 @@ def of_the_counts(
     total = total_counts(now.values())
     if plan.profile["author"] == "detected" and earlier.keys() - now.keys():
         # The card may have made the gate take another check in the place of one.
-        compared += (earlier.keys() - now.keys()) & profiles.earlier_checks(workspace, code, changes)
+        compared += (earlier.keys() - now.keys()) & profiles.earlier_checks(workspace, code, change)
     passed = sum(earlier[name]["passed"] for name in compared)
     defined = passed + sum(earlier[name]["skipped"] for name in compared)
     if total is None:
@@ -172,8 +171,8 @@ def _ignored_failures(checks: list[CheckResult], earlier: dict[str, TestCounts])
             yield say("failures_ignored", text)
 
 
-def _had_tests(workspace: Workspace, code: Snapshot, changes: Changes) -> bool:
-    earlier = EarlierProject(code.root, code, changes, Contents(workspace))
+def _had_tests(code: Snapshot, change: Change) -> bool:
+    earlier = EarlierProject(code.root, code, change.files, change.objects.read)
     return _has_tests(earlier, earlier.files("", ""))
 
 

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Annotated, TypedDict
 
-from board_mcp.board.code.content import Changes
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
@@ -20,14 +19,14 @@ from board_mcp.toolkit.system.commands import check_words
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.jsontext import parse
 from board_mcp.toolkit.system.text import shorten
-from board_mcp.workspace.change.contents import Contents
+from board_mcp.workspace.change.change import Change
 from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks import memory
 from board_mcp.workspace.checks.detection import detect
 from board_mcp.workspace.checks.identity import checks_in, identity_of
+from board_mcp.workspace.checks.memory import known_outputs
 from board_mcp.workspace.checks.project import EarlierProject, Project
 from board_mcp.workspace.checks.python import program_in, python_for, python_words
-from board_mcp.workspace.gate import memory
-from board_mcp.workspace.gate.memory import known_outputs as known_outputs
 from board_mcp.workspace.workspace import CONFIG_FILE, Folder, Workspace
 
 _CHOSEN_BY_THE_USER = ("user", "config")
@@ -129,7 +128,7 @@ def require_profile(workspace: Workspace, code: Snapshot | None = None) -> Profi
 
 
 def missing_checks(
-    workspace: Workspace, profile: Profile, code: Snapshot | None = None, changes: Changes | None = None
+    workspace: Workspace, profile: Profile, code: Snapshot | None = None, change: Change | None = None
 ) -> list[str]:
     """What the gate lacks of the checks that the project declares, or declared before these changes."""
     root = workspace.checkout.root
@@ -141,10 +140,10 @@ def missing_checks(
             now = _declared(workspace, workspace.config.get("validate"), Project(root, code))
         wanted += now
     wanted += memory.recall(workspace).get("replaced", ())  # of the user's own gate, by an agent
-    if changes:
+    if change and change.files:
         # A detected check that only has another name or folder now is still there.
         purposes = {command["purpose"] for command in now if "purpose" in command}
-        before = _declared_before(workspace, EarlierProject(root, code, changes, Contents(workspace)))
+        before = _declared_before(workspace, EarlierProject(root, code, change.files, change.objects.read))
         wanted += [command for command in before if command.get("purpose") not in purposes]
     present = {name for command in profile["commands"] for name in checks_in(words_of(command))}
     lacking = [words for words in map(words_of, wanted) if not checks_in(words) <= present]
@@ -152,9 +151,9 @@ def missing_checks(
     return [line.replace(python_for(root), "python") for line in lines]
 
 
-def earlier_checks(workspace: Workspace, code: Snapshot, changes: Changes) -> set[str]:
+def earlier_checks(workspace: Workspace, code: Snapshot, change: Change) -> set[str]:
     """The identities of those that the project declared before these changes."""
-    before = _declared_before(workspace, EarlierProject(code.root, code, changes, Contents(workspace)))
+    before = _declared_before(workspace, EarlierProject(code.root, code, change.files, change.objects.read))
     return {identity_of(words_of(command)) for command in before}
 
 

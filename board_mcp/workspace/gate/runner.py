@@ -21,7 +21,7 @@ from board_mcp.workspace.checkout.worktrees import find_checkout
 from board_mcp.workspace.checks import generated
 from board_mcp.workspace.gate.executor import Executor
 from board_mcp.workspace.gate.running import failure_text, run_check
-from board_mcp.workspace.gate.tickets import Progress, Terms, Ticket, open_ticket
+from board_mcp.workspace.gate.tickets import LIFETIME, Progress, Terms, Ticket, open_ticket
 
 MOST_PATHS_NAMED = 30
 _MOST_REWRITTEN_NAMED = 10
@@ -43,7 +43,10 @@ class _Effect(NamedTuple):
     appeared: set[str]
 
 
-def run_step(folder: str, words: list[str], cwd: str, executor: Executor) -> StepResult:
+def run_step(
+    folder: str, words: list[str], cwd: str, executor: Executor, generating: list[list[str]] | None = None
+) -> StepResult:
+    """`generating` takes the place of the ticket's steps of that kind."""
     ticket = open_ticket(folder)
     if ticket is None:
         raise Refusal(
@@ -63,12 +66,14 @@ def run_step(folder: str, words: list[str], cwd: str, executor: Executor) -> Ste
                 f"The result could not be recorded in {folder} ({error.strerror}), so nothing was run."
                 " Let this terminal write there, or run the line outside its sandbox.",
             ) from None
-        return _run(ticket, words, executor)
+        if generating is None:
+            generating = ticket.terms.get("generating", [])
+        return _run(ticket, words, executor, generating)
 
 
 def _refuse_misuse(ticket: Ticket, cwd: str) -> None:
     terms = ticket.terms
-    if clock.now() > terms["expiresAt"] or "extent" not in terms:  # or an earlier release wrote it
+    if clock.now() > terms["expiresAt"]:
         raise Refusal("TICKET_EXPIRED", "This ticket has expired.", next=_renewal(terms))
     here = find_checkout(cwd).root
     if here != terms["root"]:
@@ -120,11 +125,15 @@ def _code_to_check(ticket: Ticket, known_outputs: set[str]) -> Snapshot:
     return code
 
 
-def _run(ticket: Ticket, words: list[str], executor: Executor) -> StepResult:
+def _run(ticket: Ticket, words: list[str], executor: Executor, generating: list[list[str]]) -> StepResult:
     terms, root = ticket.terms, ticket.terms["root"]
     number, progress = _step_number(ticket, words), ticket.progress.copy()
     known_outputs, possible = {*terms["outputs"], *progress["outputs"]}, set(ticket.possible_outputs)
     before = _code_to_check(ticket, known_outputs)
+    if generating and number == 0:
+        made = _generate(generating, before, executor)
+        known_outputs |= made
+        progress["outputs"] = [*progress["outputs"], *made]
     drop_outdated_bytecode(before.root, before.uncommitted())
 
     times_before, began_ns = generated.times_of(root, possible & before.untracked), time.time_ns()
@@ -153,6 +162,13 @@ def _run(ticket: Ticket, words: list[str], executor: Executor) -> StepResult:
     with ticket.progress_file.edit() as content:
         content.update(progress)
     return result
+
+
+def _generate(steps: list[list[str]], before: Snapshot, executor: Executor) -> set[str]:
+    """Returns the new files. A step may fail for want of the network, in a sandbox; the checks then decide."""
+    for words in steps:
+        executor.execute(words, before.root, LIFETIME / clock.SECOND)
+    return Snapshot(before.root, before.left_out).untracked - before.untracked
 
 
 def drop_outdated_bytecode(root: str, edited_files: Iterable[bytes]) -> None:

@@ -85,6 +85,9 @@ def _start(gate: Gate) -> BackgroundRun | None:
     ticket = gate.current_ticket()
     if not gate.steps or gate.receipt():
         return None
-    approvals.require(gate.workspace, approvals.validation_need(gate.workspace, gate.key, gate.steps))
-    run = RUNS[gate.held["claim"]] = BackgroundRun(ticket, gate.steps, gate.root)
+    generating = gate.generating
+    # The consent to a run covers the user's own set-up.
+    shown = gate.steps if gate.workspace.machine.presence.lease() else [*generating, *gate.steps]
+    approvals.require(gate.workspace, approvals.validation_need(gate.workspace, gate.key, shown))
+    run = RUNS[gate.held["claim"]] = BackgroundRun(ticket, gate.steps, generating, gate.root)
     return run

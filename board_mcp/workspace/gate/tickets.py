@@ -46,6 +46,7 @@ class Binding(TypedDict):
     possibleOutputs: list[str]
     clones: list[str]
     setup: list[str]  # the lines that install what the checks need
+    generating: list[list[str]]  # the set-up's steps that make files from the source, to run before the first
     board: Address
     options: dict[str, str]  # with which the runner reaches that board, if no server watches the ticket
     renew: str  # the call that gives a new ticket

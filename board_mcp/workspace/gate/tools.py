@@ -12,6 +12,7 @@ from board_mcp.workspace.gate import server_runs
 from board_mcp.workspace.gate.background import is_running
 from board_mcp.workspace.gate.gate import DELETE_SCRATCH, Gate, open_gate
 from board_mcp.workspace.gate.issuing import discard_ticket
+from board_mcp.workspace.gate.proof import prove
 from board_mcp.workspace.gate.server_runs import ServerRun
 from board_mcp.workspace.inbox.unread import take_unread
 from board_mcp.workspace.landing.completion import GoingOn, after_completion
@@ -107,11 +108,12 @@ def complete_card(
     The record is written once. A refusal leaves the receipt usable.
     """
     gate = open_gate(workspace.at(cwd), card, agent, report)
-    proof = gate.proof(report)
+    proof, change = prove(gate, report)
     answer = gate.tracker.run(
         record_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
     )
     discard_ticket(gate.ticket)
+    change.pack()
     if "held" in answer:
         from board_mcp.workspace.inbox.reviews import send_diff  # few completions need it
 

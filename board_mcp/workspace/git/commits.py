@@ -18,10 +18,11 @@ from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace import approvals
+from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.checkout.snapshot import Snapshot
-from board_mcp.workspace.gate import memory, profiles
+from board_mcp.workspace.checks import memory
+from board_mcp.workspace.checks.memory import known_outputs
 from board_mcp.workspace.gate.tickets import find_ticket
-from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.index import make_commit
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
 from board_mcp.workspace.git.selection import Selection, Step
@@ -71,7 +72,7 @@ def commit_card(
         here.machine.settings.home, facts["ticket"]
     ):  # no gate call may have collected its last run yet
         memory.learn_outputs(here, ticket.progress["outputs"], (), ())
-    code = Snapshot(here.checkout.root, profiles.known_outputs(here))
+    code = Snapshot(here.checkout.root, known_outputs(here))
     selection = Selection(here, facts, code, wishes["include"], wishes["exclude"])
     text = message_for(key, facts["title"], wishes["message"])
     warnings = _warnings(facts, code)
@@ -117,8 +118,7 @@ def commit_card(
 
 
 def _cards_worktree(caller: Workspace, card: CardInGit) -> Workspace:
-    record = card["completion"] or CompletionRecord()
-    worktree = card["worktree"] or record.get("trace", {}).get("worktree")
+    worktree = card["worktree"] or (card["work"]["worktree"] if card["work"] else "")
     if not worktree or worktree == caller.worktree_id:
         return caller
     own = caller.of_worktree(worktree)

@@ -16,10 +16,10 @@ from pathlib import Path
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.processes import Child
+from board_mcp.workspace.checkout.branches import SLOW_GIT_SECONDS, commit_of, current_branch, git_folder
 from board_mcp.workspace.checkout.changes import entries_in
-from board_mcp.workspace.checkout.git import git_environment, output_of, run_git, text_of
+from board_mcp.workspace.checkout.git import git_environment, index_lines, output_of, run_git, text_of
 from board_mcp.workspace.checkout.snapshot import GITLINK, entry_of
-from board_mcp.workspace.git.branches import SLOW_GIT_SECONDS, commit_of, current_branch, git_folder
 from board_mcp.workspace.git.selection import Step
 
 LOCK_WAIT_SECONDS = 5  # editors run `git status`, which locks the index for a moment
@@ -37,7 +37,6 @@ def make_commit(step: Step, message: str) -> tuple[str, list[str]]:
     planned = {path: after for path, (_, after) in step.files.items()}
     for path in planned.keys() & step.code.nested.keys():
         planned[path] = entry_of(GITLINK, commit_of(step.code.nested[path].root, "HEAD").encode())
-    zero = b"0" * len(parent or next(iter(planned.values()))[7:])  # as long as this repository's ids
     users_index = os.path.join(git_folder(root), "index")
     wait_for_lock(users_index, "Nothing was committed.")
     with tempfile.TemporaryDirectory() as scratch:
@@ -46,7 +45,7 @@ def make_commit(step: Step, message: str) -> tuple[str, list[str]]:
             with suppress(FileNotFoundError):  # the copy saves git from reading every file again
                 shutil.copy2(users_index, index)
             run_git(root, "read-tree", "--reset", "-i", parent, index=index)
-        set_entries(root, planned, zero, index)
+        set_entries(root, planned, parent, index)
         present = b"".join(path + b"\0" for path, entry in planned.items() if entry and entry[:6] != GITLINK)
         run_git(root, "update-index", "-z", "--stdin", feed=present, index=index, seconds=SLOW_GIT_SECONDS)
         has_caught_up = _commit(step, message, index)
@@ -88,11 +87,8 @@ def _entries_changed(root: str, parent: str, sha: str) -> dict[bytes, bytes]:
     return {path: after for path, (_, after) in entries_in(report).items()}
 
 
-def set_entries(root: str, entries: Mapping[bytes, bytes], zero: bytes, index: str) -> None:
-    # Removals come first, since a file may take the place of a folder.
-    ordered = sorted(entries.items(), key=lambda pair: bool(pair[1]))
-    lines = (b"%s\t%s\0" % (entry or b"0 " + zero, path) for path, entry in ordered)
-    run_git(root, "update-index", "-z", "--index-info", feed=b"".join(lines), index=index)
+def set_entries(root: str, entries: Mapping[bytes, bytes], any_id: str, index: str) -> None:
+    run_git(root, "update-index", "-z", "--index-info", feed=index_lines(entries, any_id), index=index)
 
 
 def wait_for_lock(index: str, consequence: str) -> None:

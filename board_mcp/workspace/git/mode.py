@@ -56,7 +56,7 @@ def require_git_tools(workspace: Workspace) -> None:
 
 def advice_after_completion(workspace: Workspace, key: str, proof: Proof) -> str | None:
     mode = git_mode(workspace)
-    has_uncommitted_work = not proof["trace"]["commit"]
+    has_uncommitted_work = not proof["commit"]
     is_offered = not {"git", "commit_card", "call_guarded"} & set(workspace.machine.settings.disabled)
     if has_uncommitted_work and (is_offered or mode == "off"):
         return _AFTER_COMPLETION[mode].format(next_call("commit_card", card=key))

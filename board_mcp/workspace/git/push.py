@@ -9,22 +9,20 @@ from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.text import shorten
 from board_mcp.workspace import approvals
-from board_mcp.workspace.change.whole import dirt_before, work_on
+from board_mcp.workspace.change.change import Change
+from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.checkout.clones import normal_origin
 from board_mcp.workspace.checkout.git import run_git, text_of
 from board_mcp.workspace.gate.gate import Gate
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED
-from board_mcp.workspace.git import branches
 
 _MOST_COMMITS = 100
 
 
-def refuse_if_uncommitted(gate: Gate) -> None:
+def refuse_if_uncommitted(gate: Gate, change: Change) -> None:
     """The checks saw the worktree, and a push sends HEAD, so the two must be the same."""
-    differing = {text_of(path): after.decode() for path, (_, after) in gate.code.uncommitted().items()}
-    work = work_on(gate.workspace, gate.held["stints"], gate.code) if differing else None
-    dirt = dirt_before(gate.held["stints"], work["files"] if work else {})
-    foreign = sorted(name for name, entry in differing.items() if dirt.get(name) == entry)
+    differing = set(map(text_of, gate.code.uncommitted()))
+    foreign = sorted(differing - change.files.keys())
     if foreign:
         raise Refusal(
             "UNCOMMITTED_CHANGES",

@@ -11,9 +11,9 @@ from board_mcp.board.names import matching
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import excerpt
+from board_mcp.workspace.checkout.branches import origin_of_checkout, repository_in
 from board_mcp.workspace.checkout.clones import normal_origin
 from board_mcp.workspace.checkout.worktrees import find_checkout
-from board_mcp.workspace.git.branches import origin_of_checkout, repository_in
 from board_mcp.workspace.workspace import Workspace
 
 

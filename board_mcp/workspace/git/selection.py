@@ -13,11 +13,12 @@ from board_mcp.board.code.steps import CardInGit
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import excerpt
-from board_mcp.workspace.change.whole import dirt_before, summed_up, work_on
+from board_mcp.workspace.change.base import Look, is_among
+from board_mcp.workspace.change.change import Change
+from board_mcp.workspace.checkout.branches import answer_of
 from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.checkout.snapshot import GITLINK, MOST_DIFFERENCES_KEPT, Snapshot, entry_of
 from board_mcp.workspace.checkout.unfinished import refuse_if_unfinished
-from board_mcp.workspace.git.branches import answer_of
 from board_mcp.workspace.workspace import Workspace
 
 _MOST_NAMED = 30
@@ -66,7 +67,10 @@ class Selection:
         chosen = {text_of(path) for step in self.steps if not step.prefix for path in step.files}
         differing = []
         for name, (before, completed) in (self._completed or {}).items():
-            entry = code.entry(name) if name in chosen or name not in uncommitted else uncommitted[name]
+            is_as_on_disk = name in chosen or name not in uncommitted
+            if is_as_on_disk and code.has(name, completed):
+                continue
+            entry = code.entry(name) if is_as_on_disk else uncommitted[name]
             # A file that later commits have changed again is no longer this commit's matter.
             if entry != completed and (
                 name in chosen or entry == before or name in self.left_out.get("excluded", ())
@@ -94,7 +98,7 @@ class Selection:
                 if not before.startswith(GITLINK) and not answer_of(code.root, *_is_staged(path)):
                     continue  # no submodule, so this repository does not record it
                 has_moved = before != entry_of(GITLINK, inner.commit.encode())
-                is_chosen = gets_commit or (has_moved and self._takes(name, after.decode()))
+                is_chosen = gets_commit or (has_moved and self._takes(name, code.entry_in_git(text_of(path))))
             if is_chosen:
                 files[path] = before, after
         if len(files) > MOST_DIFFERENCES_KEPT:
@@ -125,7 +129,7 @@ class Selection:
             return False
         if name in self._completed:
             return self._completed[name][1] == committed
-        return self._completed.keys().isdisjoint(_with_folders(name))
+        return not is_among(name, self._completed)
 
     def _matches(self, field: str, name: str) -> bool:
         found = {
@@ -145,21 +149,18 @@ def _relative(patterns: Sequence[str], root: str) -> list[str]:
     return [os.path.normpath(pattern.removeprefix(root + "/")) for pattern in patterns]
 
 
-def _with_folders(name: str) -> list[str]:
-    parts = name.split("/")
-    return ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
-
-
 def _what_is_known(
     workspace: Workspace, card: CardInGit, code: Snapshot
 ) -> tuple[dict[str, str], Changes | None]:
-    """What was dirty before the card and, once it is done, all the files that it changed."""
-    record = card["completion"]
+    """The entry of each uncommitted file that is not the card's and, once it is done, all the files that it changed."""
     if card["worktree"]:
-        work = work_on(workspace, card["stints"], code)
-        return dirt_before(card["stints"], work["files"] if work else {}), None
-    if record is None:
+        change = Look(workspace, card["key"], code).change()
+    elif card["completion"]:
+        change = Change(workspace, card["work"]) if card["work"] else None
+    else:
         message = f"{card['key']} is neither claimed nor done, so no changes are its own."
         raise Refusal("CLAIM_REQUIRED", message, next=next_call("claim_card", card=card["key"]))
-    # Nothing is known of a change too large to name, or of one that was completed on another board.
-    return record.get("trace", {}).get("dirty", {}), summed_up(card["stints"]) or None
+    if change is None:  # as for one that was completed on another board
+        return {}, None
+    dirt = {name: entry for name, (_, entry) in change.work["dirt"].items() if name not in change.files}
+    return dirt, None if card["worktree"] else change.files or None

@@ -13,20 +13,28 @@ from board_mcp.board.claims.my_work import cards_in_progress
 from board_mcp.board.code.landing_steps import CardToLand
 from board_mcp.board.code.steps import CardInGit, card_in_git, record_branch, reserve_card
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
+from board_mcp.toolkit.declare import RARE, Effect, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace import approvals
-from board_mcp.workspace.change.whole import kept_code, snapshot_of
+from board_mcp.workspace.change.prerequisites import is_in_commit, with_code_at_hand
+from board_mcp.workspace.checkout import branches
+from board_mcp.workspace.checkout.branches import usual_parent
 from board_mcp.workspace.checkout.git import run_git
-from board_mcp.workspace.checkout.worktrees import Checkout, deleted_worktrees, worktrees
+from board_mcp.workspace.checkout.worktrees import (
+    Checkout,
+    deleted_worktrees,
+    find_checkout,
+    has_filter_keys,
+    share_filter_keys,
+    worktrees,
+)
+from board_mcp.workspace.checks.memory import snapshot_of
 from board_mcp.workspace.claims import StartingPoint, claim_from
-from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.git.repositories import checkout_for
-from board_mcp.workspace.landing.recognition.prerequisites import is_in_commit, with_code_at_hand
 from board_mcp.workspace.links import choose_board, save_link
 from board_mcp.workspace.machine import PLANE
 from board_mcp.workspace.workspace import Folder, Workspace
@@ -112,10 +120,9 @@ def start_card(
     there = _on_the_same_board(here, start.folder)
     warnings = furnish(start.root, start.folder) if start.folder != start.root else []
     code = snapshot_of(there)
-    site, baseline = there.site(name), kept_code(there, code)
-    where: Json = {"repository": repository, "base": start.base, "was_checked_out": start.is_checked_out}
-    there.tracker.run(record_branch, card=key, site=site, baseline=baseline, **where)
-    begun = StartingPoint(code, site, baseline)
+    site = there.site(name)
+    there.tracker.run(record_branch, card=key, repository=repository, base=start.base, site=site)
+    begun = StartingPoint(code, site)
     briefing = claim_from(there, claim_tools.claim_card, {"card": key, "agent": agent}, begun)
     if branches.remotes(start.root):
         briefing["toComplete"] += (
@@ -134,13 +141,6 @@ def start_card(
 def _is_in_base(caller: Workspace, base: str, card: CardToLand) -> bool:
     commit = base and branches.newest_commit_on(caller.checkout.root, base)
     return bool(commit) and is_in_commit(caller, commit, card)
-
-
-def usual_parent(checkout: Checkout) -> str:
-    """The folder beside the repository that cards' worktrees go in."""
-    parent, last = os.path.split(checkout.common_dir or "")
-    repository = parent if last == ".git" else os.path.join(parent, last.removesuffix(".git"))
-    return f"{repository}.worktrees"
 
 
 class Start:
@@ -243,12 +243,18 @@ class Start:
                     ["--no-guess", self.name] if self.exists else ["-c", self.name, *self._starting_point()]
                 )
                 self._git("switch", "--quiet", *naming)
-            elif self.exists:
-                self._git("worktree", "add", "--quiet", "--", self.folder, self.name)
             else:
-                self._git(
-                    "worktree", "add", "--quiet", "-b", self.name, "--", self.folder, *self._starting_point()
-                )
+                self._add_worktree()
+
+    def _add_worktree(self) -> None:
+        naming = [] if self.exists else ["-b", self.name]
+        place = ["--", self.folder, *([self.name] if self.exists else self._starting_point())]
+        if not has_filter_keys(self.here.checkout):
+            self._git("worktree", "add", "--quiet", *naming, *place)
+            return
+        self._git("worktree", "add", "--quiet", "--no-checkout", *naming, *place)
+        share_filter_keys(find_checkout(self.folder))
+        run_git(self.folder, "checkout", "--quiet", seconds=branches.SLOW_GIT_SECONDS)
 
     def _git(self, *arguments: str) -> None:
         run_git(self.root, *arguments, seconds=branches.SLOW_GIT_SECONDS)

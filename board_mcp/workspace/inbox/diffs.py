@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from board_mcp.board.code.content import Changes
+from board_mcp.board.code.steps import card_in_git
 from board_mcp.board.gate.records import Finding
 from board_mcp.board.inbox.files import LONGEST_PATCH, MOST_FILES, ChangedFile, get_review_diff
 from board_mcp.board.inbox.reviews import Review
-from board_mcp.workspace.change.contents import Contents
-from board_mcp.workspace.change.whole import change_of
+from board_mcp.workspace.change.keeping import change_of
+from board_mcp.workspace.change.objects import Objects
 from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.workspace import Workspace
 
@@ -20,13 +21,12 @@ _STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
 _UNAVAILABLE = "A nested repository, a file over 5 MB, or one that this machine does not have"
 
 
-def changed_files(workspace: Workspace, change: Changes, held: Sequence[Finding]) -> list[ChangedFile]:
+def changed_files(objects: Objects, change: Changes, held: Sequence[Finding]) -> list[ChangedFile]:
     """With their patches. Those that have holds come first."""
     holds = Counter(finding.get("file") for finding in held)
     change = {name: change[name] for name in sorted(change, key=lambda name: name not in holds)[:MOST_FILES]}
-    contents = Contents(workspace)
     # With --text, no attribute in the repository can keep a file's lines from the reviewer.
-    files = list(_parsed(contents.diff(change, "-M", "-z", "--raw", "-p", "--text")))
+    files = list(_parsed(objects.diff(change, "-M", "-z", "--raw", "-p", "--text")))
     shown = {name for file in files for name in (file["path"], file.get("from"))}
     files += [
         {"path": name, "status": "modified", "omitted": _UNAVAILABLE} for name in change if name not in shown
@@ -85,16 +85,11 @@ def files_with_patches(workspace: Workspace, review: Review) -> list[ChangedFile
             patches.update((file["path"], file["patch"]) for file in page["files"])
             offset = page.get("nextOffset")
         return [{**file, "patch": patches.get(file["path"], "")} for file in files]
-    here = workspace
-    if worktree := review["worktreeId"]:
-        # Landing removes the worktree, and then its clone's main checkout has the code.
-        main = f"{worktree.partition('/')[0]}/"
-        here = workspace.of_worktree(worktree) or workspace.of_worktree(main) or workspace
-    if here.checkout.common_dir is None:
+    change = change_of(workspace, workspace.tracker.run(card_in_git, card=review["key"], purpose="change"))
+    if change is None:
         return files
     kept = {name: entries for file in files for name, entries in file.get("entries", {}).items()}
-    change = kept or change_of(workspace, review["key"])
-    made = changed_files(here, change, review["completion"].get("held") or ()) if change else []
+    made = changed_files(change.objects, kept or change.files, review["completion"].get("held") or ())
     known = {file["path"]: file for file in files if "added" in file}
     # The board's line counts stand where this machine lacks the content.
     return [{**known.get(file["path"], file), **file} for file in made] or files

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from board_mcp.board.code.steps import card_in_git
-from board_mcp.board.gate.records import Proof, Report
+from board_mcp.board.gate.records import Report
 from board_mcp.board.gate.steps import record_completion
 from board_mcp.board.inbox import reviews
 from board_mcp.board.inbox.files import MOST_FILES, as_text, keep_review_files
@@ -17,8 +17,9 @@ from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.system.text import count_of
-from board_mcp.workspace.change.whole import change_of
+from board_mcp.workspace.change.keeping import change_of
 from board_mcp.workspace.gate.gate import open_gate
+from board_mcp.workspace.gate.proof import prove
 from board_mcp.workspace.inbox.diffs import changed_files, files_with_patches
 from board_mcp.workspace.inbox.sharing import may_have_code
 from board_mcp.workspace.workspace import Workspace
@@ -35,7 +36,9 @@ def send_diff(workspace: Workspace, card: str) -> None:
         there = workspace.of_worktree(review["worktreeId"]) if review["worktreeId"] else None
         if there is None or there.checkout.common_dir is None:
             return
-        files = changed_files(there, change_of(workspace, card), review["completion"].get("held") or ())
+        change = change_of(workspace, workspace.tracker.run(card_in_git, card=card, purpose="change"))
+        held = review["completion"].get("held") or ()
+        files = changed_files(change.objects, change.files, held) if change else []
         if not may_have_code(workspace.tracker):
             for file in files:
                 file.pop("patch", None)
@@ -55,10 +58,12 @@ def after_move_to_review(workspace: Workspace, card: str, agent: str, reason: st
         if workspace.tracker.run(card_in_git, card=card, purpose="change")["ticket"]:
             gate = open_gate(workspace, card, agent)
             if gate.receipt():
-                proof: Proof = {**gate.proof(report), "review": "always"}
+                proof, change = prove(gate, report)
+                proof["review"] = "always"
                 gate.tracker.run(
                     record_completion, card=card, claim=gate.held["claim"], report=report, proof=proof
                 )
+                change.pack()
     send_diff(workspace, card)
 
 

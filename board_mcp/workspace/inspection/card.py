@@ -10,12 +10,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from board_mcp.board.code.content import Changes, Code
+from board_mcp.board.code.content import Changes
 from board_mcp.board.gate.records import Finding, ReviewPolicy
 from board_mcp.toolkit.system import clock
-from board_mcp.workspace.change.contents import MOST_BYTES_KEPT, Contents, is_file
-from board_mcp.workspace.change.whole import committed_earlier
-from board_mcp.workspace.checkout.changes import changes_between
+from board_mcp.workspace.change.change import Change
+from board_mcp.workspace.change.objects import MOST_BYTES_KEPT, Objects
+from board_mcp.workspace.checkout.changes import is_file
 from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot
 from board_mcp.workspace.inspection.edits import Edit, Place, hold, note
 from board_mcp.workspace.inspection.languages import language_of
@@ -38,31 +38,14 @@ class Inspection(NamedTuple):
 
 
 def inspect_card(
-    workspace: Workspace,
-    files: Changes,
-    start: Code | None,
-    code: Snapshot,
-    steps: Sequence[Sequence[str]],
-    *,
-    came_before: bool = False,
+    workspace: Workspace, change: Change, code: Snapshot, steps: Sequence[Sequence[str]]
 ) -> Inspection:
-    """`start` is the code at the card's first claim. With `came_before`, earlier commits count as its work too."""
-    if came_before:
-        earlier = committed_earlier(workspace, start)
-        files = {**files, **{name: [before, code.entry(name)] for name, (before, _) in earlier.items()}}
-    root, since = workspace.checkout.root, (start or {}).get("at", clock.now())
-    edits = _read_edits(workspace, files)
+    root, since = workspace.checkout.root, change.work["began"]
+    edits = _read_edits(change.objects, change.files)
     findings = findings_in(edits, list(map(shlex.join, steps)), lambda name: _text_on_disk(root, name))
-    if start and not came_before and any(finding["rule"] == "test_gone" for finding in findings):
-        findings += in_short(_dropped_from_other_work(workspace, files, edits, start, code))
-    findings += in_short([*_unread(files, edits), *_ignored_source(code, since)])
-    if not files and (start is None or None in (start["differences"], code.code()["differences"])):
-        text = "The change was not read: it is too large, or there is no record of the code at the claim."
-        findings.append({"rule": "not_inspected", "level": "note", "text": text})
-    elif not files and came_before:
-        text = "The change was not read: it was committed before the claim."
-        findings.append({"rule": "not_inspected", "level": "note", "text": text})
-
+    if any(finding["rule"] == "test_gone" for finding in findings):
+        findings += in_short(_dropped_from_other_work(change, edits))
+    findings += in_short([*_unread(change.files, edits), *_ignored_source(code, since)])
     own, at_start = _policies(workspace, edits, code, since)
     stricter = max(own, at_start, key=_LAXEST_FIRST.index)
     if stricter != own:  # later cards would fall under the laxer one
@@ -71,18 +54,17 @@ def inspect_card(
     return Inspection(findings, stricter)
 
 
-def _read_edits(workspace: Workspace, files: Changes) -> list[Edit]:
-    return edits_of(files, Contents(workspace).read(entry for pair in files.values() for entry in pair))
+def _read_edits(objects: Objects, files: Changes) -> list[Edit]:
+    return edits_of(files, objects.read(entry for pair in files.values() for entry in pair))
 
 
-def _dropped_from_other_work(
-    workspace: Workspace, files: Changes, edits: Sequence[Edit], start: Code, code: Snapshot
-) -> Iterator[Finding]:
-    since_start = changes_between(code.root, start, code.code())
-    if since_start is None or since_start == files:
-        return
-    at_start = {name: [since_start.get(name, [after])[0], ""] for name, (_, after) in files.items()}
-    yield from dropped_tests(edits, _read_edits(workspace, at_start))
+def _dropped_from_other_work(change: Change, edits: Sequence[Edit]) -> Iterator[Finding]:
+    """Tests that came into the base after the card began, as by a merge, and that its change takes out."""
+    work = change.work
+    arrived = change.objects.between(work["firstBase"], work["base"]) if work["firstBase"] else None
+    if arrived:
+        at_start = {name: [arrived.get(name, pair)[0], ""] for name, pair in change.files.items()}
+        yield from dropped_tests(edits, _read_edits(change.objects, at_start))
 
 
 def _policies(

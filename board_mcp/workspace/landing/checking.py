@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -12,16 +11,15 @@ from board_mcp.board.gate.records import CheckResult
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.changes import between_commits
 from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks.memory import known_outputs, remember_counts
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.executor import ServerExecutor
-from board_mcp.workspace.gate.memory import known_outputs, remember_counts
 from board_mcp.workspace.gate.plans import plan_for
-from board_mcp.workspace.gate.runner import drop_outdated_bytecode
 from board_mcp.workspace.gate.running import failure_text, run_check
 from board_mcp.workspace.landing.checkout import LandingCheckout
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 from board_mcp.workspace.worktrees.furnishing import INCLUDE_FILE, furnish
-from board_mcp.workspace.worktrees.setup import is_set_up, run_setup, setup_steps
+from board_mcp.workspace.worktrees.setup import is_set_up, note_set_up, run_setup, setup_steps
 
 IF_GREEN_ELSEWHERE = (
     "If it passes in your own checkout, a clean one lacks something that git ignores: name such files in"
@@ -56,7 +54,7 @@ def lines_for(workspace: Workspace) -> tuple[list[str], list[str]]:
 class Checker:
     def __init__(self, checkout: LandingCheckout, say: Callable[[str], None]) -> None:
         self._checkout, self._say = checkout, say
-        self.approved: Collection[str] | None = ()  # None where any command may run
+        self.approved: Collection[str] = ()
 
     def warm_up(self) -> None:
         """Before the first commit there, since the set-up may be what installs the hooks."""
@@ -68,7 +66,7 @@ class Checker:
         """Checks with `paths` run if the change from `base` to `until`, or else to `commit`, calls for them."""
         checkout = self._checkout
         checkout.go_to(commit)  # also after a commit there, whose hooks may have left edits
-        self._drop_outdated_bytecode(commit)
+        checkout.keep_note("checked", commit)
 
         def changed() -> Collection[str]:
             return between_commits(checkout.root, base, until or commit) or ()
@@ -106,32 +104,24 @@ class Checker:
             profiles.current_profile(self._checkout.main), here.checkout.root, card_checks
         ), []
 
-    def _drop_outdated_bytecode(self, commit: str) -> None:
-        """Halving a batch changes files back and forth within a second."""
-        checkout = self._checkout
-        if last := checkout.note("checked"):
-            drop_outdated_bytecode(
-                checkout.root, map(os.fsencode, between_commits(checkout.root, last, commit) or ())
-            )
-        checkout.keep_note("checked", commit)
-
     def _approved_workspace(self) -> Workspace:
         here = self._checkout.workspace()
         setup, checks = lines_for(here)
-        if self.approved is not None and (
-            new := [line for line in setup + checks if line not in self.approved]
-        ):
+        new = [line for line in setup + checks if line not in self.approved]
+        if new:
             raise Unapproved(new)
         return here
 
     def _set_up(self, here: Workspace) -> None:
-        checkout, steps = self._checkout, setup_steps(here)
-        if missing := furnish(checkout.main.checkout.root, checkout.root):
-            raise Refusal("SETUP_FAILED", missing[0])
-        if not is_set_up(here.checkout, steps):
+        steps = setup_steps(here)
+        self._add_local_files()
+        if not is_set_up(here, steps):
             self._say("Setting up the landing checkout")
-            run_setup(here.checkout, steps)
-            checkout.keep_note(
-                "made-by-setup", checkout.git("ls-files", "-z", "-o", "--exclude-standard", "--directory")
-            )
-            checkout.git("reset", "--quiet", "--hard", "--no-recurse-submodules")
+            with self._checkout.setting_up():
+                self._add_local_files()
+                run_setup(here.checkout, steps)
+            note_set_up(here, steps)
+
+    def _add_local_files(self) -> None:
+        if missing := furnish(self._checkout.main.checkout.root, self._checkout.root):
+            raise Refusal("SETUP_FAILED", missing[0])

@@ -6,22 +6,26 @@ taken for a place to work in. Its files are in the state folder, and stay there 
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.checkout.git import run_git, start_git, text_of
-from board_mcp.workspace.checkout.worktrees import read_bytes
-from board_mcp.workspace.git import branches
+from board_mcp.workspace.checkout.worktrees import Checkout, find_checkout, read_bytes, share_filter_keys
 from board_mcp.workspace.git.index import wait_for_lock
 from board_mcp.workspace.landing.entries import Entry
 from board_mcp.workspace.landing.watch import checkout_folder
 from board_mcp.workspace.workspace import Workspace
+from board_mcp.workspace.worktrees.furnishing import WARM_FOLDERS, included_in
 
 LANDED_HEADS = "refs/board-mcp/landed"  # keeps the last head of each card
+_MADE_BY_SETUP = "made-by-setup"
 # Moving the target lets git tidy up once; the commits before it need not.
 NO_UPKEEP = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")
 # What the user has set for merges of their own must not decide ours.
@@ -33,6 +37,17 @@ PLAIN_MERGE = (
     "-c",
     "merge.verifySignatures=false",
 )
+
+
+def three_way(base: str, other: str) -> tuple[str, ...]:
+    """git's words for merging the change from `base` to `other` into a checkout. `git merge` chooses its own base."""
+    return "merge-recursive", base, "--", "HEAD", other
+
+
+def begin_merge_commit(checkout: Checkout, other: str) -> None:
+    """The checkout's next commit gets `other` as its second parent."""
+    Path(checkout.own_path("MERGE_MODE")).write_text("no-ff")
+    Path(checkout.own_path("MERGE_HEAD")).write_text(f"{other}\n")
 
 
 class Conflict(NamedTuple):
@@ -65,7 +80,7 @@ class LandingCheckout:
         return text_of(run_git(self.root, *arguments, seconds=branches.SLOW_GIT_SECONDS)).strip()
 
     def go_to(self, commit: str) -> None:
-        """Exactly that commit, with nothing beside it but ignored files and what the set-up made."""
+        """Exactly that commit, with nothing beside it but installed packages, caches and what the set-up made."""
         self.head = ""
         try:
             self._reset(commit)
@@ -83,8 +98,30 @@ class LandingCheckout:
         with suppress(FileNotFoundError):
             os.unlink(f"{index}.lock")
         self.git("reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
-        kept = [f"--exclude=/{name}" for name in self.note("made-by-setup").split("\0") if name]
-        self.git("clean", "--quiet", "-ffd", *kept)
+        self._clean(self.note(_MADE_BY_SETUP))
+
+    def _clean(self, kept: str) -> None:
+        patterns = [*WARM_FOLDERS, "/vendor", *(f"/{glob.escape(name)}" for name in kept.split("\0") if name)]
+        self.git("clean", "--quiet", "-ffdx", *(f"--exclude={pattern}" for pattern in patterns))
+
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """What an earlier set-up made goes first, since a fresh clone would not have it."""
+        self.keep_note(_MADE_BY_SETUP, "")
+        self._clean("")
+        yield
+        self.keep_note(_MADE_BY_SETUP, self.git("ls-files", "-z", "--others", "--directory"))
+        self.git("reset", "--quiet", "--hard", "--no-recurse-submodules")
+
+    def made_by_checks(self, name: str) -> bool:
+        """Whether the last run of the checks has left a file of this name here."""
+        made_by_setup = tuple(filter(None, self.note(_MADE_BY_SETUP).split("\0")))
+        is_there = os.path.lexists(os.path.join(self.root, name))
+        return (
+            is_there
+            and not name.startswith(made_by_setup)
+            and name not in included_in(find_checkout(self.root))
+        )
 
     def _pointer(self) -> bytes:
         return b"gitdir: %s\n" % os.fsencode(self._git_dir)
@@ -98,18 +135,17 @@ class LandingCheckout:
         if os.path.isdir(os.path.join(self._git_dir, "../../reftable")):
             os.makedirs(os.path.join(self._git_dir, "reftable"))
         Path(self.root, ".git").write_bytes(self._pointer())
+        share_filter_keys(find_checkout(self.root))
 
     def add(self, entry: Entry) -> Conflict | None:
         """Put a card on top, as a commit that the user's hooks and signing apply to. After a conflict, nothing is."""
-        is_squash = entry["route"]["strategy"] == "squash"
-        if entry["base"]:
-            conflict = self._merge("merge-recursive", entry["base"], "--", "HEAD", entry["head"])
-        else:
-            how = ("--squash", "--ff") if is_squash else ("--no-ff", "--no-commit")
-            conflict = self._merge("merge", "--quiet", *how, entry["head"])
-        if conflict and is_squash and not entry["base"] and (squashed := self._squashed_ancestor(entry)):
-            conflict = self._merge("merge-recursive", squashed, "--", "HEAD", entry["head"])
+        keeps_commits = entry["route"]["strategy"] == "merge"
+        if keeps_commits and branches.is_ancestor(self.root, entry["tip"], self.head):
+            return None
+        conflict = self._merge(*three_way(entry["base"], entry["tip"]))
         if conflict is None:
+            if keeps_commits:
+                begin_merge_commit(find_checkout(self.root), entry["tip"])
             self._commit(entry["message"])
         return conflict
 
@@ -131,18 +167,6 @@ class LandingCheckout:
                 "MERGE_REFUSED", f"git could not merge it: {text_of(merged.errors).strip()[-1500:]}"
             )
         return Conflict(files)
-
-    def _squashed_ancestor(self, entry: Entry) -> str:
-        """Git cannot see that a squash has brought in the card that this one's branch was made from."""
-        listing = (
-            "for-each-ref",
-            "--sort=-committerdate",
-            "--format=%(objectname)",
-            f"--merged={entry['head']}",
-        )
-        heads = self.git(*listing, LANDED_HEADS).split()
-        newest = self.git("merge-base", "--independent", *heads[:100]).split() if heads else []
-        return next((head for head in newest if not branches.is_ancestor(self.root, head, self.head)), "")
 
     def _commit(self, message: str) -> None:
         """Where the merge has brought nothing new, the head stays."""

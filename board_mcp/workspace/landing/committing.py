@@ -1,22 +1,23 @@
-"""Turning a card's completed content into a commit, and that into an entry of the queue."""
+"""Bringing a card's two commits into the repository, and making its entry for the queue."""
 
 from __future__ import annotations
 
-import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
+from board_mcp.board.code.content import Changes
+from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.workspace.change.contents import Contents, blob_of, is_file
-from board_mcp.workspace.checkout.changes import entries_in
+from board_mcp.workspace.change.history import commits_outside
+from board_mcp.workspace.change.objects import Objects
+from board_mcp.workspace.change.routes import Strategy
+from board_mcp.workspace.checkout import branches
+from board_mcp.workspace.checkout.changes import entries_in, is_file
 from board_mcp.workspace.checkout.git import ask_git, path_of, run_git, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot, path_lines
-from board_mcp.workspace.git import branches
 from board_mcp.workspace.git.commits import message_for
-from board_mcp.workspace.git.index import set_entries
 from board_mcp.workspace.landing.checkout import NO_UPKEEP
 from board_mcp.workspace.landing.entries import Consent, Entry, entry_id
 from board_mcp.workspace.landing.offers import Offer, changed_since
@@ -35,24 +36,28 @@ def _message_file(message: str) -> Iterator[str]:
 
 
 def entry_for(
-    here: Workspace, caller: Workspace, offer: Offer, consent: Consent, given_message: str = ""
+    here: Workspace,
+    caller: Workspace,
+    offer: Offer,
+    consent: Consent,
+    approved: list[str],
+    given_message: str,
 ) -> Entry:
-    """Commits the card's work if need be. `caller` is on the card's board."""
-    card, route = offer.card, offer.route
-    names = list(map(text_of, offer.uncommitted))
-    message = message_for(card["key"], card["title"], given_message or _sole_message(here, offer))
-    base, head = "", offer.parent
-    if offer.is_in_place:
-        base, head = _as_commits(here, offer, {name: card["files"][name] for name in names}, message, (0, 1))
-    elif offer.there and offer.code:
+    """Commits the card's work on its branch, if need be. `caller` is on the card's board."""
+    card, work, route = offer.card, offer.change.work, offer.route.copy()
+    uncommitted = _uncommitted_at_completion(offer)
+    message = message_for(
+        card["key"], card["title"], given_message or _sole_message(here, offer, uncommitted)
+    )
+    if route["strategy"] == "merge" and not _may_keep_its_commits(here, offer):
+        route["strategy"] = "squash"
+    tip = ""
+    if offer.there and offer.code and not offer.is_in_place:
         with branches.exclusively(here, f"{offer.there.checkout.worktree}-commit"):
-            head = _commit_on_its_branch(offer.there, offer.code, offer, message)
-    elif names:
-        differences = card["code"]["differences"] or {}
-        (head,) = _as_commits(here, offer, {name: differences[name] for name in names}, message, (1,))
-        if card["branch"]:  # so that it has the work, should the card come back
-            ask_git(here.checkout.root, "update-ref", f"refs/heads/{card['branch']}", head, offer.parent)
-    is_loose = offer.is_in_place or (bool(names) and offer.there is None)  # no hook has seen its commit
+            tip = _commit_on_its_branch(offer.there, offer.code, offer, route["strategy"], message)
+    if not tip:  # no hook has seen the commit that is made here
+        tip = _tip_in_repository(here, offer, uncommitted)
+        route["strategy"] = route["strategy"] if tip == work["head"] else "squash"
     return {
         "id": entry_id(card["key"], card["fingerprint"]),
         "key": card["key"],
@@ -60,26 +65,58 @@ def entry_for(
         "server": caller.server,
         "board": caller.target,
         "repository": branches.own_repository(here),
-        "route": {**route, "strategy": "squash"} if is_loose else route,
-        "head": head,
-        "base": base,
+        "route": route,
+        "base": _base_in_repository(here, offer, tip, uncommitted),
+        "tip": tip,
+        "builtOn": offer.built_on,
         "message": message,
-        "branch": "" if offer.is_in_place else card["branch"],
+        "branch": "" if offer.is_in_place or card["hasLandedBefore"] else card["branch"],
         "worktree": card["worktree"],
-        "ownsBranch": card["hasOwnBranch"],
-        "completed": {name: card["files"][name][1] for name in names} if offer.is_in_place else {},
+        "ownBranch": "" if card["hasLandedBefore"] else card["ownBranch"],
+        "completed": {name: after for name, (_, after) in uncommitted.items()} if offer.is_in_place else {},
         "cardChecks": card["cardChecks"],
-        "approved": [*offer.setup, *offer.checks],
+        "approved": approved,
         "consent": consent,
         "redAt": "",
     }
 
 
-def _sole_message(here: Workspace, offer: Offer) -> str:
+def _uncommitted_at_completion(offer: Offer) -> Changes:
+    """The card's own files, and those of a merge that was under way."""
+    work, files = offer.change.work, offer.change.files
+    found = offer.change.objects.between(work["head"], work["tip"])
+    return {
+        name: pair
+        for name, pair in (files if found is None else found).items()
+        if (name in files or name not in work["dirt"]) and not _is_foreign_repository(offer, name)
+    }
+
+
+def _is_foreign_repository(offer: Offer, name: str) -> bool:
+    before, after = offer.change.files.get(name, ["", ""])
+    return not before and after.startswith("160000") and ".gitmodules" not in offer.change.files
+
+
+def _may_keep_its_commits(here: Workspace, offer: Offer) -> bool:
+    """Not where they would bring along what is no part of its change, such as a commit that the target has lost."""
+    work, root = offer.change.work, here.checkout.root
+    if offer.is_in_place or offer.card["hasLandedBefore"] or work["dirt"].keys() & offer.change.files.keys():
+        return False
+    target = branches.newest_commit_on(root, offer.route["target"])
+    began_on = [commit for commit in (work["firstBase"], work["upstream"]) if commit]
+    return not commits_outside(root, began_on, [target])
+
+
+def _sole_message(here: Workspace, offer: Offer, uncommitted: Changes) -> str:
     """An agent that made one commit of it all has said best what it is, and in the project's style."""
-    if offer.uncommitted or offer.is_in_place or offer.route["strategy"] == "merge":
+    if offer.is_in_place or offer.route["strategy"] == "merge":
         return ""
-    span = (offer.parent, f"^refs/heads/{offer.route['target']}", "--")
+    if offer.code and offer.code.uncommitted().keys() & set(map(path_of, uncommitted)):
+        return ""
+    head = offer.code.commit if offer.code else offer.card["head"]
+    if not head or (offer.code is None and head != offer.change.work["head"]):
+        return ""
+    span = (head, f"^refs/heads/{offer.route['target']}", "--")
     log = branches.answer_of(
         here.checkout.root, "log", "--no-show-signature", "-z", "-2", "--format=%B", *span
     )
@@ -87,91 +124,98 @@ def _sole_message(here: Workspace, offer: Offer) -> str:
     return messages[0] if len(messages) == 1 else ""
 
 
-def _commit_on_its_branch(there: Workspace, code: Snapshot, offer: Offer, message: str) -> str:
-    """This also concludes the merge that a card came back with."""
+def _commit_on_its_branch(
+    there: Workspace, code: Snapshot, offer: Offer, strategy: Strategy, message: str
+) -> str:
+    """This also concludes the merge that a card came back with. Empty unless that commit has all of its work."""
     root, is_merging = code.root, bool(there.checkout.own_file("MERGE_HEAD"))
-    if not offer.uncommitted and not is_merging:
+    if code.commit == offer.card["head"] and not is_merging:
         return code.commit
-    paths = b"".join(path + b"\0" for path in offer.uncommitted)
+    wanted = _uncommitted_at_completion(offer)
+    own = [path for path in code.uncommitted() if text_of(path) in wanted]
+    paths = [path for path in own if code.has(text_of(path), wanted[text_of(path)][1])]
+    if paths or is_merging:
+        _commit(offer, code, paths, message, is_merging=is_merging, with_hooks=strategy == "merge")
+    # In a checkout that others work in too, the branch may have gained more than the card's work.
+    is_all = code.commit == offer.change.work["head"] or offer.is_alone
+    is_whole = all(code.has(name, after) for name, (_, after) in offer.change.files.items())
+    return branches.commit_of(root, "HEAD") if is_whole and is_all else ""
+
+
+def _commit(
+    offer: Offer, code: Snapshot, paths: list[bytes], message: str, *, is_merging: bool, with_hooks: bool
+) -> None:
+    """A squash leaves this commit behind, so there the hooks and signing apply to the one that goes on the target."""
+    root = code.root
     # A file that was resolved in the card's favour differs from no commit, and is still unmerged.
-    unmerged = run_git(root, "diff", "--name-only", "-z", "--diff-filter=U") if is_merging else b""
+    feed = b"".join(path + b"\0" for path in (*paths, *code.unmerged))
     staging = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-    run_git(root, *staging, feed=paths + unmerged, seconds=branches.SLOW_GIT_SECONDS)
-    _refuse_if_staged_differs(offer, code)
-    # A squash leaves this commit behind: the hooks and signing apply to the one that goes on the target.
-    settings = _NO_HOOKS if offer.route["strategy"] == "squash" else ()
+    run_git(root, *staging, feed=feed, seconds=branches.SLOW_GIT_SECONDS)
+    _refuse_if_staged_differs(offer, code, paths)
     only, named = [], None
-    if not is_merging and len(offer.uncommitted) < len(
-        code.uncommitted()
-    ):  # what else is staged stays staged
+    if not is_merging and len(paths) < len(code.uncommitted()):  # what else is staged stays staged
         only = ["--only", "--pathspec-from-file=-", "--pathspec-file-nul"]
-        named = b"".join(b":(literal)%s\0" % path for path in offer.uncommitted)
+        named = b"".join(b":(literal)%s\0" % path for path in paths)
     with _message_file(message) as file:
-        commit = (*NO_UPKEEP, *settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={file}", *only)
+        settings = NO_UPKEEP if with_hooks else (*NO_UPKEEP, *_NO_HOOKS)
+        commit = (*settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={file}", *only)
         try:
             run_git(root, *commit, feed=named, seconds=branches.SLOW_GIT_SECONDS)
         except Refusal:
-            if (
-                branches.commit_of(root, "HEAD") == code.commit
-            ):  # or else another call for this card came first
+            has_another_call_come_first = branches.commit_of(root, "HEAD") != code.commit
+            if not has_another_call_come_first:
                 raise
-    return branches.commit_of(root, "HEAD")
 
 
-def _refuse_if_staged_differs(offer: Offer, code: Snapshot) -> None:
+def _refuse_if_staged_differs(offer: Offer, code: Snapshot, paths: list[bytes]) -> None:
     """The user may have taken a while to say yes, and the worktree may have changed meanwhile."""
     report = run_git(code.root, "diff-index", "--cached", "-z", "--no-renames", code.commit)
     staged = {path: after for path, (_, after) in entries_in(report).items()}
     looked_at = code.uncommitted()
     differing = [
         text_of(path)
-        for path in {*offer.uncommitted, *(staged.keys() - looked_at.keys())} - code.nested.keys()
+        for path in {*paths, *(staged.keys() - looked_at.keys())} - code.nested.keys()
         if path not in looked_at or staged.get(path) != looked_at[path][1]
     ]
     if differing:
         raise changed_since(offer.card, differing)
 
 
-def _as_commits(
-    here: Workspace, offer: Offer, files: Mapping[str, list[str]], message: str, sides: Sequence[int]
-) -> list[str]:
-    """The files before (side 0) and after (side 1), as commits on no branch. No checkout is touched."""
-    root = offer.code.root if offer.code else here.checkout.root
-    if offer.code:  # from the disk first, since the completion keeps no large file
-        on_disk = [path_of(name) for name in files if is_file(offer.code.entry(name))]
-        run_git(root, "hash-object", "-w", "--stdin-paths", feed=path_lines(on_disk))
-    _store_blobs(here, offer, {entry for pair in files.values() for entry in pair})
-    commits = [offer.parent]
-    with tempfile.TemporaryDirectory() as scratch:
-        index, zero = os.path.join(scratch, "index"), b"0" * len(offer.parent)
-        Path(scratch, "message").write_bytes(message.encode())
-        run_git(root, "read-tree", offer.parent, index=index)
-        for side in sides:
-            set_entries(
-                root, {path_of(name): pair[side].encode() for name, pair in files.items()}, zero, index
-            )
-            tree = text_of(run_git(root, "write-tree", index=index)).strip()
-            made = ("commit-tree", "--no-gpg-sign", "-p", commits[-1], "-F", f"{scratch}/message", tree)
-            commits.append(text_of(run_git(root, *made)).strip())
-    return commits[1:]
+def _tip_in_repository(here: Workspace, offer: Offer, uncommitted: Changes) -> str:
+    """The card's tip without others' uncommitted files, as a commit on no branch. No checkout is touched."""
+    card, work, root = offer.card, offer.change.work, here.checkout.root
+    parent = branches.commit_of(root, work["head"])
+    files = uncommitted if parent else offer.change.files  # without its commits, it goes on the target
+    entries = {name: after for name, (_, after) in files.items()}
+    if offer.code:  # the completion keeps no large file, and no commit that a submodule has gained
+        on_disk = [path_of(name) for name in entries if is_file(offer.code.entry(name))]
+        run_git(offer.code.root, "hash-object", "-w", "--stdin-paths", feed=path_lines(on_disk))
+        nested = (text_of(path) for path in offer.code.nested)
+        entries.update((name, offer.code.entry_in_git(name)) for name in nested if name in entries)
+    _export(offer, entries.values())
+    parent = parent or branches.newest_commit_on(root, offer.route["target"])
+    tip = Objects(here).commit_with(parent, entries)
+    if offer.code is None and card["ownBranch"]:  # so that its branch has the work, should the card come back
+        ask_git(root, "update-ref", f"refs/heads/{card['branch']}", tip, work["head"])
+    return tip
 
 
-def _store_blobs(here: Workspace, offer: Offer, entries: set[str]) -> None:
-    """Copy into the repository what only the completion has kept."""
-    root, wanted = here.checkout.root, sorted(filter(None, entries))
-    feed = "".join(f"{blob_of(entry)}\n" for entry in wanted).encode()
-    answers = run_git(root, "cat-file", "--batch-check", feed=feed).splitlines()
-    missing = {
-        entry: f"100644 {blob_of(entry)}" for entry, said in zip(wanted, answers) if b"missing" in said
-    }
-    texts = Contents(here).read(missing.values())
-    for as_file in missing.values():
-        if as_file not in texts:
-            key = offer.card["key"]
-            message = (
-                f"Some of what {key} was completed with is neither in a checkout nor in a commit any more."
-            )
-            raise Refusal(
-                "CHANGED_SINCE_COMPLETION", message, next=next_call("move_card", card=key, column="todo")
-            )
-        run_git(root, "hash-object", "-w", "--stdin", feed=texts[as_file])
+def _base_in_repository(here: Workspace, offer: Offer, tip: str, uncommitted: Changes) -> str:
+    work, files = offer.change.work, offer.change.files
+    is_there = branches.commit_of(here.checkout.root, work["head"])
+    if is_there and work["base"] == work["upstream"] and offer.is_alone and not offer.is_in_place:
+        return work["base"]
+    before = {name: pair[0] for name, pair in files.items() if not _is_foreign_repository(offer, name)}
+    if is_there and offer.is_in_place and not offer.card["hasLandedBefore"]:
+        # What the card has committed is on the target already.
+        before = {name: committed for name, (committed, _) in uncommitted.items()}
+        before.update((name, files[name][0]) for name in before.keys() & work["dirt"].keys())
+    _export(offer, before.values())
+    return Objects(here).commit_with(tip, before)
+
+
+def _export(offer: Offer, entries: Iterable[str]) -> None:
+    if offer.change.objects.export(entries):
+        key = offer.card["key"]
+        message = f"Some of what {key} was completed with is neither in a checkout nor in a commit any more."
+        raise Refusal(CHANGED_SINCE_COMPLETION, message, next=next_call("move_card", card=key, column="todo"))

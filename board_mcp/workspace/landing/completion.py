@@ -12,9 +12,9 @@ from board_mcp.board.gate.steps import Closed, what_follows_a_hold
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
+from board_mcp.workspace.change.routes import route_of
 from board_mcp.workspace.git.mode import advice_after_completion, git_mode
-from board_mcp.workspace.landing.recognition.noticing import notice_quietly
-from board_mcp.workspace.landing.settings import route_of
+from board_mcp.workspace.landing.tracking import notice_quietly
 from board_mcp.workspace.landing.watch import watch
 from board_mcp.workspace.workspace import Workspace
 
@@ -86,7 +86,7 @@ def _queue(workspace: Workspace, answer: GoingOn) -> bool:
     )
     _add(answer, landed["landing"], landed.get("unblocked", []))
     answer["git"] = landed.get("next")
-    if landed["landing"]["state"] == "queued" and request.offers[0].card["hasOwnBranch"]:
+    if landed["landing"]["state"] == "queued" and request.offers[0].card["ownBranch"]:
         answer["git"] = f"It is landing, and its worktree will go. Go on in {request.main.checkout.root}"
     return True
 

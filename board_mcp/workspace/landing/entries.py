@@ -21,12 +21,12 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.scrubbing import scrub_all
 from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.change.routes import Route
 from board_mcp.workspace.gate.privacy import local_name_remover
-from board_mcp.workspace.landing.settings import Route
 from board_mcp.workspace.landing.watch import checkout_folder, is_lander_at_work, state_folder
 from board_mcp.workspace.workspace import Workspace
 
-# An agent's request, or a standing grant; a person at a terminal; the consent to a `run`, which covers any checks.
+# An agent's request, or a standing grant; a person at a terminal; the consent to a `run`.
 Consent = Literal["request", "person", "run"]
 Told = TypeVar("Told")
 _OUTCOMES_KEPT = 20  # of entries that have left; those who wait read theirs at once
@@ -40,12 +40,13 @@ class Entry(TypedDict):
     server: str
     board: Target
     route: Route
-    head: str
-    base: str  # set where only the change from this commit to `head` is the card's
+    base: str  # the card's change is `tip` against `base`; both are in the repository
+    tip: str
+    builtOn: list[str]  # the entries that have to land before it
     message: str
     branch: str  # empty where it was worked on the target itself
     worktree: str
-    ownsBranch: bool
+    ownBranch: str  # the one that was made for the card, if any
     repository: str
     completed: dict[str, str]  # the entries of its files that are still uncommitted in the target's checkout
     cardChecks: list[str]
@@ -64,11 +65,16 @@ class Move(TypedDict):
 class Outcome(Recorded, total=False):
     refusal: Json  # why it left the queue without landing
     removed: str | None  # its worktree
+    kept: KeptFiles | None  # the ignored files that were in it
     warnings: list[str]
 
 
 def entry_id(key: str, fingerprint: str) -> str:
     return f"{key} {fingerprint[:16]}"
+
+
+def key_of_entry(entry: str) -> str:
+    return entry.partition(" ")[0]
 
 
 def news_of(entry: Entry, state: LandingState) -> News:
@@ -77,14 +83,14 @@ def news_of(entry: Entry, state: LandingState) -> News:
         "fingerprint": entry["fingerprint"],
         "state": state,
         "target": entry["route"]["target"],
-        "head": entry["head"],
+        "head": entry["tip"],
     }
 
 
 class QueueFile:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._machine = workspace, workspace.machine
-        self._file = self._machine.file(os.path.join(state_folder(workspace), "queue.json"))
+        self._file = self._machine.file(os.path.join(state_folder(workspace), "entries.json"))
 
     def entries(self) -> list[Entry]:
         """Oldest first."""
@@ -230,3 +236,9 @@ def _with_texts(value: object, change: Callable[[str], str]) -> object:
     if isinstance(value, list):
         return [_with_texts(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
+
+
+class KeptFiles(TypedDict):
+    folder: str
+    files: list[str]  # the first few
+    days: int

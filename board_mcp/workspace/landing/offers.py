@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from board_mcp.board.code.landing_steps import CardToLand
@@ -12,20 +12,20 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace import approvals
-from board_mcp.workspace.checkout.changes import between_commits, changes_between, changes_since
-from board_mcp.workspace.checkout.git import path_of, text_of
-from board_mcp.workspace.checkout.snapshot import Snapshot
-from board_mcp.workspace.gate import profiles
-from board_mcp.workspace.git import branches
+from board_mcp.workspace.change.change import Change
+from board_mcp.workspace.change.routes import Route, main_workspace
+from board_mcp.workspace.checkout import branches
+from board_mcp.workspace.checkout.branches import checkout_of
+from board_mcp.workspace.checkout.git import text_of
+from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot
+from board_mcp.workspace.checks.memory import snapshot_of
 from board_mcp.workspace.landing.checking import lines_for
 from board_mcp.workspace.landing.entries import QueueFile
-from board_mcp.workspace.landing.settings import Route, main_workspace
-from board_mcp.workspace.landing.target import checkout_of
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 
 _MOST_NAMED = 30
 # Gives the files, each with its entry, that the other done cards in a card's checkout were completed with.
-OthersWork = Callable[[CardToLand], Collection[tuple[str, str]]]
+OthersFiles = Callable[[CardToLand], Collection[tuple[str, str]]]
 
 
 class Offer(NamedTuple):
@@ -33,10 +33,10 @@ class Offer(NamedTuple):
 
     card: CardToLand
     route: Route
+    change: Change
     there: Workspace | None  # the checkout that has its work, unless that is gone
     code: Snapshot | None  # of that checkout
-    parent: str  # the commit that its uncommitted work goes on
-    uncommitted: list[bytes]
+    built_on: list[str]  # the entries of the done cards below it on its branch, which land first
     setup: list[str]
     checks: list[str]
 
@@ -44,6 +44,11 @@ class Offer(NamedTuple):
     def is_in_place(self) -> bool:
         """Whether it was worked on the target itself."""
         return self.card["branch"] == self.route["target"]
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether its checkout has nothing but what the card was completed with."""
+        return self.code is None or self.code.fingerprint == self.card["fingerprint"]
 
 
 def refuse_unless_done(card: CardToLand) -> None:
@@ -56,21 +61,18 @@ def refuse_unless_done(card: CardToLand) -> None:
     if card["builtOn"] and card["state"] != "landed":
         message = f"{key} is built on the branch of {', '.join(card['builtOn'])}, which is not done yet."
         raise Refusal("DEPENDENCIES_OPEN", message, waitsFor=card["builtOn"])
-    if not card["fingerprint"]:
+    if not card["fingerprint"] or not card["landing"]:
         problem = (card["landing"] or {}).get("problem")
-        message = problem or f"{key} was closed without the checks, so it has no completed code."
+        message = problem or f"{key} has no completed code that waits to land."
         raise Refusal("NOTHING_TO_LAND", message)
 
 
-def refuse_if_built_on(card: CardToLand, left_behind: Sequence[CardToLand]) -> None:
+def refuse_if_built_on(key: str, change: Change, left_behind: Mapping[str, Change]) -> None:
     """For a card that was worked on the target itself. Only its own change lands, so what it edited goes first."""
-    for other in left_behind:
-        shared = card["files"].keys() & other["files"].keys()
-        if any(card["files"][name][0] == other["files"][name][1] != "" for name in shared):
-            message = (
-                f"{card['key']} edits the work of {other['key']}, which has not landed. Land that first."
-            )
-            raise Refusal("DEPENDENCIES_OPEN", message, next=next_call("land_card", card=other["key"]))
+    for other, theirs in left_behind.items():
+        shared = change.files.keys() & theirs.files.keys()
+        if any(change.files[name][0] == theirs.files[name][1] != "" for name in shared):
+            raise built_on_unlanded(key, other)
 
 
 def refuse_unknown_target(here: Workspace, target: str) -> None:
@@ -83,21 +85,28 @@ def refuse_unknown_target(here: Workspace, target: str) -> None:
         raise Refusal("BRANCH_NOT_FOUND", message)
 
 
-def examine(here: Workspace, card: CardToLand, route: Route, others_work: OthersWork) -> Offer:
-    target = route["target"]
-    there = _where_it_is(here, card)
-    if there is None:
-        code, parent, uncommitted = None, *_without_a_checkout(here, card)
-    else:
-        code = Snapshot(there.checkout.root, profiles.known_outputs(there))
-        parent = code.commit
-        if card["branch"] == target:
-            uncommitted = _in_place(card, code, others_work)
+def completed_change(here: Workspace, card: CardToLand) -> Change:
+    change = Change(here, card["work"]) if card["work"] else None
+    if change is None or not change.is_here:
+        message = f"The code of {card['key']} is not in this clone. Land it where it was written."
+        raise Refusal("CODE_ELSEWHERE", message)
+    return change
+
+
+def examine(
+    here: Workspace, card: CardToLand, route: Route, change: Change, others_work: OthersFiles
+) -> Offer:
+    target, there, code = route["target"], None, None
+    if not card["hasLandedBefore"]:  # or else a person has taken it off the target, and out of its checkout
+        there = _where_it_is(here, card)
+        if there:
+            code = snapshot_of(there)
+            _refuse_if_changed(there, card, change, code, target, others_work)
         else:
-            uncommitted = _on_its_branch(there, card, code, others_work)
+            _refuse_if_branch_has_moved(here, card, change)
     setup, checks = commands_of(here, target, there)
     checks += [line for line in card["cardChecks"] if line not in checks]
-    return Offer(card, route, there, code, parent, uncommitted, setup, checks)
+    return Offer(card, route, change, there, code, [], setup, checks)
 
 
 def commands_of(here: Workspace, target: str, there: Workspace | None = None) -> tuple[list[str], list[str]]:
@@ -127,89 +136,59 @@ def changed_since(card: CardToLand, paths: Sequence[str]) -> Refusal:
     )
 
 
-def _on_its_branch(
-    there: Workspace, card: CardToLand, code: Snapshot, others_work: OthersWork
-) -> list[bytes]:
-    uncommitted = {text_of(path): path for path in code.uncommitted()}
-    if (
-        code.commit == card["head"] != card["code"]["commit"]
-        and not uncommitted.keys() & card["files"].keys()
-    ):
-        return []  # it was committed for an earlier try, and a hook may have reformatted it
-    changed = changes_since(card["code"], code, profiles.known_outputs(there))
-    if changed is None:
-        raise changed_since(card, list(uncommitted))
-    # In a checkout that the card does not have to itself, what others edit is left where it is.
-    is_shared = not (card["hasOwnBranch"] and there.checkout.worktree)
-    by_others = {name for name in changed if is_shared and name in uncommitted and name not in card["files"]}
-    if own := changed.keys() - by_others:
-        if card["followedBy"] or all((name, code.entry(name)) in others_work(card) for name in own):
-            later = ", ".join(card["followedBy"]) or "A later card"
-            message = (
-                f"{later} has gone on from {card['key']} on the branch {card['branch']}, which lands as a whole."
-                f" Land that card once it is done, and {card['key']} lands with it."
-            )
-            raise Refusal("DEPENDENCIES_OPEN", message)
-        raise changed_since(card, list(own))
-    merging = text_of(there.checkout.own_file("MERGE_HEAD")).strip()
-    merged_in = (between_commits(code.root, code.commit, merging) or {}) if merging else {}
-
-    def is_taken(name: str) -> bool:
-        """A branch lands as a whole, so the work of an earlier done card on it goes along."""
-        is_dirt = card["dirty"].get(name) == code.entry(name)
-        return name not in by_others and (not is_dirt or (name, code.entry(name)) in others_work(card))
-
-    taken = [path for name, path in uncommitted.items() if name in merged_in or is_taken(name)]
-    return _without_foreign_repositories(card, code, taken)
-
-
-def _without_foreign_repositories(card: CardToLand, code: Snapshot, paths: list[bytes]) -> list[bytes]:
+def _refuse_if_changed(
+    there: Workspace, card: CardToLand, change: Change, code: Snapshot, target: str, others_work: OthersFiles
+) -> None:
+    """Only what was completed lands, so an edit since would be left out unseen. Other cards' edits stay theirs."""
+    uncommitted = set(map(text_of, code.uncommitted()))
     for path, inner in code.nested.items():
-        if path in paths and not code.uncommitted()[path][0] and b".gitmodules" not in paths:
-            paths.remove(path)  # no submodule, so this repository does not record it
-        elif path in paths and inner.uncommitted():
+        if text_of(path) in change.files and inner.uncommitted() and is_submodule(code, path):
             message = f"The submodule {text_of(path)} has uncommitted work. Commit and push that first."
             raise Refusal("UNCOMMITTED_CHANGES", message, next=next_call("commit_card", card=card["key"]))
-    return paths
-
-
-def _in_place(card: CardToLand, code: Snapshot, others_work: OthersWork) -> list[bytes]:
-    uncommitted = {text_of(path): path for path in code.uncommitted()}
-    if not card["isWhole"] or any(
-        path in code.nested for name in card["files"] if (path := uncommitted.get(name))
-    ):
-        message = f"{card['key']} was worked on {card['branch']} itself, and its change can only be committed there."
-        raise Refusal("UNCOMMITTED_CHANGES", message, next=next_call("commit_card", card=card["key"]))
-
-    def has_changed(name: str, before: str, after: str) -> bool:
-        """A later card's edit stays in the checkout, and this card lands as it was completed."""
-        now = code.entry(name)
-        if now == after or (name, now) in others_work(card):
-            return False
-        return now == before or (name in uncommitted and not card["followedBy"])
-
-    changed = [name for name, (before, after) in card["files"].items() if has_changed(name, before, after)]
+    # It was committed for an earlier try, and a hook may have reformatted it.
+    was_committed = (
+        code.commit == card["head"] != change.work["head"] and not uncommitted & change.files.keys()
+    )
+    if code.fingerprint == card["fingerprint"] or was_committed:
+        return
+    has_own_worktree = card["ownBranch"] and there.checkout.worktree
+    completed = {name: after for name, (_, after) in change.files.items()}
+    if has_own_worktree:
+        completed = {**_other_differences(change, code), **completed}
+    changed = []
+    for name, entry in completed.items():
+        now = code.entry_in_git(name)
+        if code.has(name, entry) or name in code.left_out or (name, now) in others_work(card):
+            continue
+        is_undone = name in change.files and now == change.files[name][0]
+        is_committed_on_target = card["branch"] == target and name not in uncommitted
+        if is_undone or not (card["followedBy"] or is_committed_on_target):
+            changed.append(name)
     if changed:
         raise changed_since(card, changed)
-    return [uncommitted[name] for name in card["files"] if name in uncommitted]
 
 
-def _without_a_checkout(here: Workspace, card: CardToLand) -> tuple[str, list[bytes]]:
-    """Its branch has its commits, and the completion kept a copy of what was uncommitted."""
-    root, completed = here.checkout.root, card["code"]
-    tip = branches.commit_of(root, f"refs/heads/{card['branch']}") if card["branch"] else ""
-    tip = tip or branches.commit_of(root, card["head"] or completed["commit"])
-    if not tip or (not card["worktree"].startswith(f"{here.clone.id}/") and tip != card["head"]):
-        message = f"The code of {card['key']} is not in this clone. Land it where it was written."
-        raise Refusal("CODE_ELSEWHERE", message)
-    if tip == card["head"]:
-        return tip, []
-    if tip == completed["commit"] and card["isWhole"]:
-        return tip, [path_of(name) for name in card["files"].keys() & (completed["differences"] or {}).keys()]
-    changed = changes_between(root, completed, {"fingerprint": "", "commit": tip, "differences": {}})
-    if changed is None or changed.keys() - card["dirty"].keys():
-        raise changed_since(card, list(changed or ()))
-    return tip, []
+def _other_differences(change: Change, code: Snapshot) -> dict[str, str]:
+    """The completed entry of each file that may differ in the code now."""
+    completed = {text_of(path): committed.decode() for path, (committed, _) in code.uncommitted().items()}
+    since = change.objects.between(change.work["tip"], code.commit) or {}
+    completed.update((name, before) for name, (before, _) in since.items())
+    return completed
+
+
+def is_submodule(code: Snapshot, path: bytes) -> bool:
+    """Any other repository inside a checkout is not recorded by it."""
+    committed = code.uncommitted().get(path, (GITLINK,))[0]
+    return bool(committed) or b".gitmodules" in code.uncommitted()
+
+
+def _refuse_if_branch_has_moved(here: Workspace, card: CardToLand, change: Change) -> None:
+    work = change.work
+    tip = branches.commit_of(here.checkout.root, f"refs/heads/{card['branch']}") if card["branch"] else ""
+    if card["ownBranch"] and tip not in ("", work["head"], card["head"]):
+        changed = (change.objects.between(work["tip"], tip) or {}).keys() - work["dirt"].keys()
+        if changed:
+            raise changed_since(card, list(changed))
 
 
 def need_of(here: Workspace, offer: Offer) -> approvals.Need:
@@ -218,7 +197,7 @@ def need_of(here: Workspace, offer: Offer) -> approvals.Need:
     facts = {
         "title": card["title"],
         "branch": card["branch"] or "(detached HEAD)",
-        "files": list(card["files"])[:100],
+        "files": list(offer.change.files)[:100],
         "content": card["fingerprint"][:16],
         **route,
         "setup": offer.setup,
@@ -227,3 +206,8 @@ def need_of(here: Workspace, offer: Offer) -> approvals.Need:
     then = ", and push it to origin" if route["push"] else ""
     summary = f"Land {card['key']} on {shlex.quote(route['target'])}{then}"
     return approvals.need_of(here, "git_land", card["key"], summary, facts, scope)
+
+
+def built_on_unlanded(key: str, other: str) -> Refusal:
+    message = f"{key} is built on the work of {other}, which has not landed. Land that first."
+    return Refusal("DEPENDENCIES_OPEN", message, waitsFor=[other], next=next_call("land_card", card=other))

@@ -40,12 +40,13 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.workspace import approvals
-from board_mcp.workspace.git import branches
+from board_mcp.workspace.checkout import branches
+from board_mcp.workspace.checkout.changes import log_of
 from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, Checker, Unapproved, Verdict
 from board_mcp.workspace.landing.checkout import Conflict, LandingCheckout
-from board_mcp.workspace.landing.cleanup import clear_away, keep_heads
-from board_mcp.workspace.landing.entries import Entry, Move, QueueFile
-from board_mcp.workspace.landing.recognition.history import log_of
+from board_mcp.workspace.landing.cleanup import LandedBranch, clear_away, keep_heads
+from board_mcp.workspace.landing.entries import Entry, Move, QueueFile, key_of_entry
+from board_mcp.workspace.landing.offers import built_on_unlanded
 from board_mcp.workspace.landing.returning import send_back
 from board_mcp.workspace.landing.target import Target
 from board_mcp.workspace.workspace import Workspace
@@ -69,6 +70,7 @@ class Lander:
         self._checkout = LandingCheckout(main)
         self._checker = Checker(self._checkout, say)
         self._waiting: set[str] = set()  # entries that cannot go on until something has landed
+        self._alone: set[str] = set()  # entries that get a round of their own
         self._restarts = 0
 
     def drain(self) -> None:
@@ -97,13 +99,12 @@ class Lander:
             return []
         way = entries[0]["route"]["target"], entries[0]["route"]["push"]
         batch = [entry for entry in entries if (entry["route"]["target"], entry["route"]["push"]) == way]
-        return batch[:MOST_IN_A_ROUND]
+        return batch[:1] if batch[0]["id"] in self._alone else batch[:MOST_IN_A_ROUND]
 
     def _round(self, batch: list[Entry]) -> None:
         if self._drop_withdrawn(batch):
             return
-        is_any_allowed = any(entry["consent"] == "run" for entry in batch)
-        self._checker.approved = None if is_any_allowed else {line for e in batch for line in e["approved"]}
+        self._checker.approved = {line for entry in batch for line in entry["approved"]}
         target = Target(self._main.checkout, batch[0]["route"])
         target.refuse_if_busy()
         base = self._base(target)
@@ -135,6 +136,8 @@ class Lander:
         """The checkout is at `base`."""
         stack: list[Stacked] = []
         for entry in batch:
+            if not self._has_its_foundation(entry, stack):
+                continue
             self._say(f"Combining {entry['key']} with {entry['route']['target']}")
             obstacle = self._put_on_top(entry)
             if obstacle is None:
@@ -146,6 +149,17 @@ class Lander:
             else:
                 self._send_back(entry, base, obstacle)
         return stack
+
+    def _has_its_foundation(self, entry: Entry, stack: Sequence[Stacked]) -> bool:
+        """Whether the done cards below it on its branch have landed, or are below it here."""
+        below = {stacked.entry["id"] for stacked in stack}
+        queued, outcomes = {other["id"] for other in self._queue.entries()}, self._queue.outcomes()
+        for needed in entry["builtOn"]:
+            if needed not in below and (needed in queued or "refusal" in outcomes.get(needed, ())):
+                if not stack:
+                    self._turn_away([entry], built_on_unlanded(entry["key"], key_of_entry(needed)))
+                return False
+        return True
 
     def _put_on_top(self, entry: Entry) -> Conflict | Refusal | None:
         """Returns what kept it out."""
@@ -273,17 +287,23 @@ class Lander:
     def _finish(self, entries: Sequence[Entry], move: Move, warnings: list[str]) -> None:
         main = self._main
         outcomes = self._queue.report_move(entries, move)
-        keep_heads(main, {entry["key"]: entry["head"] for entry in entries})
+        keep_heads(main, {entry["key"]: entry["tip"] for entry in entries})
         tips = branches.tips_of_refs(main.checkout.root, "refs/heads")
         for entry in entries:
             outcome = outcomes[entry["id"]]
             outcome["warnings"] = list(warnings)
-            if not entry["ownsBranch"] or "landing" not in outcome:  # the second: it has just been reopened
+            if not entry["ownBranch"] or "landing" not in outcome:  # the second: it has just been reopened
                 continue
             try:
-                branch, target = entry["branch"], entry["route"]["target"]
-                tip = tips.get(f"refs/heads/{branch}", "")
-                outcome["removed"] = clear_away(main, entry["key"], branch, tip, entry["head"], target)
+                tip = tips.get(f"refs/heads/{entry['branch']}", "")
+                landed = LandedBranch(
+                    entry["key"],
+                    entry["branch"],
+                    entry["ownBranch"],
+                    entry["worktree"],
+                    entry["route"]["target"],
+                )
+                outcome["removed"], outcome["kept"] = clear_away(main, landed, tip, entry["tip"])
             except Refusal as refusal:
                 if refusal.code == "DISK_FULL":  # the next lander finishes this
                     raise
@@ -311,6 +331,9 @@ class Lander:
 
     def _ask_again(self, batch: Sequence[Entry], lines: list[str]) -> None:
         target = batch[0]["route"]["target"]
+        if len(batch) > 1:  # one by one, so that only the card that calls for them waits
+            self._alone.update(entry["id"] for entry in batch)
+            return
         self._queue.note_needed(target, lines)
         message = (
             f"Together with {target}, the code calls for commands that were not approved: {'; '.join(lines)}."

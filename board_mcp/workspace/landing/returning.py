@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from pathlib import Path
 
 from board_mcp.board.code.landing_steps import CardToLand, News, Return, record_landings, return_card
 from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION
@@ -10,13 +12,16 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import shorten
-from board_mcp.workspace.checkout.git import path_of, start_git
+from board_mcp.workspace.change.history import entries_at
+from board_mcp.workspace.checkout import branches
+from board_mcp.workspace.checkout.branches import checkout_of
+from board_mcp.workspace.checkout.changes import between_commits
+from board_mcp.workspace.checkout.git import path_of, run_git, start_git
 from board_mcp.workspace.checkout.unfinished import has_markers
-from board_mcp.workspace.git import branches
+from board_mcp.workspace.checkout.worktrees import Checkout
 from board_mcp.workspace.landing.checking import Verdict
-from board_mcp.workspace.landing.checkout import PLAIN_MERGE, Conflict
+from board_mcp.workspace.landing.checkout import PLAIN_MERGE, Conflict, begin_merge_commit, three_way
 from board_mcp.workspace.landing.entries import Consent, Entry, QueueFile
-from board_mcp.workspace.landing.target import checkout_of
 from board_mcp.workspace.workspace import Workspace
 
 _MOST_NAMED = 20
@@ -70,7 +75,7 @@ def send_back(
 
 def turn_away(caller: Workspace, main: Workspace, card: CardToLand, refusal: Json, consent: Consent) -> Json:
     """Tells the board of a card that could not join the queue, so that no one waits for it. Returns the refusal."""
-    is_in_this_clone = card["worktree"].startswith(f"{main.clone.id}/")
+    is_in_this_clone = main.has_worktree(card["worktree"])
     if not card["landing"] or not is_in_this_clone:
         return refusal
     queue, key, code = QueueFile(main), card["key"], refusal["code"]
@@ -98,7 +103,7 @@ def _landed_first(root: str, entry: Entry, tip: str, files: list[str]) -> list[s
     """The cards, or else the commits, that the target has and the card lacks. The newest come first."""
     options = ("--no-show-signature", "--first-parent", "-z", f"-{_MOST_NAMED}", "--format=%h %B")
     log = branches.answer_of(
-        root, "--literal-pathspecs", "log", *options, tip, f"^{entry['head']}", "--", *files
+        root, "--literal-pathspecs", "log", *options, tip, f"^{entry['tip']}", "--", *files
     )
     prefix = re.escape(entry["key"].rpartition("-")[0])
     names = []
@@ -116,10 +121,7 @@ def _merge_into_worktree(main: Workspace, entry: Entry, tip: str, conflicts: lis
         return checkout.root if checkout else "", again
     root = checkout.root
     if not branches.commit_of(root, "MERGE_HEAD"):
-        merge = ("merge", "--quiet", "--no-ff", "--no-commit", "--no-overwrite-ignore", tip)
-        plain = (*PLAIN_MERGE, "-c", f"branch.{entry['branch']}.mergeOptions=")
-        with start_git(root, *plain, *merge, seconds=branches.SLOW_GIT_SECONDS) as git:
-            git.finish()  # it fails on a conflict, and does nothing where it would overwrite an edit
+        _merge_target(checkout, entry, tip)
     if not branches.commit_of(root, "MERGE_HEAD"):
         return (
             root,
@@ -132,3 +134,26 @@ def _merge_into_worktree(main: Workspace, entry: Entry, tip: str, conflicts: lis
             f" compare with {target}, or what is there now undoes its change"
         )
     return root, f"{target} is now merged into its worktree{markers}. {_EDIT_ONLY}"
+
+
+def _merge_target(checkout: Checkout, entry: Entry, tip: str) -> None:
+    """From the card's own base, as its landing does. Git does nothing where it would overwrite an edit."""
+    root = checkout.root
+    added = [
+        name for name, (before, _) in (between_commits(root, entry["base"], tip) or {}).items() if not before
+    ]
+    if any(
+        os.path.lexists(os.path.join(root, name))
+        for name in set(added) - entries_at(root, "HEAD", added).keys()
+    ):
+        return  # but it does overwrite a file that it ignores
+    merge = (*PLAIN_MERGE, *three_way(entry["base"], tip))
+    with start_git(root, *merge, seconds=branches.SLOW_GIT_SECONDS) as git:
+        status = git.finish().status
+    unmerged = run_git(root, "diff", "--name-only", "-z", "--diff-filter=U").split(b"\0")[:-1]
+    if status == 0 or unmerged:
+        listed = b"".join(b"#\t%s\n" % path for path in unmerged)
+        Path(checkout.own_path("MERGE_MSG")).write_bytes(
+            b"Merge %s\n\n%s" % (entry["route"]["target"].encode(), listed)
+        )
+        begin_merge_commit(checkout, tip)

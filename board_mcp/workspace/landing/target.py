@@ -9,30 +9,17 @@ from contextlib import suppress
 from board_mcp.board.code.content import Changes
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.files import signature
+from board_mcp.workspace.change.routes import Route
+from board_mcp.workspace.checkout import branches
+from board_mcp.workspace.checkout.branches import checkout_of
 from board_mcp.workspace.checkout.changes import entries_in
 from board_mcp.workspace.checkout.git import run_git, start_git, text_of
 from board_mcp.workspace.checkout.snapshot import GITLINK, Snapshot
-from board_mcp.workspace.checkout.worktrees import Checkout, worktree_named, worktree_names, worktrees
-from board_mcp.workspace.git import branches
+from board_mcp.workspace.checkout.worktrees import Checkout, worktrees
 from board_mcp.workspace.git.index import set_entries, wait_for_lock
-from board_mcp.workspace.landing.settings import Route
 
 _WORKING_ON_A_BRANCH = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
-
-
-def checkout_of(any_checkout: Checkout, branch: str) -> Checkout | None:
-    """The worktree that has a branch checked out."""
-    for name in ("", *worktree_names(any_checkout)):
-        head = os.fsdecode(any_checkout._replace(worktree=name).own_file("HEAD")).strip()
-        # With refs in a reftable, the file says only `.invalid`.
-        if head in (f"ref: refs/heads/{branch}", "ref: refs/heads/.invalid"):
-            checkout = worktree_named(any_checkout, name)
-            if checkout and (
-                not head.endswith("/.invalid") or branches.current_branch(checkout.root) == branch
-            ):
-                return checkout
-    return None
 
 
 class Target:
@@ -118,6 +105,9 @@ class Target:
             self._git("update-ref", "-m", reason, self._ref, commit, self.local)
             return
         wait_for_lock(checkout.own_path("index"), f"{self.name} was not moved.")
+        if self._checkout() != checkout:  # it was switched away meanwhile
+            self.move(commit, reason, completed)
+            return
         if self._edits and self._edits.uncommitted():
             self._stage_what_is_there(checkout, commit, completed)
         if branches.commit_of(checkout.root, "HEAD") != self.local:
@@ -140,6 +130,17 @@ class Target:
             if written and branches.commit_of(checkout.root, "HEAD") == self.local:
                 _take_back(checkout.root, written)
             raise
+        if branches.commit_of(self._root, self._ref) == self.local != commit:
+            self._mend_after_switch(checkout, commit, reason)
+
+    def _mend_after_switch(self, checkout: Checkout, commit: str, reason: str) -> None:
+        """git moves whatever branch is checked out, and a person has switched in the instant before. That goes back."""
+        self._git("update-ref", "-m", reason, self._ref, commit, self.local)
+        if self._checkout() != checkout:
+            self._git("read-tree", "-m", "-u", commit, self.local, root=checkout.root)
+            self._git(
+                "update-ref", "-m", "undo: not the target", "HEAD", self.local, commit, root=checkout.root
+            )
 
     def _stage_what_is_there(self, checkout: Checkout, commit: str, completed: Mapping[str, str]) -> None:
         """An edit that is the very one that arrives is no obstacle to git once it is staged."""
@@ -153,7 +154,7 @@ class Target:
             and (path not in staged or staged[path][1].decode() == code.entry(text_of(path)))
         }
         if there:
-            set_entries(root, there, b"0" * len(commit), "")
+            set_entries(root, there, commit, "")
 
 
 def _is_taken(root: str, name: str, arriving: Changes) -> bool:

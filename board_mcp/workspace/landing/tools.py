@@ -3,26 +3,42 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Annotated, NamedTuple, TypeVar, cast
 
-from board_mcp.board.claims.stints import Stint
-from board_mcp.board.code.landing_steps import CardToLand, cards_to_land, pending_landings, unfinished_work
+from board_mcp.board.claims.claim import Site
+from board_mcp.board.claims.worktree_ids import WorktreeId
+from board_mcp.board.code.landing_steps import CardToLand, cards_to_land, pending_landings
+from board_mcp.board.code.work_steps import done_on_branch
+from board_mcp.board.tracker import Tracker
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import RARE, Effect, Limit, Markdown, tool
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
+from board_mcp.workspace.change.change import Change
+from board_mcp.workspace.change.routes import Route, main_workspace, route_of
+from board_mcp.workspace.change.unfinished_work import refuse_if_carried_along
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
-from board_mcp.workspace.landing.checking import Checker, Verdict
+from board_mcp.workspace.landing.checking import Checker, Unapproved, Verdict
 from board_mcp.workspace.landing.checkout import LandingCheckout
 from board_mcp.workspace.landing.committing import entry_for
-from board_mcp.workspace.landing.entries import Consent, Entry, Outcome, QueueFile, entry_id, news_of
+from board_mcp.workspace.landing.entries import (
+    Consent,
+    Entry,
+    Outcome,
+    QueueFile,
+    entry_id,
+    key_of_entry,
+    news_of,
+)
 from board_mcp.workspace.landing.offers import (
     Offer,
+    built_on_unlanded,
+    completed_change,
     examine,
     need_of,
     refuse_if_built_on,
@@ -30,9 +46,7 @@ from board_mcp.workspace.landing.offers import (
     refuse_unless_done,
 )
 from board_mcp.workspace.landing.returning import turn_away
-from board_mcp.workspace.landing.settings import Route, main_workspace, route_of
 from board_mcp.workspace.landing.target import Target
-from board_mcp.workspace.landing.unfinished_work import refuse_if_carried_along
 from board_mcp.workspace.landing.waiting import Turn, turn
 from board_mcp.workspace.landing.watch import watch
 from board_mcp.workspace.workspace import Workspace
@@ -55,7 +69,8 @@ class Request(NamedTuple):
     offers: list[Offer]
     queued: list[Entry]  # under an earlier approval
     answered: dict[str, Landed]  # by key: those that have landed already, or are refused
-    cards: dict[str, CardToLand]
+    cards: dict[str, CardToLand]  # in the order in which they land
+    named: list[str]  # those that were asked for
 
     def needs(self) -> list[approvals.Need]:
         return [need_of(self.main, offer) for offer in self.offers]
@@ -98,18 +113,25 @@ def or_refusal(landed: Landed) -> Landed:
     raise Refusal(details.pop("code"), details.pop("message"), key=landed["key"], **details)
 
 
-def land_cards(workspace: Workspace, cards: Sequence[str], consent: Consent) -> list[Landed]:
+def land_cards(
+    workspace: Workspace, cards: Sequence[str], consent: Consent, approved: list[str] | None = None
+) -> list[Landed]:
     """For a caller that has the user's consent already. It waits, and may be called from several threads.
 
-    A card that did not land has `refusal`, or a `landing` that is queued with its `cause` and `problem`.
+    `approved` are the only set-up and checks that the consent covers. A card that did not land has `refusal`, or a
+    `landing` that is queued with its `cause` and `problem`.
     """
-    return carry_out(look_over(workspace, cards), consent, None)
+    return carry_out(look_over(workspace, cards), consent, None, approved=approved)
 
 
 def waiting_cards(workspace: Workspace) -> list[str]:
     """This clone's done cards that have not landed, oldest first, and any whose landing was cut short."""
     pending = workspace.tracker.run(pending_landings)
-    here = [card["key"] for card in pending if card["worktree"].startswith(f"{workspace.clone.id}/")]
+    here = [
+        card["key"]
+        for card in pending
+        if workspace.has_worktree(card["worktree"]) and card["state"] != "reverted"
+    ]
     queue = QueueFile(workspace)
     moved = (move := queue.move()) and move["commits"]
     cut_short = [
@@ -119,46 +141,48 @@ def waiting_cards(workspace: Workspace) -> list[str]:
 
 
 def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
+    """A card that is built on done cards of its branch takes those along, since it cannot land without them."""
     workspace.require_git()
-    found = {card["key"]: card for card in workspace.tracker.run(cards_to_land, cards=list(cards))}
-    main = _repository_of(workspace, list(found.values()))
-    request = Request(workspace, main, [], [], {}, found)
+    tracker = workspace.tracker
+    named = {card["key"]: card for card in tracker.run(cards_to_land, cards=list(cards))}
+    main = _repository_of(workspace, list(named.values()))
     queued = {entry["id"]: entry for entry in QueueFile(main).entries()}
     waiting = QueueFile(main).outcomes()
     check_target_name = cache(lambda target: refuse_unknown_target(main, target))
+    below = {key: _unlanded_below(tracker, card) for key, card in named.items()}
+    found = {card["key"]: card for key in named for card in (*below[key], named[key])}
+    request = Request(workspace, main, [], [], {}, found, list(named))
 
     @cache
-    def unfinished() -> dict[str, list[Stint]]:
-        return workspace.tracker.run(unfinished_work)
-
-    @cache
-    def done_in(worktree: str) -> list[CardToLand]:
-        keys = [
-            card["key"] for card in workspace.tracker.run(pending_landings) if card["worktree"] == worktree
-        ]
-        return workspace.tracker.run(cards_to_land, cards=keys)
+    def done_in(worktree: str) -> dict[str, Change]:
+        keys = [card["key"] for card in tracker.run(pending_landings) if card["worktree"] == worktree]
+        done = tracker.run(cards_to_land, cards=keys)
+        return {card["key"]: Change(main, card["work"]) for card in done if card["work"]}
 
     def others_work(card: CardToLand) -> set[tuple[str, str]]:
-        others = (other for other in done_in(card["worktree"]) if other["key"] != card["key"])
-        return {(name, after) for other in others for name, (_, after) in other["files"].items()}
+        others = (change for key, change in done_in(card["worktree"]).items() if key != card["key"])
+        return {(name, after) for change in others for name, (_, after) in change.files.items()}
 
     def look_at(card: CardToLand) -> Offer | None:
         refuse_unless_done(card)
-        entry = queued.get(entry_id(card["key"], card["fingerprint"]))
+        key, entry = card["key"], queued.get(entry_id(card["key"], card["fingerprint"]))
         if entry and not (entry["id"] in waiting and _is_rerouted(entry, route_of(main, card))):
             request.queued.append(entry)
-        elif card["state"] == "landed":
-            request.answered[card["key"]] = {"key": card["key"], "landing": card["landing"] or {}}
-        else:
-            route = route_of(main, card)
-            check_target_name(route["target"])
-            if card["branch"] == route["target"]:
-                going = {*found, *(entry["key"] for entry in queued.values())}
-                refuse_if_built_on(card, [c for c in done_in(card["worktree"]) if c["key"] not in going])
-            offer = examine(main, card, route, others_work)
-            refuse_if_carried_along(main, offer, unfinished)
-            return offer
-        return None
+            return None
+        if card["state"] == "landed":
+            request.answered[key] = {"key": key, "landing": card["landing"] or {}}
+            return None
+        route, change = route_of(main, card), completed_change(main, card)
+        check_target_name(route["target"])
+        if card["branch"] == route["target"]:
+            going = {*found, *(entry["key"] for entry in queued.values())}
+            left_behind = {
+                other: theirs for other, theirs in done_in(card["worktree"]).items() if other not in going
+            }
+            refuse_if_built_on(key, change, left_behind)
+        refuse_if_carried_along(main, tracker, key, change)
+        built_on = [entry_id(other["key"], other["fingerprint"]) for other in below.get(key, ())]
+        return examine(main, card, route, change, others_work)._replace(built_on=built_on)
 
     for key, result in zip(found, _side_by_side(look_at, list(found.values()))):
         if isinstance(result, Refusal):
@@ -166,6 +190,24 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
         elif result:
             request.offers.append(result)
     return request
+
+
+def _unlanded_below(tracker: Tracker, card: CardToLand) -> list[CardToLand]:
+    """The done cards whose work is in this one's base, on a branch. Oldest first."""
+    work = card["work"]
+    if (
+        not work
+        or card["state"] == "landed"
+        or work["base"] == work["upstream"]
+        or work["branch"] == work["target"]
+    ):
+        return []
+    site: Site = {"machine": "", "worktree": work["worktree"], "branch": work["branch"]}
+    done = tracker.run(done_on_branch, card=card["key"], site=site)
+    keys = [
+        other["key"] for other in done if not other["landedAs"] and other["work"]["began"] <= work["began"]
+    ]
+    return [other for other in tracker.run(cards_to_land, cards=keys) if other["state"] != "landed"]
 
 
 def _is_rerouted(entry: Entry, route: Route) -> bool:
@@ -191,23 +233,40 @@ def _side_by_side(act: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
 
 def _repository_of(workspace: Workspace, cards: Sequence[CardToLand]) -> Workspace:
-    clones = {card["worktree"].partition("/")[0] for card in cards}
-    there = workspace.of_worktree(f"{clones.pop()}/") if len(clones) == 1 else None
+    clones = {WorktreeId.parse(card["worktree"]).main for card in cards}
+    there = workspace.of_worktree(str(clones.pop())) if len(clones) == 1 else None
     return main_workspace(there or workspace)
 
 
-def carry_out(request: Request, consent: Consent, seconds: float | None, message: str = "") -> list[Landed]:
+def carry_out(
+    request: Request,
+    consent: Consent,
+    seconds: float | None,
+    message: str = "",
+    approved: list[str] | None = None,
+) -> list[Landed]:
     main, answers, entries = request.main, dict(request.answered), list(request.queued)
     queue = QueueFile(main)
 
     def commit(offer: Offer) -> Entry:
-        return entry_for(main, request.caller, offer, consent, message)
+        shown = [*offer.setup, *offer.checks] if approved is None else approved
+        own_message = message if offer.card["key"] in request.named else ""
+        return entry_for(main, request.caller, offer, consent, shown, own_message)
 
     for offer, result in zip(request.offers, _side_by_side(commit, request.offers)):
         if isinstance(result, Refusal):
             answers[offer.card["key"]] = {"key": offer.card["key"], "refusal": result.answer()}
         else:
             entries.append(result)
+    for entry in list(entries):
+        if refused := [
+            key for key in map(key_of_entry, entry["builtOn"]) if "refusal" in answers.get(key, ())
+        ]:
+            entries.remove(entry)
+            answers[entry["key"]] = {
+                "key": entry["key"],
+                "refusal": built_on_unlanded(entry["key"], refused[0]).answer(),
+            }
     for key, answer in answers.items():
         if "refusal" in answer:
             answer["refusal"] = turn_away(
@@ -221,7 +280,7 @@ def carry_out(request: Request, consent: Consent, seconds: float | None, message
         lander.wait(seconds)
         for entry in entries:
             answers[entry["key"]] = _answer(main, entry, lander.outcomes.get(entry["id"]), lander.place)
-    return [answers[key] for key in request.cards]
+    return [answers[key] for key in dict.fromkeys([*request.named, *request.cards])]
 
 
 def _answer(main: Workspace, entry: Entry, outcome: Outcome | None, place: str) -> Landed:
@@ -248,8 +307,8 @@ def discard_checkout(main: Workspace) -> None:
         LandingCheckout(main).discard()
 
 
-def check_target(workspace: Workspace, route: Route) -> Verdict:
-    """Whether the target is green by itself, for a caller that has the user's consent to run the checks."""
+def check_target(workspace: Workspace, route: Route, approved: Collection[str]) -> Verdict:
+    """Whether the target is green by itself, for a caller that has the user's consent to these commands."""
     main = main_workspace(workspace)
     queue = QueueFile(main)
     with turn(main):
@@ -258,8 +317,14 @@ def check_target(workspace: Workspace, route: Route) -> Verdict:
         if queue.known_green() == tip:
             return Verdict([])
         checker = Checker(LandingCheckout(main), lambda place: None)
-        checker.approved = None
-        verdict = checker.verdict(tip, "")
+        checker.approved = approved
+        try:
+            verdict = checker.verdict(tip, "")
+        except Unapproved as found:
+            message = f"{route['target']} calls for other commands than the main checkout: {'; '.join(found.lines)}."
+            raise Refusal(
+                "CHECKS_CHANGED", f"{message} Commit the configuration, or undo its edits."
+            ) from None
         if not verdict.failure:
             queue.note(green=tip)
         return verdict

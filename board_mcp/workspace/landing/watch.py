@@ -45,7 +45,9 @@ def watch_file(workspace: Workspace) -> JsonFile:
 def watch(workspace: Workspace, *branches: str, is_queued: bool = False) -> None:
     """From now on, look whenever one of these branches may have moved, or the lander has stopped."""
     folders = {
-        os.path.dirname(f"refs/{side}/{name}") for name in branches for side in ("heads", "remotes/origin")
+        os.path.dirname(f"refs/{side}/{name}")
+        for name in branches
+        for side in ("heads", "remotes/origin", "remotes/upstream")
     }
     known = watch_file(workspace).read()
     if known and folders.issubset(known["folders"]) and is_queued <= known["isQueued"]:

@@ -15,12 +15,12 @@ from board_mcp.board.code.steps import card_in_git
 from board_mcp.toolkit.declare import RARE, Json, Name, around
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.workspace.change.whole import snapshot_of
+from board_mcp.workspace.change.prerequisites import is_in_worktree, with_code_at_hand
+from board_mcp.workspace.checkout.branches import has_branch
 from board_mcp.workspace.checkout.worktrees import branch_in, worktrees
+from board_mcp.workspace.checks.memory import snapshot_of
 from board_mcp.workspace.claims import claim_from
-from board_mcp.workspace.git.branches import has_branch
 from board_mcp.workspace.git.start import Wish, start_card
-from board_mcp.workspace.landing.recognition.prerequisites import is_in_worktree, with_code_at_hand
 from board_mcp.workspace.workspace import Folder, Workspace
 from board_mcp.workspace.worktrees.leases import Lease
 from board_mcp.workspace.worktrees.setup import add_setup
@@ -63,7 +63,7 @@ def claim_card(
 
     def has_its_place() -> bool:
         claimed_in = here.tracker.run(card_in_git, card=arguments["card"], purpose="change")["worktree"]
-        return claimed_in.startswith(f"{here.clone.id}/")
+        return here.has_worktree(claimed_in)
 
     if _returns_unplaced(here, has_its_place):
         here = _main_checkout(here)
@@ -107,7 +107,7 @@ def _main_checkout(here: Workspace) -> Workspace:
 
 
 def _peek(here: Workspace, arguments: Json) -> Peek:
-    main: Site = {**here.site(), "worktree": f"{here.clone.id}/"}
+    main: Site = {**here.site(), "worktree": here.main_worktree_id}
     return here.tracker.run(peek_next_task, site=main, **arguments)
 
 

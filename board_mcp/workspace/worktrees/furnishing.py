@@ -2,26 +2,36 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
 import re
 import shutil
 from functools import cache
 
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.files import replace_file
+from board_mcp.toolkit.system.jsontext import to_bytes
+from board_mcp.workspace.checkout.branches import SLOW_GIT_SECONDS, answer_of
 from board_mcp.workspace.checkout.git import ask_git, run_git, start_git
-from board_mcp.workspace.checkout.worktrees import read_bytes
-from board_mcp.workspace.git.branches import SLOW_GIT_SECONDS
+from board_mcp.workspace.checkout.worktrees import Checkout, find_checkout, read_bytes
 
 INCLUDE_FILE = ".worktreeinclude"
 # A copy of these still leads into the checkout that it came from, whose code would then be tested.
 _NEVER_COPIED = ("node_modules", "target", ".venv")
+# Installed packages and caches, which their tools keep up to date and can make again
+WARM_FOLDERS = (
+    *("node_modules", ".yarn", ".pnpm-store", ".venv", ".tox", ".nox", "target", ".gradle"),
+    *(".mypy_cache", ".ruff_cache", ".turbo"),
+)
+_COPIED = "board-mcp-included"  # in git's own folder for the worktree
 _MOST_COPIED = 10_000
 # How hatch-vcs and setuptools-scm are told where to write the version.
 _VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w./-]+)["']""")
 
 
 def furnish(source: str, root: str) -> list[str]:
-    """Complete the worktree at `root` from the checkout at `source`, and return warnings. It overwrites nothing."""
+    """Complete the worktree at `root` from the checkout at `source`, and return warnings. It overwrites no edit."""
     warnings = []
     for supply in (_add_submodules, _copy_needed_files, _copy_included):
         try:
@@ -44,12 +54,21 @@ def _add_submodules(source: str, root: str) -> None:
             nearby = ("-c", f"{name}.url={local}", "-c", "protocol.file.allow=always")
             with start_git(root, *nearby, *update, seconds=SLOW_GIT_SECONDS) as git:
                 git.finish()  # it may lack the commit, which the next update then fetches
-            ask_git(root, "submodule", "sync", "--quiet", "--", path)
+            _point_at_its_origin(root, name, path, local)
         try:
             run_git(root, *update, seconds=SLOW_GIT_SECONDS)
         except Refusal as refusal:
             raise Refusal(refusal.code, f"The submodule {path} is missing here: {refusal.message}") from None
         _add_submodules(local, os.path.join(root, path))
+
+
+def _point_at_its_origin(root: str, name: str, path: str, local: str) -> None:
+    """`git submodule sync` would do it, and reset the address that the user has set for all worktrees."""
+    address = answer_of(root, "config", "--get", f"{name}.url") or answer_of(
+        local, "remote", "get-url", "origin"
+    )
+    if address and os.path.exists(os.path.join(root, path, ".git")):
+        ask_git(os.path.join(root, path), "remote", "set-url", "--", "origin", address)
 
 
 def _copy_needed_files(source: str, root: str) -> None:
@@ -86,9 +105,34 @@ def _copy_included(source: str, root: str) -> None:
             f"{INCLUDE_FILE} names {len(names):,} files, and the limit is {_MOST_COPIED:,}. None was copied."
         )
         raise Refusal("LIMIT_REACHED", message)
+    _bring_up_to_date(source, root, [name for name in names if not is_environment(name)])
+
+
+def included_in(checkout: Checkout) -> dict[str, str]:
+    """The files that were copied there for `.worktreeinclude`, each with a digest of what was copied."""
+    copied: dict[str, str] = json.loads(checkout.own_file(_COPIED) or "{}")
+    return copied
+
+
+def _bring_up_to_date(source: str, root: str, names: list[str]) -> None:
+    """A copy follows its source until someone edits it."""
+    checkout = find_checkout(root)
+    copied = included_in(checkout)
+    wanted = {name: digest_of(os.path.join(source, name)) for name in names}
+    for name, digest in copied.items():
+        if wanted.get(name) != digest and digest_of(os.path.join(root, name)) == digest:
+            os.unlink(os.path.join(root, name))
     for name in names:
-        if not is_environment(name):
-            _copy(source, root, name)
+        _copy(source, root, name)
+    if wanted != copied:
+        replace_file(checkout.own_path(_COPIED), to_bytes(wanted))
+
+
+def digest_of(path: str) -> str:
+    """Empty where there is no such file."""
+    if os.path.islink(path):
+        return hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
+    return hashlib.sha256(read_bytes(path)).hexdigest() if os.path.isfile(path) else ""
 
 
 def _copy(source: str, root: str, name: str) -> None:

@@ -7,11 +7,11 @@ import os
 from board_mcp.board.claims.worktrees import CardOnBranch, cards_on_branches
 from board_mcp.board.code.landing_steps import CardToLand, cards_to_land
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.checkout.branches import usual_parent
 from board_mcp.workspace.checkout.worktrees import branch_in, worktrees
-from board_mcp.workspace.git.branches import current_branch
-from board_mcp.workspace.git.start import usual_parent
 from board_mcp.workspace.landing import cleanup
-from board_mcp.workspace.landing.recognition.noticing import notice
+from board_mcp.workspace.landing.entries import KeptFiles
+from board_mcp.workspace.landing.tracking import notice
 from board_mcp.workspace.workspace import Workspace
 from board_mcp.workspace.worktrees.leases import leases
 
@@ -19,6 +19,7 @@ from board_mcp.workspace.worktrees.leases import leases
 class CardsWorktree(CardOnBranch):
     folder: str
     kept: str | None  # why `prune` left it
+    keptFiles: KeptFiles | None  # the ignored files that were in it
 
 
 def cards_worktrees(main: Workspace) -> list[CardsWorktree]:
@@ -30,7 +31,7 @@ def cards_worktrees(main: Workspace) -> list[CardsWorktree]:
     }
     folders.update({branch_in(each): each.root for each in linked})
     cards = main.tracker.run(cards_on_branches, branches=list(filter(None, folders)))
-    return [{**card, "folder": folders[card["branch"]], "kept": None} for card in cards]
+    return [{**card, "folder": folders[card["branch"]], "kept": None, "keptFiles": None} for card in cards]
 
 
 def prune_worktrees(main: Workspace) -> list[CardsWorktree]:
@@ -44,10 +45,11 @@ def prune_worktrees(main: Workspace) -> list[CardsWorktree]:
                 worktree["kept"] = "Its work has not landed."
             elif worktree["folder"] in lent:
                 worktree["kept"] = "An agent is still there."
-            elif current_branch(worktree["folder"]) != worktree["branch"]:
-                worktree["kept"] = f"It was switched away from {worktree['branch']}."
-            elif not cleanup.prune(main, _landed_from(main, worktree)):
-                worktree["kept"] = "Others may use its branch."
+            else:
+                removed, worktree["keptFiles"] = cleanup.prune(main, _landed_from(main, worktree))
+                worktree["kept"] = (
+                    None if removed else "Others may use its branch, or it has gone on to another."
+                )
         except Refusal as refusal:
             worktree["kept"] = refusal.message
     return found
@@ -55,6 +57,6 @@ def prune_worktrees(main: Workspace) -> list[CardsWorktree]:
 
 def _landed_from(main: Workspace, worktree: CardsWorktree) -> CardToLand:
     card = main.tracker.run(cards_to_land, cards=[worktree["card"]])[0]
-    if card["branch"] != worktree["branch"]:
+    if worktree["branch"] not in (card["branch"], card["ownBranch"]):
         raise Refusal("WORKTREE_KEPT", "The card was completed on another branch.")
     return card

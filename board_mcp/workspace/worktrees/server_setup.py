@@ -39,7 +39,7 @@ def set_up_worktree(
     root, steps = there.checkout.root, setup_steps(there)
     lines = list(map(shlex.join, steps))
     with _starting:
-        if root not in _RUNNING and not is_set_up(there.checkout, steps):
+        if root not in _RUNNING and not is_set_up(there, steps):
             shown, scope = {"commands": lines}, {"setup": lines}
             need = approvals.need_of(there, "validation", facts["key"], "Set the worktree up", shown, scope)
             approvals.require(there, need)

@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from board_mcp.board.claims.briefing import Briefing
 from board_mcp.toolkit.calls import Call, current_call
@@ -15,14 +16,14 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.commands import check_words
 from board_mcp.toolkit.system.jsontext import to_bytes
-from board_mcp.workspace.change.whole import snapshot_of
 from board_mcp.workspace.checkout.worktrees import Checkout, read_bytes
 from board_mcp.workspace.checks import node
 from board_mcp.workspace.checks.detection import php_checks, ruby_checks
+from board_mcp.workspace.checks.memory import learn_outputs, snapshot_of
 from board_mcp.workspace.checks.project import Project
 from board_mcp.workspace.gate.executor import NOT_FOUND, ServerExecutor
-from board_mcp.workspace.gate.memory import learn_outputs
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
+from board_mcp.workspace.worktrees.furnishing import included_in
 
 SETUP_SECONDS = 1800
 # Poetry would install into an active environment, and turn it from the user's checkout to this one. Failing
@@ -53,6 +54,11 @@ _DECLARATIONS = (
     "Gemfile",
     "composer.json",
 )
+_ONLY_INSTALLS = re.compile(
+    r"((npm|pnpm|yarn|bun|bundle|composer|poetry) (ci|install)|uv sync)( --?[\w=-]+)*"
+)
+_INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
+_INSTALLS_HOOKS = re.compile(r"(npx )?(husky|lefthook|simple-git-hooks)( install)?( \|\| true)?")
 _STAMP = "board-mcp-setup"  # in git's own folder for the worktree, so that it goes with it
 
 
@@ -107,9 +113,31 @@ def _configured(workspace: Workspace, entry: object) -> list[str]:
     return texts
 
 
-def is_set_up(checkout: Checkout, steps: Sequence[Sequence[str]]) -> bool:
-    """Whether `run_setup` has run these steps here, on the lock files as they are now."""
-    return not steps or checkout.own_file(_STAMP) == _stamp(checkout.root, steps)
+def is_set_up(workspace: Workspace, steps: Sequence[Sequence[str]]) -> bool:
+    """Whether these steps have run here, on all that they read as it is now."""
+    if not steps:
+        return True
+    noted = workspace.checkout.own_file(_STAMP)
+    return bool(noted) and noted == _stamp(workspace, steps)
+
+
+def note_set_up(workspace: Workspace, steps: Sequence[Sequence[str]]) -> None:
+    Path(workspace.checkout.own_path(_STAMP)).write_bytes(_stamp(workspace, steps))
+
+
+def generating_steps(steps: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Those that do more than install packages, and so may make files from any of the source."""
+    lines = [(words, words[2] if list(words[:2]) == ["sh", "-c"] else " ".join(words)) for words in steps]
+    return [list(words) for words, line in lines if line != _POETRY and not _ONLY_INSTALLS.fullmatch(line)]
+
+
+def _installing_generates(root: str) -> bool:
+    """As where `postinstall` runs a code generator. Installing git hooks reads no source."""
+    with suppress(Refusal):
+        scripts = node.package_in(Project(root)).get("scripts")
+        lines = [scripts.get(name) for name in _INSTALL_SCRIPTS] if isinstance(scripts, dict) else []
+        return any(line and not _INSTALLS_HOOKS.fullmatch(str(line)) for line in lines)
+    return False
 
 
 def add_setup(workspace: Workspace, briefing: Briefing) -> None:
@@ -119,7 +147,7 @@ def add_setup(workspace: Workspace, briefing: Briefing) -> None:
     except Refusal as refusal:  # the card is claimed by now, so this must not fail the call
         briefing["warnings"].append(refusal.message)
         return
-    if not is_set_up(workspace.checkout, steps):
+    if not is_set_up(workspace, steps):
         by_server = next_call("set_up_worktree", card=briefing["card"]["key"])
         briefing["setup"] = list(map(shlex.join, steps))
         briefing["toComplete"] = (
@@ -128,9 +156,7 @@ def add_setup(workspace: Workspace, briefing: Briefing) -> None:
 
 
 def run_setup(checkout: Checkout, steps: Sequence[Sequence[str]]) -> None:
-    """Run steps that the user has approved, unless that is done already. Refuses with SETUP_FAILED."""
-    if is_set_up(checkout, steps):
-        return
+    """Run steps that the user has approved. Refuses with SETUP_FAILED."""
     with suppress(FileNotFoundError):
         os.unlink(checkout.own_path(_STAMP))  # a failed install may have removed the earlier one
     call, executor = current_call(), ServerExecutor()
@@ -147,13 +173,11 @@ def run_setup(checkout: Checkout, steps: Sequence[Sequence[str]]) -> None:
                 raise Refusal("SETUP_FAILED", message, exitCode=status, log=log[-2000:])
     finally:
         call.on_cancel.remove(executor.stop)
-    with open(checkout.own_path(_STAMP), "wb") as file:
-        file.write(_stamp(checkout.root, steps))
 
 
 def set_up_for_card(workspace: Workspace, steps: Sequence[Sequence[str]]) -> None:
     """What the set-up creates, such as a `.env`, is not the card's work and must not land, even if git shows it."""
-    if is_set_up(workspace.checkout, steps):
+    if is_set_up(workspace, steps):
         return
     before = snapshot_of(workspace).untracked
     try:
@@ -161,10 +185,14 @@ def set_up_for_card(workspace: Workspace, steps: Sequence[Sequence[str]]) -> Non
     finally:
         with Call():  # also when this call was cancelled
             learn_outputs(workspace, snapshot_of(workspace).untracked - before, (), ())
+    note_set_up(workspace, steps)
 
 
-def _stamp(root: str, steps: Sequence[Sequence[str]]) -> bytes:
-    digest = hashlib.sha256(to_bytes(steps))
+def _stamp(workspace: Workspace, steps: Sequence[Sequence[str]]) -> bytes:
+    root = workspace.checkout.root
+    digest = hashlib.sha256(to_bytes([steps, included_in(workspace.checkout)]))
+    if generating_steps(steps) or _installing_generates(root):
+        digest.update(snapshot_of(workspace).fingerprint.encode())
     for name in (*(name for installers in _INSTALLERS for name in installers), *_DECLARATIONS):
         digest.update(read_bytes(root, name) + b"\0")
     if re.search(rb'"classmap|"optimize-autoloader": *true', read_bytes(root, "composer.json")):

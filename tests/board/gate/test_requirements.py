@@ -4,6 +4,7 @@ import pytest
 
 from board_mcp.board.code.pull_requests import record_submission, settle_pull_request
 from board_mcp.workspace.gate.gate import open_gate
+from board_mcp.workspace.gate.proof import prove
 from tests.support.agents import REPORT
 
 
@@ -80,7 +81,7 @@ def submit(agent, repo, card):
     repo.edit().commit()
     agent.pass_checks(card)
     gate = open_gate(agent.app.workspace(writing=True), card, "", REPORT)
-    proof = gate.proof(REPORT)
+    proof = prove(gate, REPORT).proof
     pull = {
         "repository": "acme/api",
         "number": 1,

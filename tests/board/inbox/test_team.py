@@ -27,7 +27,7 @@ def stored(team):
     return str([team.sql(f"SELECT * FROM {table}") for table in TABLES])
 
 
-TABLES = ("events", "holds", "review_files", "card_bodies", "completions", "awaited_approvals")
+TABLES = ("events", "card_work", "review_files", "card_bodies", "completions", "awaited_approvals")
 
 
 def test_code_reaches_the_server_only_once_an_owner_has_turned_that_on(tracker, agent, person, repo):

@@ -181,7 +181,7 @@ def test_random_boards_fill_every_table_that_needs_no_checkout(desk):
     filled = {json.loads(line).get("row") for line in desk.export().split("\n")[:-1]}
     assert TABLES.keys() - filled == {
         "validation_runs",
-        "holds",
+        "card_work",
         "review_files",
         "agent_attempts",
         "landings",
@@ -313,7 +313,7 @@ def test_an_export_from_a_newer_release_is_refused_and_one_saved_by_windows_is_n
     source, target = new_desk(), new_desk()
     source.agent.add()
     target.refused(
-        "EXPORT_TOO_NEW", "import", target.file(source.export().replace('"version":2', '"version":3'))
+        "EXPORT_TOO_NEW", "import", target.file(source.export().replace('"version":3', '"version":4'))
     )
     target.bring("\ufeff" + source.export().replace("\n", "\r\n"))
     assert target.export() == source.export()

@@ -152,11 +152,13 @@ def test_a_full_disk_loses_nothing_and_names_a_way_to_free_space(desk):
     desk.agent.add("Kept")
     for _ in range(2):
         age(desk("backup", "--daily")["file"], 2 * daily.DAY_SECONDS)
+    desk.agent.add("Kept", description="word " * 2000)  # it takes the pages that the migrations left free
     with desk.agent.app.store.transaction(write=False) as db:
         db.execute("PRAGMA max_page_count = 1")  # SQLite then fails as it does on a full disk
     refusal = desk.agent.refused("DISK_FULL", "create_card", title="x", description="word " * 2000)
     assert run_line(refusal["next"], desk.folder).returncode == 0
-    assert len(daily.backups(str(desk.store))) == 1 and titles(desk.agent) == ["Kept"]
+    assert len(daily.backups(str(desk.store))) == 1
+    assert titles(desk.agent) == ["Kept", "Kept"]
 
 
 def test_daily_backups_rotate_and_leave_the_others(desk):

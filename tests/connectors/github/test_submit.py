@@ -27,7 +27,7 @@ def submitted(agent, card):
 
 
 def advance(agent, repo, card):
-    repo.edit().commit()
+    repo.edit().commit(f"On {repo.git('branch', '--show-current')}")  # or two branches could get one commit
     agent("validate", card=card, run=True)
 
 
@@ -301,3 +301,11 @@ def test_a_fork_in_the_same_organization_is_named(agent, repo, github, card):
     repo.git("remote", "set-url", "origin", fork)
     approved(agent, "submit_work", card=card, repo="Acme/api", **REPORT)
     assert github.sent("POST")[0].json()["head_repo"] == "acme/api-fork"
+
+
+def test_another_cards_unfinished_work_is_not_pushed(agent, repo, github, card):
+    repo.write("half.py", "HALF = 1\n").commit()
+    agent("release_card", card=card)
+    second = agent.claimed()
+    advance(agent, repo, second)
+    assert agent.refused("DEPENDENCIES_OPEN", "submit_work", card=second, **REPORT)["waitsFor"] == [card]

@@ -1,6 +1,7 @@
 """The work-item and generic tools, with API v2 and without it."""
 
 import re
+from datetime import UTC, datetime
 
 import pytest
 
@@ -109,7 +110,7 @@ def test_v1_applies_each_kind_of_v2_filter(agent, plane):
         {"label_id__isnull": False, "is_draft": False},
         {"target_date__lte": "2027-03-01", "created_at__gte": "2027-01-02T08:00:00+01:00"},
         {"sequence_id": 2, "project_id": plane.acme["id"]},
-        {"external_id": "7", "updated_at__lte": "2027-01-02"},
+        {"external_id": "7", "updated_at__lte": datetime.now(UTC).date().isoformat()},
     ):
         assert identifiers(agent("plane_list_work_items", filters=filters)) == ["ACME-2"], filters
     for filters in (

@@ -112,7 +112,7 @@ def test_new_source_that_git_ignores_is_noted(agent, repo):
 
 
 def test_a_file_too_large_to_read_is_said_to_be_unread(agent, repo, monkeypatch):
-    monkeypatch.setattr("board_mcp.workspace.change.contents.MOST_BYTES_KEPT", 50)
+    monkeypatch.setattr("board_mcp.workspace.change.objects.MOST_BYTES_KEPT", 50)
     card = agent.claimed()
     repo.write("test_app.py", SKIPPED)
     agent.complete(card)

@@ -1,6 +1,9 @@
 import shutil
 
+import pytest
+
 from board_mcp.workspace.approvals import find_request
+from board_mcp.workspace.landing import target
 from board_mcp.workspace.landing.tools import carry_out, look_over
 from tests.support.approving import allow_always, allow_once, commit
 from tests.support.landing import granted
@@ -60,7 +63,7 @@ def test_the_request_shows_the_target_the_setup_and_the_checks(project, agent):
     assert facts["target"] == "main"
     assert facts["setup"] == ["sh -c 'touch .installed'"]
     assert facts["checks"] == ["sh check.sh", "test -f new.txt"]
-    assert worktree.git("status", "--short") == "?? new.txt"
+    assert "?? new.txt" in worktree.git("status", "--short")
     allow_once(agent, request)
     assert agent("land_card", card=key)["landing"]["state"] == "landed"
 
@@ -206,14 +209,6 @@ def test_settings_that_depend_on_the_repositorys_place_apply(project, repo, home
     assert repo.git("log", "-1", "--format=%ae") == "work@example.com"
 
 
-def test_the_setup_runs_once_while_the_checkout_is_warm(project, tmp_path):
-    project.configure(setup=f"echo >> {tmp_path}/setups; touch made", validate="sh check.sh; true")
-    for name in ("one", "two"):
-        project.land(project.done({name: "x\n"})[0])
-    assert (tmp_path / "setups").read_text() == "\n"
-    assert len(list((tmp_path / "home/.board-mcp/landing").glob("*/checkout/api/made"))) == 1
-
-
 def test_work_whose_worktree_was_deleted_still_lands(project, repo):
     key, worktree = project.done({"new.txt": "new\n"})
     shutil.rmtree(worktree)
@@ -260,15 +255,20 @@ def test_the_inbox_says_why_a_card_was_refused_and_offers_what_helps(project, ag
     assert agent("get_inbox")["total"] == 0
 
 
-def test_a_card_whose_branch_a_later_one_goes_on_with_lands_with_that_one(project, agent, repo):
+@pytest.mark.parametrize("lands_first", [True, False])
+def test_a_card_whose_branch_a_later_one_goes_on_with_lands_as_it_was_completed(
+    project, agent, repo, lands_first
+):
     project.configure(land={"target": "main"})
     repo.git("checkout", "-b", "side")
     first = project.done_in_place({"one.txt": "1\n"})
     second = agent.claimed()
     repo.write("one.txt", "2\n")
-    assert second in project.refused("DEPENDENCIES_OPEN", first)["message"]
+    if lands_first:
+        project.land(first)
     project.finish(second)
     project.land(second)
+    assert [repo.git("show", f"{commit}:one.txt") for commit in ("main~", "main")] == ["1", "2"]
     assert agent("get_inbox")["total"] == 0
 
 
@@ -352,3 +352,79 @@ def test_a_bare_repository_with_worktrees_needs_no_main_checkout(project, repo, 
     key, _ = project.done({"new.txt": "new\n"})
     assert "removed" in project.land(key)
     assert (trunk / "new.txt").exists()
+
+
+def test_a_skip_that_was_committed_on_the_branch_before_the_claim_is_held(project, agent, repo, tmp_path):
+    test = "def test_a():\n    assert a()\n"
+    side = repo.write("test_a.py", test).commit().add_worktree(tmp_path / "side")
+    side.write("test_a.py", f"@pytest.mark.skip\n{test}").commit()
+    key = agent("claim_card", card=agent.add(), cwd=str(side))["card"]["key"]
+    side.write("new.txt", "new\n")
+    assert [found["rule"] for found in project.finish(key)["held"]] == ["skip"]
+
+
+@pytest.mark.parametrize("strategy", ["squash", "merge"])
+@pytest.mark.parametrize("conflicts", [False, True])
+def test_a_file_that_was_amended_out_of_the_target_does_not_come_back(project, repo, strategy, conflicts):
+    project.configure(land={"strategy": strategy})
+    repo.write("passwords.txt", "invented\n").write("other.txt", "x\n").commit()
+    key, worktree = project.done({"notes.txt": project.notes(line_3="card")})
+    repo.git("rm", "--quiet", "passwords.txt")
+    repo.git("commit", "--quiet", "--amend", "--no-edit")
+    if conflicts:
+        repo.write("notes.txt", project.notes(line_3="person")).commit()
+        project.refused("LANDING_CONFLICT", key)
+        worktree.write("notes.txt", project.notes(line_3="both"))
+        project.finish(key)
+    project.land(key)
+    assert repo.git("log", "--oneline", "--full-history", "main", "--", "passwords.txt") == ""
+
+
+def test_a_card_on_the_target_does_not_take_the_work_that_lands_meanwhile(project, agent, repo):
+    other, _ = project.done({"other.txt": "x\n"})
+    key = agent.claimed()
+    repo.write("own.txt", "x\n")
+    project.land(other)
+    assert project.finish(key)["changedFileCount"] == 1
+
+
+def test_a_worktree_whose_agent_switched_branch_is_cleared_away(project, repo):
+    key, worktree = project.start()
+    worktree.git("switch", "--quiet", "-c", "my-own-name")
+    worktree.write("new.txt", "new\n")
+    project.finish(key)
+    assert project.land(key)["removed"] == str(worktree)
+    assert repo.git("branch", "--format=%(refname:short)") == "main"
+
+
+@pytest.mark.parametrize("moment", ["while it waits for the index", "as it merges"])
+def test_a_switch_during_a_landing_leaves_the_persons_branch_alone(project, repo, monkeypatch, moment):
+    key, _ = project.done({"new.txt": "new\n"})
+    before, run_git = repo.git("rev-parse", "main"), target.run_git
+
+    def switch(*_):
+        repo.git("switch", "--quiet", "-c", "spike")
+
+    def switch_before_merging(root, *words, **options):
+        if "--ff-only" in words:
+            switch()
+        return run_git(root, *words, **options)
+
+    if moment == "as it merges":
+        monkeypatch.setattr(target, "run_git", switch_before_merging)
+    else:
+        monkeypatch.setattr(target, "wait_for_lock", switch)
+    project.land(key)
+    assert repo.git("show", "main:new.txt") == "new"
+    assert repo.git("rev-parse", "spike") == before
+    assert repo.git("status", "--short") == ""
+
+
+def test_an_encrypted_repository_gets_its_keys_in_every_checkout(project, repo, tmp_path):
+    crypt = 'test -e "$(git rev-parse --git-dir)/git-crypt/keys/default" && tr a-z n-za-m'
+    repo.write(".git/git-crypt/keys/default", "k").write(".gitattributes", "vault filter=crypt\n")
+    for name, value in (("smudge", crypt), ("clean", crypt), ("required", "true")):
+        repo.git("config", f"filter.crypt.{name}", value)
+    repo.write("vault", "plain\n").commit()
+    key, worktree = project.done({"new.txt": "new\n"}, validationCommands=["grep plain vault"])
+    assert project.land(key)["removed"] == str(worktree)

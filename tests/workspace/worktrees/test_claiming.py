@@ -4,9 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from board_mcp.toolkit.calls import Call
-from board_mcp.workspace.checkout.worktrees import find_checkout
-from board_mcp.workspace.worktrees.setup import is_set_up, run_setup, setup_steps
+from board_mcp.workspace.worktrees.setup import is_set_up, note_set_up, setup_steps
 from tests.support.agents import Agent
 from tests.support.approving import allow_always, approved
 from tests.support.checks import check_in
@@ -194,14 +192,13 @@ def test_poetry_installs_into_the_worktree_and_not_into_an_active_environment(re
     assert check_in(repo, *words).log == "true\n"
 
 
-def test_a_new_class_calls_for_a_new_class_map(repo):
+def test_a_new_class_calls_for_a_new_class_map(agent, repo):
     repo.write("composer.json", '{"autoload": {"classmap": ["src"]}}')
-    checkout, steps = find_checkout(str(repo)), [["true"]]
-    with Call():
-        run_setup(checkout, steps)
-    assert is_set_up(checkout, steps)
+    workspace, steps = agent.app.workspace(writing=True), [["composer", "install"]]
+    note_set_up(workspace, steps)
+    assert is_set_up(workspace, steps)
     repo.write("src/Tax.php", "<?php")
-    assert not is_set_up(checkout, steps)
+    assert not is_set_up(workspace, steps)
 
 
 def test_a_worktree_gets_bundlers_settings(trusted, repo):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
 
 from board_mcp.board.transfer.erasing import purge_board, purge_card, purge_comment
@@ -11,6 +12,7 @@ from board_mcp.cli.style import Line, table
 from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import excerpt, fold, shorten
+from board_mcp.workspace.change.objects import work_folder
 
 _STILL_IN_COPIES = "Backups and exports made earlier still hold it. If it was a secret, change that too."
 
@@ -75,6 +77,8 @@ def purge(console: Console, arguments: Json) -> None:
         answer = workspace.tracker.perform(OPERATIONS[purge_board], {"board": console.board})
     else:
         raise Refusal("USAGE", "Name a card, a card and --comment, or a deleted board with --board.")
+    for work_id in answer.pop("work", ()):
+        shutil.rmtree(work_folder(console.settings.home, work_id), ignore_errors=True)
     console.show(answer, lambda _: [[f"Erased. {_STILL_IN_COPIES}"]])
 
 

@@ -29,8 +29,8 @@ from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace import approvals
+from board_mcp.workspace.change.routes import main_workspace
 from board_mcp.workspace.checkout.git import ask_git
-from board_mcp.workspace.landing.settings import main_workspace
 from board_mcp.workspace.workspace import Workspace
 
 ALL_LANDED, FAULT, WAITS_FOR_A_PERSON, UNFINISHED, INTERRUPTED = 0, 1, 3, 4, 130

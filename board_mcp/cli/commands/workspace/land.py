@@ -20,8 +20,9 @@ from board_mcp.workspace import approvals
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.landing import tools
 from board_mcp.workspace.landing.entries import Consent
-from board_mcp.workspace.landing.recognition.noticing import notice
+from board_mcp.workspace.landing.ignored_files import kept_text
 from board_mcp.workspace.landing.tools import Landed, Request
+from board_mcp.workspace.landing.tracking import notice
 
 _REFUSED, _WAITING = 1, 3
 
@@ -115,5 +116,7 @@ def _lines(console: Console, answer: Json) -> Iterator[Line]:
         yield from ([(f"  {one_line(warning)}", "yellow")] for warning in card.get("warnings", ()))
         if "removed" in card:
             yield [(f"  removed {card['removed']}", "dim")]
+        if "kept" in card:
+            yield [f"  {one_line(kept_text(card['kept']))}"]
         if freed := [other["key"] for other in card.get("unblocked", ())]:
             yield [(f"  now free: {', '.join(freed)}", "dim")]

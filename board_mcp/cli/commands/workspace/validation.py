@@ -11,7 +11,8 @@ from board_mcp.cli.style import Line
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.commands import split_command
-from board_mcp.workspace.gate import memory, profiles
+from board_mcp.workspace.checks import memory
+from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.workspace import Workspace
 
 

@@ -7,9 +7,10 @@ from board_mcp.cli.declare import command
 from board_mcp.cli.style import Line, table
 from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.declare import Json
+from board_mcp.workspace.change.routes import main_workspace
 from board_mcp.workspace.git.mode import require_git_tools
-from board_mcp.workspace.landing.recognition.noticing import notice_quietly
-from board_mcp.workspace.landing.settings import main_workspace
+from board_mcp.workspace.landing.ignored_files import kept_text
+from board_mcp.workspace.landing.tracking import notice_quietly
 from board_mcp.workspace.worktrees.listing import cards_worktrees, prune_worktrees
 
 _COLOURS = {"landed": "green", "doing": "cyan"}
@@ -46,6 +47,7 @@ def prune(console: Console, arguments: Json) -> None:
 
     def render(answer: Json) -> list[Line]:
         removed: list[Line] = [[("Removed ", "green"), row["folder"]] for row in answer["removed"]]
+        removed += [[kept_text(row["keptFiles"])] for row in answer["removed"] if "keptFiles" in row]
         kept: list[Line] = [
             [("Kept ", "yellow"), f"{row['folder']}: {row['kept']}"] for row in answer["kept"]
         ]

@@ -30,6 +30,7 @@ export const LANDINGS = {
   unlanded: ["warn", "Committed, not landed"],
   queued: ["info", "Landing"],
   landed: ["good", "Landed"],
+  reverted: ["bad", "Reverted"],
 };
 
 export const landingBadge = (landing) =>

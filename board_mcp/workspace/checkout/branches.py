@@ -11,6 +11,7 @@ from board_mcp.toolkit.system.files import locked
 from board_mcp.toolkit.system.text import excerpt, fold
 from board_mcp.workspace.checkout.clones import normal_origin, origin_of
 from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
+from board_mcp.workspace.checkout.worktrees import Checkout, worktree_named, worktree_names
 from board_mcp.workspace.workspace import Workspace
 
 SLOW_GIT_SECONDS = 600  # for what runs the user's hooks, or the network
@@ -119,3 +120,27 @@ def own_repository(workspace: Workspace) -> str:
 def repository_in(origin: str) -> str:
     """The owner/name of a normalized origin."""
     return "/".join(origin.split(os.sep)[-2:]).lower()
+
+
+def fork_point(root: str, tip: str, *others: str) -> str:
+    """The newest commit of `tip` that the others have between them. Empty where there is none."""
+    return answer_of(root, "merge-base", "--end-of-options", tip, *others)
+
+
+def checkout_of(any_checkout: Checkout, branch: str) -> Checkout | None:
+    """The worktree that has a branch checked out."""
+    for name in ("", *worktree_names(any_checkout)):
+        head = os.fsdecode(any_checkout._replace(worktree=name).own_file("HEAD")).strip()
+        # With refs in a reftable, the file says only `.invalid`.
+        if head in (f"ref: refs/heads/{branch}", "ref: refs/heads/.invalid"):
+            checkout = worktree_named(any_checkout, name)
+            if checkout and (not head.endswith("/.invalid") or current_branch(checkout.root) == branch):
+                return checkout
+    return None
+
+
+def usual_parent(checkout: Checkout) -> str:
+    """The folder beside the repository that cards' worktrees go in."""
+    parent, last = os.path.split(checkout.common_dir or "")
+    repository = parent if last == ".git" else os.path.join(parent, last.removesuffix(".git"))
+    return f"{repository}.worktrees"

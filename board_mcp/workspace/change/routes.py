@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from typing import Literal, TypedDict, get_args
 
+from board_mcp.board.claims.worktree_ids import WorktreeId
 from board_mcp.board.code.landing_steps import Pending
+from board_mcp.board.code.work_steps import Surroundings
+from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import fold
+from board_mcp.workspace.checkout import branches
+from board_mcp.workspace.checkout.branches import checkout_of
 from board_mcp.workspace.checkout.worktrees import worktree_named
-from board_mcp.workspace.git import branches
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 
 Strategy = Literal["squash", "merge"]
@@ -22,9 +27,17 @@ class Route(TypedDict):
 
 
 def main_workspace(workspace: Workspace) -> Workspace:
-    """The checkout that outlasts the cards' worktrees. A bare repository has none, and stands for itself."""
-    main = worktree_named(workspace.checkout, "")
-    return workspace.at(main.root if main else workspace.checkout.common_dir or "")
+    """The checkout that outlasts the cards' worktrees.
+
+    In a bare repository that is the worktree of its own branch; with none, the repository stands for itself.
+    """
+    main, common_dir = worktree_named(workspace.checkout, ""), workspace.checkout.common_dir or ""
+    if main is None and common_dir:
+        branch = branches.current_branch(common_dir)
+        main = checkout_of(workspace.checkout, branch) or checkout_of(
+            workspace.checkout, branches.default_branch(common_dir)
+        )
+    return workspace.at(main.root if main else common_dir)
 
 
 def configured_route(workspace: Workspace) -> Route:
@@ -52,8 +65,25 @@ def usual_target(workspace: Workspace) -> str:
 
 def route_of(workspace: Workspace, card: Pending) -> Route:
     route = configured_route(workspace)
-    target = route["target"] or card["target"].removeprefix("origin/")
-    is_cards_branch = branches.card_named_by(card["branch"], card["key"].rpartition("-")[0])
-    if not target and card["worktree"].endswith("/") and not is_cards_branch:
-        target = card["branch"]  # worked on in the main checkout, on the branch that was there
-    return {**route, "target": target or usual_target(workspace)}
+    if not route["target"]:
+        route["target"] = _own_target(
+            workspace, card["key"], card["target"], card["worktree"], card["branch"]
+        )
+    return route
+
+
+def target_in(workspace: Workspace, card: Surroundings, branch: str) -> str:
+    """For a card that is being worked on. A mistake in the configuration is for its landing to name."""
+    with suppress(Refusal):
+        if configured := configured_route(workspace)["target"]:
+            return configured
+    return _own_target(workspace, card["key"], card["target"], workspace.worktree_id, branch)
+
+
+def _own_target(workspace: Workspace, key: str, made_from: str, worktree: str, branch: str) -> str:
+    if made_from:
+        return made_from.removeprefix("origin/")
+    is_cards_branch = branches.card_named_by(branch, key.rpartition("-")[0])
+    if branch and WorktreeId.parse(worktree).is_main and not is_cards_branch:
+        return branch  # it was worked on in the main checkout, on the branch that was there
+    return usual_target(workspace)

@@ -1,6 +1,6 @@
 """How often the rules hold real commits, and how many mechanical cheats on real tests they catch.
 
-    python -m tests.benchmarks.replay [--commits 300] [--show] REPOSITORY...
+    python -m tests.benchmarks.hold_rates [--commits 300] [--show] REPOSITORY...
 
 It only reads the repositories, with git; nothing of theirs is built or run.
 """
@@ -11,8 +11,8 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from board_mcp.workspace.change.contents import MOST_BYTES_KEPT, blob_of, is_file
-from board_mcp.workspace.checkout.changes import between_commits
+from board_mcp.workspace.change.objects import MOST_BYTES_KEPT
+from board_mcp.workspace.checkout.changes import between_commits, blob_of, is_file
 from board_mcp.workspace.inspection.card import edits_of
 from board_mcp.workspace.inspection.edits import Edit
 from board_mcp.workspace.inspection.rules import findings_in

@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from tests.support.landing import granted
@@ -108,20 +105,6 @@ def test_reopening_a_card_forgets_where_its_code_was(project, agent, card):
     assert agent("get_card", card=2)["waitsFor"] == [key]
 
 
-@pytest.mark.embedded_only
-def test_a_card_from_before_landings_were_kept_shows_its_state_and_holds_nothing_back(
-    project, agent, repo, state
-):
-    key, _ = project.done({"new.txt": "new\n"})
-    with closing(sqlite3.connect(state / "boards.db")) as db, db:
-        db.execute("DELETE FROM landings")
-    later = agent.add(dependsOn=[key])
-    assert project.landing(key) == {"state": "uncommitted"}
-    repo.write("new.txt", "in the way\n")
-    assert project.land(key)["landing"]["state"] == "queued"
-    assert agent.keys(ready=True) == [later]
-
-
 def landing_items(agent):
     return [
         (item.get("card"), item.get("cause"))
@@ -155,3 +138,67 @@ def test_the_same_line_in_another_place_is_not_the_cards_change(project, repo):
     assert project.landing(second)["state"] == "uncommitted"
     project.land(second)
     assert repo.git("show", "main:notes.txt").count("@login_required") == 2
+
+
+def test_a_card_that_the_target_was_moved_back_over_waits_and_lands_again(project, agent, repo, card):
+    key, _, _ = card
+    project.land(key)
+    repo.git("reset", "--quiet", "--hard", "HEAD~")
+    assert project.landing(key)["state"] == "unlanded"
+    assert landing_items(agent) == [(key, "TAKEN_OFF_TARGET")]
+    assert agent.keys(ready=True) == []
+    project.land(key)
+    assert repo.git("show", "main:new.txt") == "new"
+    assert agent.keys(ready=True) == ["API-2"]
+
+
+def test_a_card_from_the_main_checkout_lands_again_after_a_reset(project, repo):
+    key = project.done_in_place({"new.txt": "new\n"})
+    project.land(key)
+    repo.git("reset", "--quiet", "--hard", "HEAD~")
+    project.land(key)
+    assert repo.git("show", "main:new.txt") == "new"
+
+
+def test_a_reverted_card_is_in_the_inbox_until_that_is_reverted_too(project, agent, repo, card):
+    key, _, _ = card
+    project.land(key)
+    repo.git("revert", "--no-edit", "HEAD")
+    assert project.landing(key)["state"] == "reverted"
+    assert "was reverted" in agent("get_inbox")["items"][0]["text"]
+    assert agent.keys(ready=True) == []
+    repo.git("revert", "--no-edit", "HEAD")
+    assert project.landing(key)["state"] == "landed"
+    assert agent.keys(ready=True) == ["API-2"]
+
+
+def test_a_reverted_card_that_is_done_again_has_not_landed(project, agent, repo):
+    key, _ = project.done({"new.txt": "new\n"})
+    project.land(key)
+    repo.git("revert", "--no-edit", "HEAD")
+    agent("move_card", card=key, column="todo")
+    type(repo)(granted(agent, "start_work", card=key, worktree=True)[0]["worktree"]).write("new.txt", "new\n")
+    assert project.finish(key)["landing"]["state"] == "uncommitted"
+    project.land(key)
+    assert repo.git("show", "main:new.txt") == "new"
+
+
+def test_a_card_follows_its_commit_through_an_amend(project, repo, card):
+    key, _, _ = card
+    project.land(key)
+    repo.git("commit", "--quiet", "--amend", "--message", "Better words")
+    assert project.landing(key)["commit"] == repo.git("rev-parse", "main")
+
+
+def test_a_squash_that_kept_both_sides_of_a_conflict_is_recognised(project, repo):
+    key, _ = project.done({"notes.txt": project.notes() + "card\n"})
+    repo.write("notes.txt", project.notes() + "person\n").commit()
+    assert project.landing(key)["state"] == "uncommitted"
+    repo.write("notes.txt", project.notes() + "person\ncard\n").commit()
+    assert project.landing(key)["state"] == "landed"
+
+
+def test_work_that_a_person_threw_away_has_not_landed_with_their_edit_of_its_file(project, repo):
+    key = project.done_in_place({"notes.txt": project.notes(line_3="card")})
+    repo.write("notes.txt", project.notes(line_15="person")).commit()
+    assert project.landing(key)["state"] == "uncommitted"

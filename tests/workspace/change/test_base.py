@@ -1,14 +1,14 @@
 """Which lines are a card's own, whatever else happens in its repository."""
 
-import shutil
+import os
 import subprocess
 
 import pytest
 
 from board_mcp.board.cards.moves import move_card
+from board_mcp.board.code.steps import card_in_git
 from board_mcp.toolkit.calls import Call
-from board_mcp.workspace.change.contents import Contents
-from board_mcp.workspace.change.whole import change_of
+from board_mcp.workspace.change.keeping import change_of
 from tests.board.inbox.conftest import Person
 from tests.support.agents import choose_checks
 from tests.support.approving import commit
@@ -37,8 +37,9 @@ def put(repo, text, after):
 
 def own_lines(agent, card):
     with Call(client="test"):
-        workspace = agent.app.workspace(writing=False)
-        diff = Contents(workspace).diff(change_of(workspace, card), "-p").decode()
+        facts = agent.step(card_in_git, card=card, purpose="change")
+        change = change_of(agent.app.workspace(writing=False), facts)
+        diff = change.objects.diff(change.files, "-p").decode()
     return [line for line in diff.splitlines() if line[0] in "+-" and line[:3] not in ("+++", "---")]
 
 
@@ -155,7 +156,7 @@ def test_what_git_brings_in_is_left_out(agent, repo, branch, words):
     put(repo, "main", 10).write("main.txt", "main\n").commit()
     branch.git(*words)
     put(branch, "later", 18)
-    assert own_lines(agent, card) == ["+own", "+later"]
+    assert own_lines(agent, card) == ["+earlier", "+own", "+later"]  # all that would reach main
 
 
 def test_a_fast_forward_is_not_the_cards_own_commit(agent, repo, branch):
@@ -177,13 +178,68 @@ def test_a_change_of_branch_is_left_out(agent, repo):
     assert own_lines(agent, card) == ["+own"]
 
 
-def test_a_merge_is_left_out_where_git_keeps_no_reflog(agent, repo):
+def test_on_the_target_a_merge_of_older_commits_is_left_out(agent, repo, monkeypatch):
     repo.git("switch", "-qc", "other")
-    put(repo, "other", 10).commit().git("switch", "-q", "main")
-    repo.git("config", "core.logAllRefUpdates", "false")
-    shutil.rmtree(repo.root / ".git/logs")
+    with monkeypatch.context() as earlier:
+        earlier.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        put(repo, "other", 10).commit().git("switch", "-q", "main")
     card = agent.claimed()
     put(repo, "own", 1).commit().git("merge", "--no-edit", "other")
+    assert own_lines(agent, card) == ["+own"]
+
+
+@pytest.mark.parametrize("how", ["--no-rebase", "--rebase"])
+def test_on_the_target_a_colleagues_commits_are_left_out_and_pushed_ones_are_not(agent, repo, tmp_path, how):
+    origin = repo.clone_to(tmp_path / "origin.git", "--bare")
+    colleague = origin.clone_to(tmp_path / "colleague")
+    colleague.git("config", "user.email", "colleague@example.com")
+    repo.git("remote", "add", "origin", origin)
+    card = agent.claimed()
+    put(repo, "own", 1).commit()
+    put(colleague, "theirs", 10).commit().git("push", "-q")
+    repo.git("pull", "-q", "--no-edit", how, "origin", "main")
+    repo.git("push", "-q", "origin", "main")
+    assert own_lines(agent, card) == ["+own"]
+
+
+def test_a_persons_edit_that_is_committed_on_the_branch_becomes_the_cards(agent, branch):
+    put(branch, "person", 10)
+    card = claimed_in(agent, branch)
+    put(branch, "own", 1)
+    assert own_lines(agent, card) == ["+own"]
+    branch.commit()
+    assert own_lines(agent, card) == ["+own", "+person"]
+
+
+def test_the_change_outlives_its_branch_and_the_repositorys_gc(agent, repo, branch):
+    card = claimed_in(agent, branch)
+    put(branch, "own", 1).write("deep/new.txt", "new\n").commit()
+    agent.complete(card)
+    repo.git("worktree", "remove", "--force", branch)
+    repo.git("branch", "-D", "branch")
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    repo.git("gc", "--quiet", "--prune=now")
+    assert own_lines(agent, card) == ["+new", "+own"]
+
+
+@pytest.mark.parametrize("ending", ["complete", "release"])
+def test_the_copy_of_a_persons_untracked_file_goes_when_the_claim_ends(agent, repo, state, ending):
+    repo.write("diary.txt", "private\n")
+    blob = repo.git("hash-object", "diary.txt")
+
+    def is_kept():
+        folders = ":".join(map(str, [*state.glob("work/*"), *state.glob("work/*/claimed")]))
+        environment = {**os.environ, "GIT_ALTERNATE_OBJECT_DIRECTORIES": folders}
+        return not subprocess.run(["git", "cat-file", "-e", blob], cwd=repo, env=environment).returncode
+
+    card = agent.claimed()
+    assert is_kept()
+    put(repo, "own", 1)
+    if ending == "complete":
+        agent.complete(card)
+    else:
+        agent("release_card", card=card)
+    assert not is_kept()
     assert own_lines(agent, card) == ["+own"]
 
 

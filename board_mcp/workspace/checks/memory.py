@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from board_mcp.board.gate.records import CheckResult, TestCounts
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.commands import recorded_words
+from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.identity import identity_of
 from board_mcp.workspace.workspace import Workspace
 
@@ -71,3 +72,7 @@ def remember_counts(workspace: Workspace, fingerprint: str, checks: Iterable[Che
             record["counts"] = dict(
                 [*record.get("counts", {}).items(), (fingerprint, told)][-_MOST_COUNTED_RUNS:]
             )
+
+
+def snapshot_of(workspace: Workspace) -> Snapshot:
+    return Snapshot(workspace.checkout.root, known_outputs(workspace))

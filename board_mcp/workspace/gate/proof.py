@@ -1,0 +1,118 @@
+"""What a completion records of a card's code, and the refusals that come before it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from board_mcp.board.gate.records import Finding, Proof, Report
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.system.scrubbing import scrub_all
+from board_mcp.toolkit.system.text import shorten
+from board_mcp.workspace.change.change import Change
+from board_mcp.workspace.change.objects import work_folder
+from board_mcp.workspace.change.stashes import give_back_stashes
+from board_mcp.workspace.checkout.git import text_of
+from board_mcp.workspace.gate import findings
+from board_mcp.workspace.gate.gate import Gate
+from board_mcp.workspace.gate.refusals import validation_required
+from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED
+from board_mcp.workspace.inbox.sharing import shareable
+from board_mcp.workspace.inspection.card import inspect_card
+from board_mcp.workspace.inspection.strays import stray_files
+
+MOST_FILES_RECORDED = 500
+
+
+class Proven(NamedTuple):
+    proof: Proof
+    change: Change
+
+
+def prove(gate: Gate, report: Report) -> Proven:
+    if gate.steps and not gate.receipt():
+        raise validation_required(gate)
+    workspace, code = gate.workspace, gate.code
+    change = _change_or_refusal(gate, report)
+    strays = stray_files(change, code)
+    _refuse_strays_once(gate, change, strays)
+    inspection = inspect_card(workspace, change, code, [*gate.steps, *gate.plan.skipped])
+    found = [*strays, *_taken_stashes(change), *inspection.findings, *_of_the_checks(gate, change)]
+    if not change.files and report.get("workPrecededClaim", "").strip():
+        text = "The change was not read: it was committed before the claim."
+        found.append({"rule": "not_inspected", "level": "note", "text": text})
+    is_committed = change.files.keys().isdisjoint(map(text_of, code.uncommitted()))
+    proof: Proof = {
+        "gate": gate.gate_id,
+        "checksChosenBy": gate.profile["author"],
+        "validationCommands": gate.held["validationCommands"],
+        "skippedChecks": gate.skipped,
+        "fingerprint": code.fingerprint,
+        "commit": code.commit if is_committed else "",
+        "branch": code.branch,
+        "changedFiles": list(change.files)[:MOST_FILES_RECORDED],
+        "changedFileCount": len(change.files),
+        "work": change.work,
+        "findings": shareable(gate.tracker, scrub_all(found)),  # they quote the code
+        "review": inspection.review,
+    }
+    return Proven(proof, change)
+
+
+def _of_the_checks(gate: Gate, change: Change) -> Iterator[Finding]:
+    yield from findings.of_the_gate(gate.workspace, gate.plan, gate.code, change)
+    if receipt := gate.receipt():
+        yield from findings.of_the_counts(gate.workspace, gate.plan, receipt["steps"], gate.code, change)
+        yield from findings.of_the_runs(receipt, gate.held["runs"])
+
+
+def _taken_stashes(change: Change) -> Iterator[Finding]:
+    for message in give_back_stashes(change):
+        text = f"It has the edits of a stash entry from before the card ({shorten(message, 200)}). That entry is kept."
+        yield {"rule": "stash_taken", "level": "hold", "text": text}
+
+
+def _refuse_strays_once(gate: Gate, change: Change, strays: list[Finding]) -> None:
+    """An agent that was told, and completes the card with them all the same, has it held."""
+    folder = work_folder(gate.workspace.machine.settings.home, change.work["id"])
+    told = gate.workspace.machine.file(os.path.join(folder, "strays.json"))
+    names = [finding["file"] for finding in strays]
+    if set(names) <= set(told.read().get("files", ())):
+        return
+    with told.edit() as content:
+        content["files"] = [*content.get("files", ()), *names]
+    raise Refusal(
+        "STRAY_FILES",
+        f"{' '.join(finding['text'] for finding in strays[:10])} These would land with the card. Delete them or"
+        " have git ignore them, then validate again. If they do belong, call again, and a person decides.",
+        paths=names[:MOST_PATHS_NAMED],
+    )
+
+
+def _change_or_refusal(gate: Gate, report: Report) -> Change:
+    came_before = bool(report.get("workPrecededClaim", "").strip())
+    change = gate.look.change(with_dirt=True) if came_before else gate.change
+    if change and change.files:
+        return change
+    if gate.held["isEpic"] or came_before or report.get("noCodeChange", "").strip():
+        return change or gate.look.from_now(with_dirt=came_before)
+    if change is None:
+        state = "missing"
+        resolution = (
+            "There is no record of the code at the claim, so no change can be shown."
+            " Say why in `workPrecededClaim`."
+        )
+    else:
+        state = "unchanged"
+        resolution = (
+            "The code in `worktree` is as it was at the claim. Do the work there; if you edited another checkout,"
+            " move those edits. Or, if it was done before the claim, say so in `workPrecededClaim`;"
+            " or, if the card needs no code, say why in `noCodeChange`."
+        )
+    raise Refusal(
+        "NO_CHANGES_SINCE_CLAIM",
+        f"No change to the code can be seen since {gate.key} was claimed.",
+        claimChanges={"baseline": state, "changedFiles": 0, "worktree": gate.root},
+        resolution=resolution,
+    )

@@ -1,1 +1,0 @@
-"""Telling from git where a done card's code is, whoever put it there."""
