@@ -30,9 +30,9 @@ from typing import Any
 if sys.version_info < (3, 11):
     sys.exit("Building needs Python 3.11 or later; the file that it makes runs on 3.9.")
 
-import tomllib
+import io
 
-from packing import slimmed, zipped
+import tomllib
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
@@ -41,6 +41,7 @@ BUNDLE = ARCHIVE.with_suffix(".mcpb")
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 VERSION = PYPROJECT["project"]["version"]
 PUBLISHER = PYPROJECT["tool"]["board-mcp"]
+FIXED_TIME = (2020, 1, 1, 0, 0, 0)  # so that the same source gives the same bytes
 SHEBANG = "/usr/bin/env python3"
 # Lets `import board_mcp` work with the archive on sys.path: it gives way to the real package.
 IMPORTABLE = b"""\
@@ -139,8 +140,26 @@ def generate(arguments: list[str]) -> int:
 def package_files() -> dict[str, bytes]:
     names = (file.relative_to(ROOT).as_posix() for file in (ROOT / "board_mcp").rglob("*.*"))
     return {
-        name: (ROOT / name).read_bytes() for name in names if "/." not in name and "__pycache__" not in name
+        name: _as_shipped(ROOT / name) for name in names if "/." not in name and "__pycache__" not in name
     }
+
+
+def _as_shipped(file: Path) -> bytes:
+    """The source is as it was written. The manifest is read at every start, so it loses its indentation."""
+    if file.suffix == ".json":
+        return json.dumps(json.loads(file.read_bytes()), separators=(",", ":"), ensure_ascii=False).encode()
+    return file.read_bytes()
+
+
+def zipped(members: dict[str, bytes], method: int = zipfile.ZIP_DEFLATED, prefix: bytes = b"") -> bytes:
+    content = io.BytesIO()
+    content.write(prefix)
+    with zipfile.ZipFile(content, "w") as archive:
+        for name in sorted(members):
+            member = zipfile.ZipInfo(name, FIXED_TIME)
+            member.external_attr = 0o100644 << 16
+            archive.writestr(member, members[name], method)
+    return content.getvalue()
 
 
 def make_archive(target: Path, files: dict[str, bytes] | None = None, version: str = VERSION) -> None:
@@ -148,7 +167,7 @@ def make_archive(target: Path, files: dict[str, bytes] | None = None, version: s
     from shiv.bootstrap.environment import Environment
     from shiv.builder import create_archive
 
-    files = {name: slimmed(name, content) for name, content in (files or package_files()).items()}
+    files = files or package_files()
     with tempfile.TemporaryDirectory() as scratch:
         staged, bundled = Path(scratch, "site-packages"), Path(scratch, "bundled.pyz")
         staged.mkdir()

@@ -10,10 +10,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import build
+from board_mcp.store.sqlite import SqliteStore
 from tests.support.agents import Agent, ServerProcess
 from tests.support.engines import chosen_tracker
 from tests.support.needs import require
 from tests.support.postgres import Postgres, find_programs
+from tests.support.prepared import migrate_or_copy
 from tests.support.repos import Repo
 from tests.support.terminal import Terminal
 
@@ -43,6 +45,7 @@ def home(tmp_path, monkeypatch):
         (tmp_path / name).mkdir()
         monkeypatch.setenv(variable, str(tmp_path / name))
     monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.setattr(SqliteStore, "_migrate", migrate_or_copy)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     (tmp_path / "home/.gitconfig").write_text(
@@ -82,9 +85,14 @@ def program(archive, unpacked, state):
 
 
 @pytest.fixture
-def repo(tmp_path):
+def repo(tmp_path, tmp_path_factory):
     """A repository named api with one commit and one passing unittest."""
-    return Repo.with_tests(tmp_path / "api")
+    prepared = tmp_path_factory.getbasetemp() / "prepared-repository"
+    if not prepared.exists():
+        Repo.with_tests(prepared)
+    copy = Repo(shutil.copytree(prepared, tmp_path / "api"))
+    copy.git("update-index", "--refresh")
+    return copy
 
 
 @pytest.fixture

@@ -5,16 +5,16 @@ from __future__ import annotations
 import json
 import re
 from contextlib import suppress
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, TypedDict, cast
 
 from board_mcp.board import access
 from board_mcp.board.inbox.sources import inbox_count
 from board_mcp.board.names import refuse_if_taken
-from board_mcp.board.paging import paged
+from board_mcp.board.paging import Paged, page_among, page_made_of
 from board_mcp.board.transaction import Account, Board
 from board_mcp.board.vocabulary import DELETED
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, step, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Limit, Name, PageSize, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
@@ -33,6 +33,25 @@ class BoardIdentity(TypedDict):
     orgId: str
 
 
+class Organization(TypedDict, total=False):
+    id: str
+    name: str
+    role: str
+
+
+class Organizations(Paged):
+    organizations: list[Organization]
+
+
+class BoardView(BoardIdentity, total=False):
+    state: str | None
+    undo: str
+
+
+class Boards(Paged):
+    boards: list[BoardView]
+
+
 def identity(row: Row) -> BoardIdentity:
     return {
         "id": row["uid"],
@@ -44,18 +63,17 @@ def identity(row: Row) -> BoardIdentity:
 
 
 @tool(toolset="workspace", effect=Effect.READ, keep=("organizations",))
-def list_organizations(account: Account, cursor: Annotated[Cursor, RARE] = "") -> Json:
+def list_organizations(account: Account, cursor: Annotated[Cursor, RARE] = "") -> Organizations:
     """List your organizations, which hold boards."""
-    rows = access.organizations(account)
-    return paged(
-        "organizations",
-        [{"id": row["uid"], "name": row["name"], "role": row["role"]} for row in rows],
-        cursor,
-    )
+    rows: list[Organization] = [
+        {"id": row["uid"], "name": row["name"], "role": row["role"]} for row in access.organizations(account)
+    ]
+    shown, next_cursor = page_among("organizations", rows, cursor)
+    return {"total": len(rows), "organizations": shown, "nextCursor": next_cursor}
 
 
 @tool(toolset="workspace", effect=Effect.WRITE, only="administrator")
-def create_organization(account: Account, name: NewName) -> Json:
+def create_organization(account: Account, name: NewName) -> Organization:
     """Create an organization that you own."""
     refuse_if_taken("organization", name, [row["name"] for row in access.organizations(account)])
     return {"id": access.add_organization(account, name.strip()), "name": name.strip()}
@@ -69,17 +87,18 @@ def list_boards(
     state: Literal["active", "archived", "deleted", "all"] = "active",
     limit: Annotated[PageSize, RARE] = 1000,
     cursor: Cursor = "",
-) -> Json:
+) -> Boards:
     """List the boards of one organization (by default the current board's), or of all."""
     rows = [row for row in access.all_boards(account) if state in ("all", row["state"])]
     if not all_organizations:
         org_id = (not org and _current_org_id(account)) or access.find_organization(account, org)["id"]
         rows = [row for row in rows if row["org_id"] == org_id]
-    return paged("boards", list(map(_view, rows)), cursor, limit)
+    shown, next_cursor = page_made_of("boards", rows, cursor, limit, _view)
+    return {"total": len(rows), "boards": shown, "nextCursor": next_cursor}
 
 
-def _view(row: Row) -> Json:
-    return {**identity(row), "state": None if row["state"] == "active" else row["state"]}
+def _view(row: Row) -> BoardView:
+    return cast(BoardView, {**identity(row), "state": None if row["state"] == "active" else row["state"]})
 
 
 def _current_org_id(account: Account) -> int | None:
@@ -121,7 +140,7 @@ def _refuse_if_name_is_taken(name: str, siblings: list[Row]) -> None:
 
 
 @tool(toolset="workspace", effect=Effect.WRITE)
-def rename_board(account: Account, board: BoardName, name: NewName) -> Json:
+def rename_board(account: Account, board: BoardName, name: NewName) -> BoardView:
     """Rename a board. Its keys stay, and its old name still finds it."""
     row = access.find_board(account, "", board)
     access.require_writer(row)
@@ -133,24 +152,24 @@ def rename_board(account: Account, board: BoardName, name: NewName) -> Json:
 
 
 @tool(toolset="workspace", effect=Effect.WRITE)
-def archive_board(account: Account, board: BoardName) -> Json:
+def archive_board(account: Account, board: BoardName) -> BoardView:
     """Make a board read-only and leave it out of lists. restore_board undoes it."""
     return _set_state(account, board, "archived")
 
 
 @tool(toolset="workspace", effect=Effect.GUARDED)
-def delete_board(account: Account, board: BoardName) -> Json:
+def delete_board(account: Account, board: BoardName) -> BoardView:
     """Delete a board. restore_board brings it back, until a person purges it."""
     return _set_state(account, board, "deleted")
 
 
 @tool(toolset="workspace", effect=Effect.WRITE, sought_as="unarchive undelete")
-def restore_board(account: Account, board: BoardName) -> Json:
+def restore_board(account: Account, board: BoardName) -> BoardView:
     """Bring back an archived or deleted board."""
     return _set_state(account, board, "active")
 
 
-def _set_state(account: Account, wanted: str, state: str) -> Json:
+def _set_state(account: Account, wanted: str, state: str) -> BoardView:
     row = access.find_board(account, "", wanted)
     access.require_owner(row, "Only an owner of the organization can archive, delete or restore a board.")
     if state == "active":
@@ -159,7 +178,7 @@ def _set_state(account: Account, wanted: str, state: str) -> Json:
     return {**changed, "undo": next_call("restore_board", board=row["uid"])}
 
 
-def _change(account: Account, row: Row, event: str, **values: str) -> Json:
+def _change(account: Account, row: Row, event: str, **values: str) -> BoardView:
     account.db.lock_board(row["id"])
     account.db.update("boards", {"id": row["id"]}, **values)
     changed = access.find_board(account, "", row["uid"])
@@ -184,14 +203,14 @@ def resolve_board(account: Account, org: Name = "", board: Name = "") -> Resolve
     }
 
 
-class Summary(Resolved):
+class BoardSummary(Resolved):
     counts: dict[str, int]
     inbox: int | None  # how many things wait for a person
     hasContext: bool
 
 
 @step(effect=Effect.READ)
-def summarize_board(board: Board) -> Summary:
+def summarize_board(board: Board) -> BoardSummary:
     counts = board.db.rows(
         f"SELECT state, SUM(count) FROM card_counts WHERE board_id = ? AND closed <> {DELETED} GROUP BY state",
         board.id,

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board.cards.card import Card, find_card
-from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.paging import Paged, page_of, read_cursor
 from board_mcp.board.search.words import words_in
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import Agent, Method
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Line, Markdown, Name, PageSize, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Line, Markdown, Name, PageSize, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.clock import timestamp
 from board_mcp.toolkit.system.scrubbing import scrub
@@ -32,6 +32,28 @@ class ProjectContext(TypedDict):
     text: str
 
 
+class ContextSet(TypedDict):
+    hasContext: bool
+
+
+class Decision(TypedDict, total=False):
+    id: str
+    decision: str
+    rationale: str
+    evidence: str
+    confidence: str
+    source: str
+    card: str | None
+    by: str | None
+    at: str
+    supersedes: str | None
+    supersededBy: str | None
+
+
+class Decisions(Paged):
+    decisions: list[Decision]
+
+
 @tool(toolset="cards", effect=Effect.READ, keep=("text",), more='Pass verbosity "detailed".')
 def get_project_context(
     board: Board, verbosity: Annotated[Literal["concise", "detailed"], RARE] = "concise"
@@ -42,14 +64,14 @@ def get_project_context(
 
 
 @tool(toolset="cards", effect=Effect.WRITE, sought_as="conventions notes")
-def set_project_context(board: Board, text: Markdown) -> Json:
+def set_project_context(board: Board, text: Markdown) -> ContextSet:
     """Replace the project's standing notes: architecture, conventions, commands."""
     board.record(None, "context_set", replaced=board.setting("context"))
     board.set_setting("context", text)
     return {"hasContext": bool(text)}
 
 
-class Logged(TypedDict):
+class LoggedDecision(TypedDict):
     id: str
 
 
@@ -64,7 +86,7 @@ def log_decision(
     evidence: Annotated[Markdown, RARE] = "",
     source: Annotated[Source, RARE] = "agent",
     agent: Annotated[Agent, RARE] = "",
-) -> Logged:
+) -> LoggedDecision:
     """Record a decision for later briefings, and how it is known."""
     evidence = scrub(evidence) if evidence else ""
     replaced = _to_supersede(board, supersedes) if supersedes else None
@@ -120,7 +142,7 @@ def list_decisions(
     epic: Name = "",
     limit: PageSize = 20,
     cursor: Cursor = "",
-) -> Json:
+) -> Decisions:
     """Decisions, newest first.
 
     `q` takes words, a decision's id or a card's key.
@@ -157,10 +179,14 @@ def _searched_for(board: Board, term: str) -> list[Condition]:
     return [("d.folded LIKE ?", f"% {word}%") for word in words]
 
 
-def view(board: Board, row: Row) -> Json:
+def view(board: Board, row: Row) -> Decision:
     return {
         "id": f"D{row['number']}",
-        **{name: row[name] for name in ("decision", "rationale", "evidence", "confidence", "source")},
+        "decision": row["decision"],
+        "rationale": row["rationale"],
+        "evidence": row["evidence"],
+        "confidence": row["confidence"],
+        "source": row["source"],
         "card": row["card_id"] and board.key(row["card_id"]),
         "by": board.author(row),
         "at": timestamp(row["at"]),
@@ -169,7 +195,7 @@ def view(board: Board, row: Row) -> Json:
     }
 
 
-def relevant_to(board: Board, card: Card, related_ids: Sequence[int]) -> list[Json]:
+def relevant_to(board: Board, card: Card, related_ids: Sequence[int]) -> list[Decision]:
     """Those made on this card or its relatives, then recent ones that share its words or are on no card."""
     family = {card.id, *related_ids}
     on_family = _SELECT.replace("WHERE d.board_id", "WHERE d.card_id IN ({among}) AND d.board_id")

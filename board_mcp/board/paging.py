@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
 from board_mcp.toolkit.answers import rows_that_fit
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.jsontext import parse, to_bytes
+
+Shown = TypeVar("Shown", bound=Mapping[str, Any])
+Listed = TypeVar("Listed")
+
+
+class Paged(TypedDict):
+    total: int
+    nextCursor: str | None
 
 
 def read_cursor(cursor: str, kind: str, types: Sequence[type]) -> list[Any]:
@@ -29,7 +37,7 @@ def read_cursor(cursor: str, kind: str, types: Sequence[type]) -> list[Any]:
 
 
 @contextmanager
-def leaving_room_for(heading: Json) -> Iterator[None]:
+def leaving_room_for(heading: Mapping[str, object]) -> Iterator[None]:
     """Make a page end early enough to share its answer, so that no row is cut from behind its cursor."""
     call = current_call()
     budget = call.budget
@@ -41,8 +49,8 @@ def leaving_room_for(heading: Json) -> Iterator[None]:
 
 
 def page_of(
-    rows: Sequence[Json], limit: int, kind: str, place_after: Callable[[int], Sequence[object]]
-) -> tuple[list[Json], str | None]:
+    rows: Sequence[Shown], limit: int, kind: str, place_after: Callable[[int], Sequence[object]]
+) -> tuple[list[Shown], str | None]:
     """The rows to send and the next cursor. Fetch one more than `limit`, to show whether any are left."""
     count = rows_that_fit(rows[:limit])
     if count == len(rows):
@@ -51,9 +59,23 @@ def page_of(
     return list(rows[:count]), b2a_base64(place, newline=False).decode().rstrip("=")
 
 
+def page_among(
+    kind: str, rows: Sequence[Shown], cursor: str, limit: int = 1000
+) -> tuple[list[Shown], str | None]:
+    """One page of a list that is at hand whole, and the next cursor."""
+    return page_made_of(kind, rows, cursor, limit, lambda row: row)
+
+
+def page_made_of(
+    kind: str, items: Sequence[Listed], cursor: str, limit: int, view: Callable[[Listed], Shown]
+) -> tuple[list[Shown], str | None]:
+    """The same, where only the items of that page are made into rows."""
+    start = max([0, *read_cursor(cursor, kind, [int])])
+    rows = list(map(view, items[start : start + limit + 1]))
+    return page_of(rows, limit, kind, lambda at: [start + at + 1])
+
+
 def paged(name: str, rows: Sequence[Any], cursor: str, limit: int = 1000) -> Json:
-    """One page of a list that is at hand whole, with its `total` and `nextCursor`."""
-    (start,) = read_cursor(cursor, name, [int]) or [0]
-    start = max(start, 0)
-    shown, next_cursor = page_of(rows[start : start + limit + 1], limit, name, lambda at: [start + at + 1])
+    """The whole answer, for rows of another system."""
+    shown, next_cursor = page_among(name, rows, cursor, limit)
     return {"total": len(rows), name: shown, "nextCursor": next_cursor}

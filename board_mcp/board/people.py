@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from board_mcp.board.claims.changes import stall_claims_of
 from board_mcp.board.names import choose, refuse_if_taken
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Database, Row
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.declare import Effect, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import fold
@@ -56,8 +56,13 @@ def enrol(board: Board, name: str, email: str | None) -> int:
     return user_id
 
 
+class AddedPerson(TypedDict):
+    id: int
+    name: str
+
+
 @tool(toolset="workspace", effect=Effect.WRITE)
-def add_person(board: Board, name: Annotated[str, Limit(100, 1)], email: Name = "") -> Json:
+def add_person(board: Board, name: Annotated[str, Limit(100, 1)], email: Name = "") -> AddedPerson:
     """Add someone whom cards can be assigned to, on an embedded board."""
     if not _is_embedded(board):
         raise Refusal("FORBIDDEN", "On a team server, people join by invitation.")

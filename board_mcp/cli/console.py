@@ -71,9 +71,9 @@ class Console:
             return max(int(os.environ["COLUMNS"]), 20)
         return max(os.get_terminal_size().columns or 80, 20) if sys.stdout.isatty() else None
 
-    def show(self, answer: Json, render: Renderer | None = None) -> None:
+    def show(self, answer: Mapping[str, Any], render: Renderer | None = None) -> None:
         if render and not self.as_json:
-            self.write(render(answer))
+            self.write(render(dict(answer)))
         elif sys.stdout.isatty():
             print(harmless_json(json.dumps(answer, ensure_ascii=False, indent=2)))
         else:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Handler = Callable[["Console", Json], "int | None"]
 
 
-class Command(NamedTuple):
+class Subcommand(NamedTuple):
     name: str
     handler: Handler
     tool: str
@@ -35,7 +35,7 @@ class Command(NamedTuple):
         }
 
 
-COMMANDS: dict[str, Command] = {}
+COMMANDS: dict[str, Subcommand] = {}
 
 
 def command(
@@ -54,7 +54,7 @@ def command(
     """
 
     def register(handler: Handler) -> Handler:
-        COMMANDS[name] = Command(name, handler, tool, words, options or {}, without, trailing)
+        COMMANDS[name] = Subcommand(name, handler, tool, words, options or {}, without, trailing)
         return handler
 
     return register
@@ -83,6 +83,6 @@ def commands_file() -> Json:
     }
 
 
-def load_command(name: str) -> Command:
+def load_command(name: str) -> Subcommand:
     import_module(manifest.load("commands")[name]["module"])
     return COMMANDS[name]

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.settings import Settings
+from board_mcp.workspace.leases import CARD_VARIABLE
 from board_mcp.workspace.presence import Presence
-from board_mcp.workspace.worktrees.leases import CARD_VARIABLE
 
 if TYPE_CHECKING:
     from board_mcp.board.claims.reminder import CardInHand, Reminder

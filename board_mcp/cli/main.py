@@ -8,7 +8,7 @@ import shlex
 import sys
 
 from board_mcp.cli.console import Console
-from board_mcp.cli.declare import Command, load_command
+from board_mcp.cli.declare import Subcommand, load_command
 from board_mcp.cli.help.overview import family_overview, options_overview, overview
 from board_mcp.cli.options import COMMON_OPTIONS, read_arguments
 from board_mcp.store import daily
@@ -85,7 +85,7 @@ def _dispatch(console: Console, words: list[str]) -> int:
     raise Refusal("USAGE", message, usage=usage)
 
 
-def _run(console: Console, command: Command, words: list[str]) -> int:
+def _run(console: Console, command: Subcommand, words: list[str]) -> int:
     if command.name == "call":  # its options depend on the tool
         return command.handler(console, {"words": words}) or 0
     trailing = {}

@@ -40,7 +40,7 @@ class _Database(TypedDict):
     connectionString: Text
 
 
-class Database(_Database, total=False):
+class DatabaseEntry(_Database, total=False):
     readOnly: Annotated[bool, RARE]
 
 
@@ -231,7 +231,7 @@ def context_setup(
     machine: Machine,
     name: Label,
     board: Annotated[Name | None, "Used outside a repository", RARE] = None,
-    databases: Annotated[list[Database] | None, Limit(30)] = None,
+    databases: Annotated[list[DatabaseEntry] | None, Limit(30)] = None,
     ssh: Annotated[list[Host] | None, Limit(30)] = None,
 ) -> Json:
     """Save a named set of read-only databases and hosts.

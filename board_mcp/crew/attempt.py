@@ -18,7 +18,7 @@ from board_mcp.board.crew.outlook import Candidate, Standing, attempt_standing
 from board_mcp.crew.clients import USAGE_FILE, Invocation
 from board_mcp.crew.processes import AgentProcess
 from board_mcp.crew.prompt import GO_ON, prompt_for
-from board_mcp.crew.reading import LONGEST_ERROR, Reading
+from board_mcp.crew.reading import LONGEST_ERROR, AgentOutput
 from board_mcp.crew.terms import Terms
 from board_mcp.crew.transcripts import Transcripts
 from board_mcp.toolkit.calls import Call
@@ -29,13 +29,13 @@ from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import count_of, duration, shorten
 from board_mcp.workspace.checkout.git import git_environment
 from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.checks.setup import set_up_for_card
 from board_mcp.workspace.gate.privacy import local_name_remover
-from board_mcp.workspace.git.start import Wish, start_card
+from board_mcp.workspace.leases import CARD_VARIABLE, begin_lease, end_lease
 from board_mcp.workspace.machine import EMBEDDED, PLANE
 from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.leases import CARD_VARIABLE, begin_lease, end_lease
 from board_mcp.workspace.worktrees.releasing import release_card
-from board_mcp.workspace.worktrees.setup import set_up_for_card
+from board_mcp.workspace.worktrees.start import Wish, start_card
 
 AT_ONCE_SECONDS = 30
 _LINGER_SECONDS = 60  # for an agent's last words, once its card needs it no more
@@ -106,7 +106,7 @@ class Attempt:
         say: Callable[[str], None],
     ) -> None:
         self.key, self.title, self.budget = card["key"], card["title"], budget
-        self.reading = Reading(terms.client.readers)
+        self.reading = AgentOutput(terms.client.readers)
         self.state = "setting up"
         self.number = 0
         self._terms, self._seat, self._transcripts, self._pause, self._say = (

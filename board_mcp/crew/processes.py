@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 from board_mcp.toolkit.system import installation
 from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.leases import end_lease, leases
 from board_mcp.workspace.machine import Machine
-from board_mcp.workspace.worktrees.leases import end_lease, leases
 
 _MARK = "BOARD_MCP_LEASE"
 _GRACE_SECONDS = 3

@@ -18,7 +18,7 @@ from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import shorten
 
 Trouble = Literal["limit", "sign-in", "budget"]
-Reader = Callable[["Reading", Json], "str | None"]  # None for an event that it does not know
+Reader = Callable[["AgentOutput", Json], "str | None"]  # None for an event that it does not know
 
 TEMPORARY_FAILURE = 75  # EX_TEMPFAIL, by which any command can say that it met a limit
 _BY_STATUS: dict[object, Trouble] = {429: "limit", 503: "limit", 529: "limit", 401: "sign-in"}
@@ -36,7 +36,7 @@ LONGEST_ERROR = 300  # of those that are shown
 _MOST_DENIALS = 20
 
 
-class Reading:
+class AgentOutput:
     """Of one attempt, which goes on in the same session after a limit."""
 
     def __init__(self, readers: Sequence[Reader]) -> None:
@@ -121,7 +121,7 @@ def _text_in(content: Any) -> str:
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content or ())
 
 
-def read_claude_code(reading: Reading, event: Json) -> str | None:
+def read_claude_code(reading: AgentOutput, event: Json) -> str | None:
     kind = event["type"]
     if kind == "system":
         reading.session = event.get("session_id") or reading.session
@@ -166,7 +166,7 @@ def read_claude_code(reading: Reading, event: Json) -> str | None:
     return ""
 
 
-def read_codex(reading: Reading, event: Json) -> str | None:
+def read_codex(reading: AgentOutput, event: Json) -> str | None:
     kind = event["type"]
     if kind == "thread.started":
         reading.session = event["thread_id"]
@@ -185,7 +185,7 @@ def read_codex(reading: Reading, event: Json) -> str | None:
     return ""
 
 
-def _codex_item(reading: Reading, item: Json) -> str:
+def _codex_item(reading: AgentOutput, item: Json) -> str:
     if item["type"] == "command_execution":
         output = item.get("aggregated_output", "")
         is_sandboxed = item.get("exit_code") and re.search(
@@ -203,7 +203,7 @@ def _codex_item(reading: Reading, item: Json) -> str:
     return str(item.get("text") or item.get("message") or compact(item))
 
 
-def read_gemini(reading: Reading, event: Json) -> str | None:
+def read_gemini(reading: AgentOutput, event: Json) -> str | None:
     kind = event["type"]
     if kind == "init":
         reading.session = event["session_id"]
@@ -223,7 +223,7 @@ def read_gemini(reading: Reading, event: Json) -> str | None:
     return reading.fail(event.get("error", {}).get("message", "")) if event["status"] == "error" else ""
 
 
-def read_opencode(reading: Reading, event: Json) -> str | None:
+def read_opencode(reading: AgentOutput, event: Json) -> str | None:
     reading.session, part = event["sessionID"], event.get("part", {})
     if event["type"] == "step_finish":
         tokens = part["tokens"]
@@ -248,7 +248,7 @@ def read_opencode(reading: Reading, event: Json) -> str | None:
     return str(part.get("text", ""))
 
 
-def read_copilot(reading: Reading, event: Json) -> str | None:
+def read_copilot(reading: AgentOutput, event: Json) -> str | None:
     kind, details = event.get("type", ""), event.get("data", {})
     if "modelMetrics" in event:  # its usage file
         for name, model in event["modelMetrics"].items():

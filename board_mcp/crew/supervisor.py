@@ -30,8 +30,8 @@ from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace.git.repositories import checkout_for
 from board_mcp.workspace.landing.tools import Landed, land_cards, waiting_cards
+from board_mcp.workspace.leases import leases
 from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.leases import leases
 
 # Gives the main checkout under a new session, which ends with the `with`.
 OpenSeat = Callable[[], AbstractContextManager[Workspace]]
@@ -58,7 +58,7 @@ _OTHERS_WERE_FIRST = (
 )
 
 
-class News(NamedTuple):
+class Announcement(NamedTuple):
     card: str
     text: str
     colour: str = ""
@@ -84,7 +84,7 @@ class Crew:
         self._main, self._open_seat, self._watches = terms.main, open_seat, watches
         self._transcripts = Transcripts(self._main)
         self._reports: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._news: list[News] = []
+        self._news: list[Announcement] = []
         self._is_stopping = False
         self._landing_tried: dict[str, tuple[int, float]] = {}  # which completion, and when
         self._failing: list[str] = []  # the cards that have failed at once, since one last did not
@@ -100,7 +100,7 @@ class Crew:
         self.interruptions += 2 if at_once else 1
         self._reports.put(self._heed_interruption)
 
-    def work(self, show: Callable[[list[News]], None]) -> None:
+    def work(self, show: Callable[[list[Announcement]], None]) -> None:
         self._transcripts.sweep()
         try:
             self._begin_landing(self.terms.landings_cut_short())
@@ -116,7 +116,7 @@ class Crew:
                 self._hear_reports(1)
         show(self._take_news())
 
-    def _take_news(self) -> list[News]:
+    def _take_news(self) -> list[Announcement]:
         news, self._news = self._news, []
         return news
 
@@ -141,7 +141,7 @@ class Crew:
             if not (is_passing and has_patience):
                 raise
             self._next_look = time.monotonic() + refusal.details.get("retryAfter", 5)
-            self._news.append(News("", refusal.message, "yellow"))
+            self._news.append(Announcement("", refusal.message, "yellow"))
             return True
         self._reached_at = time.monotonic()
         return bool(self.attempts or self.landing) or (is_expecting and not self.halt)
@@ -180,7 +180,7 @@ class Crew:
 
     def _sync(self) -> None:
         told = sync_pull_requests(self._main)
-        self._news += [News("", text) for text in told if text not in self._told_by_sync]
+        self._news += [Announcement("", text) for text in told if text not in self._told_by_sync]
         self._told_by_sync = told
         self._next_sync = time.monotonic() + SYNCED_EVERY
 
@@ -205,7 +205,7 @@ class Crew:
                 self.terms, seat, card, self._transcripts, self.pause, budget, say
             )
             self.tally.taken[key] = card["title"]
-            self._news.append(News(key, f"started: {card['title']}"))
+            self._news.append(Announcement(key, f"started: {card['title']}"))
             threading.Thread(target=self._attempt, args=(attempt, stack.pop_all()), daemon=True).start()
         return True
 
@@ -235,7 +235,7 @@ class Crew:
         return (most - self.tally.charged - promised) / max(free, 1)
 
     def _tell_later(self, key: str, text: str) -> None:
-        self._reports.put(lambda: self._news.append(News(key, text, "yellow")))
+        self._reports.put(lambda: self._news.append(Announcement(key, text, "yellow")))
 
     def _attempt(self, attempt: Attempt, seat: ExitStack) -> None:
         outcome: Ending | Exception
@@ -250,11 +250,13 @@ class Crew:
         key = attempt.key
         del self.attempts[key]
         self.tally.count(attempt)
-        self._news += [News(key, f"was denied: {what}", "yellow") for what in self.tally.denied.get(key, ())]
+        self._news += [
+            Announcement(key, f"was denied: {what}", "yellow") for what in self.tally.denied.get(key, ())
+        ]
         if isinstance(ending, Exception):
             self._went_wrong(key, ending)
             return
-        self._news.append(News(key, *self.tally.note_ending(key, ending)))
+        self._news.append(Announcement(key, *self.tally.note_ending(key, ending)))
         if ending.kind == "sign-in":
             self._stop_all(Halt(f"{self.terms.client.name} {ending.why}", is_fault=True))
         if self.terms.limits.cost and ending.kind == "handed-in" and self.tally.usage([])["costUsd"] is None:
@@ -272,7 +274,7 @@ class Crew:
     def _went_wrong(self, key: str, error: Exception) -> None:
         refusal = from_os_error(error) if isinstance(error, OSError) else error
         message = refusal.message if isinstance(refusal, Refusal) else repr(refusal)
-        self._news.append(News(key, message, "red"))
+        self._news.append(Announcement(key, message, "red"))
         if not isinstance(refusal, Refusal) or refusal.code not in (*_OUT_OF_REACH, *_OTHERS_WERE_FIRST):
             self._take_no_more(Halt(message.rstrip("."), is_fault=True))
 
@@ -315,7 +317,7 @@ class Crew:
             del self.landing[key]
         if not isinstance(outcome, Exception):
             told = ((landed["key"], self.tally.note_landing(landed)) for landed in outcome)
-            self._news += [News(key, *news) for key, news in told if news]
+            self._news += [Announcement(key, *news) for key, news in told if news]
         elif not self._is_stopping:
             self._went_wrong(", ".join(keys), outcome)
             for key in () if self.halt else keys:
@@ -326,7 +328,9 @@ class Crew:
             self._stop_all(Halt("it was interrupted"))
         else:
             self._take_no_more(Halt("it was interrupted"))
-            self._news.append(News("", "The agents at work may finish. Ctrl-C again stops them.", "yellow"))
+            self._news.append(
+                Announcement("", "The agents at work may finish. Ctrl-C again stops them.", "yellow")
+            )
 
     def _heed_limits(self) -> None:
         limits, usage = self.terms.limits, self.tally.usage(self.attempts.values())

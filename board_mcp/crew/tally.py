@@ -10,7 +10,7 @@ from typing import TypedDict
 from board_mcp.board.cards.details import get_card
 from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.crew.attempts import MICRODOLLARS, Spent, Usage
-from board_mcp.board.crew.outlook import Scope, keys_within, left_to_runs
+from board_mcp.board.crew.outlook import RunScope, keys_within, left_to_runs
 from board_mcp.crew.attempt import Attempt, Ending
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -35,7 +35,7 @@ _TOLD = {
 }
 
 
-class Row(TypedDict, total=False):
+class SummaryRow(TypedDict, total=False):
     card: str
     title: str
     kind: str
@@ -43,12 +43,12 @@ class Row(TypedDict, total=False):
     next: str
 
 
-class Summary(TypedDict):
-    landed: list[Row]
-    waiting: list[Row]  # for a person
-    failed: list[Row]
-    unfinished: list[Row]  # the next run goes on with these
-    passedOver: list[Row]
+class RunSummary(TypedDict):
+    landed: list[SummaryRow]
+    waiting: list[SummaryRow]  # for a person
+    failed: list[SummaryRow]
+    unfinished: list[SummaryRow]  # the next run goes on with these
+    passedOver: list[SummaryRow]
     denied: dict[str, list[str]]  # what the client did not let each card's agent do
     seconds: int
     usage: Usage
@@ -123,7 +123,7 @@ class Tally:
         is_new, self._problems[key] = self._problems.get(key) != problem, problem
         return (f"has not landed. {problem}", "yellow") if is_new else None
 
-    def summary(self, main: Workspace, scope: Scope, inbox: list[Row]) -> Summary:
+    def summary(self, main: Workspace, scope: RunScope, inbox: list[SummaryRow]) -> RunSummary:
         cards = _cards(main, [key for key in self.taken if key not in self.landed])
         if scope and (named := [item["card"] for item in inbox if item.get("card")]):
             within = main.tracker.run(keys_within, scope=scope, cards=named)
@@ -161,14 +161,14 @@ class Tally:
             "usage": self.usage([]),
         }
 
-    def _without_others_landings(self, main: Workspace, inbox: list[Row]) -> list[Row]:
+    def _without_others_landings(self, main: Workspace, inbox: list[SummaryRow]) -> list[SummaryRow]:
         """This run may end in the moment between another run's completion and its landing."""
         unlanded = [item["card"] for item in inbox if item["kind"] == "landing" and item.get("card")]
         not_taken = [key for key in unlanded if key not in self.taken]
         theirs = main.tracker.run(left_to_runs, cards=not_taken) if not_taken else []
         return [item for item in inbox if item["kind"] != "landing" or item.get("card") not in theirs]
 
-    def _row(self, key: str, text: str) -> Row:
+    def _row(self, key: str, text: str) -> SummaryRow:
         return {"card": key, "title": self.taken.get(key, ""), "text": text}
 
 

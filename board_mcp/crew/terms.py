@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from board_mcp.board.boards import summarize_board
 from board_mcp.board.claims.claim import Site
-from board_mcp.board.crew.outlook import Scope
+from board_mcp.board.crew.outlook import RunScope
 from board_mcp.crew.clients import CLIENTS, Client, Invocation, Launch
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -20,13 +20,13 @@ from board_mcp.toolkit.system.text import count_of, duration
 from board_mcp.workspace import approvals
 from board_mcp.workspace.change.routes import Route, configured_route, usual_target
 from board_mcp.workspace.checkout import branches
+from board_mcp.workspace.checks.setup import setup_steps
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, lines_for
 from board_mcp.workspace.landing.entries import QueueFile
 from board_mcp.workspace.landing.tools import check_target
 from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.setup import setup_steps
 
 _LOOKING_AT_GIT = ("git status", "git diff", "git log", "git show")
 # The client approves every tool of the agent's server beforehand.
@@ -65,7 +65,7 @@ class Terms:
         client: Client,
         own_words: Sequence[str],
         limits: Limits,
-        scope: Scope,
+        scope: RunScope,
         submits: bool,
     ) -> None:
         require_git_tools(main)

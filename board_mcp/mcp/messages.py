@@ -46,7 +46,7 @@ class Peer:
         self.client = ""
 
 
-class Request:
+class RpcRequest:
     """A well-formed request. The era is decided for each one, since a pipe may carry both."""
 
     def __init__(self, message: dict[str, Any], peer: Peer) -> None:
@@ -93,7 +93,7 @@ def client_name(holder: dict[str, Any], key: str) -> str:
     return f"{name} client" if name in PERSONS_CLIENTS else name
 
 
-def read_request(message: object, peer: Peer) -> Request | None:
+def read_request(message: object, peer: Peer) -> RpcRequest | None:
     """None for a notification or a client's reply, which are never answered."""
     if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
         raise ProtocolError(INVALID_REQUEST, 'A message must be an object with "jsonrpc": "2.0"')
@@ -105,7 +105,7 @@ def read_request(message: object, peer: Peer) -> Request | None:
         return None
     if not is_id(message["id"]):
         raise ProtocolError(INVALID_REQUEST, "id must be a string or an integer")
-    return Request(message, peer)
+    return RpcRequest(message, peer)
 
 
 def check_batch(messages: list[Any]) -> None:

@@ -12,7 +12,7 @@ from board_mcp.mcp.messages import (
     METHOD_NOT_FOUND,
     Peer,
     ProtocolError,
-    Request,
+    RpcRequest,
     check_batch,
     client_name,
     id_of,
@@ -53,7 +53,7 @@ class Exchange:
         self.message = message
         self.peer = peer
         self.call = Call(on_progress=self._report_progress)
-        self.request: Request | None = None
+        self.request: RpcRequest | None = None
         self._notify = notify
 
     def _report_progress(self, done: float, total: float | None, text: str | None) -> None:
@@ -106,7 +106,7 @@ class Server:
             error_text = f"Internal fault: {type(fault).__name__}. The server's log has the details."
             return ProtocolError(INTERNAL_ERROR, error_text).response(id_of(message), exchange.peer.revision)
 
-    def _result(self, request: Request) -> Json:
+    def _result(self, request: RpcRequest) -> Json:
         methods = self._modern_methods if request.revision.modern else self._legacy_methods
         if request.method not in methods:
             raise ProtocolError(METHOD_NOT_FOUND, f"Method not found: {request.method[:100]}")
@@ -120,12 +120,12 @@ class Server:
             self._opened = self._opened or self._open_toolbox()
             return self._opened
 
-    def _cacheable(self, request: Request) -> Json:
+    def _cacheable(self, request: RpcRequest) -> Json:
         """For what stays the same for the life of the process."""
         hints = {"ttlMs": self._catalog.settings.list_ttl_ms, "cacheScope": "public"}
         return hints if request.revision.modern else {}
 
-    def _initialize(self, request: Request) -> Json:
+    def _initialize(self, request: RpcRequest) -> Json:
         request.peer.revision = LEGACY.get(str(request.params.get("protocolVersion")), LATEST_LEGACY)
         request.peer.client = client_name(request.params, "clientInfo")
         return {
@@ -135,7 +135,7 @@ class Server:
             "instructions": self._instructions,
         }
 
-    def _discover(self, request: Request) -> Json:
+    def _discover(self, request: RpcRequest) -> Json:
         return {
             "supportedVersions": list(MODERN),
             "capabilities": CAPABILITIES,
@@ -143,10 +143,10 @@ class Server:
             **self._cacheable(request),
         }
 
-    def _ping(self, request: Request) -> Json:
+    def _ping(self, request: RpcRequest) -> Json:
         return {}
 
-    def _list_tools(self, request: Request) -> Json:
+    def _list_tools(self, request: RpcRequest) -> Json:
         if request.params.get("cursor"):
             raise ProtocolError(INVALID_PARAMS, "Unknown cursor: the tool list has one page")
         tools = self._catalog.listing()
@@ -157,13 +157,13 @@ class Server:
                 tool.pop("outputSchema", None)
         return {"tools": tools, **self._cacheable(request)}
 
-    def _offer(self, request: Request) -> Json:
-        from board_mcp.mcp.offers import Offers  # the handshake need not wait for it
+    def _offer(self, request: RpcRequest) -> Json:
+        from board_mcp.mcp.resources import Offers  # the handshake need not wait for it
 
         result: Json = getattr(Offers(self._catalog, self._toolbox, request), _OFFERS[request.method])()
         return {**result, **self._cacheable(request)} if request.method.endswith("/list") else result
 
-    def _call_tool(self, request: Request) -> Json:
+    def _call_tool(self, request: RpcRequest) -> Json:
         name = request.params.get("name")
         if not isinstance(name, str) or not self._catalog.entry(name):
             raise ProtocolError(INVALID_PARAMS, f"Unknown tool: {str(name)[:100]}")

@@ -13,8 +13,8 @@ from board_mcp.mcp.messages import MAX_MESSAGE_BYTES
 from board_mcp.mcp.server import Server
 from board_mcp.server import credentials
 from board_mcp.server.credentials import Identity
-from board_mcp.server.routing import Request, Response, Route, json_response, route
-from board_mcp.server.service import LocalService, Order
+from board_mcp.server.routing import HttpReply, HttpRoute, Request, json_response, route
+from board_mcp.server.service import LocalService, WorkOrder
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import OPERATIONS, Json, Operation
@@ -63,7 +63,7 @@ def _perform(
     target: Target = {"source": "argument", "board": board or request.query.get("board", "")[:200]}
     try:
         answer = request.service.perform(
-            identity, Order(OPERATIONS[summarize_board] if is_status else operation, arguments, target)
+            identity, WorkOrder(OPERATIONS[summarize_board] if is_status else operation, arguments, target)
         )
     except Refusal as refusal:
         if refusal.code == "GATE_REQUIRED":
@@ -85,13 +85,13 @@ def _key_holder(request: Request) -> Identity:
     return identity
 
 
-def _respond(server: Server, request: Request) -> Response:
+def _respond(server: Server, request: Request) -> HttpReply:
     status, reply = reply_to_post(server, request.header, request.body(MAX_MESSAGE_BYTES))
-    return Response(status) if reply is None else json_response(reply, status)
+    return HttpReply(status) if reply is None else json_response(reply, status)
 
 
 @route("POST", "/mcp", team_only=True)
-def team_mcp(request: Request) -> Response:
+def team_mcp(request: Request) -> HttpReply:
     catalog = _BoardCatalog(request.service.settings, _board_form)
     toolbox = WatchedToolbox(catalog, partial(_perform, request, _key_holder(request)))
     if catalog.settings.text("monitor-dsn"):
@@ -112,9 +112,9 @@ class WorkspaceService(LocalService):
         return Identity(0, "key") if credentials.same(token, self._token) else None
 
 
-def workspace_route(server: Server) -> Route:
-    def workspace_mcp(request: Request) -> Response:
+def workspace_route(server: Server) -> HttpRoute:
+    def workspace_mcp(request: Request) -> HttpReply:
         _key_holder(request)
         return _respond(server, request)
 
-    return Route("POST", re.compile("/mcp"), workspace_mcp, foreign=False, team_only=False)
+    return HttpRoute("POST", re.compile("/mcp"), workspace_mcp, foreign=False, team_only=False)

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from board_mcp.server.routing import JOBS, ROUTES, Request, Response, Route, Work, refusal_response
+from board_mcp.server.routing import JOBS, ROUTES, HttpReply, HttpRoute, Request, Work, refusal_response
 from board_mcp.server.service import Service
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import excerpt
@@ -39,7 +39,7 @@ _HOST = re.compile(r"(?:(\[[0-9a-f:.]+\]|[0-9.]+)|([a-z0-9_.-]+))(?::[0-9]{1,5})
 
 class Application:
     def __init__(
-        self, service: Service, closed: threading.Event, routes: Sequence[Route] | None = None
+        self, service: Service, closed: threading.Event, routes: Sequence[HttpRoute] | None = None
     ) -> None:
         """The jobs run until `closed` is set. With `routes` it serves those alone, and runs none."""
         self._service = service
@@ -69,7 +69,7 @@ class Application:
         )
         if is_worth_packing and "gzip" in request.header("Accept-Encoding"):
             headers = {**response.headers, "Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
-            response = Response(response.status, gzip.compress(response.body, 1), headers)
+            response = HttpReply(response.status, gzip.compress(response.body, 1), headers)
         return response.start(start_response)
 
     def start_jobs(self) -> None:
@@ -91,7 +91,7 @@ class Application:
                 traceback.print_exc()
             due[work] = time.monotonic() + self._jobs[work]
 
-    def _respond(self, request: Request) -> Response:
+    def _respond(self, request: Request) -> HttpReply:
         path, method = request.path.rstrip("/"), "GET" if request.method == "HEAD" else request.method
         allowed = []
         for route in self._routes:

@@ -8,8 +8,8 @@ from typing import Any, cast
 
 from board_mcp.board.transaction import Target
 from board_mcp.server.credentials import Identity
-from board_mcp.server.routing import Request, Response, job, json_response, route
-from board_mcp.server.service import Order, Service, keep_session_alive
+from board_mcp.server.routing import HttpReply, Request, job, json_response, route
+from board_mcp.server.service import Service, WorkOrder, keep_session_alive
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.arguments import check_arguments
 from board_mcp.toolkit.calls import Call
@@ -73,11 +73,13 @@ def perform(request: Request, name: str, arguments: object, target: Target) -> A
     """Run an operation as the caller of `request`, for a route of the page's own."""
     identity = request.service.require_identity(request)
     with Call("web"):
-        return request.service.perform(identity, Order(*_checked(request, identity, name, arguments), target))
+        return request.service.perform(
+            identity, WorkOrder(*_checked(request, identity, name, arguments), target)
+        )
 
 
 @route("POST", "/api/call")
-def call(request: Request) -> Response:
+def call(request: Request) -> HttpReply:
     identity = request.service.require_identity(request, to_perform=True)
     sent = request.json(BULK_BYTES if request.query.get("bulk") else MOST_BYTES)
     # A newer client may add fields, which an older server can do without.
@@ -102,7 +104,9 @@ def call(request: Request) -> Response:
     )
     with Call(client) as serving:
         serving.budget = given.get("budget")
-        answer = request.service.perform(identity, Order(operation, arguments, target, session, request_id))
+        answer = request.service.perform(
+            identity, WorkOrder(operation, arguments, target, session, request_id)
+        )
     created = {"createdBoard": serving.created_board} if serving.created_board else {}
     return json_response({"ok": True, "answer": answer, **created})
 
@@ -119,7 +123,7 @@ def _version_mismatch(theirs: str, *, client_is_newer: bool, cause: Refusal | No
 
 
 @route("POST", "/api/heartbeat", team_only=True)
-def heartbeat(request: Request) -> Response:
+def heartbeat(request: Request) -> HttpReply:
     user_id = request.service.require_identity(request).user_id
     given = check_arguments(_HEARTBEAT, request.json())
     with request.service.store.transaction(write=True) as db:
@@ -131,7 +135,7 @@ def heartbeat(request: Request) -> Response:
 
 
 @route("GET", "/health", foreign=True)
-def health(request: Request) -> Response:
+def health(request: Request) -> HttpReply:
     if request.service.has_data():
         with request.service.store.transaction(write=False):
             pass

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 from board_mcp.server import credentials
 from board_mcp.server.requests import SMALL_BODY
-from board_mcp.server.routing import Request, Response, json_response, route
+from board_mcp.server.routing import HttpReply, Request, json_response, route
 from board_mcp.server.signin import require_browser
 from board_mcp.store.database import Database, Row
 from board_mcp.toolkit.errors import Refusal
@@ -31,7 +31,7 @@ def _shown(code: str) -> str:
 
 
 @route("POST", "/oauth/device_authorization", team_only=True)
-def authorize_device(request: Request) -> Response:
+def authorize_device(request: Request) -> HttpReply:
     client = "".join(filter(str.isprintable, _form(request).get("client_id", "")[:100]))
     credentials.count_attempt(request.service.store, {f"device {request.address}": 60})
     secret, code = credentials.new_secret(), "".join(secrets.choice(_LETTERS) for _ in range(8))
@@ -58,7 +58,7 @@ def authorize_device(request: Request) -> Response:
 
 
 @route("POST", "/oauth/token", team_only=True)
-def exchange_code(request: Request) -> Response:
+def exchange_code(request: Request) -> HttpReply:
     form, now, store = _form(request), clock.now(), request.service.store
     if form.get("grant_type") != DEVICE_GRANT:
         return json_response({"error": "unsupported_grant_type"}, 400)
@@ -104,7 +104,7 @@ def _pending(request: Request, user_id: int, typed: object) -> Iterator[tuple[Da
 
 
 @route("POST", "/api/device", team_only=True)
-def show_device(request: Request) -> Response:
+def show_device(request: Request) -> HttpReply:
     with _pending(request, require_browser(request).user_id, request.json().get("code")) as (_, row):
         requested = clock.timestamp(row["expires_at"] - CODE_LIFETIME)
         shown = {"code": _shown(row["code"]), "client": row["client"], "requestedAt": requested}
@@ -112,7 +112,7 @@ def show_device(request: Request) -> Response:
 
 
 @route("POST", "/api/device/decide", team_only=True)
-def decide_device(request: Request) -> Response:
+def decide_device(request: Request) -> HttpReply:
     user_id, given = require_browser(request).user_id, request.json()
     state = "approved" if given.get("approve") is True else "denied"
     with _pending(request, user_id, given.get("code")) as (db, row):

@@ -35,7 +35,7 @@ _SAFE_HEADERS = {
 }
 
 
-class Response(NamedTuple):
+class HttpReply(NamedTuple):
     status: int
     body: bytes = b""
     headers: Mapping[str, str] = {}
@@ -46,11 +46,11 @@ class Response(NamedTuple):
         return [self.body]
 
 
-def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(status, to_bytes(content), {"Content-Type": "application/json", **(headers or {})})
+def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> HttpReply:
+    return HttpReply(status, to_bytes(content), {"Content-Type": "application/json", **(headers or {})})
 
 
-def refusal_response(refusal: Refusal) -> Response:
+def refusal_response(refusal: Refusal) -> HttpReply:
     status = STATUS.get(refusal.code, 400)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if "retryAfter" in refusal.details:
@@ -66,11 +66,11 @@ class Request(HttpRequest):
         self.service = service
 
 
-Handler = Callable[[Request], Response]
+Handler = Callable[[Request], HttpReply]
 Work = Callable[[Service], None]
 
 
-class Route(NamedTuple):
+class HttpRoute(NamedTuple):
     method: str
     pattern: re.Pattern[str]
     handler: Handler
@@ -78,7 +78,7 @@ class Route(NamedTuple):
     team_only: bool
 
 
-ROUTES: list[Route] = []
+ROUTES: list[HttpRoute] = []
 JOBS: dict[Work, float] = {}
 
 
@@ -94,7 +94,7 @@ def route(
                 lambda part: f"(?P<{part[1]}>{'.' if part[2] else '[^/]'}+)",
                 path.rstrip("/").replace(".", r"\."),
             )
-            ROUTES.append(Route(method, re.compile(pattern), handler, foreign, team_only))
+            ROUTES.append(HttpRoute(method, re.compile(pattern), handler, foreign, team_only))
         return handler
 
     return register

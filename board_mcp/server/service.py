@@ -33,7 +33,7 @@ from board_mcp.workspace.presence import Presence
 ANSWERS_KEPT = clock.HOUR
 
 
-class Order(NamedTuple):
+class WorkOrder(NamedTuple):
     """One operation to run."""
 
     operation: Operation
@@ -101,7 +101,7 @@ class Service(ABC):
     def caller(self, db: Database, user_id: int, session: str | None = None, client: str = "") -> Caller: ...
 
     @abstractmethod
-    def perform(self, identity: Identity, order: Order) -> Any: ...
+    def perform(self, identity: Identity, order: WorkOrder) -> Any: ...
 
 
 def _unknown_caller() -> Refusal:
@@ -171,7 +171,7 @@ class TeamService(Service):
     def account(self, db: Database, user_id: int) -> Account:
         return Account(db, self.caller(db, user_id), {}, writing=True)
 
-    def perform(self, identity: Identity, order: Order) -> Any:
+    def perform(self, identity: Identity, order: WorkOrder) -> Any:
         if order.operation.policy.get("only") == "administrator" and not identity.is_admin:
             raise Refusal("FORBIDDEN", "Only an administrator of this server can do that.")
         user_id, writing = identity.user_id, order.operation.effect is not Effect.READ
@@ -240,7 +240,7 @@ class LocalService(Service):
     def caller(self, db: Database, user_id: int, session: str | None = None, client: str = "") -> Caller:
         return Caller(user_id, session, client, self.presence.is_session_running)
 
-    def perform(self, identity: Identity, order: Order) -> Any:
+    def perform(self, identity: Identity, order: WorkOrder) -> Any:
         return EmbeddedTracker(self.store, self.presence, order.target).perform(
             order.operation, order.arguments
         )

@@ -6,7 +6,7 @@ from board_mcp.board.access import add_organization
 from board_mcp.board.transaction import Account
 from board_mcp.server import credentials, members
 from board_mcp.server.credentials import Identity
-from board_mcp.server.routing import Request, Response, json_response, route
+from board_mcp.server.routing import HttpReply, Request, json_response, route
 from board_mcp.server.service import LocalService, cookie_name
 from board_mcp.store.database import Database, Row
 from board_mcp.toolkit import manifest
@@ -34,12 +34,12 @@ def _local_user(service: LocalService) -> Json:
     return {"id": 0, "name": service.presence.name(), "email": None, "admin": True}
 
 
-def _with_session(request: Request, user: Json, token: str) -> Response:
+def _with_session(request: Request, user: Json, token: str) -> HttpReply:
     content = {"ok": True, "user": user, "csrf": credentials.csrf_token(token)}
     return json_response(content, headers=_cookie(request, token))
 
 
-def _signed_in(request: Request, db: Database, user_id: int) -> Response:
+def _signed_in(request: Request, db: Database, user_id: int) -> HttpReply:
     return _with_session(request, _user(db, user_id), credentials.issue_token(db, user_id, "browser", "")[1])
 
 
@@ -51,7 +51,7 @@ def require_browser(request: Request) -> Identity:
 
 
 @route("GET", "/api/session")
-def session(request: Request) -> Response:
+def session(request: Request) -> HttpReply:
     service, identity = request.service, request.service.identify(request)
     if isinstance(service, LocalService):
         state = {"mode": "local", "user": identity and _local_user(service), "needsSetup": False}
@@ -63,7 +63,7 @@ def session(request: Request) -> Response:
 
 
 @route("POST", "/api/enter")
-def enter(request: Request) -> Response:
+def enter(request: Request) -> HttpReply:
     service = request.service
     if not isinstance(service, LocalService):
         raise Refusal("NOT_FOUND", "On a team server, sign in.")
@@ -91,14 +91,14 @@ def _verified_user(request: Request, name: str, password: str) -> int:
 
 
 @route("POST", "/api/sign-in", team_only=True)
-def sign_in(request: Request) -> Response:
+def sign_in(request: Request) -> HttpReply:
     user_id = _verified_user(request, *request.texts("name", "password"))
     with request.service.store.transaction(write=True) as db:
         return _signed_in(request, db, user_id)
 
 
 @route("POST", "/api/sign-out", team_only=True)
-def sign_out(request: Request) -> Response:
+def sign_out(request: Request) -> HttpReply:
     """Ends a browser's session or a device's sign-in. A key may be in use elsewhere, and stays."""
     identity = request.service.identify(request)
     request.json()
@@ -115,7 +115,7 @@ def _set_password(db: Database, user_id: int, hashed: str, kept_token_id: str = 
 
 
 @route("POST", "/api/password", team_only=True)
-def change_password(request: Request) -> Response:
+def change_password(request: Request) -> HttpReply:
     identity, store = require_browser(request), request.service.store
     current, password = request.texts("current", "password")
     with store.transaction(write=False) as db:
@@ -153,7 +153,7 @@ def _use_invitation(db: Database, token: str, *, for_setup: bool = False) -> Row
 
 
 @route("POST", "/api/setup", team_only=True)
-def set_up(request: Request) -> Response:
+def set_up(request: Request) -> HttpReply:
     token, name, email, password, org = request.texts("token", "name", "email", "password", "org")
     with request.service.store.transaction(write=False) as db:
         _invitation(db, token, for_setup=True)
@@ -167,7 +167,7 @@ def set_up(request: Request) -> Response:
 
 
 @route("POST", "/api/invitation", team_only=True)
-def show_invitation(request: Request) -> Response:
+def show_invitation(request: Request) -> HttpReply:
     (token,) = request.texts("token")
     with request.service.store.transaction(write=False) as db:
         found = _invitation(db, token)
@@ -176,7 +176,7 @@ def show_invitation(request: Request) -> Response:
 
 
 @route("POST", "/api/invitation/accept", team_only=True)
-def accept_invitation(request: Request) -> Response:
+def accept_invitation(request: Request) -> HttpReply:
     token, name, email, password = request.texts("token", "name", "email", "password")
     identity, store = request.service.identify(request), request.service.store
     with store.transaction(write=False) as db:

@@ -11,7 +11,7 @@ from board_mcp.board.transaction import Account
 from board_mcp.mcp.messages import object_at
 from board_mcp.server import credentials, members
 from board_mcp.server.requests import json_object
-from board_mcp.server.routing import Request, Response, json_response, route
+from board_mcp.server.routing import HttpReply, Request, json_response, route
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.arguments import check_arguments
 from board_mcp.toolkit.declare import OPERATIONS, Json
@@ -25,7 +25,7 @@ def signature(secret: str, body: bytes) -> str:
 
 
 @route("POST", "/webhooks/github/{org}", foreign=True, team_only=True)
-def github_webhook(request: Request) -> Response:
+def github_webhook(request: Request) -> HttpReply:
     service, body = request.service, request.body(MOST_BYTES)
     with service.store.transaction(write=False) as db:
         query = "SELECT w.org_id, w.secret FROM github_webhooks w JOIN organizations o ON o.id = w.org_id"

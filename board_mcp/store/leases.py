@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 
-from board_mcp.store.libpq import Connection, PostgresError
+from board_mcp.store.libpq import PgConnection, PostgresError
 from board_mcp.toolkit.system.files import random_id
 
 PING_SECONDS = 1.5
@@ -69,5 +69,5 @@ class Leases:
                 ping()
             if slow:
                 # On a connection of its own, since all others may be waiting.
-                with suppress(PostgresError), closing(Connection(self._options)) as connection:
+                with suppress(PostgresError), closing(PgConnection(self._options)) as connection:
                     connection.query(_END_STOPPED_PROCESSES, [self.process_name, f"{SILENT_SECONDS} seconds"])

@@ -107,14 +107,14 @@ class PostgresError(Exception):
         self.position = int(position) if position else None
 
 
-class Column(NamedTuple):
+class PgColumn(NamedTuple):
     name: str
     type_oid: int
 
 
 class Result(NamedTuple):
-    columns: list[Column]
-    rows: list[list[Any]]  # of text and None, unless a `Statement` reads them otherwise
+    columns: list[PgColumn]
+    rows: list[list[Any]]  # of text and None, unless a `PreparedStatement` reads them otherwise
     tag: str  # such as `UPDATE 3`
 
     @property
@@ -123,17 +123,17 @@ class Result(NamedTuple):
         return int(count) if count.isdecimal() else 0
 
 
-class Statement:
+class PreparedStatement:
     """One that is run many times. Its columns are described once, by its first result."""
 
     def __init__(self, name: str, reader_for: Callable[[int], Reader]) -> None:
         self.name = name
         self._reader_for = reader_for
-        self.columns: list[Column] | None = None
+        self.columns: list[PgColumn] | None = None
         self.readers: list[tuple[int, Reader]] = []
         self.places: dict[str, int] = {}  # of the first column with each name
 
-    def describe(self, columns: list[Column]) -> list[Column]:
+    def describe(self, columns: list[PgColumn]) -> list[PgColumn]:
         self.columns = columns
         for place, column in enumerate(columns):
             self.readers.append((place, self._reader_for(column.type_oid)))
@@ -184,7 +184,7 @@ def _strings(values: Parameters) -> Any:
     return (c_char_p * len(values))(*[None if value is None else _encoded(value) for value in values])
 
 
-class Connection:
+class PgConnection:
     """For one thread at a time, but for `cancel` and `ping`."""
 
     def __init__(self, options: Mapping[str, str]) -> None:
@@ -216,13 +216,13 @@ class Connection:
         with self.in_use:
             self._take(self._pq.prepare(self._handle, name.encode(), _encoded(sql), len(types), types))
 
-    def run_prepared(self, statement: Statement, parameters: Parameters) -> Result:
+    def run_prepared(self, statement: PreparedStatement, parameters: Parameters) -> Result:
         bound = len(parameters), _strings(parameters), None, None, 0
         with self.in_use:
             return self._take(self._pq.execPrepared(self._handle, statement.name.encode(), *bound), statement)
 
     def run_once(
-        self, statement: Statement, sql: str, type_oids: Sequence[int], parameters: Parameters
+        self, statement: PreparedStatement, sql: str, type_oids: Sequence[int], parameters: Parameters
     ) -> Result:
         """As `prepare` and `run_prepared`, in one round trip and with nothing kept."""
         bound = len(parameters), (c_uint * len(type_oids))(*type_oids), _strings(parameters), None, None, 0
@@ -298,7 +298,7 @@ class Connection:
     def _failure(self) -> PostgresError:
         return PostgresError(CONNECTION_FAILURE, " ".join(_text(self._pq.errorMessage(self._handle)).split()))
 
-    def _take(self, result: int | None, statement: Statement | None = None) -> Result:
+    def _take(self, result: int | None, statement: PreparedStatement | None = None) -> Result:
         pq = self._pq
         try:
             status = pq.resultStatus(result)
@@ -308,12 +308,12 @@ class Connection:
             if status not in (_EMPTY, _COMMAND_OK, _TUPLES_OK, _SINGLE_TUPLE):
                 fields = [_text(pq.resultErrorField(result, code)) for code in b"CMDHP"]
                 raise PostgresError(*fields) if fields[0] else self._failure()
-            statement = statement or Statement("", lambda type_oid: _text)
+            statement = statement or PreparedStatement("", lambda type_oid: _text)
             columns = statement.columns
             if columns is None:
                 places = range(pq.nfields(result))
                 columns = statement.describe(
-                    [Column(_text(pq.fname(result, place)), pq.ftype(result, place)) for place in places]
+                    [PgColumn(_text(pq.fname(result, place)), pq.ftype(result, place)) for place in places]
                 )
             cells, value, is_null, readers = c_void_p(result), pq.getvalue, pq.getisnull, statement.readers
             rows = [

@@ -13,11 +13,11 @@ from board_mcp.store import migrations
 from board_mcp.store.database import Clause, Database, Row, Term, in_batches, marks
 from board_mcp.store.leases import Leases
 from board_mcp.store.libpq import (
-    Connection,
+    PgConnection,
     PostgresError,
+    PreparedStatement,
     Reader,
     Result,
-    Statement,
     describe,
     parse_conninfo,
 )
@@ -154,25 +154,25 @@ class PostgresRow:
 
 
 class PostgresDatabase(Database):
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: PgConnection) -> None:
         self.connection = connection
-        self._prepared: dict[tuple[str, tuple[int, ...]], Statement] = {}
+        self._prepared: dict[tuple[str, tuple[int, ...]], PreparedStatement] = {}
         self._names = count()
         self._has_id: dict[str, bool] = {}
 
-    def _run(self, sql: str, parameters: Sequence[object]) -> tuple[Statement, Result]:
+    def _run(self, sql: str, parameters: Sequence[object]) -> tuple[PreparedStatement, Result]:
         types, values = zip(*map(_bound, parameters)) if parameters else ((), ())
         if _WORD_QUERY in sql:  # its plan depends on how common the words are, so none is kept
-            unnamed = Statement("", _reader_for)
+            unnamed = PreparedStatement("", _reader_for)
             return unnamed, self.connection.run_once(unnamed, _numbered(sql), types, values)
         statement = self._prepared.pop((sql, types), None) or self._prepare(sql, types)
         self._prepared[sql, types] = statement  # the most recently used stand last
         return statement, self.connection.run_prepared(statement, values)
 
-    def _prepare(self, sql: str, types: Sequence[int]) -> Statement:
+    def _prepare(self, sql: str, types: Sequence[int]) -> PreparedStatement:
         if len(self._prepared) >= _MOST_PREPARED:
             self.connection.script(f"DEALLOCATE {self._prepared.pop(next(iter(self._prepared))).name}")
-        statement = Statement(f"s{next(self._names)}", _reader_for)
+        statement = PreparedStatement(f"s{next(self._names)}", _reader_for)
         self.connection.prepare(statement.name, _numbered(sql), types)
         return statement
 
@@ -346,7 +346,7 @@ class PostgresStore:
                 if db.connection.is_usable() and not db.connection.in_transaction:
                     return db
                 db.connection.close()
-        db = PostgresDatabase(Connection(self._options))
+        db = PostgresDatabase(PgConnection(self._options))
         try:
             db.connection.script(f"{_SESSION}; SET application_name = '{self._leases.process_name}'")
             self._fit_turns(db.connection)
@@ -358,7 +358,7 @@ class PostgresStore:
             raise
         return db
 
-    def _fit_turns(self, connection: Connection) -> None:
+    def _fit_turns(self, connection: PgConnection) -> None:
         """The further off the database is, the more transactions it takes to keep the interpreter at work."""
         round_trip = min(connection.time_round_trip() for _ in range(5))
         enough = _FEWEST_AT_ONCE + int(round_trip / _STATEMENT_SECONDS)

@@ -51,7 +51,7 @@ class Catalog:
             "annotations": _hints(entry),
         }
         if self.settings.structured in ("always", "only"):
-            tool["outputSchema"] = entry["output"]
+            tool["outputSchema"] = manifest.answer_schema(entry["name"])
         if entry.get("alwaysLoad"):
             tool["_meta"] = {"anthropic/alwaysLoad": True}
         return tool

@@ -36,6 +36,7 @@ class Limit:
 
 RARE = {"rare": True}  # accepted, and shown by find_tools, but left out of the tool list
 CLEARABLE = {"clearable": True}  # null or "" arrives as None, where it would count as omitted
+OPEN = {"additionalProperties": True}  # an answer's record that has further keys, by its kind
 
 Name = Annotated[str, Limit(200)]
 Line = Annotated[str, Limit(2000, 1)]
@@ -51,7 +52,7 @@ class Activity(TypedDict, total=False):
 
     during: str  # the session's state while the call runs
     after: str  # the state that it leaves, until a write succeeds
-    holds: bool  # whether the session then holds the call's card
+    claims: bool  # whether the session then has claimed the call's card
 
 
 class Policy(TypedDict, total=False):

@@ -43,6 +43,22 @@ def entry(tool: str) -> dict[str, Any]:
     return found
 
 
+def answer_schema(tool: str) -> dict[str, Any]:
+    return _with_records(load("answers")["tools"][tool])
+
+
+def _with_records(shape: dict[str, Any]) -> dict[str, Any]:
+    schema = dict(shape)
+    if "items" in schema:
+        schema["items"] = _with_records(schema["items"])
+    if "record" in schema:
+        fields = load("answers")["records"][schema.pop("record")]
+        schema.update(
+            type="object", properties={name: _with_records(field) for name, field in fields.items()}
+        )
+    return schema
+
+
 def next_call(tool: str, /, **arguments: object) -> str:
     """The exact call to offer as `next`, in a form that the default tool list can make."""
     given = {name: value for name, value in arguments.items() if value is not None}

@@ -8,7 +8,7 @@ import typing
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from board_mcp.toolkit.declare import Json, Limit, Operation, camel_case
+from board_mcp.toolkit.declare import OPEN, Json, Limit, Operation, camel_case
 from board_mcp.toolkit.toolsets import TOOLSETS
 
 _TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean"}
@@ -75,14 +75,30 @@ def input_schema(operation: Operation, *, keyword_only: bool = False) -> Json:
     return _object(fields, required)
 
 
-def _shape(schema: Json) -> Json:
-    """An answer's keys and types. None is required, since empty ones are left out."""
-    shape = {"type": schema["type"]} if "type" in schema else {}
-    if "items" in schema:
-        shape["items"] = _shape(schema["items"])
-    if "properties" in schema:
-        shape["properties"] = {name: _shape(field) for name, field in schema["properties"].items()}
-    return shape
+def _answer_shape(annotation: Any, records: Json) -> Json:
+    """An answer's keys and types. None is required, since empty ones are left out. Records are kept once, by name."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        shape = _answer_shape(parts[0], records)
+        return {**shape, **OPEN} if OPEN in parts[1:] else shape
+    if origin in (Union, types.UnionType):
+        options = [part for part in parts if part is not type(None)]
+        return _answer_shape(options[0], records) if len(options) == 1 else {}
+    if origin in (list, Sequence):
+        may_be_null = type(None) in get_args(parts[0])
+        return {"type": "array", "items": {} if may_be_null else _answer_shape(parts[0], records)}
+    if not typing.is_typeddict(annotation):
+        return {name: value for name, value in schema_of(annotation).items() if name == "type"}
+    if annotation.__name__ not in records:
+        hints = typing.get_type_hints(annotation, include_extras=True)
+        records[annotation.__name__] = {name: _answer_shape(hint, records) for name, hint in hints.items()}
+    return {"record": annotation.__name__}
+
+
+def _answers(tools: Iterable[Operation]) -> Json:
+    records: Json = {}
+    shapes = {tool.name: _answer_shape(_hints(tool)["return"], records) for tool in tools}
+    return {"tools": shapes, "records": dict(sorted(records.items()))}
 
 
 def _call_target(operation: Operation, *, keyword_only: bool = False) -> Json:
@@ -103,7 +119,6 @@ def _tool_entry(operation: Operation) -> Json:
         "description": "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs),
         **operation.traits,
         **_call_target(operation),
-        "output": _shape(schema_of(_hints(operation)["return"])),
     }
     if operation.board_half:
         entry["boardHalf"] = _call_target(operation.board_half)
@@ -116,7 +131,7 @@ def _offer_entry(operation: Operation) -> Json:
 
 
 def manifest_files(version: str, declared: Iterable[Operation]) -> dict[str, Json]:
-    """The manifest's files by name: an index, one per toolset, the steps, and the resources and prompts."""
+    """By name: an index, one per toolset, the answers, the steps, and the resources and prompts."""
     everything = sorted(declared, key=lambda operation: operation.name)
     operations = [operation for operation in everything if "offer" not in operation.traits]
     offers = {
@@ -140,4 +155,11 @@ def manifest_files(version: str, declared: Iterable[Operation]) -> dict[str, Jso
         for operation in operations
         if operation.toolset is None or operation in halves
     }
-    return {**files, "steps": steps, "offers": offers, "index": {"version": version, "toolsets": index}}
+    answers = _answers(operation for operation in offered if operation.toolset)
+    return {
+        **files,
+        "answers": answers,
+        "steps": steps,
+        "offers": offers,
+        "index": {"version": version, "toolsets": index},
+    }

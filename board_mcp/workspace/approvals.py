@@ -19,7 +19,7 @@ from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.files import random_id
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import excerpt
-from board_mcp.workspace.inbox import awaited
+from board_mcp.workspace import awaited_approvals
 from board_mcp.workspace.machine import Machine
 from board_mcp.workspace.workspace import Workspace
 
@@ -55,6 +55,14 @@ class Need(TypedDict):
     scope: Json | None  # what a standing allowance for it holds to; None where none may cover it
 
 
+class AskedApproval(TypedDict):
+    id: str
+    capability: Capability
+    summary: str
+    command: str
+    fromNowOn: str | None
+
+
 def need_of(
     workspace: Workspace, capability: Capability, card: str, summary: str, facts: Json, scope: Json | None
 ) -> Need:
@@ -85,7 +93,7 @@ def _editing(machine: Machine) -> Iterator[Json]:
         yield content
         content["requests"] = content["requests"][-MOST_REQUESTS:]
     still_waiting = {request["id"] for request in _pending(content)}
-    awaited.retract(machine, [request for request in waited if request["id"] not in still_waiting])
+    awaited_approvals.retract(machine, [request for request in waited if request["id"] not in still_waiting])
 
 
 def _pending(content: Json) -> list[Json]:
@@ -126,7 +134,7 @@ def _is_in_run(workspace: Workspace, need: Need) -> bool:
     return lease["submits"] and need["capability"] in ("git_commit", "git_push")
 
 
-def ask_for(workspace: Workspace, needs: Sequence[Need], *, spend: bool = False) -> list[Json]:
+def ask_for(workspace: Workspace, needs: Sequence[Need], *, spend: bool = False) -> list[AskedApproval]:
     """File a request for each need that is not met, and return those that wait. Spends all grants or none."""
     standings = [standing_of(workspace, need) for need in needs]
     if "deny" in standings:
@@ -149,7 +157,7 @@ def ask_for(workspace: Workspace, needs: Sequence[Need], *, spend: bool = False)
         waiting = [request for request in filed if request["state"] == "pending"]
         if spend and not waiting:
             content["requests"] = [request for request in content["requests"] if request not in filed]
-    awaited.announce(workspace, waiting)
+    awaited_approvals.announce(workspace, waiting)
     return list(map(_for_agent, waiting))
 
 
@@ -191,7 +199,7 @@ def view_of(request: Json, *, whole: bool) -> Json:
     )
 
 
-def _for_agent(request: Json) -> Json:
+def _for_agent(request: Json) -> AskedApproval:
     return {
         "id": request["id"],
         "capability": request["need"]["capability"],

@@ -15,7 +15,7 @@ from contextlib import suppress
 
 from board_mcp.toolkit.system.disks import require_locks
 from board_mcp.toolkit.system.files import open_private, random_id, try_lock
-from board_mcp.workspace.worktrees.leases import Lease, covers, leases
+from board_mcp.workspace.leases import Lease, covers, leases
 
 _SWEPT_AFTER_SECONDS = 60
 

@@ -27,7 +27,7 @@ _REFUSED: dict[str, Activity] = {
     "CARD_BLOCKED": {"after": "blocked"},
     "DEPENDENCIES_OPEN": {"after": "blocked"},
     "VALIDATION_SETUP_REQUIRED": {"after": "blocked"},
-    "CARD_TAKEN": {"holds": False},
+    "CARD_TAKEN": {"claims": False},
 }
 _KEY = re.compile(r"(?:[A-Z][A-Z0-9]{0,11}-)?\d{1,9}")
 
@@ -40,7 +40,7 @@ class Session:
         self._changing = threading.Lock()
         self._log: RuntimeLog | None = None
         self._roots: dict[str, str] = {}
-        self._held: dict[str, None] = {}  # in the order of their claims
+        self._claimed: dict[str, None] = {}  # in the order of their claims
         self._running: list[str] = []
         self._left: tuple[str, str | None] | None = None  # a lasting state, and its card
         self._client = ""
@@ -67,7 +67,7 @@ class Session:
         atexit.unregister(self.close)
         with self._changing:
             if self._log:
-                self._log.add(self._row("closed", None, next(reversed(self._held), None)), None)
+                self._log.add(self._row("closed", None, next(reversed(self._claimed), None)), None)
                 self._log.close()
 
     def _follow(
@@ -76,24 +76,24 @@ class Session:
         """Returns the card that the call was about."""
         if isinstance(outcome, BaseException):
             refused = _REFUSED.get(outcome.code, {}) if isinstance(outcome, Refusal) else {}
-            leaves, holds = refused.get("after"), refused.get("holds")
+            leaves, keeps_claim = refused.get("after"), refused.get("claims")
         else:
-            leaves, holds = on_success.get("after"), on_success.get("holds")
+            leaves, keeps_claim = on_success.get("after"), on_success.get("claims")
             briefed = outcome.get("card")
             card = self._key((briefed if isinstance(briefed, dict) else outcome).get("key")) or card
             if outcome.get("sameColumn"):
-                holds = None
-            elif holds is False:
-                leaves, holds = "blocked" if outcome.get("blocked") else None, "claimed" in outcome
+                keeps_claim = None
+            elif keeps_claim is False:
+                leaves, keeps_claim = "blocked" if outcome.get("blocked") else None, "claimed" in outcome
             if outcome.get("approvals"):  # a plan is no refusal
                 leaves = "waiting_approval"
             if entry["effect"] != "read":
                 self._left = None
         if leaves:
             self._left = leaves, card
-        if card and holds is not None:
-            self._held.pop(card, None)
-            self._held.update({card: None} if holds else {})
+        if card and keeps_claim is not None:
+            self._claimed.pop(card, None)
+            self._claimed.update({card: None} if keeps_claim else {})
         return card
 
     def _key(self, given: object) -> str | None:
@@ -101,7 +101,11 @@ class Session:
         key = str(given).strip().lstrip("#").upper() if isinstance(given, (str, int)) else ""
         if not _KEY.fullmatch(key):
             return None
-        return key if "-" in key else next((held for held in self._held if held.endswith(f"-{key}")), None)
+        return (
+            key
+            if "-" in key
+            else next((claimed for claimed in self._claimed if claimed.endswith(f"-{key}")), None)
+        )
 
     def _record(self, tool: str, card: str | None) -> None:
         if not self._log:
@@ -110,11 +114,11 @@ class Session:
             atexit.register(self.close)
             with suppress(OSError):
                 self._machine.presence.session(writing=True)
-        held = next(reversed(self._held), None)
-        state, about = self._left or ("working" if held else "idle", held)
+        claimed = next(reversed(self._claimed), None)
+        state, about = self._left or ("working" if claimed else "idle", claimed)
         if self._running:
             state, about = self._running[-1], card
-        self._log.add(self._row(state, tool, about or held), card)
+        self._log.add(self._row(state, tool, about or claimed), card)
 
     def _row(self, state: str, tool: str | None, card: str | None) -> SessionRow:
         folder = self._machine.folder

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from board_mcp.board.transaction import Target
 from board_mcp.toolkit.declare import Json, Limit
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system.files import locked
 from board_mcp.toolkit.system.text import excerpt, nearest
 from board_mcp.workspace.active_context import active_context
 from board_mcp.workspace.checkout.clones import Clone, identify
@@ -23,6 +25,9 @@ CONFIG_FILE = "board-mcp.config.json"
 _GUARDING_KEYS = ("validate", "review", "setup", "land")
 CONFIG_KEYS = ("org", "board", "apiUrl", *_GUARDING_KEYS)
 Folder = Annotated[str, Limit(4096)]
+
+
+_LONGEST_LOCK_SECONDS = 600  # its holder may be running the user's hooks
 
 
 class Workspace:
@@ -97,6 +102,11 @@ class Workspace:
             name
         )
         return self.at(found.root) if found else None
+
+    def exclusively(self, purpose: str) -> AbstractContextManager[None]:
+        """Among this machine's servers, for one clone."""
+        path = os.path.join(self.machine.settings.home, "locks", f"{self.clone.id}-{purpose}")
+        return locked(path, _LONGEST_LOCK_SECONDS)
 
     def require_git(self) -> None:
         if self.checkout.common_dir is None:

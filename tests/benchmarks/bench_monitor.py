@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 from board_mcp.board.monitor import intake
-from board_mcp.board.monitor.reports import Request, Source
+from board_mcp.board.monitor.reports import Source, TimedRequest
 from board_mcp.board.monitor.rollups import Additions
 from board_mcp.server.ingest.envelope import read_envelope
 from board_mcp.store.sqlite import SqliteStore
@@ -70,7 +70,9 @@ def seed(home, chance):
                     route, ms = chance.choice(ROUTES), round(chance.lognormvariate(4, 1), 3)
                     facts = {"failed": chance.random() < 0.02, "start": at}
                     if number % 50 == 0:
-                        reports[0].requests.append(Request(f"{day}.{number}", at, source, route, ms, facts))
+                        reports[0].requests.append(
+                            TimedRequest(f"{day}.{number}", at, source, route, ms, facts)
+                        )
                         continue
                     for metric, name in (("requests", ""), ("route", route)):
                         additions.measure(metric, at, source, name, ms, facts["failed"])

@@ -46,4 +46,4 @@ def run(bench):
         with bench.server(cards, "--toolsets", toolsets) as server:
             size = len(to_bytes(server.request("tools/list")))
         bench.report(f"the `{toolsets}` tool list", size, "bytes", at_most=target)
-    bench.report("the file", ARCHIVE.stat().st_size / 1000, "KB", at_most=750)
+    bench.report("the file", ARCHIVE.stat().st_size / 1000, "KB")

@@ -2,22 +2,15 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
 from tests.support.terminal import Terminal
+from tests.support.waiting import PATIENCE, wait_until
 
 SCRIPTED_AGENT = Path(__file__).with_name("scripted_agent.py")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
 
 
 def processes_in(folder):
@@ -62,7 +55,7 @@ class Runs:
     def finish(self, process=None):
         """The summary, with the exit status."""
         process = process or self.start()
-        return {**json.loads(process.communicate(timeout=240)[0]), "status": process.returncode}
+        return {**json.loads(process.communicate(timeout=PATIENCE)[0]), "status": process.returncode}
 
     def wait_for(self, note):
         wait_until((self.notes / note).exists)

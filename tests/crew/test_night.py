@@ -9,8 +9,9 @@ import time
 
 import pytest
 
-from tests.crew.conftest import processes_in, wait_until
+from tests.crew.conftest import processes_in
 from tests.support.repos import Repo
+from tests.support.waiting import wait_until
 
 TROUBLE = ["text ours theirs", "text theirs ours", "rename", "use", "crash", "hang", "limit", "delete", "ask"]
 HELD, ASKING, HOPELESS, BEHIND_THE_QUESTION = "API-8", "API-9", "API-10", "API-20"

@@ -6,7 +6,7 @@ import pytest
 from board_mcp.crew import transcripts
 from board_mcp.crew.attempt import Pause
 from board_mcp.crew.clients import CLIENTS, Launch, any_command
-from board_mcp.crew.reading import Reading
+from board_mcp.crew.reading import AgentOutput
 
 CLAUDE_429 = {
     "type": "result",
@@ -27,7 +27,7 @@ def codex_failure(message):
 
 def read(name, status, *lines):
     client = CLIENTS.get(name) or any_command(name)
-    reading = Reading(client.readers)
+    reading = AgentOutput(client.readers)
     for line in lines:
         reading.take(line if isinstance(line, str) else json.dumps(line))
     reading.conclude(status, client.exit_statuses)

@@ -13,8 +13,9 @@ from board_mcp.toolkit.errors import Refusal
 from tests.board.monitor.conftest import app  # noqa: F401
 from tests.board.monitor.events import error
 from tests.connectors.github.conftest import github  # noqa: F401
-from tests.crew.conftest import processes_in, wait_until
+from tests.crew.conftest import processes_in
 from tests.support.team import Team
+from tests.support.waiting import wait_until
 
 
 def cards_in(summary, section):

@@ -16,7 +16,7 @@ from board_mcp.board.crew import attempts
 from board_mcp.board.transfer.exporting import export_rows
 from board_mcp.store import migrations
 from board_mcp.workspace.presence import Presence
-from board_mcp.workspace.transfer import with_files
+from board_mcp.workspace.tools.transfer import with_files
 from tests.board.monitor.conftest import Member, Reporter
 from tests.board.monitor.events import batch, error, span
 from tests.support.agents import Agent, choose_checks

@@ -1,4 +1,3 @@
-import ast
 import hashlib
 import json
 import os
@@ -15,7 +14,6 @@ import jsonschema
 import pytest
 
 import build
-from packing import slimmed
 from tests.support.agents import ServerProcess
 from tests.support.needs import ROOT, require, shared_json
 from tests.support.repos import Repo
@@ -202,14 +200,9 @@ def test_pip_installs_a_command_from_a_wheel_made_from_a_git_url(clone, repo, tm
     )
 
 
-def test_slimming_changes_nothing_but_docstrings_and_columns():
-    def meaning(source):
-        tree = ast.parse(source)
-        for node in ast.walk(tree):
-            if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)) and ast.get_docstring(node):
-                del node.body[0]
-        return ast.dump(tree), [node.lineno for node in ast.walk(tree) if isinstance(node, ast.stmt)]
-
-    for name, content in build.package_files().items():
-        if name.endswith(".py"):
-            assert meaning(slimmed(name, content)) == meaning(content), name
+def test_the_file_has_the_source_as_it_was_written(archive):
+    with (
+        zipfile.ZipFile(archive) as outer,
+        zipfile.ZipFile(outer.open("site-packages/board_mcp.zip")) as package,
+    ):
+        assert package.read("board_mcp/app.py") == (ROOT / "board_mcp/app.py").read_bytes()

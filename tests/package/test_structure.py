@@ -16,7 +16,22 @@ from tests.support.needs import ROOT
 # Each may import those after it.
 LAYERS = ["crew", "connectors", "workspace", "board", "store", "toolkit"]
 MAY_IMPORT = {"mcp": {"mcp", "toolkit"}, **{room: set(LAYERS[place:]) for place, room in enumerate(LAYERS)}}
-
+# The same, with "." for the workspace's loose modules.
+WORKSPACE_FOLDERS = [
+    "tools",
+    "landing",
+    "worktrees",
+    "git",
+    "inbox",
+    "gate",
+    "inspection",
+    "change",
+    "checks",
+    "install",
+    "team",
+    ".",
+    "checkout",
+]
 
 PACKAGE = ROOT / "board_mcp"
 MOST_LOOSE_MODULES = 16
@@ -139,9 +154,39 @@ def test_a_tool_that_a_policy_names_exists():
     assert named <= manifest.toolset_of_tool().keys()
 
 
-def test_the_core_tools_declare_their_answers():
-    untyped = [name for name, entry in manifest.load("core").items() if "properties" not in entry["output"]]
-    assert sorted(untyped) == sorted(manifest.CALLERS.values())
+def test_every_operation_on_a_board_or_a_workspace_declares_its_answer():
+    untyped = [
+        node.name
+        for module in modules()
+        if module.split(".")[1] in ("board", "workspace", "crew")
+        for node in nodes(module)
+        if isinstance(node, ast.FunctionDef)
+        and any(re.match(r"(tool|step|around)\(", ast.unparse(mark)) for mark in node.decorator_list)
+        and re.search(r"\b(Json|Any)\b", ast.unparse(node.returns))
+    ]
+    assert untyped == []
+
+
+def test_the_workspaces_folders_import_only_downwards():
+    def place(name):
+        parts = name.split(".")
+        return WORKSPACE_FOLDERS.index(parts[2] if (PACKAGE / "workspace" / parts[2]).is_dir() else ".")
+
+    upward = {
+        (module, name)
+        for module in modules()
+        if module.startswith("board_mcp.workspace.")
+        for name in imported_by(module)
+        if name.startswith("board_mcp.workspace.") and place(name) < place(module)
+    }
+    assert upward == set()
+
+
+def test_no_two_classes_have_one_name():
+    names = Counter(
+        node.name for module in modules() for node in nodes(module) if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
 
 
 def test_a_cards_type_has_the_fields_that_it_shows():

@@ -56,7 +56,7 @@ def is_healthy(team):
         (CHUNKED + b"\r\nfffff\r\n" + b" " * 20_000, 413),
         (POST + b"Content-Length: 99999999999\r\n\r\n", 413),
         (b"POST /api/call HTTP/1.1\r\nHost: localhost\r\nContent-Length: 30000000\r\n\r\n", 401),
-        (with_body(gzip.compress(b" " * 5_000_000), b"Content-Encoding: gzip\r\n"), 413),
+        (with_body(gzip.compress(b" " * 5_000_000, mtime=0), b"Content-Encoding: gzip\r\n"), 413),
         (with_body(b"{}", b"Content-Encoding: gzip\r\n"), 400),
         (with_body(b"{}", b"Content-Encoding: br\r\n"), 415),
         *((with_body(body), 400) for body in (b"{", b"[]", b"\xff", b"[" * 9000, b'{"token": {}}')),

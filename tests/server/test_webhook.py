@@ -33,7 +33,7 @@ def ada(member, repo):
         "proof": prove(gate, REPORT).proof,
         "tree": repo.git("rev-parse", "HEAD^{tree}"),
     }
-    agent.step(record_submission, card=card, claim=gate.held["claim"], pull=PULL, commits=[], **proven)
+    agent.step(record_submission, card=card, claim=gate.card["claim"], pull=PULL, commits=[], **proven)
     return agent
 
 

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from board_mcp.store.libpq import Connection, PostgresError, describe, parse_conninfo
+from board_mcp.store.libpq import PgConnection, PostgresError, describe, parse_conninfo
 from board_mcp.toolkit.errors import Refusal
 
 
@@ -69,6 +69,6 @@ def test_a_bad_connection_string_is_not_quoted(postgres, text):
 def test_a_refused_password_is_not_shown(postgres):
     options = {**parse_conninfo(postgres.url()), "password": "secret"}
     with pytest.raises(PostgresError, match="authentication failed") as caught:
-        Connection(options)
+        PgConnection(options)
     assert "secret" not in caught.value.message
     assert describe(options) == f"admin@127.0.0.1:{postgres.port}/postgres"

@@ -13,6 +13,7 @@ from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.settings import Settings
 from board_mcp.toolkit.system import installation
 from board_mcp.toolkit.system.jsontext import to_bytes
+from tests.support.answers import check_answer
 
 REPORT = {"report": "Did it.", "verification": {"method": "tested", "evidence": "test_app.py:8"}}
 MODERN_META = {
@@ -83,7 +84,10 @@ class Agent(Caller):
     def attempt(self, tool, arguments):
         with Call(client=self.client):
             answer, refused = self.app.toolbox.call_for_model(tool, json.loads(json.dumps(arguments)))
-        return json.loads(to_bytes(answer)), refused
+        answer = json.loads(to_bytes(answer))
+        if not refused:
+            check_answer(tool, arguments, answer)
+        return answer, refused
 
     @property
     def label(self):

@@ -2,7 +2,7 @@
 
 import json
 
-from board_mcp.workspace.gate.executor import ServerExecutor
+from board_mcp.workspace.checks.executor import ServerExecutor
 from board_mcp.workspace.gate.runner import run_step
 from board_mcp.workspace.gate.running import run_check
 from board_mcp.workspace.gate.tickets import Ticket

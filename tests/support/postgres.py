@@ -12,7 +12,7 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
-from board_mcp.store.libpq import Connection, PostgresError, parse_conninfo
+from board_mcp.store.libpq import PgConnection, PostgresError, parse_conninfo
 
 PASSWORD = "sesame-7Qx"
 # PostgreSQL refuses to run as root.
@@ -49,7 +49,7 @@ class Postgres:
         return f"postgresql://admin:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
     def connect(self, url=None):
-        return closing(Connection(parse_conninfo(url or self.url())))
+        return closing(PgConnection(parse_conninfo(url or self.url())))
 
     def new_database(self):
         name = f"test{next(self._numbers)}"

@@ -2,7 +2,6 @@ import json
 import signal
 import sqlite3
 import subprocess
-import time
 from contextlib import closing
 
 import pytest
@@ -11,14 +10,7 @@ from board_mcp.store import runtime
 from board_mcp.toolkit.system import clock
 from tests.support.repos import Repo
 from tests.support.team import Team
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return result
+from tests.support.waiting import wait_until
 
 
 def stored(state, sql):
@@ -103,7 +95,7 @@ def test_commands_show_live_closed_and_stale_sessions(start_server, cli, repo, s
     elsewhere = start_server(Repo.with_tests(tmp_path / "other"))
     for server in (live, killed, ended, elsewhere):
         server.claimed()
-    until(lambda: len(stored(state, "SELECT * FROM sessions WHERE state = 'working'")) == 4)
+    wait_until(lambda: len(stored(state, "SELECT * FROM sessions WHERE state = 'working'")) == 4)
     killed.close()
     ended.process.send_signal(signal.SIGTERM)
     ended.process.wait()
@@ -170,8 +162,8 @@ def test_follow_prints_calls_as_they_come(agent, program):
 def test_a_quiet_session_keeps_its_heartbeat(agent, state, monkeypatch):
     monkeypatch.setattr(runtime, "HEARTBEAT_SECONDS", 0.02)
     agent("my_work")
-    first = until(lambda: stored(state, "SELECT heartbeat_at FROM sessions"))
-    until(lambda: stored(state, "SELECT heartbeat_at FROM sessions") != first)
+    first = wait_until(lambda: stored(state, "SELECT heartbeat_at FROM sessions"))
+    wait_until(lambda: stored(state, "SELECT heartbeat_at FROM sessions") != first)
     assert len(stored(state, "SELECT * FROM events")) == 1
 
 
@@ -181,7 +173,7 @@ def test_history_is_bounded_in_number_and_age(start_agent, repo, state):
     for total in range(500, 11_000, 500):
         for _ in range(500):
             watch({"name": "my_work", "effect": "read"}, {}, None)({})
-        until(lambda total=total: stored(state, f"SELECT 1 FROM events WHERE id = {total}"))
+        wait_until(lambda total=total: stored(state, f"SELECT 1 FROM events WHERE id = {total}"))
         assert len(stored(state, "SELECT id FROM events")) <= 10_000
     assert (state / "runtime.db-wal").stat().st_size < 20_000_000
     assert 9900 <= len(history(first, state)) <= 10_000
@@ -195,11 +187,11 @@ def test_history_is_bounded_in_number_and_age(start_agent, repo, state):
 
 def test_a_locked_log_holds_up_no_call_and_loses_no_event(agent, state):
     agent.add()
-    until(lambda: stored(state, "SELECT * FROM events"))
+    wait_until(lambda: stored(state, "SELECT * FROM events"))
     with closing(sqlite3.connect(state / "runtime.db")) as other:
         other.execute("BEGIN IMMEDIATE")
         assert [agent.add(), agent.add()] == ["API-2", "API-3"]
-    until(lambda: len(stored(state, "SELECT * FROM events")) == 3)
+    wait_until(lambda: len(stored(state, "SELECT * FROM events")) == 3)
 
 
 @pytest.mark.parametrize("damage", ["garbage", "folder"])

@@ -7,16 +7,16 @@ import codecs
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any, TypedDict, cast
 
 from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.names import choose, shown_id
-from board_mcp.board.paging import paged
+from board_mcp.board.paging import Paged, page_among
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.store.database import Row
 from board_mcp.toolkit.calls import current_call
-from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.clock import timestamp
 from board_mcp.toolkit.system.jsontext import to_bytes
@@ -36,22 +36,56 @@ _SIGNATURES = {
 _TEXT = "text/plain"
 
 
+class Attachment(TypedDict):
+    id: int | str
+    name: str
+    url: str | None
+    mediaType: str | None
+    size: int
+    by: str | None
+    at: str
+
+
+class Attached(TypedDict):
+    key: str
+    id: int | str
+    name: str
+    size: int | None
+
+
+class Attachments(Paged):
+    key: str
+    attachments: list[Attachment]
+
+
+class AttachmentContent(Attachment, total=False):
+    text: str
+    base64: str
+    nextOffset: int | None
+
+
+class Detached(TypedDict):
+    key: str
+    deleted: str
+
+
 def _rows(board: Board, card: Card) -> Sequence[Row]:
     query = "SELECT number, name, url, media_type, size, user_id, at FROM attachments WHERE card_id = ? ORDER BY number"
     return board.db.rows(query, card.id)
 
 
-def attachments_of(board: Board, card: Card) -> list[Json]:
+def attachments_of(board: Board, card: Card) -> list[Attachment]:
     rows = _rows(board, card)
     return [_view(board, row, rows) for row in rows]
 
 
-def _view(board: Board, row: Row, siblings: Sequence[Row]) -> Json:
-    facts = {"url": row["url"], "mediaType": row["media_type"], "size": row["size"]}
+def _view(board: Board, row: Row, siblings: Sequence[Row]) -> Attachment:
     return {
         "id": shown_id(row["number"], [other["name"] for other in siblings if other is not row]),
         "name": row["name"],
-        **facts,
+        "url": row["url"],
+        "mediaType": row["media_type"],
+        "size": row["size"],
         "by": board.user_name(row["user_id"]),
         "at": timestamp(row["at"]),
     }
@@ -73,7 +107,7 @@ def _media_type(data: bytes) -> str:
     return "application/octet-stream"
 
 
-def _file_values(content: str) -> Json:
+def _file_values(content: str) -> dict[str, Any]:
     try:
         data = binascii.a2b_base64(content)
     except ValueError:
@@ -91,14 +125,14 @@ def add_attachment(
     name: Annotated[Name, RARE] = "",
     *,
     content: Annotated[str | None, Limit(MOST_BYTES * 3 // 2)] = None,
-) -> Json:
+) -> Attached:
     """Attach a URL, or a file of up to 5 MB from inside the workspace."""
     target, url = find_card(board, card), url.strip()
     if bool(url) == (content is not None):
         raise invalid("url", "or path is required, and not both")
     if url and not (re.fullmatch(_WEB_ADDRESS, url) and url.isprintable()):
         raise invalid("url", "must be an http or https address with no spaces and no password in it")
-    values = {"url": url} if content is None else _file_values(content)
+    values: dict[str, Any] = {"url": url} if content is None else _file_values(content)
     names = [row["name"] for row in _rows(board, target)]
     if len(names) >= MOST_ON_A_CARD:
         raise Refusal("LIMIT_REACHED", f"A card has at most {MOST_ON_A_CARD} attachments.")
@@ -123,13 +157,15 @@ def add_attachment(
 
 
 @tool(toolset="planning", effect=Effect.READ, keep=("attachments",))
-def list_attachments(board: Board, card: CardRef, cursor: Annotated[Cursor, RARE] = "") -> Json:
+def list_attachments(board: Board, card: CardRef, cursor: Annotated[Cursor, RARE] = "") -> Attachments:
     """A card's attachments."""
     target = find_card(board, card)
-    return {"key": target.key, **paged("attachments", attachments_of(board, target), cursor)}
+    rows = attachments_of(board, target)
+    shown, next_cursor = page_among("attachments", rows, cursor)
+    return {"key": target.key, "total": len(rows), "attachments": shown, "nextCursor": next_cursor}
 
 
-def _find(board: Board, card: Card, wanted: str) -> tuple[int, Json]:
+def _find(board: Board, card: Card, wanted: str) -> tuple[int, Attachment]:
     """Its number, and how it is shown."""
     rows = _rows(board, card)
     found = choose(
@@ -144,15 +180,16 @@ def get_attachment(
     card: CardRef,
     attachment: Name,
     offset: Annotated[int, Limit(MOST_BYTES), "In bytes", RARE] = 0,
-) -> Json:
+) -> AttachmentContent:
     """Read an attachment, by name or id.
 
     A file comes as `text` or `base64`. Where it is too long for one answer, `nextOffset` continues it.
     """
     target = find_card(board, card)
     number, found = _find(board, target, attachment)
+    answer = cast(AttachmentContent, found)
     if found["url"]:
-        return found
+        return answer
     if offset > found["size"]:
         raise invalid("offset", f"must be from 0 to {found['size']:,}, not {excerpt(offset)}")
     budget = current_call().budget
@@ -169,14 +206,14 @@ def get_attachment(
             raise invalid("offset", "is inside a character. Send nextOffset unchanged") from None
         while len(to_bytes(text)) > room:
             text = text[: len(text) // 2]
-        content, end = {"text": text}, offset + len(text.encode())
+        answer["text"], end = text, offset + len(text.encode())
     else:
-        content, end = {"base64": binascii.b2a_base64(data, newline=False).decode()}, offset + len(data)
-    return {**found, **content, "nextOffset": end if end < found["size"] else None}
+        answer["base64"], end = binascii.b2a_base64(data, newline=False).decode(), offset + len(data)
+    return {**answer, "nextOffset": end if end < found["size"] else None}
 
 
 @tool(toolset="planning", effect=Effect.GUARDED)
-def delete_attachment(board: Board, card: CardRef, attachment: Name) -> Json:
+def delete_attachment(board: Board, card: CardRef, attachment: Name) -> Detached:
     """Remove an attachment for good."""
     target = find_card(board, card)
     number, found = _find(board, target, attachment)

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict, cast
 
 from board_mcp.board.cards.card import find_card, load_cards
 from board_mcp.board.cards.creation import IdempotencyKey, PlannedCard, add_cards, blaming, once
-from board_mcp.board.cards.edits import Changes, update_card
+from board_mcp.board.cards.edits import Changes, Updated, update_card
 from board_mcp.board.cards.facets import FACETS
 from board_mcp.board.cards.fields import Facet, Files, Labels
 from board_mcp.board.cards.moves import move_card
 from board_mcp.board.cards.rows import mention
+from board_mcp.board.cards.shapes import Mention
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.search.words import words_in
 from board_mcp.board.transaction import Board
@@ -66,6 +67,29 @@ class Placing(TypedDict, total=False):
     repository: Facet
 
 
+class CreatedChild(TypedDict):
+    key: str
+    ref: str | None
+
+
+class CreatedEpic(TypedDict):
+    key: str
+    count: int
+    children: list[CreatedChild]
+
+
+class ReportedBug(TypedDict):
+    key: str
+    priority: str
+    likelyDuplicates: list[Mention]
+    ifDuplicate: str | None
+
+
+class UpdatedCards(TypedDict):
+    count: int
+    cards: list[Updated]
+
+
 @tool(toolset="planning", effect=Effect.WRITE)
 def create_epic(
     board: Board,
@@ -74,7 +98,7 @@ def create_epic(
     children: Annotated[Sequence[PlannedCard], Limit(100)] = (),
     idempotency_key: IdempotencyKey = "",
     **placing: Unpack[Placing],
-) -> Json:
+) -> CreatedEpic:
     """Create an epic and its children, all or none. It closes with its last child.
 
     The children take its priority, sprint, area, platform and repository unless they give their own.
@@ -90,7 +114,9 @@ def create_epic(
         return [key, *add_cards(board, planned, "children")]
 
     key, *keys = once(board, idempotency_key, [epic, children], create)
-    listed = [{"key": child_key, "ref": child.get("ref")} for child_key, child in zip(keys, children)]
+    listed: list[CreatedChild] = [
+        {"key": child_key, "ref": child.get("ref")} for child_key, child in zip(keys, children)
+    ]
     return {"key": key, "count": len(keys), "children": listed}
 
 
@@ -105,7 +131,7 @@ def report_bug(
     description: Annotated[Markdown, RARE] = "",
     idempotency_key: IdempotencyKey = "",
     **placing: Unpack[Placing],
-) -> Json:
+) -> ReportedBug:
     """File a bug, and see its likely duplicates.
 
     Its priority follows from its severity unless you give one.
@@ -146,7 +172,7 @@ def _newest_titled(board: Board, stems: Sequence[str]) -> list[int]:
     )
 
 
-def _likely_duplicates(board: Board, title: str, own_id: int) -> list[Json]:
+def _likely_duplicates(board: Board, title: str, own_id: int) -> list[Mention]:
     """Cards whose title shares about half its words with this one. They are found by its longest words."""
     stems = _stems(title)
     votes: Counter[int] = Counter()
@@ -180,7 +206,7 @@ class Update(Targeted, Changes, total=False):
 
 
 @tool(toolset="planning", effect=Effect.WRITE)
-def update_cards_bulk(board: Board, updates: Annotated[list[Update], Limit(100, 1)]) -> Json:
+def update_cards_bulk(board: Board, updates: Annotated[list[Update], Limit(100, 1)]) -> UpdatedCards:
     """Change up to 100 cards as update_card does, all or none."""
     results = []
     for index, update in enumerate(updates):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 from board_mcp.board.cards.card import find_card
 from board_mcp.board.cards.rows import FIELDS, Fields, chosen_fields, describe
@@ -10,7 +10,7 @@ from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.claims.claim import claim_on
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Verbosity, tool
+from board_mcp.toolkit.declare import RARE, Effect, Limit, Verbosity, tool
 from board_mcp.toolkit.system.text import count_of
 
 _ONLY_IN_DETAIL = ("role", "createdBy", "createdAt", "closedAt", "revision", "history")
@@ -18,11 +18,14 @@ CONCISE = [name for name in FIELDS if name not in _ONLY_IN_DETAIL]
 
 
 class CardDetails(CardView, total=False):
-    omitted: str
-    diff: str  # this and the next three only with `diffPage`
+    omitted: str | None
+    heldElsewhere: Any  # on Plane: who has claimed it from another machine
+    diff: str  # this and the next five only with `diffPage`
     diffPages: int
-    changedFiles: list[str]
-    worktree: str
+    changedFiles: list[str] | None
+    changedFileCount: int
+    worktree: str | None
+    next: str | None
     ticket: str | None  # for the workspace half, which reads the newest run from it
 
 
@@ -48,7 +51,7 @@ def get_card(
     target = find_card(board, card)
     detailed = verbosity == "detailed"
     names = chosen_fields(fields, list(FIELDS) if detailed else CONCISE)
-    view = describe(board, target, names, whole=detailed or bool(fields))
+    view = cast(CardDetails, describe(board, target, names, whole=detailed or bool(fields)))
     if not (detailed or fields):
         view["omitted"] = _omitted(view)
     if offset and view.get("description"):
@@ -56,10 +59,10 @@ def get_card(
     claim = claim_on(board, target) if machine and "validation" in names else None
     if claim and claim.machine == machine:
         view["ticket"] = claim.ticket
-    return cast(CardDetails, view)
+    return view
 
 
-def _omitted(view: Json) -> str:
+def _omitted(view: CardView) -> str:
     """What the concise form lacks."""
     completion = view["completion"] or {}
     hidden = {

@@ -82,7 +82,7 @@ def change_card(board: Board, card: Card, changes: Mapping[str, Any]) -> list[st
     )
     if values.get("type") == "epic" and card.state != "done":
         _refuse_if_worked_on(board, card)
-    before = describe(board, card, watched, whole=True)
+    before = dict(describe(board, card, watched, whole=True))
     if values:
         save(board, card, **values)
     _change_body(board, card, changes, retitled="title" in values)
@@ -102,7 +102,7 @@ def change_card(board: Board, card: Card, changes: Mapping[str, Any]) -> list[st
     if "type" in values or "blocked" in values:
         readiness.refresh_family(board, card)
 
-    after = describe(board, load_card(board, card.id), watched, whole=True)
+    after = dict(describe(board, load_card(board, card.id), watched, whole=True))
     changed = [name for name in watched if before[name] != after[name]]
     if card.state == "done" and (fixed := [name for name in changed if name in _FIXED_ONCE_DONE]):
         raise report_immutable(card, fixed[0])

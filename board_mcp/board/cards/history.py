@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
-from typing import TypedDict
+from collections.abc import Sequence
+from typing import Annotated, TypedDict, cast
 
 from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.claims.changes import keep_alive
-from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.paging import Paged, page_of, read_cursor
 from board_mcp.board.search.words import index_note
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import Cursor, Effect, Json, PageSize, Prose, tool
+from board_mcp.toolkit.declare import OPEN, Cursor, Effect, PageSize, Prose, tool
 from board_mcp.toolkit.system.clock import timestamp
 
 AFTER_ALL_EVENTS = 2**61
@@ -23,6 +23,32 @@ _OF_KIND = "AND kind = CAST(? AS TEXT)"
 
 class Commented(TypedDict):
     key: str
+
+
+class NoteFields(TypedDict, total=False):
+    """An entry of the event log."""
+
+    at: str
+    by: str | None
+    text: str
+    kind: str
+    number: int
+    attempt: int
+    column: str | None
+    inReview: bool | None
+
+
+Note = Annotated[NoteFields, OPEN]
+
+
+class Comments(Paged):
+    key: str
+    comments: list[Note]
+
+
+class CardHistory(Paged):
+    key: str
+    events: list[Note]
 
 
 @tool(toolset="core", effect=Effect.WRITE)
@@ -54,53 +80,55 @@ def count_events(board: Board, card: Card, kind: str | None) -> int:
     return int(board.db.value(f"SELECT COUNT(*) FROM events WHERE card_id = ? {of_kind}", card.id, *kinds))
 
 
-def note_view(board: Board, event: Row) -> Json:
+def note_view(board: Board, event: Row) -> Note:
     data = json.loads(event["data"]) if event["data"] else {}
-    return {"at": timestamp(event["at"]), "by": board.author(event), "text": event["text"], **data}
+    return cast(
+        Note, {"at": timestamp(event["at"]), "by": board.author(event), "text": event["text"], **data}
+    )
 
 
-def event_view(board: Board, event: Row) -> Json:
+def event_view(board: Board, event: Row) -> Note:
     return {"kind": event["kind"], **note_view(board, event)}
 
 
-def recent_comments(board: Board, card: Card, limit: int) -> list[Json]:
+def recent_comments(board: Board, card: Card, limit: int) -> list[Note]:
     """Oldest first, as a conversation is read."""
     return [note_view(board, event) for event in reversed(events_of(board, card, "commented", limit))]
 
 
 @tool(toolset="cards", effect=Effect.READ, keep=("comments",), on_plane="plane_get_issue")
-def get_comments(board: Board, card: CardRef, limit: PageSize = 20, cursor: Cursor = "") -> Json:
+def get_comments(board: Board, card: CardRef, limit: PageSize = 20, cursor: Cursor = "") -> Comments:
     """A card's comments, newest first."""
-    return _page(board, card, "commented", limit, cursor, "comments", _numbered_notes)
+    target = find_card(board, card, deleted_too=True)
+    events = events_of(board, target, "commented", limit + 1, *read_cursor(cursor, "comments", [int]))
+    rows, next_cursor = page_of(
+        _numbered_notes(board, events), limit, "comments", lambda at: [events[at]["id"]]
+    )
+    return {
+        "key": target.key,
+        "total": count_events(board, target, "commented"),
+        "comments": rows,
+        "nextCursor": next_cursor,
+    }
 
 
-def _numbered_notes(board: Board, events: Sequence[Row]) -> list[Json]:
+def _numbered_notes(board: Board, events: Sequence[Row]) -> list[Note]:
     """`purge` knows a comment by its number, which counts from the oldest."""
     query = "SELECT COUNT(*) FROM events WHERE card_id = ? AND kind = 'commented' AND id <= ?"
     newest = board.db.value(query, events[0]["card_id"], events[0]["id"]) if events else 0
     return [{"number": newest - at, **note_view(board, event)} for at, event in enumerate(events)]
 
 
-def _event_views(board: Board, events: Sequence[Row]) -> list[Json]:
-    return [event_view(board, event) for event in events]
-
-
 @tool(toolset="cards", effect=Effect.READ, keep=("events",))
-def get_card_history(board: Board, card: CardRef, limit: PageSize = 20, cursor: Cursor = "") -> Json:
+def get_card_history(board: Board, card: CardRef, limit: PageSize = 20, cursor: Cursor = "") -> CardHistory:
     """All that happened to a card, newest first, with any text that was replaced."""
-    return _page(board, card, None, limit, cursor, "events", _event_views)
-
-
-def _page(
-    board: Board,
-    ref: str,
-    kind: str | None,
-    limit: int,
-    cursor: str,
-    name: str,
-    views: Callable[[Board, Sequence[Row]], list[Json]],
-) -> Json:
-    card = find_card(board, ref, deleted_too=True)
-    events = events_of(board, card, kind, limit + 1, *read_cursor(cursor, name, [int]))
-    rows, next_cursor = page_of(views(board, events), limit, name, lambda at: [events[at]["id"]])
-    return {"key": card.key, "total": count_events(board, card, kind), name: rows, "nextCursor": next_cursor}
+    target = find_card(board, card, deleted_too=True)
+    events = events_of(board, target, None, limit + 1, *read_cursor(cursor, "events", [int]))
+    views = [event_view(board, event) for event in events]
+    rows, next_cursor = page_of(views, limit, "events", lambda at: [events[at]["id"]])
+    return {
+        "key": target.key,
+        "total": count_events(board, target, None),
+        "events": rows,
+        "nextCursor": next_cursor,
+    }

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict, cast
 
 from board_mcp.board.cards.labels import ensure_label, find_label
 from board_mcp.board.names import refuse_if_taken
-from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.paging import Paged, page_of, read_cursor
 from board_mcp.board.search.views import follow_rename
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import DELETED, OPEN
-from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, PageSize, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Limit, PageSize, tool
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.text import fold
 
@@ -24,12 +24,39 @@ WHERE l.board_id = ? GROUP BY l.folded, l.name ORDER BY 3 DESC, l.folded LIMIT ?
 """
 
 
+class NameInUse(TypedDict):
+    name: str
+    open: int
+    total: int
+
+
+class LabelList(Paged):
+    labels: list[NameInUse]
+
+
+class ManagedLabel(TypedDict, total=False):
+    action: str
+    label: str
+    to: str
+    cards: int
+    total: int  # this and the next two for `list`
+    labels: list[NameInUse]
+    nextCursor: str | None
+
+
+class Facets(TypedDict):
+    areas: list[NameInUse]
+    platforms: list[NameInUse]
+    repositories: list[NameInUse]
+    more: str | None
+
+
 @tool(toolset="planning", effect=Effect.READ, keep=("labels",), on_plane="plane_get_project")
-def list_labels(board: Board, limit: Annotated[PageSize, RARE] = 100, cursor: Cursor = "") -> Json:
+def list_labels(board: Board, limit: Annotated[PageSize, RARE] = 100, cursor: Cursor = "") -> LabelList:
     """Labels, the most used first."""
     skip = max([0, *read_cursor(cursor, "labels", [int])])
     found = board.db.rows(_WITH_COUNTS, board.id, limit + 1, skip)
-    listed = [
+    listed: list[NameInUse] = [
         {"name": name, "open": int(open_cards), "total": int(total)} for name, open_cards, total in found
     ]
     rows, next_cursor = page_of(listed, limit, "labels", lambda at: [skip + at + 1])
@@ -43,10 +70,10 @@ def manage_labels(
     action: Literal["list", "create", "rename", "merge", "delete"],
     label: LabelName = "",
     to: Annotated[LabelName, "The new name, or the label to merge into"] = "",
-) -> Json:
+) -> ManagedLabel:
     """List, create, rename, merge or delete labels."""
     if action == "list":
-        return list_labels(board)
+        return cast(ManagedLabel, list_labels(board))
     if not label.strip():
         raise invalid("label", f"is required to {action} one")
     if bool(to.strip()) != (action in ("rename", "merge")):
@@ -99,16 +126,24 @@ def _hand_over(board: Board, label_id: int, heir_id: int) -> str:
 
 
 @tool(toolset="planning", effect=Effect.READ, keep=tuple(_PLURALS.values()))
-def get_platforms(board: Board, limit: Annotated[PageSize, "Of each kind", RARE] = 40) -> Json:
+def get_platforms(board: Board, limit: Annotated[PageSize, "Of each kind", RARE] = 40) -> Facets:
     """The areas, platforms and repositories in use, the most used first."""
-    answer: Json = {}
-    for facet, plural in _PLURALS.items():
-        rows = board.db.rows(
-            f"SELECT {facet}, SUM(1 - closed), COUNT(*) FROM cards WHERE board_id = ? AND {facet} IS NOT NULL"
-            f" AND closed <> {DELETED} GROUP BY 1 ORDER BY 3 DESC, 1 LIMIT ?",
-            *(board.id, limit + 1),
-        )
-        answer[plural] = [{"name": row[0], "open": int(row[1]), "total": row[2]} for row in rows[:limit]]
-        if len(rows) > limit:
-            answer["more"] = "There are more: raise `limit`, or page through them with get_breakdown."
-    return answer
+    areas, platforms, repositories = (_in_use(board, facet, limit + 1) for facet in _PLURALS)
+    is_partial = max(len(areas), len(platforms), len(repositories)) > limit
+    return {
+        "areas": areas[:limit],
+        "platforms": platforms[:limit],
+        "repositories": repositories[:limit],
+        "more": "There are more: raise `limit`, or page through them with get_breakdown."
+        if is_partial
+        else None,
+    }
+
+
+def _in_use(board: Board, facet: str, limit: int) -> list[NameInUse]:
+    rows = board.db.rows(
+        f"SELECT {facet}, SUM(1 - closed), COUNT(*) FROM cards WHERE board_id = ? AND {facet} IS NOT NULL"
+        f" AND closed <> {DELETED} GROUP BY 1 ORDER BY 3 DESC, 1 LIMIT ?",
+        *(board.id, limit),
+    )
+    return [{"name": row[0], "open": int(row[1]), "total": row[2]} for row in rows]

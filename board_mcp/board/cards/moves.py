@@ -6,8 +6,8 @@ from typing import Annotated
 
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_body, load_card
-from board_mcp.board.cards.shapes import Consequences
-from board_mcp.board.claims.claim import NOWHERE, Site, refuse_if_held_by_another
+from board_mcp.board.cards.shapes import Consequences, Mention
+from board_mcp.board.claims.claim import NOWHERE, Site, refuse_if_claimed_by_another
 from board_mcp.board.claims.tools import take_card
 from board_mcp.board.claims.work import save_work
 from board_mcp.board.code.content import Work
@@ -18,7 +18,7 @@ from board_mcp.board.search.words import index_new_cards, unindex_card
 from board_mcp.board.transaction import Board, Column
 from board_mcp.board.transfer.origins import searched_origin
 from board_mcp.board.vocabulary import DELETED, Agent, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, step, tool
+from board_mcp.toolkit.declare import RARE, Effect, Limit, Name, step, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 
@@ -38,7 +38,7 @@ class Moved(Consequences):
     sought_as="cancel reopen status reorder review",
     as_holder=True,
     on_plane="plane_update_issue",
-    activity={"holds": False},
+    activity={"claims": False},
 )
 def move_card(
     board: Board,
@@ -66,7 +66,7 @@ def move_card(
     if claims:
         take_card(board, target, site, into=destination)
     elif not stays:
-        claim = refuse_if_held_by_another(board, target, label_required=True)
+        claim = refuse_if_claimed_by_another(board, target, label_required=True)
         if claim and work:
             save_work(board, target.id, work)
     if destination.id != target.column_id:
@@ -105,14 +105,20 @@ def _position_at(board: Board, column: Column, card: Card, place: int) -> float 
     return place - 0.5
 
 
-@tool(toolset="cards", effect=Effect.GUARDED, as_holder=True, activity={"holds": False})
-def delete_card(board: Board, card: CardRef, agent: Annotated[Agent, RARE] = "") -> Json:
+class DeletedCard(Consequences):
+    key: str
+    deleted: bool
+    undo: str
+
+
+@tool(toolset="cards", effect=Effect.GUARDED, as_holder=True, activity={"claims": False})
+def delete_card(board: Board, card: CardRef, agent: Annotated[Agent, RARE] = "") -> DeletedCard:
     """Delete a card. restore_card brings it back.
 
     Its key is never used again, its children stay, and it stops blocking other cards.
     """
     target = find_card(board, card)
-    refuse_if_held_by_another(board, target, label_required=True)
+    refuse_if_claimed_by_another(board, target, label_required=True)
     freed = states.set_deleted(board, target, True)
     structure.refresh_epics(board, target)
     unindex_card(board, target.id)
@@ -121,7 +127,7 @@ def delete_card(board: Board, card: CardRef, agent: Annotated[Agent, RARE] = "")
 
 
 @tool(toolset="cards", effect=Effect.WRITE, sought_as="undo undelete")
-def restore_card(board: Board, card: CardRef) -> Json:
+def restore_card(board: Board, card: CardRef) -> Mention:
     """Bring back a deleted card, with its links and history."""
     target = find_card(board, card, deleted_too=True)
     if target.closed != DELETED:

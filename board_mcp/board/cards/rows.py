@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from board_mcp.board.cards import history
 from board_mcp.board.cards.attachments import attachments_of
 from board_mcp.board.cards.card import Body, Card, load_bodies, load_card, load_cards, select_cards
 from board_mcp.board.cards.fields import TEXT_LISTS
+from board_mcp.board.cards.history import Note
 from board_mcp.board.cards.labels import labels_of
+from board_mcp.board.cards.shapes import Blocker, CardView, Mention
 from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM, Holder, claims_of
 from board_mcp.board.code.landings import Landing, landings_of
-from board_mcp.board.code.records import branch_of, commits_of, pull_requests_of
+from board_mcp.board.code.records import Commit, branch_of, commits_of, pull_requests_of
 from board_mcp.board.crew.attempts import Usage, usage_of
 from board_mcp.board.gate import evidence
-from board_mcp.board.gate.records import Finding
+from board_mcp.board.gate.records import CompletionView, Finding, RunView
 from board_mcp.board.inbox import conversation, holds
 from board_mcp.board.links import readiness, relations
 from board_mcp.board.links.structure import dependency_ids
@@ -23,7 +25,7 @@ from board_mcp.board.sprints.sprint import load_sprint
 from board_mcp.board.transaction import Board
 from board_mcp.board.transfer.origins import origin_of
 from board_mcp.board.vocabulary import DELETED, PRIORITIES
-from board_mcp.toolkit.declare import Json, Limit, Name
+from board_mcp.toolkit.declare import Limit, Name
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.clock import timestamp
 from board_mcp.toolkit.system.text import excerpt, shorten
@@ -32,7 +34,7 @@ Loaded = TypeVar("Loaded")
 Fields = Annotated[Sequence[Name], Limit(60)]
 
 
-class Page:
+class ShownCards:
     """Some cards that are shown together, so that each kind of detail is fetched once for all."""
 
     def __init__(self, board: Board, cards: Sequence[Card], fields: Sequence[str], whole: bool) -> None:
@@ -43,69 +45,69 @@ class Page:
         self.most_related = 200 if whole else 20
         self._loaded: dict[object, Any] = {}
 
-    def load(self, fetch: Callable[[Page], Loaded]) -> Loaded:
+    def load(self, fetch: Callable[[ShownCards], Loaded]) -> Loaded:
         if fetch not in self._loaded:
             self._loaded[fetch] = fetch(self)
         loaded: Loaded = self._loaded[fetch]
         return loaded
 
 
-def _bodies(page: Page) -> dict[int, Body]:
+def _bodies(page: ShownCards) -> dict[int, Body]:
     return load_bodies(
         page.board, [card.id for card in page.cards], descriptions="description" in page.fields
     )
 
 
-def _labels(page: Page) -> dict[int, list[str]]:
+def _labels(page: ShownCards) -> dict[int, list[str]]:
     return labels_of(page.board, [card.id for card in page.cards])
 
 
-def _holders(page: Page) -> dict[int, Holder]:
+def _holders(page: ShownCards) -> dict[int, Holder]:
     claims = claims_of(page.board, [card.id for card in page.cards if card.state in STATES_WITH_A_CLAIM])
     return {card_id: claim.holder() for card_id, claim in claims.items()}
 
 
-def _holds(page: Page) -> dict[int, list[Finding]]:
+def _holds(page: ShownCards) -> dict[int, list[Finding]]:
     found = holds.holds_of(page.board, [card.id for card in page.cards if not card.closed])
     return {card_id: holds.in_brief(hold.record["held"]) for card_id, hold in found.items()}
 
 
-def _held_completion(page: Page, card: Card) -> Json | None:
+def _held_completion(page: ShownCards, card: Card) -> CompletionView | None:
     hold = holds.hold_on(page.board, card) if card.id in page.load(_holds) else None
     return hold and evidence.completion_view(holds.as_completion(page.board, hold), whole=page.whole)
 
 
-def _usages(page: Page) -> dict[int, Usage]:
+def _usages(page: ShownCards) -> dict[int, Usage]:
     return usage_of(page.board, [card.id for card in page.cards])
 
 
-def _waits(page: Page) -> dict[int, list[str]]:
+def _waits(page: ShownCards) -> dict[int, list[str]]:
     waiting = [card for card in page.cards if card.waiting and not card.closed]
     found = readiness.obstacles(page.board, [card.id for card in waiting])
     return {card.id: readiness.reasons(page.board, card, found.get(card.id, [])) for card in waiting}
 
 
-def _landings(page: Page) -> dict[int, Landing]:
+def _landings(page: ShownCards) -> dict[int, Landing]:
     done = [card.id for card in page.cards if card.state == "done"]
     return landings_of(page.board, done, whole=page.whole or "completion" in page.fields)
 
 
-def _sprints(page: Page) -> dict[int | None, str]:
+def _sprints(page: ShownCards) -> dict[int | None, str]:
     numbers = {card.sprint for card in page.cards if card.sprint}
     return {number: load_sprint(page.board, number).name for number in numbers}
 
 
-def _parent(page: Page, card: Card) -> str | None:
+def _parent(page: ShownCards, card: Card) -> str | None:
     parent = load_card(page.board, card.parent_id) if card.parent_id else None
     return parent.key if parent and parent.closed != DELETED else None
 
 
-def mention(board: Board, card: Card) -> Json:
+def mention(board: Board, card: Card) -> Mention:
     return {"key": card.key, "title": shorten(card.title, 120), "column": board.columns[card.column_id].name}
 
 
-def _mentions(clauses: str) -> Callable[[Page, Card], list[Json]]:
-    def field(page: Page, card: Card) -> list[Json]:
+def _mentions(clauses: str) -> Callable[[ShownCards, Card], list[Mention]]:
+    def field(page: ShownCards, card: Card) -> list[Mention]:
         query = f"{clauses} AND c.closed <> {DELETED} ORDER BY c.closed, c.id LIMIT ?"
         return [
             mention(page.board, other)
@@ -115,20 +117,22 @@ def _mentions(clauses: str) -> Callable[[Page, Card], list[Json]]:
     return field
 
 
-def _blockers(page: Page, card: Card) -> list[Json]:
+def _blockers(page: ShownCards, card: Card) -> list[Blocker]:
     """The open cards that it depends on, also through its ancestors, and how each stands."""
     rows = readiness.open_dependencies(page.board, [card.id]) if card.waiting and not card.closed else []
     blockers = load_cards(page.board, sorted({row[1] for row in rows})[: page.most_related])
     states = describe_all(page.board, blockers, ("assignee", "claim", "blocked", "waitsFor"))
-    return [{**mention(page.board, blocker), **state} for blocker, state in zip(blockers, states)]
+    return [
+        cast(Blocker, {**mention(page.board, blocker), **state}) for blocker, state in zip(blockers, states)
+    ]
 
 
-def _relations(page: Page, card: Card) -> Json:
+def _relations(page: ShownCards, card: Card) -> dict[str, list[Mention]]:
     linked = relations.related(page.board, card, page.most_related)
     return {name: [mention(page.board, other) for other in others] for name, others in linked.items()}
 
 
-def _neighbours(page: Page, card: Card) -> list[Json]:
+def _neighbours(page: ShownCards, card: Card) -> list[Mention]:
     return [
         mention(page.board, other)
         for other in relations.neighbours(page.board, card, 10 if page.whole else 3)
@@ -141,20 +145,20 @@ class _FromRows:
     def __init__(
         self,
         rows: str,
-        fetch: Callable[[Page, Card], Any] | None = None,
+        fetch: Callable[[ShownCards, Card], Any] | None = None,
         empty: Callable[[], Any] = lambda: None,
     ) -> None:
         """`rows` is what follows FROM, for the card `shown`. Without `fetch`, the field is their number."""
         self.rows, self.fetch, self.empty = rows, fetch, empty
 
-    def __call__(self, page: Page, card: Card) -> Any:
+    def __call__(self, page: ShownCards, card: Card) -> Any:
         count = page.load(_row_counts)[card.id][self.rows]
         if not count:
             return self.empty()
         return self.fetch(page, card) if self.fetch else count
 
 
-def _row_counts(page: Page) -> dict[int, dict[str, int]]:
+def _row_counts(page: ShownCards) -> dict[int, dict[str, int]]:
     sources = list(dict.fromkeys(_COUNTED[name] for name in page.fields if name in _COUNTED))
     counts = ", ".join(f"(SELECT COUNT(*) FROM {rows})" for rows in sources)
     query = f"SELECT shown.id, {counts} FROM cards shown WHERE shown.id IN ({{among}})"
@@ -166,34 +170,34 @@ def _own(table: str) -> str:
     return f"{table} WHERE card_id = shown.id"
 
 
-def _list(name: str) -> Callable[[Page, Card], Any]:
+def _list(name: str) -> Callable[[ShownCards, Card], Any]:
     return lambda page, card: page.load(_bodies)[card.id].lists.get(name)
 
 
-def _completions(page: Page, card: Card, limit: int) -> list[Json]:
+def _completions(page: ShownCards, card: Card, limit: int) -> list[CompletionView]:
     records = evidence.completion_records(page.board, card, limit)
     return [evidence.completion_view(record, whole=page.whole) for record in records]
 
 
-def _earlier_attempts(page: Page, card: Card) -> list[Json]:
+def _earlier_attempts(page: ShownCards, card: Card) -> list[CompletionView]:
     if card.ground and page.load(_row_counts)[card.id][_COMPLETIONS] == 1:
         return []  # its only one is its `completion`
     return _completions(page, card, 100 if page.whole else 2)[bool(card.ground) :]
 
 
-def _dependencies(page: Page, card: Card) -> list[str]:
+def _dependencies(page: ShownCards, card: Card) -> list[str]:
     return list(map(page.board.key, dependency_ids(page.board, card.id)))
 
 
-def _recent_comments(page: Page, card: Card) -> list[Json]:
+def _recent_comments(page: ShownCards, card: Card) -> list[Note]:
     return history.recent_comments(page.board, card, 20 if page.whole else 3)
 
 
-def _commits(page: Page, card: Card) -> list[Json]:
+def _commits(page: ShownCards, card: Card) -> list[Commit]:
     return commits_of(page.board, card, 100 if page.whole else 5)
 
 
-def _last_run(page: Page, card: Card) -> Json | None:
+def _last_run(page: ShownCards, card: Card) -> RunView | None:
     return evidence.last_run(page.board, card, whole=page.whole)
 
 
@@ -203,7 +207,7 @@ _CHILDREN = f"cards WHERE parent_id = shown.id AND closed <> {DELETED}"
 _COMPLETIONS = f"{_own('completions')} AND status = 'done'"
 _COMMENTS = f"{_own('events')} AND kind = 'commented'"
 
-FIELDS: dict[str, Callable[[Page, Card], Any]] = {
+FIELDS: dict[str, Callable[[ShownCards, Card], Any]] = {
     "key": lambda page, card: card.key,
     "title": lambda page, card: card.title,
     "column": lambda page, card: page.board.columns[card.column_id].name,
@@ -285,14 +289,15 @@ def chosen_fields(fields: Sequence[str], default: Sequence[str]) -> Sequence[str
 
 def describe_all(
     board: Board, cards: Sequence[Card], fields: Sequence[str] = LEAN, *, whole: bool = False
-) -> list[Json]:
-    page = Page(board, cards, fields, whole)
+) -> list[CardView]:
+    page = ShownCards(board, cards, fields, whole)
     getters = [(name, FIELDS[name]) for name in fields]
-    return [
+    rows = [
         {name: value for name, get in getters if (value := get(page, card)) is not None} for card in cards
     ]
+    return cast("list[CardView]", rows)
 
 
-def describe(board: Board, card: Card, fields: Sequence[str], *, whole: bool = False) -> Json:
+def describe(board: Board, card: Card, fields: Sequence[str], *, whole: bool = False) -> CardView:
     """One card, with None for each field that it lacks."""
-    return {**dict.fromkeys(fields), **describe_all(board, [card], fields, whole=whole)[0]}
+    return cast(CardView, {**dict.fromkeys(fields), **describe_all(board, [card], fields, whole=whole)[0]})

@@ -4,16 +4,31 @@ from __future__ import annotations
 
 from typing import TypedDict
 
+from board_mcp.board.cards.attachments import Attachment
 from board_mcp.board.cards.card import Criterion
+from board_mcp.board.cards.history import Note
 from board_mcp.board.claims.claim import Holder
 from board_mcp.board.code.landings import Landing
-from board_mcp.toolkit.declare import Json
+from board_mcp.board.code.records import CardPull, Commit
+from board_mcp.board.crew.attempts import Usage
+from board_mcp.board.gate.records import CompletionView, Finding, RunView
+from board_mcp.board.inbox.conversation import Question
+from board_mcp.board.links.relations import Progress
+from board_mcp.board.transfer.origins import CardOrigin
 
 
 class Mention(TypedDict, total=False):
     key: str
     title: str
     column: str
+
+
+class Blocker(Mention, total=False):
+    assignee: str
+    claim: Holder
+    blocked: str
+    waitsFor: list[str]
+    held: list[Finding]
 
 
 class CardView(TypedDict, total=False):
@@ -31,9 +46,9 @@ class CardView(TypedDict, total=False):
     blocked: str | None
     landing: Landing | None
     verified: str | None
-    held: list[Json] | None
-    sentBack: list[Json]
-    questions: list[Json]
+    held: list[Finding] | None
+    sentBack: list[Note]
+    questions: list[Question]
     points: float | None
     due: str | None
     sprint: str | None
@@ -52,32 +67,32 @@ class CardView(TypedDict, total=False):
     parent: str | None
     epic: str | None
     dependsOn: list[str]
-    blockers: list[Json]
+    blockers: list[Blocker]
     dependents: list[Mention]
     dependentCount: int | None
     children: list[Mention]
     childCount: int | None
-    progress: Json | None
+    progress: Progress | None
     relations: dict[str, list[Mention]]
     neighbours: list[Mention]
-    attachments: list[Json]
-    comments: list[Json]
+    attachments: list[Attachment]
+    comments: list[Note]
     commentCount: int | None
     branch: str | None
-    commits: list[Json]
-    pullRequests: list[Json]
-    validation: Json | None
-    completion: Json | None
-    review: Json | None  # the completion that is held
-    earlierAttempts: list[Json]
-    usage: Json | None
-    origin: Json | None
+    commits: list[Commit]
+    pullRequests: list[CardPull]
+    validation: RunView | None
+    completion: CompletionView | None
+    review: CompletionView | None  # the completion that is held
+    earlierAttempts: list[CompletionView]
+    usage: Usage | None
+    origin: CardOrigin | None
     createdBy: str | None
     createdAt: str
     updatedAt: str
     closedAt: str | None
     revision: int | None
-    history: list[Json]
+    history: list[Note]
 
 
 class Consequences(TypedDict, total=False):

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TypedDict, cast
+from typing import TypedDict
 
 from board_mcp.board import decisions
 from board_mcp.board.cards.card import Card, load_body, load_card, load_cards
 from board_mcp.board.cards.fields import TEXT_LISTS
+from board_mcp.board.cards.history import Note
 from board_mcp.board.cards.rows import describe
 from board_mcp.board.cards.shapes import CardView, Mention
 from board_mcp.board.claims.claim import Holder, Site, select_claims
 from board_mcp.board.claims.overlap import Occupied
+from board_mcp.board.decisions import Decision
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.inbox.conversation import Question, questions_of, reasons_for_return
 from board_mcp.board.inbox.unread import read_with_briefing
 from board_mcp.board.links.structure import ancestors, dependency_ids
 from board_mcp.board.transaction import Board
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import shorten
 
 _CARD_FIELDS = (
@@ -70,7 +71,7 @@ class Prerequisite(TypedDict, total=False):
 class Briefing(HowClaimed, total=False):
     """With no card to give, it has only `reason`."""
 
-    sentBack: list[Json]
+    sentBack: list[Note]
     questions: list[Question]
     card: CardView
     parent: Parent | None
@@ -78,9 +79,9 @@ class Briefing(HowClaimed, total=False):
     prerequisites: list[Prerequisite]
     morePrerequisites: list[str]
     dependents: list[Mention]
-    comments: list[Json]
+    comments: list[Note]
     context: str | None
-    decisions: list[Json]
+    decisions: list[Decision]
     toComplete: str
     warnings: list[str]
     workIsAt: Site  # if that may be elsewhere than the caller is; the workspace half follows it
@@ -105,7 +106,7 @@ def briefing(board: Board, claimed: Card, site: Site, how_claimed: HowClaimed) -
     return {
         "sentBack": reasons_for_return(board, card),
         "questions": questions_of(board, card),
-        "card": cast(CardView, view),
+        "card": view,
         "resumed": how_claimed.get("resumed"),
         "takenFrom": how_claimed.get("takenFrom"),
         "parent": _parent(board, line[0]) if line else None,

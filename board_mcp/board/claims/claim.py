@@ -198,7 +198,7 @@ def was_worked_on(board: Board, card: Card) -> bool:
     return bool(board.db.value(query, card.id))
 
 
-def refuse_if_held_by_another(board: Board, card: Card, *, label_required: bool = False) -> Claim | None:
+def refuse_if_claimed_by_another(board: Board, card: Card, *, label_required: bool = False) -> Claim | None:
     """Before a change that would end or move a claim. Returns the claim, if there is one.
 
     The user may release or finish what they claimed from the terminal without repeating its label. A move

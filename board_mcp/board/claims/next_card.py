@@ -19,7 +19,7 @@ _MOST_PASSED_OVER = 1000
 def ready_cards(board: Board, limit: int, scope: Mapping[str, str] | None = None) -> list[Card]:
     """What `get_next_task` would hand this user, in order. Cards that share files with a live claim come last."""
     occupied = Occupied(board)
-    if not occupied.held:
+    if not occupied.claimed:
         return _in_order(board, limit, scope or {})
     for depth in (limit + 10, _MOST_PASSED_OVER):
         cards = _in_order(board, depth, scope or {})

@@ -88,7 +88,7 @@ class Occupied:
         claims = select_claims(board, f"AND EXISTS ({has_files}) ORDER BY h.card_id")
         live = {claim.card_id: claim for claim in claims if claim.is_live}
         bodies = load_bodies(board, live, descriptions=False)
-        self.held = [
+        self.claimed = [
             (live[card.id], card.repository, bodies[card.id].lists.get("files", []))
             for card in load_cards(board, live)
         ]
@@ -99,7 +99,7 @@ class Occupied:
         """Each other claim that shares files with this card, and the card's patterns that it shares."""
         return [
             (claim, patterns)
-            for claim, their_repository, theirs in self.held
+            for claim, their_repository, theirs in self.claimed
             if claim.card_id != card_id
             and same_repository(repository, their_repository)
             and (patterns := shared(files, theirs))

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+from typing import TypedDict
+
 from board_mcp.board.cards.card import Card, load_cards
 from board_mcp.board.claims.claim import Claim, select_claims
 from board_mcp.board.transaction import Board
-from board_mcp.toolkit.declare import Effect, Json, PageSize, step
+from board_mcp.toolkit.declare import Effect, PageSize, step
 from board_mcp.toolkit.system import clock
 
 STALL_AFTER = 5 * clock.MINUTE  # without a heartbeat, after which a session is stale
 
 
+class ClaimSession(TypedDict):
+    id: str | None
+    client: str | None
+    user: str | None
+    state: str
+    card: str
+    heartbeatAt: str
+
+
 @step(effect=Effect.READ)
-def claim_sessions(board: Board, limit: PageSize = 50) -> list[Json]:
+def claim_sessions(board: Board, limit: PageSize = 50) -> list[ClaimSession]:
     """One row for each claim, the latest used first."""
     claims = select_claims(board, "ORDER BY h.seen_at DESC, h.card_id LIMIT ?", limit)
     cards = load_cards(board, [claim.card_id for claim in claims])

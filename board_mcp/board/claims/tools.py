@@ -15,7 +15,7 @@ from board_mcp.board.claims.claim import (
     NOWHERE,
     Site,
     claim_on,
-    refuse_if_held_by_another,
+    refuse_if_claimed_by_another,
     stalled_claims,
 )
 from board_mcp.board.claims.next_card import ready_cards
@@ -30,7 +30,7 @@ from board_mcp.board.links import readiness
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, step, tool
+from board_mcp.toolkit.declare import RARE, Effect, Limit, Markdown, Name, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import count_of
@@ -50,7 +50,7 @@ _MORE = 'get_card with verbosity "detailed" gives any card whole; get_project_co
     effect=Effect.WRITE,
     more=_MORE,
     always_load=True,
-    activity={"during": "claiming", "holds": True},
+    activity={"during": "claiming", "claims": True},
 )
 def get_next_task(
     board: Board,
@@ -91,22 +91,22 @@ def peek_next_task(
     return {**found, "key": "", "isOwn": "holding" in found}
 
 
-def _scope(board: Board, sprint: str, epic: str, label: str) -> Json:
+def _scope(board: Board, sprint: str, epic: str, label: str) -> dict[str, str]:
     scope = {name: value for name, value in (("sprint", sprint), ("epic", epic), ("label", label)) if value}
     Selection(board, scope)  # refuses a wrong name, whether or not anything is ready
     return scope
 
 
-def _next_card(board: Board, scope: Json, site: Site, *, in_any_worktree: bool) -> Card | Briefing:
-    if held := claim_in_hand(board, site, in_any_worktree=in_any_worktree):
+def _next_card(board: Board, scope: dict[str, str], site: Site, *, in_any_worktree: bool) -> Card | Briefing:
+    if own := claim_in_hand(board, site, in_any_worktree=in_any_worktree):
         return {
-            "reason": f"You already hold {held.key}, so nothing was claimed. `next` briefs you on it again."
+            "reason": f"You already hold {own.key}, so nothing was claimed. `next` briefs you on it again."
             " Another agent on this server passes its own `agent`.",
-            "holding": held.key,
-            "next": next_call("claim_card", card=held.key, agent=board.agent or None),
+            "holding": own.key,
+            "next": next_call("claim_card", card=own.key, agent=board.agent or None),
         }
-    if own := card_to_resume(board, site):
-        return own
+    if resumed := card_to_resume(board, site):
+        return resumed
     card = next(iter(ready_cards(board, 1, scope)), None)
     if card is None:
         return {"reason": _why_nothing_is_ready(board, scope)}
@@ -136,7 +136,7 @@ def _claim(
     return answer
 
 
-@tool(toolset="core", effect=Effect.WRITE, more=_MORE, activity={"during": "claiming", "holds": True})
+@tool(toolset="core", effect=Effect.WRITE, more=_MORE, activity={"during": "claiming", "claims": True})
 def claim_card(
     board: Board,
     card: CardRef,
@@ -158,7 +158,7 @@ def claim_card(
     effect=Effect.WRITE,
     sought_as="unclaim abandon hand over",
     as_holder=True,
-    activity={"holds": False},
+    activity={"claims": False},
 )
 def release_card(
     board: Board,
@@ -172,7 +172,7 @@ def release_card(
     """Give a card back. With `blocked` it is not handed out until update_card clears that."""
     target = find_card(board, card)
     refuse_if_closed(target)
-    claim = refuse_if_held_by_another(board, target)
+    claim = refuse_if_claimed_by_another(board, target)
     if claim is None and target.state != "doing":
         raise Refusal(
             "CLAIM_REQUIRED", f"No one holds {target.key}. To block it, use update_card with `blocked`."
@@ -213,7 +213,7 @@ def take_card(
         return {"resumed": True}
     if claim and (claim.is_live or claim.is_asking) and not take_over:
         raise claim.refusal()
-    refuse_if_held_back(board, card, has_code_of, in_progress=claim is not None)
+    refuse_if_waiting(board, card, has_code_of, in_progress=claim is not None)
     if card.state != "doing":
         limits.refuse_if_full(board, doing, card.type)
     former = claim.holder() if claim else None
@@ -232,7 +232,7 @@ def refuse_if_closed(card: Card) -> None:
         )
 
 
-def refuse_if_held_back(board: Board, card: Card, has_code_of: Sequence[str], *, in_progress: bool) -> None:
+def refuse_if_waiting(board: Board, card: Card, has_code_of: Sequence[str], *, in_progress: bool) -> None:
     if mark := blocked_mark(card):
         raise mark.refusal()
     if in_progress or not card.waiting:
@@ -251,7 +251,7 @@ def refuse_if_held_back(board: Board, card: Card, has_code_of: Sequence[str], *,
     raise Refusal("CARD_IS_EPIC", message, next=next_call("create_card", title="…", parent=card.key))
 
 
-def _why_nothing_is_ready(board: Board, scope: Json) -> str:
+def _why_nothing_is_ready(board: Board, scope: dict[str, str]) -> str:
     totals = Selection(board, {**scope, "open": True}).totals_by("state")
     stalled = [claim.key for claim in stalled_claims(board).values()]
     counts = {

@@ -18,7 +18,8 @@ from board_mcp.board.code.landings import (
     landings_of,
     own_branch,
 )
-from board_mcp.board.code.steps import Commit, add_commits
+from board_mcp.board.code.records import Commit
+from board_mcp.board.code.steps import add_commits
 from board_mcp.board.code.work_steps import stack_below
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.gate.records import CheckResult, CompletionRecord
@@ -28,7 +29,7 @@ from board_mcp.board.inbox.sending_back import send_back
 from board_mcp.board.links import readiness
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.toolkit.declare import Effect, Json, Limit, Markdown, Name, Prose, step
+from board_mcp.toolkit.declare import Effect, Limit, Markdown, Name, Prose, step
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.jsontext import compact
 
@@ -37,7 +38,7 @@ MOST_WATCHED = 2000  # landed cards, for a target that loses them
 Names = Annotated[list[Annotated[str, Limit(4096)]], Limit(50)]
 
 
-class Pending(TypedDict):
+class PendingLanding(TypedDict):
     key: str
     state: LandingState
     target: str  # empty where no branch was made for the card
@@ -46,7 +47,7 @@ class Pending(TypedDict):
     fingerprint: str
 
 
-class CardToLand(Pending):
+class CardToLand(PendingLanding):
     title: str
     role: str
     isHeld: bool
@@ -76,7 +77,7 @@ class _NewsRequired(TypedDict):
     state: LandingState
 
 
-class News(_NewsRequired, total=False):
+class LandingNews(_NewsRequired, total=False):
     target: BranchName
     head: Sha
     commit: Commit
@@ -101,7 +102,7 @@ class Return(TypedDict, total=False):
 
 
 @step(effect=Effect.READ)
-def pending_landings(board: Board) -> list[Pending]:
+def pending_landings(board: Board) -> list[PendingLanding]:
     """Done cards whose code has not landed, oldest first; of very many, the newest."""
     ids = board.db.column(
         f"SELECT c.id FROM landings l CROSS JOIN cards c WHERE {PENDING} AND c.id = l.card_id AND c.state = 'done'"
@@ -120,7 +121,7 @@ def _record_of(board: Board, card: Card) -> CompletionRecord:
     return completion_records(board, card, 1)[0] if card.state == "done" and card.ground else {}
 
 
-def _pending(card: Card, record: CompletionRecord, landing: Landing, work: Work | None) -> Pending:
+def _pending(card: Card, record: CompletionRecord, landing: Landing, work: Work | None) -> PendingLanding:
     return {
         "key": card.key,
         "state": landing.get("state", "uncommitted"),
@@ -201,7 +202,9 @@ def still_done(board: Board, fingerprints: dict[str, str]) -> dict[str, Landing]
 
 
 @step(effect=Effect.WRITE)
-def record_landings(board: Board, news: Annotated[list[News], Limit(MOST_AT_ONCE)]) -> dict[str, Recorded]:
+def record_landings(
+    board: Board, news: Annotated[list[LandingNews], Limit(MOST_AT_ONCE)]
+) -> dict[str, Recorded]:
     """By key. News of an earlier completion is passed over, and only a correction follows `landed`."""
     recorded: dict[str, Recorded] = {}
     for item in news:
@@ -210,7 +213,7 @@ def record_landings(board: Board, news: Annotated[list[News], Limit(MOST_AT_ONCE
     return recorded
 
 
-def _record(board: Board, card: Card, news: News) -> Recorded:
+def _record(board: Board, card: Card, news: LandingNews) -> Recorded:
     before = landings_of(board, [card.id], whole=True).get(card.id, {})
     state, was_landed = news["state"], before.get("state") == "landed"
     if "corrects" in news:
@@ -249,11 +252,10 @@ def _record(board: Board, card: Card, news: News) -> Recorded:
 
 
 @step(effect=Effect.WRITE)
-def return_card(board: Board, card: CardRef, fingerprint: Sha, reason: Prose, facts: Return) -> Json:
+def return_card(board: Board, card: CardRef, fingerprint: Sha, reason: Prose, facts: Return) -> None:
     """Reopen a card that cannot land as it is, for its author."""
     if target := _as_completed(board, card, fingerprint):
         send_back(board, target, reason, (), **facts)
-    return {}
 
 
 @step(effect=Effect.WRITE, only="person")

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, NamedTuple, TypedDict
+from typing import Annotated, Literal, NamedTuple, TypedDict, cast
 
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_body, load_card, save
 from board_mcp.board.cards.history import comment
+from board_mcp.board.cards.shapes import Consequences
 from board_mcp.board.claims.claim import same_claim
 from board_mcp.board.code.content import BranchName, Sha
-from board_mcp.board.code.steps import Commit, add_branch, add_commits
+from board_mcp.board.code.landings import Landing
+from board_mcp.board.code.records import Commit
+from board_mcp.board.code.steps import add_branch, add_commits
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.completions import (
     ATTEMPT,
@@ -18,7 +21,7 @@ from board_mcp.board.gate.completions import (
     update_waiting_record,
     waiting_completion,
 )
-from board_mcp.board.gate.records import Completion, CompletionRecord, Proof, Reason, Report
+from board_mcp.board.gate.records import Completion, CompletionRecord, Finding, Proof, Reason, Report
 from board_mcp.board.gate.removed_demands import removed_since
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
 from board_mcp.board.gate.steps import Closed, close, hand_in, put_up_for_review
@@ -26,7 +29,7 @@ from board_mcp.board.inbox.holds import mark_sent_back, put_before_a_person
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN, CardRef
 from board_mcp.store.database import Database, Row
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
+from board_mcp.toolkit.declare import Effect, Limit, Name, step
 
 Number = Annotated[int, Limit(10**12, 1)]
 State = Literal["open", "closed", "merged"]
@@ -60,11 +63,31 @@ class _Merge(NamedTuple):
     base: str
 
 
+class OpenPull(TypedDict):
+    repository: str
+    number: int
+    state: State
+
+
+class SettledCard(Consequences, total=False):
+    key: str
+    column: str
+    outcome: Literal["done", "kept", "returned"]
+    reason: str | None
+    verified: str | None
+    landing: Landing
+    held: list[Finding]
+    next: str
+
+
+class Settled(TypedDict):
+    cards: list[SettledCard]
+
+
 @step(effect=Effect.WRITE)
-def record_pull_request(board: Board, card: CardRef, pull: PullRequest) -> Json:
+def record_pull_request(board: Board, card: CardRef, pull: PullRequest) -> None:
     """One that did not come through the gate, so its merge will not close the card."""
     _keep(board, find_card(board, card), pull)
-    return {}
 
 
 @step(effect=Effect.WRITE, as_holder=True)
@@ -77,10 +100,10 @@ def record_submission(
     pull: PullRequest,
     tree: Sha,
     commits: list[Commit],
-) -> Json:
-    target, held = same_claim(board, card, claim)
-    completion = hand_in(board, target, held, report, proof)
-    completion.record.update({"pullRequest": pull["url"], "submittedBy": held.holder_name})
+) -> Closed:
+    target, own = same_claim(board, card, claim)
+    completion = hand_in(board, target, own, report, proof)
+    completion.record.update({"pullRequest": pull["url"], "submittedBy": own.holder_name})
     query = "SELECT 1 FROM pull_requests WHERE card_id = ? AND url = ? AND head = ?"
     is_retry = board.db.value(query, target.id, pull["url"], proof["commit"])
     _keep(board, target, pull, head=proof["commit"], tree=tree)
@@ -88,7 +111,7 @@ def record_submission(
     if not is_retry:
         comment(board, target, f"Submitted {pull['url']} at {proof['commit'][:12]}.\n\n{report['report']}")
     put_before_a_person(board, target, completion)
-    return dict(put_up_for_review(board, target, completion))
+    return put_up_for_review(board, target, completion)
 
 
 def open_submission(board: Board, card: Card) -> Completion | None:
@@ -163,7 +186,7 @@ def _keep(board: Board, card: Card, pull: PullRequest, **validated: str) -> None
 
 
 @step(effect=Effect.READ)
-def unsettled_pull_requests(board: Board) -> list[Json]:
+def unsettled_pull_requests(board: Board) -> list[OpenPull]:
     """Those that are open, then those that could still close their card; the newest first."""
     rows = board.db.rows(
         "SELECT p.repository, p.number, p.state FROM pull_requests p JOIN cards c ON c.id = p.card_id"
@@ -189,7 +212,7 @@ def settle_pull_request(
     repository_id: RepositoryId = 0,
     base: BranchName = "",
     updated_at: Name = "",
-) -> Json:
+) -> Settled:
     """Move the cards of a pull request that was merged or closed. The same news twice changes nothing.
 
     The head's `tree`, where it is known, shows that a reworded or squashed head has the validated content.
@@ -200,7 +223,7 @@ def settle_pull_request(
         f" WHERE {_IS_THAT_ONE} AND p.board_id + 0 = ?",
         *(number, repository_id, repository.lower(), head.lower(), board.id),
     )
-    outcomes = []
+    outcomes: list[SettledCard] = []
     for pull in pulls:
         if pull["state"] == "merged" != state:
             continue  # a merge is final, so this news is late
@@ -239,14 +262,14 @@ def _update(board: Board, pull: Row, **values: object) -> None:
     )
 
 
-def _merged(board: Board, card: Card, pull: Row, merge: _Merge, facts: CompletionRecord) -> Json:
+def _merged(board: Board, card: Card, pull: Row, merge: _Merge, facts: CompletionRecord) -> SettledCard:
     submitted = _submitted_with(board, card, pull)
     problem = _obstacle(board, card, pull, merge, submitted)
     _update(board, pull, problem=problem)
     if submitted and problem in (None, _HELD):
         submitted.record.update(facts)
         if problem is None:
-            return {"outcome": "done", **close(board, card, submitted)}
+            return cast(SettledCard, {"outcome": "done", **close(board, card, submitted)})
         update_waiting_record(board, card, submitted.record)
     if problem != pull["problem"]:
         comment(board, card, f"{pull['url']} was merged, but the card stays open. {problem}")
@@ -274,7 +297,7 @@ def _obstacle(board: Board, card: Card, pull: Row, merge: _Merge, submitted: Com
     return " ".join([*(lack.problem for lack in missing), advice])
 
 
-def _closed(board: Board, card: Card, pull: Row) -> Json:
+def _closed(board: Board, card: Card, pull: Row) -> SettledCard:
     reason = f"{pull['url']} was closed without being merged."
     comment(board, card, reason)
     has_another = board.db.value("SELECT 1 FROM pull_requests WHERE card_id = ? AND state = 'open'", card.id)

@@ -2,12 +2,36 @@
 
 from __future__ import annotations
 
+from typing import Annotated, Any, TypedDict
+
 from board_mcp.board.cards.card import Card
+from board_mcp.board.code.content import Sha
 from board_mcp.board.transaction import Board
-from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.declare import Limit, Name
 
 
-def branches_of(board: Board, card: Card) -> list[Json]:
+class Commit(TypedDict):
+    sha: Sha
+    repository: Annotated[str, Limit(4096)]
+    subject: Name
+
+
+class CardBranch(TypedDict):
+    repository: str
+    name: str
+    base: str
+
+
+class CardPull(TypedDict):
+    repository: str
+    number: int
+    url: str
+    state: str
+    problem: str | None
+    validatedHead: str | None
+
+
+def branches_of(board: Board, card: Card) -> list[CardBranch]:
     """Newest first, as are the other two lists."""
     return _newest(board, card, "repository, name, base FROM card_branches", 20)
 
@@ -16,15 +40,15 @@ def branch_of(board: Board, card: Card) -> str | None:
     return next((branch["name"] for branch in branches_of(board, card)), None)
 
 
-def commits_of(board: Board, card: Card, limit: int) -> list[Json]:
+def commits_of(board: Board, card: Card, limit: int) -> list[Commit]:
     return _newest(board, card, "sha, subject, repository FROM card_commits", limit)
 
 
-def pull_requests_of(board: Board, card: Card) -> list[Json]:
+def pull_requests_of(board: Board, card: Card) -> list[CardPull]:
     source = 'repository, number, url, state, problem, head AS "validatedHead" FROM pull_requests'
     return _newest(board, card, source, 20)
 
 
-def _newest(board: Board, card: Card, source: str, limit: int) -> list[Json]:
+def _newest(board: Board, card: Card, source: str, limit: int) -> list[Any]:
     rows = board.db.rows(f"SELECT {source} WHERE card_id = ? ORDER BY at DESC LIMIT ?", card.id, limit)
     return [dict(zip(row.keys(), row)) for row in rows]

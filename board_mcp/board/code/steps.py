@@ -8,26 +8,27 @@ from typing import Annotated, Literal, TypedDict
 from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.claims.briefing import HowClaimed
 from board_mcp.board.claims.changes import move_claim
-from board_mcp.board.claims.claim import Site, claim_on, refuse_if_held_by_another
+from board_mcp.board.claims.claim import Site, claim_on, refuse_if_claimed_by_another
 from board_mcp.board.claims.returning import site_of_work
-from board_mcp.board.claims.tools import refuse_if_closed, refuse_if_held_back, take_card
+from board_mcp.board.claims.tools import refuse_if_closed, refuse_if_waiting, take_card
 from board_mcp.board.claims.work import latest_work
-from board_mcp.board.code.content import BranchName, Sha, Work
-from board_mcp.board.code.records import branches_of, commits_of, pull_requests_of
+from board_mcp.board.code.content import BranchName, Work
+from board_mcp.board.code.records import (
+    CardBranch,
+    CardPull,
+    Commit,
+    branches_of,
+    commits_of,
+    pull_requests_of,
+)
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.gate.records import PastCompletion
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
+from board_mcp.toolkit.declare import Effect, Limit, Name, step
 from board_mcp.toolkit.errors import Refusal
 
 MOST_REPOSITORIES = 200
-
-
-class Commit(TypedDict):
-    sha: Sha
-    repository: Annotated[str, Limit(4096)]
-    subject: Name
 
 
 class CardInGit(TypedDict):
@@ -35,9 +36,9 @@ class CardInGit(TypedDict):
     title: str
     repository: str  # the card's own field
     linked: list[str]
-    branches: list[Json]
-    commits: list[Json]
-    pullRequests: list[Json]
+    branches: list[CardBranch]
+    commits: list[Commit]
+    pullRequests: list[CardPull]
     worktree: str  # of its claim, if it has one
     ticket: str | None
     work: Work | None
@@ -71,12 +72,12 @@ def card_in_git(
 ) -> CardInGit:
     """Refuses what the purpose would be refused for later, before a person is asked to approve it."""
     target = find_card(board, card)
-    claim = refuse_if_held_by_another(board, target) if purpose in ("start", "commit") else None
+    claim = refuse_if_claimed_by_another(board, target) if purpose in ("start", "commit") else None
     if purpose == "change":
         claim = claim_on(board, target)
     if purpose == "start":
         refuse_if_closed(target)
-        refuse_if_held_back(board, target, has_code_of, in_progress=claim is not None)
+        refuse_if_waiting(board, target, has_code_of, in_progress=claim is not None)
     latest = completion_records(board, target, 1)[0] if target.ground else None
     work = latest_work(board, target.id) if purpose in ("commit", "change") else None
     return {
@@ -109,7 +110,7 @@ def reserve_card(
     site = site_of_work(board, target, site)
     if take_over:
         return take_card(board, target, site, True, take_over)
-    claim = refuse_if_held_by_another(board, target)
+    claim = refuse_if_claimed_by_another(board, target)
     if claim and claim.in_this_process and claim.agent == agent:
         return {"resumed": True}
     if claim and claim.session is None and claim.machine == site["machine"]:
@@ -121,7 +122,7 @@ def reserve_card(
 def record_branch(board: Board, card: CardRef, repository: Name, base: BranchName, site: Site) -> None:
     """Move the caller's claim to the card's branch."""
     target = find_card(board, card)
-    claim = refuse_if_held_by_another(board, target)
+    claim = refuse_if_claimed_by_another(board, target)
     if claim is None:
         raise Refusal("CLAIM_REQUIRED", f"The claim on {target.key} has just ended.")
     move_claim(board, claim, site)
@@ -131,9 +132,8 @@ def record_branch(board: Board, card: CardRef, repository: Name, base: BranchNam
 @step(effect=Effect.WRITE)
 def record_remote_branch(
     board: Board, card: CardRef, repository: Name, name: BranchName, base: BranchName
-) -> Json:
+) -> None:
     add_branch(board, find_card(board, card), repository, name, base)
-    return {}
 
 
 def add_branch(board: Board, card: Card, repository: str, name: str, base: str) -> None:
@@ -145,9 +145,8 @@ def add_branch(board: Board, card: Card, repository: str, name: str, base: str) 
 
 
 @step(effect=Effect.WRITE)
-def record_commits(board: Board, card: CardRef, commits: list[Commit], agent: Agent = "") -> Json:
+def record_commits(board: Board, card: CardRef, commits: list[Commit], agent: Agent = "") -> None:
     add_commits(board, find_card(board, card), commits)
-    return {}
 
 
 def add_commits(board: Board, card: Card, commits: list[Commit]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from board_mcp.board.cards import states
 from board_mcp.board.cards.card import rehouse_deleted, select_cards
@@ -12,7 +12,7 @@ from board_mcp.board.names import refuse_if_taken
 from board_mcp.board.search.views import follow_rename
 from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, ROLES, Role
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.declare import Effect, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.text import count_of
 
@@ -22,6 +22,19 @@ Place = Annotated[int, Limit(MAX_COLUMNS, 1), "From 1"]
 WipLimit = Annotated[int, Limit(10_000), "Most cards at once; 0 for any number"]
 
 
+class ColumnView(TypedDict):
+    name: str
+    role: str
+    position: int
+    wipLimit: int | None
+
+
+class DeletedColumn(TypedDict):
+    deleted: str
+    moved: int
+    to: str | None
+
+
 @tool(toolset="cards", effect=Effect.WRITE)
 def create_column(
     board: Board,
@@ -29,7 +42,7 @@ def create_column(
     role: Annotated[Role | None, "Default: from the name"] = None,
     position: Place | None = None,
     wip_limit: WipLimit = 0,
-) -> Json:
+) -> ColumnView:
     """Add a column.
 
     A name that suggests no role makes a backlog column, whose cards are not handed out.
@@ -64,7 +77,7 @@ def update_column(
     role: Role | None = None,
     position: Place | None = None,
     wip_limit: WipLimit | None = None,
-) -> Json:
+) -> ColumnView:
     """Rename or move a column, or change its role or its limit on work in progress."""
     target = find_column(board, column)
     if name.strip():
@@ -94,7 +107,9 @@ def _set_limit(board: Board, column: Column, limit: int) -> None:
 
 
 @tool(toolset="cards", effect=Effect.GUARDED)
-def delete_column(board: Board, column: Name, move_to: Annotated[Name, "Where its cards go"] = "") -> Json:
+def delete_column(
+    board: Board, column: Name, move_to: Annotated[Name, "Where its cards go"] = ""
+) -> DeletedColumn:
     """Remove a column. Its cards move to another."""
     target = find_column(board, column)
     _refuse_if_needed(board, target)
@@ -159,6 +174,6 @@ def _place(board: Board, column_id: int, position: int) -> None:
     board.reload_columns()
 
 
-def _view(board: Board, column: Column) -> Json:
+def _view(board: Board, column: Column) -> ColumnView:
     place, limit = list(board.columns).index(column.id) + 1, wip_limits(board).get(column.id)
     return {"name": column.name, "role": column.role, "position": place, "wipLimit": limit}

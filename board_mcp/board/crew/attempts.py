@@ -10,7 +10,7 @@ from board_mcp.board.days import Days
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step, tool
+from board_mcp.toolkit.declare import Effect, Limit, Name, step, tool
 
 Outcome = Literal["running", "completed", "failed", "asked", "stopped"]
 Amount = Annotated[int, Limit(10**13)]
@@ -47,6 +47,14 @@ class Begun(TypedDict):
     lastFailure: str
 
 
+class ClientUsage(Usage):
+    client: str
+
+
+class AgentUsage(Usage):
+    byClient: list[ClientUsage]
+
+
 def _usage(sums: Row) -> Usage:
     attempts, seconds, tokens_in, tokens_out, cost, costed = (
         None if value is None else int(value) for value in list(sums)[-6:]
@@ -67,7 +75,7 @@ def usage_of(board: Board, ids: Collection[int]) -> dict[int, Usage]:
 
 
 @tool(toolset="reports", effect=Effect.READ, sought_as="tokens cost spend money run")
-def get_agent_usage(board: Board, since: Name = "30d") -> Json:
+def get_agent_usage(board: Board, since: Name = "30d") -> AgentUsage:
     """The time, tokens and cost of the agents that `board-mcp run` started: in all, and by client.
 
     `costUnknown` counts the attempts whose client reports no cost.
@@ -115,7 +123,7 @@ def record_attempt(
     spent: Spent,
     outcome: Outcome = "running",
     why: Annotated[str, Limit(2000)] = "",
-) -> Json:
+) -> None:
     """What an attempt has taken so far or, with an outcome, in all."""
     target = find_card(board, card, deleted_too=True)
     board.db.update(
@@ -131,4 +139,3 @@ def record_attempt(
     if outcome != "running":
         board.record(target.id, "attempt_ended", why, number=number, outcome=outcome)
         save(board, target)
-    return {}

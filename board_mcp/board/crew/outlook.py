@@ -27,7 +27,7 @@ _OF_A_RUN = "EXISTS (SELECT 1 FROM agent_attempts a WHERE a.card_id = l.card_id)
 Standing = Literal["working", "asking", "handed-in", "released", "lost"]
 
 
-class Scope(TypedDict, total=False):
+class RunScope(TypedDict, total=False):
     sprint: Name
     epic: Name
     label: Name
@@ -46,11 +46,11 @@ class Outlook(TypedDict):
     isMoving: bool  # whether any run has an agent on a card, or is about to land one
 
 
-def _filters(scope: Scope) -> dict[str, str]:
+def _filters(scope: RunScope) -> dict[str, str]:
     return {name: str(value) for name, value in scope.items() if value}
 
 
-def _within(board: Board, scope: Scope, ids: Collection[int]) -> list[Card]:
+def _within(board: Board, scope: RunScope, ids: Collection[int]) -> list[Card]:
     if not ids:
         return []
     selection, some = Selection(board, _filters(scope)), list(ids)[:_MOST]
@@ -59,7 +59,7 @@ def _within(board: Board, scope: Scope, ids: Collection[int]) -> list[Card]:
 
 
 @step(effect=Effect.READ)
-def crew_outlook(board: Board, site: Site, scope: Scope, limit: Annotated[int, Limit(10_000)]) -> Outlook:
+def crew_outlook(board: Board, site: Site, scope: RunScope, limit: Annotated[int, Limit(10_000)]) -> Outlook:
     """`site` is the main checkout of the run's clone."""
     claims = select_claims(board, "AND h.agent = ?", RUN_LABEL)
     left_off = [
@@ -118,7 +118,7 @@ def _unvetted(board: Board, ids: list[int]) -> set[int]:
 
 
 @step(effect=Effect.READ)
-def keys_within(board: Board, scope: Scope, cards: Annotated[list[CardRef], Limit(_MOST)]) -> list[str]:
+def keys_within(board: Board, scope: RunScope, cards: Annotated[list[CardRef], Limit(_MOST)]) -> list[str]:
     return [card.key for card in _within(board, scope, [find_card(board, card).id for card in cards])]
 
 

@@ -9,9 +9,8 @@ from board_mcp.board.cards.card import Card
 from board_mcp.board.cards.history import events_of, note_view
 from board_mcp.board.claims.claim import Claim
 from board_mcp.board.gate.counts import counts_text
-from board_mcp.board.gate.records import PastCompletion, Run
+from board_mcp.board.gate.records import CompletionView, PastCompletion, Run, RunView
 from board_mcp.board.transaction import Board
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.clock import timestamp
 
 _FILES_SHOWN_BRIEFLY = 20
@@ -50,15 +49,17 @@ def completion_records(board: Board, card: Card, limit: int = 100) -> list[PastC
     ]
 
 
-def completion_view(record: PastCompletion, *, whole: bool) -> Json:
-    view: Json = {name: value for name, value in record.items() if name not in ("trace", "cardChecks")}
+def completion_view(record: PastCompletion, *, whole: bool) -> CompletionView:
+    view: dict[str, object] = {
+        name: value for name, value in record.items() if name not in ("trace", "cardChecks")
+    }
     if not whole:
         view.update(dict.fromkeys(_ALSO_ON_THE_CARD))
         view.update(changedFiles=record.get("changedFiles", [])[:_FILES_SHOWN_BRIEFLY])
-    return view
+    return cast(CompletionView, view)
 
 
-def run_view(run: Run, *, whole: bool) -> Json:
+def run_view(run: Run, *, whole: bool) -> RunView:
     brief_log = None if run["outcome"] == "passed" else run["log"][-_LOG_SHOWN_BRIEFLY:]
     return {
         "at": timestamp(run["at"]),
@@ -70,7 +71,7 @@ def run_view(run: Run, *, whole: bool) -> Json:
     }
 
 
-def last_run(board: Board, card: Card, *, whole: bool) -> Json | None:
+def last_run(board: Board, card: Card, *, whole: bool) -> RunView | None:
     stored = board.db.value(
         "SELECT run FROM validation_runs WHERE card_id = ? ORDER BY id DESC LIMIT 1", card.id
     )

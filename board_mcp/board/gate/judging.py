@@ -22,12 +22,12 @@ _MOST_LINES = 10
 QUOTE_BEGINS = " Before: `"  # where a note, as a line, goes on with code
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     held: list[Finding]
     notes: list[Finding]
 
 
-def judge(board: Board, card: Card, body: Body, proof: Proof, checks: Sequence[CheckResult]) -> Verdict:
+def judge(board: Board, card: Card, body: Body, proof: Proof, checks: Sequence[CheckResult]) -> Judgement:
     """`checks` are the steps that passed."""
     findings = [
         *proof["findings"],
@@ -37,7 +37,7 @@ def judge(board: Board, card: Card, body: Body, proof: Proof, checks: Sequence[C
     ]
     findings += _still_in_the_code(board, card, proof, findings)
     accepted = _accepted_before(board, card)
-    verdict = Verdict([], [])
+    verdict = Judgement([], [])
     for finding in findings:
         acceptor = accepted.get(identity_of(finding))
         if finding["level"] == "note":
@@ -50,7 +50,7 @@ def judge(board: Board, card: Card, body: Body, proof: Proof, checks: Sequence[C
             verdict.held.append(finding)
     if proof["review"] == "always":
         verdict.held.append({"rule": ALWAYS, "level": "hold", "text": "A person is to review it."})
-    return Verdict(_capped(verdict.held), _capped(verdict.notes))
+    return Judgement(_capped(verdict.held), _capped(verdict.notes))
 
 
 def _unanswered(board: Board, card: Card) -> list[Finding]:

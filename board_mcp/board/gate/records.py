@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Annotated, Literal, NamedTuple, TypedDict
 
 from board_mcp.board.cards.card import Criterion
+from board_mcp.board.cards.history import Note
 from board_mcp.board.code.content import Code, Work
 from board_mcp.board.vocabulary import Ground, Lines, Method, Ticks
-from board_mcp.toolkit.declare import RARE, Json, Limit, Markdown, Prose
+from board_mcp.toolkit.declare import RARE, Limit, Markdown, Prose
 from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
 
 Outcome = Literal["passed", "failed", "changed"]
@@ -156,7 +157,25 @@ class PastCompletion(CompletionRecord):
     by: str | None
     ground: Ground
     verified: str
-    amendments: list[Json]
+    amendments: list[Note]
+
+
+class CompletionView(CompletionRecord, total=False):
+    attempt: int
+    at: str
+    by: str | None
+    ground: Ground
+    verified: str
+    amendments: list[Note]
+
+
+class RunView(TypedDict):
+    at: str
+    outcome: Outcome
+    tests: str
+    steps: list[CheckResult]
+    changed: list[str]
+    log: str | None
 
 
 def receipt_among(runs: list[Run], gate: str, fingerprint: str) -> Run | None:

@@ -10,7 +10,7 @@ from board_mcp.board.cards.edits import report_immutable
 from board_mcp.board.cards.fields import changed_lists
 from board_mcp.board.cards.shapes import Consequences
 from board_mcp.board.claims.changes import move_claim, resume_claim, set_ticket
-from board_mcp.board.claims.claim import Claim, Site, refuse_if_held_by_another, same_claim
+from board_mcp.board.claims.claim import Claim, Site, refuse_if_claimed_by_another, same_claim
 from board_mcp.board.claims.tools import refuse_if_closed
 from board_mcp.board.claims.work import save_work
 from board_mcp.board.code.landings import Landing, landings_of
@@ -46,7 +46,7 @@ _RUNS_CONSIDERED, _FAILURES_CONSIDERED = 10, 100
 _MOST_HOLDS_TOLD = 20
 
 
-class HeldCard(TypedDict):
+class ClaimedCard(TypedDict):
     key: str
     claim: str
     worktree: str
@@ -85,7 +85,7 @@ def enter_gate(
     agent: Agent = "",
     may_move: bool = False,
     report: Report | None = None,
-) -> HeldCard:
+) -> ClaimedCard:
     """Check that the caller holds the card and, given a report, that the card itself is ready to complete."""
     target = find_card(board, card)
     if report and target.state == "done":
@@ -115,7 +115,7 @@ def enter_gate(
 
 
 def _require_claim(board: Board, card: Card, site: Site, may_move: bool) -> Claim:
-    claim = refuse_if_held_by_another(board, card)
+    claim = refuse_if_claimed_by_another(board, card)
     if claim and (claim.in_this_process or _is_callers(board, claim, site, may_move)):
         resume_claim(board, claim)
         return claim
@@ -135,19 +135,18 @@ def _is_callers(board: Board, claim: Claim, site: Site, may_move: bool) -> bool:
 
 
 @step(effect=Effect.WRITE, as_holder=True)
-def record_ticket(board: Board, card: CardRef, claim: str, site: Site, ticket: str | None = None) -> Json:
-    target, held = same_claim(board, card, claim)
-    if held.worktree != site["worktree"]:
+def record_ticket(board: Board, card: CardRef, claim: str, site: Site, ticket: str | None = None) -> None:
+    target, own = same_claim(board, card, claim)
+    if own.worktree != site["worktree"]:
         board.record(target.id, "claim_moved", branch=site["branch"])
-    move_claim(board, held, site)
-    set_ticket(board, held, ticket)
-    return {}
+    move_claim(board, own, site)
+    set_ticket(board, own, ticket)
 
 
 @step(effect=Effect.WRITE, as_holder=True)
 def record_runs(board: Board, card: CardRef, claim: str, runs: list[Run]) -> list[Run]:
     """Keep the runs, oldest first, that the card does not have yet. Returns the claim's runs, newest first."""
-    target, held = same_claim(board, card, claim)
+    target, own = same_claim(board, card, claim)
     for run in runs:
         if board.db.execute(
             "INSERT INTO validation_runs (card_id, uid, claim_uid, at, outcome, run) VALUES (?, ?, ?, ?, ?, ?)"
@@ -155,7 +154,7 @@ def record_runs(board: Board, card: CardRef, claim: str, runs: list[Run]) -> lis
             *(target.id, run["uid"], claim, run["at"], run["outcome"], compact(scrubbed_run(run))),
         ):
             board.record(target.id, "validated", outcome=run["outcome"])
-    return runs_under(board, held, _RUNS_CONSIDERED)
+    return runs_under(board, own, _RUNS_CONSIDERED)
 
 
 def _with_report(body: Body, report: Report) -> Body:
@@ -282,6 +281,11 @@ def close(board: Board, card: Card, completion: Completion) -> Closed:
     return cast(Closed, {**closed, **states.consequences(board, freed)})
 
 
+class Amended(TypedDict):
+    key: str
+    attempt: int
+
+
 @tool(toolset="cards", effect=Effect.WRITE, on_plane="plane_add_comment")
 def amend_execution_report(
     board: Board,
@@ -290,7 +294,7 @@ def amend_execution_report(
     method: Method,
     evidence: Markdown = "",
     agent: Annotated[Agent, RARE] = "",
-) -> Json:
+) -> Amended:
     """Append a dated correction to a card's last completion, which itself never changes."""
     target = find_card(board, card)
     attempt = current_attempt(board, target) - 1

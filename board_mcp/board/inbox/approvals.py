@@ -8,7 +8,7 @@ from typing import Annotated, TypedDict
 from board_mcp.board.cards.card import Card, find_card
 from board_mcp.board.claims.claim import Claim, claim_on
 from board_mcp.board.transaction import Board
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
+from board_mcp.toolkit.declare import Effect, Limit, Name, step
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 
@@ -22,8 +22,13 @@ class Awaited(TypedDict):
     lifetime: Annotated[int, Limit(7 * clock.DAY)]  # what is left of it; the two clocks may differ
 
 
+class HolderStanding(TypedDict):
+    state: str
+    lastSeenAt: str
+
+
 @step(effect=Effect.WRITE)
-def await_approvals(board: Board, machine: Id, requests: Annotated[list[Awaited], Limit(200)]) -> Json:
+def await_approvals(board: Board, machine: Id, requests: Annotated[list[Awaited], Limit(200)]) -> None:
     board.db.execute(
         "DELETE FROM awaited_approvals WHERE board_id = ? AND expires_at < ?", board.id, board.now
     )
@@ -40,17 +45,15 @@ def await_approvals(board: Board, machine: Id, requests: Annotated[list[Awaited]
             *(request["capability"], board.now, board.now + request["lifetime"]),
         ):
             board.record(card.id if card else None, "approval_awaited", capability=request["capability"])
-    return {}
 
 
 @step(effect=Effect.WRITE)
-def settle_approvals(board: Board, ids: Annotated[list[Id], Limit(200)]) -> Json:
+def settle_approvals(board: Board, ids: Annotated[list[Id], Limit(200)]) -> None:
     own = "FROM awaited_approvals WHERE board_id = ? AND user_id = ? AND uid = ?"
     for uid in ids:
         for row in board.db.rows(f"SELECT * {own}", board.id, board.user_id, uid):
             board.db.execute(f"DELETE {own}", board.id, board.user_id, uid)
             board.record(row["card_id"], "approval_settled", capability=row["capability"])
-    return {}
 
 
 def forget_request_to_land(board: Board, card: Card) -> None:
@@ -59,7 +62,7 @@ def forget_request_to_land(board: Board, card: Card) -> None:
     board.db.execute(query, board.id, card.id)
 
 
-def holder_standing(board: Board, card: Card, claim: Claim) -> Json:
+def holder_standing(board: Board, card: Card, claim: Claim) -> HolderStanding:
     """For a row of the page's Agents: what its holder is doing, and when it last did anything on the card."""
     query = "SELECT 1 FROM awaited_approvals WHERE board_id = ? AND card_id = ? AND expires_at > ?"
     states = {

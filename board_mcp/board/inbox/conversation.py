@@ -6,10 +6,10 @@ import json
 from typing import TypedDict, cast
 
 from board_mcp.board.cards.card import Card
-from board_mcp.board.cards.history import events_of, note_view
+from board_mcp.board.cards.history import Note, events_of, note_view
+from board_mcp.board.gate.records import RunView
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.clock import timestamp
 
 _MOST_ANSWERED, _MOST_VERDICTS = 20, 5
@@ -26,7 +26,7 @@ class Question(TypedDict, total=False):
     by: str | None
     at: str
     options: list[str]
-    failingRun: Json
+    failingRun: RunView
     answer: str
     answeredBy: str | None
     relayed: bool | None  # an agent passed the answer on
@@ -60,7 +60,7 @@ def questions_of(board: Board, card: Card) -> list[Question]:
     return answered + open_questions(board, card) if card.waiting else answered
 
 
-def reasons_for_return(board: Board, card: Card) -> list[Json]:
+def reasons_for_return(board: Board, card: Card) -> list[Note]:
     """Why it was sent back or reopened since it was last handed in, oldest first."""
     if card.closed:
         return []
@@ -70,12 +70,12 @@ def reasons_for_return(board: Board, card: Card) -> list[Json]:
     )
 
 
-def approvals_of(board: Board, card: Card) -> list[Json]:
+def approvals_of(board: Board, card: Card) -> list[Note]:
     """By reviewing agents, of the work as it was last handed in."""
     return _since_handed_in(board, card, "kind = 'approved'")
 
 
-def _since_handed_in(board: Board, card: Card, condition: str) -> list[Json]:
+def _since_handed_in(board: Board, card: Card, condition: str) -> list[Note]:
     events = board.db.rows(
         f"SELECT * FROM events WHERE card_id = ? AND {condition} AND id + 0 > ({_LAST_HANDED_IN})"
         " ORDER BY id + 0 DESC LIMIT ?",

@@ -6,11 +6,11 @@ import json
 from typing import Annotated, TypedDict, cast
 
 from board_mcp.board.cards.card import Card, find_card
-from board_mcp.board.claims.claim import refuse_if_held_by_another
+from board_mcp.board.claims.claim import refuse_if_claimed_by_another
 from board_mcp.board.code.content import Changes
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
+from board_mcp.toolkit.declare import Effect, Limit, Name, step
 from board_mcp.toolkit.system.jsontext import compact
 
 SHARES_CODE = "shareCode"
@@ -39,6 +39,16 @@ class ChangedFile(_FileOptional):
     status: Name  # added, deleted, renamed or modified
 
 
+class FilePatch(TypedDict):
+    path: str
+    patch: str
+
+
+class ReviewDiff(TypedDict, total=False):
+    files: list[FilePatch]
+    nextOffset: int
+
+
 def as_text(file: ChangedFile) -> str:
     renamed = f" from {file['from']}" if "from" in file else ""
     counts = f", +{file['added']} -{file['removed']}" if "added" in file else ""
@@ -55,11 +65,11 @@ def shares_code(board: Board) -> bool:
 @step(effect=Effect.WRITE, as_holder=True)
 def keep_review_files(
     board: Board, card: CardRef, files: Annotated[list[ChangedFile], Limit(MOST_FILES)]
-) -> Json:
+) -> None:
     target = find_card(board, card)
-    refuse_if_held_by_another(board, target)
+    refuse_if_claimed_by_another(board, target)
     if target.state != "review":
-        return {}
+        return
     forget_files(board, target)
     rows = []
     for position, file in enumerate(files):
@@ -67,7 +77,6 @@ def keep_review_files(
         rows.append((target.id, position, file["path"], compact(summary), file.get("patch") or None))
     board.db.insert_many("review_files", ("card_id", "position", "path", "summary", "patch"), rows)
     board.record(target.id, "diff_kept", files=len(files))
-    return {}
 
 
 def forget_files(board: Board, card: Card) -> None:
@@ -93,13 +102,13 @@ def has_patches(board: Board, card: Card) -> bool:
 
 
 @step(effect=Effect.READ)
-def get_review_diff(board: Board, card: CardRef, offset: Annotated[int, Limit(MOST_FILES)] = 0) -> Json:
+def get_review_diff(board: Board, card: CardRef, offset: Annotated[int, Limit(MOST_FILES)] = 0) -> ReviewDiff:
     """Patches in the order of the review's files, from that one on."""
     rows = board.db.rows(
         "SELECT position, path, patch FROM review_files WHERE card_id = ? AND position >= ? ORDER BY position",
         *(find_card(board, card).id, offset),
     )
-    files: list[Json] = []
+    files: list[FilePatch] = []
     room = _CHARACTERS_A_PAGE
     for position, path, patch in rows:
         room -= len(patch or "")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypedDict
 
 from board_mcp.board.cards.card import Card
-from board_mcp.toolkit.declare import Json
+from board_mcp.board.gate.records import Finding, RunView
 from board_mcp.toolkit.system.clock import timestamp
 from board_mcp.toolkit.system.text import shorten
 
@@ -26,8 +26,8 @@ class Item(TypedDict, total=False):
     next: str  # the command that settles it
     number: int
     options: list[str]
-    failingRun: Json
-    held: list[Json]
+    failingRun: RunView
+    held: list[Finding]
     pullRequest: str
     request: str
     capability: str

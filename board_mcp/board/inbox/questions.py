@@ -6,7 +6,7 @@ import re
 from typing import Annotated, TypedDict
 
 from board_mcp.board.cards.card import Card, find_card, save
-from board_mcp.board.cards.history import count_events, events_of
+from board_mcp.board.cards.history import Note, count_events, events_of
 from board_mcp.board.claims.changes import keep_alive
 from board_mcp.board.claims.claim import claim_on
 from board_mcp.board.claims.tools import refuse_if_closed
@@ -16,7 +16,7 @@ from board_mcp.board.inbox.unread import mark_read, unread_by
 from board_mcp.board.links import readiness
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Prose, step, tool
+from board_mcp.toolkit.declare import RARE, Effect, Limit, Prose, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
@@ -34,7 +34,7 @@ class Asked(TypedDict, total=False):
     answer: str
     answeredBy: str | None
     relayed: bool | None
-    unread: list[Json]  # what else was said meanwhile
+    unread: list[Note]  # what else was said meanwhile
     next: str
 
 
@@ -78,7 +78,7 @@ def ask_user(
         message = f"{target.key} has {MOST_OPEN} open questions. Wait for their answers."
         raise Refusal("LIMIT_REACHED", message, next=next_call("get_next_task"))
     number = count_events(board, target, "asked") + 1
-    details: Json = {"options": options} if options else {}
+    details: Question = {"options": options} if options else {}
     run = last_run(board, target, whole=False)
     if run and run["outcome"] == "failed":
         details["failingRun"] = run

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict, cast
 
 from board_mcp.board.cards.card import Body, Card, find_card, load_body, save, save_body
+from board_mcp.board.cards.history import Note
 from board_mcp.board.claims.claim import NOWHERE, Site, author_claim
 from board_mcp.board.claims.returning import is_within_reach
 from board_mcp.board.claims.tools import refuse_if_closed
@@ -13,7 +14,7 @@ from board_mcp.board.code.pull_requests import accept_submission, open_submissio
 from board_mcp.board.gate.counts import counts_text
 from board_mcp.board.gate.evidence import completion_records, last_run
 from board_mcp.board.gate.judging import ALWAYS, as_accepted, identity_of, put_notes
-from board_mcp.board.gate.records import Completion, CompletionRecord
+from board_mcp.board.gate.records import Completion, CompletionRecord, CompletionView, RunView
 from board_mcp.board.gate.removed_demands import removed_since
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
 from board_mcp.board.gate.steps import Closed, close
@@ -23,7 +24,7 @@ from board_mcp.board.inbox.holds import Hold, as_completion, drop_hold, hold_on
 from board_mcp.board.inbox.sending_back import LineComment, send_back
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, step, tool
+from board_mcp.toolkit.declare import RARE, Effect, Limit, Markdown, Name, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 
@@ -37,15 +38,33 @@ class Review(TypedDict, total=False):
     seen: str  # names what is shown here, so that nothing else is accepted
     canAccept: bool
     hasReceipt: bool
-    completion: Json  # with nothing handed in, only the card's criteria and notes
-    validation: Json | None  # the last run, where there is no receipt
+    completion: CompletionView  # with nothing handed in, only the card's criteria and notes
+    validation: RunView | None  # the last run, where there is no receipt
     pullRequest: str | None
     questions: list[Question]
-    approvals: list[Json]
+    approvals: list[Note]
     fileCount: int
     files: list[ChangedFile]
     noCode: str | None
     worktreeId: str
+
+
+class Reviewed(TypedDict, total=False):
+    key: str
+    column: str
+    verdict: str
+    note: str | None
+    title: str  # this and the rest where no verdict is given
+    hasReceipt: bool
+    completion: CompletionView
+    validation: RunView | None
+    pullRequest: str | None
+    questions: list[Question]
+    approvals: list[Note]
+    fileCount: int
+    files: list[str]
+    worktree: str | None
+    next: str
 
 
 def _standing_hold(board: Board, card: Card) -> Hold | None:
@@ -63,7 +82,7 @@ def get_review(board: Board, card: CardRef) -> Review:
     target = find_card(board, card)
     hold, pull = _standing_hold(board, target), open_submission(board, target)
     lists = load_body(board, target).lists
-    completion: Json = {name: lists.get(name) for name in ("criteria", "unverifiedClaims")}
+    completion: dict[str, Any] = {name: lists.get(name) for name in ("criteria", "unverifiedClaims")}
     if hold:
         completion = dict(as_completion(board, hold))
     elif target.ground:
@@ -83,7 +102,7 @@ def get_review(board: Board, card: CardRef) -> Review:
         "seen": _seen(target, hold),
         "canAccept": bool(hold or (target.state == "review" and not pull)),
         "hasReceipt": "checks" in completion,
-        "completion": completion,
+        "completion": cast(CompletionView, completion),
         "validation": None if "checks" in completion else last_run(board, target, whole=False),
         "pullRequest": completion.get("pullRequest"),
         "questions": questions_of(board, target),
@@ -162,7 +181,7 @@ def review_card(
     agent: Annotated[Agent, RARE] = "",
     *,
     site: Site = NOWHERE,
-) -> Json:
+) -> Reviewed:
     """Review another agent's card. With no verdict, gives its report, holds, notes and changed files.
 
     get_card with `diffPage` gives the diff. `changes` sends the card back to its author, also from done.
@@ -197,9 +216,9 @@ def review_card(
     }
 
 
-def for_an_agent(review: Review, files: Sequence[ChangedFile]) -> Json:
+def for_an_agent(review: Review, files: Sequence[ChangedFile]) -> Reviewed:
     for_the_page = dict.fromkeys(("seen", "canAccept", "noCode", "worktreeId"))
-    return {**review, **for_the_page, "files": list(map(as_text, files))}
+    return cast(Reviewed, {**review, **for_the_page, "files": list(map(as_text, files))})
 
 
 def _is_author(board: Board, card: Card, site: Site) -> bool:

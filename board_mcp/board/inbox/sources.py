@@ -18,7 +18,6 @@ from board_mcp.board.inbox.landings import red_targets, unlanded_cards
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import count_of, shorten
 
 # The condition, which takes the board and the blocked mark, and the order of the index cards_in_inbox.
@@ -117,7 +116,7 @@ def _review(card: Card, hold: Hold | None, pull: Row | None) -> Item:
         listed = item(
             "review", card, since, shorten(held[0]["text"], 300) + others, "review", card.key, name=hold.at
         )
-        listed["held"] = cast("list[Json]", in_brief(held))
+        listed["held"] = in_brief(held)
     elif pull:
         merge = "call", "github_merge_pr", "--number", str(pull["number"]), "--repo", pull["repository"]
         listed = item("review", card, since, "Its pull request waits to be merged.", *merge)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, TypedDict, cast
+from typing import Annotated, TypedDict
 
 from board_mcp.board import access
 from board_mcp.board.inbox import webhook as webhooks
@@ -11,7 +11,7 @@ from board_mcp.board.inbox.items import Item
 from board_mcp.board.inbox.sources import waiting_for_a_person
 from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.board.transaction import Board
-from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, PageSize, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, PageSize, tool
 from board_mcp.toolkit.errors import Refusal
 
 
@@ -19,6 +19,11 @@ class Inbox(TypedDict):
     total: int
     items: list[Item]
     nextCursor: str | None
+
+
+class InboxSettings(TypedDict):
+    shareCode: bool
+    webhook: bool
 
 
 @tool(
@@ -35,9 +40,8 @@ def get_inbox(board: Board, limit: Annotated[PageSize, RARE] = 20, cursor: Curso
     """
     start = max([0, *read_cursor(cursor, "inbox", [int])])
     total, items = waiting_for_a_person(board, start + limit + 1)
-    rows = cast("list[Json]", items[start:])
-    shown, next_cursor = page_of(rows, limit, "inbox", lambda at: [start + at + 1])
-    return {"total": total, "items": cast("list[Item]", shown), "nextCursor": next_cursor}
+    shown, next_cursor = page_of(items[start:], limit, "inbox", lambda at: [start + at + 1])
+    return {"total": total, "items": shown, "nextCursor": next_cursor}
 
 
 @tool(toolset="workspace", effect=Effect.GUARDED, sought_as="notify share code diff")
@@ -45,7 +49,7 @@ def configure_inbox(
     board: Board,
     share_code: Annotated[bool | None, "Let a team server keep the diffs of cards in review"] = None,
     webhook: Annotated[bool | None, "Send new items to the board's webhook"] = None,
-) -> Json:
+) -> InboxSettings:
     """Owners: whether diffs go to a team server, and new items to the webhook. With neither, it shows both."""
     if share_code is not None or webhook is not None:
         membership = access.find_board(board, "", board.uid)

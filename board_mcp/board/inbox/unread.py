@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TypedDict
 
 from board_mcp.board.cards.card import Card, find_card
-from board_mcp.board.cards.history import event_view, recent_comments
+from board_mcp.board.cards.history import Note, event_view, recent_comments
 from board_mcp.board.claims.changes import set_read_to
 from board_mcp.board.claims.claim import Claim, claim_on
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.toolkit.declare import Effect, Json, step
+from board_mcp.toolkit.declare import Effect, step
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.jsontext import to_bytes
 
@@ -19,7 +19,7 @@ _MOST_BYTES = 6000  # so that no answer is cut, and what is marked as read was s
 
 
 class Unread(TypedDict):
-    notes: list[Json]  # oldest first
+    notes: list[Note]  # oldest first
     upTo: int  # the last of them, for mark_read
     mustBeRead: bool  # a person spoke, a question was answered, or the work was sent back
 
@@ -50,7 +50,7 @@ def unread_refusal(key: str, unread: Unread) -> Refusal:
     return Refusal("COMMENT_UNREAD", message, unread=unread["notes"])
 
 
-def read_with_briefing(board: Board, card: Card) -> list[Json]:
+def read_with_briefing(board: Board, card: Card) -> list[Note]:
     """The comments for a briefing: the last few, and any that its holder has missed. All is then read."""
     claim, missed = claim_on(board, card), 0
     if claim:
@@ -63,8 +63,7 @@ def read_with_briefing(board: Board, card: Card) -> list[Json]:
 
 
 @step(effect=Effect.WRITE, as_holder=True)
-def mark_read(board: Board, card: CardRef, claim: str, up_to: int) -> Json:
-    held = claim_on(board, find_card(board, card))
-    if held and (held.uid, held.user_id) == (claim, board.user_id):
-        set_read_to(board, held, max(up_to, held.read_to))
-    return {}
+def mark_read(board: Board, card: CardRef, claim: str, up_to: int) -> None:
+    own = claim_on(board, find_card(board, card))
+    if own and (own.uid, own.user_id) == (claim, board.user_id):
+        set_read_to(board, own, max(up_to, own.read_to))

@@ -22,7 +22,7 @@ _MOST_SENT_AT_ONCE = 20
 _SENT_FIELDS = ("id", "kind", "card", "title", "at", "by", "text")
 
 
-class News(NamedTuple):
+class InboxNews(NamedTuple):
     items: list[Item]
     sent: list[str]  # what has been sent and still waits, once these are
 
@@ -51,7 +51,7 @@ def boards_due(db: Database) -> list[int]:
     )
 
 
-def news_of(board: Board) -> News | None:
+def news_of(board: Board) -> InboxNews | None:
     """None if there is none, or if another process is sending it."""
     query = "SELECT sent FROM inbox_webhooks WHERE board_id = ? AND due_at <= ?"
     stored = board.db.value(query, board.id, board.now)
@@ -61,10 +61,10 @@ def news_of(board: Board) -> News | None:
     new = [item for item in waiting if item["id"] not in sent][:_MOST_SENT_AT_ONCE]
     if not new:
         return None
-    return News(new, [item["id"] for item in waiting if item["id"] in sent or item in new])
+    return InboxNews(new, [item["id"] for item in waiting if item["id"] in sent or item in new])
 
 
-def lease(board: Board, news: News) -> Delivery:
+def lease(board: Board, news: InboxNews) -> Delivery:
     attempt = board.db.value("SELECT failures FROM inbox_webhooks WHERE board_id = ?", board.id) + 1
     due_at = board.now + RETRY_MINUTES[min(attempt, len(RETRY_MINUTES)) - 1] * clock.MINUTE
     board.db.update("inbox_webhooks", {"board_id": board.id}, failures=attempt, due_at=due_at)
@@ -83,5 +83,5 @@ def lease(board: Board, news: News) -> Delivery:
     return Delivery(board.id, "", attempt, *address, to_bytes(body))
 
 
-def mark_sent(db: Database, board_id: int, news: News) -> None:
+def mark_sent(db: Database, board_id: int, news: InboxNews) -> None:
     db.update("inbox_webhooks", {"board_id": board_id}, sent=compact(news.sent), failures=0, due_at=0)

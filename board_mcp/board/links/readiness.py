@@ -20,7 +20,7 @@ from board_mcp.store.database import Row, in_batches, marks
 
 # Conditions on `cards c` or `card_counts c`. READY is also the condition of the index cards_ready.
 READY = "c.state = 'todo' AND c.waiting = 0 AND c.blocked = 0"
-HELD_BACK = f"c.closed = {OPEN} AND (c.blocked = 1 OR (c.waiting = 1 AND c.type <> 'epic'))"
+BLOCKED_OR_WAITING = f"c.closed = {OPEN} AND (c.blocked = 1 OR (c.waiting = 1 AND c.type <> 'epic'))"
 WORK_ORDER = "c.priority, c.position, c.id"
 
 MOST_NAMED = 10

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from typing import TypedDict
+
 from board_mcp.board.cards.card import Card, select_cards
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import DELETED, OPEN
-from board_mcp.toolkit.declare import Json
 
 # How a stored relation reads from the card that has it, and from the other one.
 _READS_AS = {
@@ -33,6 +34,14 @@ WHERE type <> 'epic' AND state NOT IN ('cancelled', 'deleted') GROUP BY state
 """
 
 
+class Progress(TypedDict, total=False):
+    done: int
+    total: int
+    percent: int
+    pointsDone: float
+    points: float
+
+
 def related(board: Board, card: Card, limit: int) -> dict[str, list[Card]]:
     found: dict[str, list[Card]] = {}
     for row in board.db.rows(_RELATED, card.id, card.id, limit):
@@ -55,10 +64,10 @@ def plain(number: float) -> float:
     return int(rounded) if rounded % 1 == 0 else rounded
 
 
-def epic_progress(board: Board, epic: Card) -> Json:
+def epic_progress(board: Board, epic: Card) -> Progress:
     """Over all the work under it, at any depth. Cancelled cards do not count."""
     states = {state: (cards, points) for state, cards, points in board.db.rows(_UNDER_EPIC, epic.id)}
     done, points_done = states.get("done", (0, 0))
     total, points = sum(cards for cards, _ in states.values()), sum(points for _, points in states.values())
-    estimates = {"pointsDone": plain(points_done), "points": plain(points)} if points else {}
+    estimates: Progress = {"pointsDone": plain(points_done), "points": plain(points)} if points else {}
     return {"done": done, "total": total, "percent": 100 * done // (total or 1), **estimates}

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict, cast
 
 from board_mcp.board.cards.card import Card, find_card, save, select_cards
 from board_mcp.board.cards.rows import describe, mention
+from board_mcp.board.cards.shapes import Mention
 from board_mcp.board.links import structure
 from board_mcp.board.links.relations import related
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import DELETED, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, PageSize, tool
+from board_mcp.toolkit.declare import RARE, Effect, PageSize, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 
@@ -19,8 +20,34 @@ MOST_LINKS = 200
 _LINK = "FROM relations WHERE card_id = ? AND other_id = ? AND kind = ?"
 
 
+class Linked(TypedDict, total=False):
+    key: str
+    type: str
+    to: str
+    changed: bool
+    removed: bool
+    next: str | None
+
+
+class Relations(TypedDict, total=False):
+    key: str
+    parent: str
+    epic: str
+    waitsFor: list[str]
+    children: list[Mention]
+    childCount: int
+    blockedBy: list[Mention]
+    blocks: list[Mention]
+    relates: list[Mention]
+    duplicates: list[Mention]
+    duplicatedBy: list[Mention]
+    discoveredFrom: list[Mention]
+    discovered: list[Mention]
+    more: str | None
+
+
 @tool(toolset="planning", effect=Effect.WRITE, on_plane="plane_link_issues")
-def link_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Json:
+def link_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Linked:
     """Link two cards. Read it as: card blocks to.
 
     `blocks` is the same as `dependsOn` on the other card.
@@ -39,7 +66,7 @@ def link_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Json:
 
 
 @tool(toolset="planning", effect=Effect.WRITE)
-def unlink_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Json:
+def unlink_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Linked:
     """Remove a link that link_cards made."""
     source, target = _pair(board, card, to)
     if not set_link(board, source, type_, target, False):
@@ -49,7 +76,7 @@ def unlink_cards(board: Board, card: CardRef, type_: Kind, to: CardRef) -> Json:
 
 
 @tool(toolset="planning", effect=Effect.READ, on_plane="plane_get_issue")
-def get_relations(board: Board, card: CardRef, limit: Annotated[PageSize, RARE] = 30) -> Json:
+def get_relations(board: Board, card: CardRef, limit: Annotated[PageSize, RARE] = 30) -> Relations:
     """All of a card's links, each with the other card's column. Open cards come first."""
     target = find_card(board, card)
     linked = related(board, target, limit + 1)
@@ -58,11 +85,12 @@ def get_relations(board: Board, card: CardRef, limit: Annotated[PageSize, RARE] 
         clauses = f"JOIN dependencies d ON d.{theirs} = c.id WHERE d.{ours} = ? AND c.closed <> {DELETED}"
         linked[name] = select_cards(board, f"{clauses} ORDER BY c.closed, c.id LIMIT ?", target.id, limit + 1)
         is_partial |= len(linked[name]) > limit
-    return {
+    relations = {
         **describe(board, target, ("key", "parent", "epic", "waitsFor", "children", "childCount")),
         **{name: [mention(board, other) for other in others[:limit]] for name, others in linked.items()},
         "more": "There may be more: raise `limit`." if is_partial else None,
     }
+    return cast(Relations, relations)
 
 
 def _pair(board: Board, card: str, to: str) -> tuple[Card, Card]:

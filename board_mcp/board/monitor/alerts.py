@@ -10,9 +10,9 @@ from board_mcp.board.monitor.errors import error_key, find_error
 from board_mcp.board.monitor.firing import THRESHOLD_KINDS
 from board_mcp.board.monitor.reports import UNTRUSTED
 from board_mcp.board.monitor.rollups import EXACT_MINUTES
-from board_mcp.board.monitor.scope import paged
 from board_mcp.board.monitor.settings import ensure_monitor, webhook_origin
 from board_mcp.board.names import choose, refuse_if_taken, shown_id
+from board_mcp.board.paging import Paged, page_made_of
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, step, tool
@@ -41,6 +41,59 @@ _COLUMNS = {
     **{name: name for name in ("name", "kind", "action", "threshold", "environment", "route")},
     "windowMinutes": "window_minutes",
 }
+
+
+class ChangedAlert(TypedDict, total=False):
+    alert: int | str
+    deleted: bool
+
+
+class AlertView(TypedDict):
+    alert: int | str
+    name: str
+    kind: Kind
+    action: str
+    threshold: float | None
+    environment: str
+    route: str
+    windowMinutes: int | None
+    enabled: bool
+    lastFiredAt: str | None
+
+
+class Undelivered(TypedDict):
+    attempts: int
+    nextAttemptAt: str | None
+
+
+class Firing(TypedDict):
+    id: str | None
+    alert: int | str
+    name: str
+    text: str
+    undelivered: Undelivered | None
+    at: str
+    error: str | None
+    card: str | None
+    acknowledged: bool | None
+
+
+class WebhookState(TypedDict):
+    origin: str | None
+    waiting: int | None
+    lastFailure: str | None
+
+
+class Alerts(TypedDict):
+    untrusted: str | None
+    alerts: list[AlertView]
+    fired: list[Firing]
+    moreFired: int | None
+    webhook: WebhookState | None
+
+
+class Firings(Paged):
+    firings: list[Firing]
 
 
 def _alerts(board: Board) -> Sequence[Row]:
@@ -84,7 +137,7 @@ def _checked(board: Board, rule: Mapping[str, Any], number: int) -> Json:
 
 
 @tool(toolset="monitor", effect=Effect.WRITE)
-def monitor_create_alert(board: Board, name: AlertName, kind: Kind, **rule: Unpack[Rule]) -> Json:
+def monitor_create_alert(board: Board, name: AlertName, kind: Kind, **rule: Unpack[Rule]) -> ChangedAlert:
     """Add an alert, by default into the inbox.
 
     `rate` and `p95` fire when the window holds more errors, or a higher p95, than the threshold, and again only
@@ -110,7 +163,7 @@ def monitor_update_alert(
     acknowledge: Annotated[bool, "Take what it has fired out of the inbox", RARE] = False,
     firing: Annotated[Name, "Acknowledge only the one with this id", RARE] = "",
     **rule: Unpack[Rule],
-) -> Json:
+) -> ChangedAlert:
     """Change, pause or acknowledge an alert."""
     found = _find_alert(board, alert)
     where = {"board_id": board.id, "number": found["number"]}
@@ -131,7 +184,7 @@ def monitor_update_alert(
 
 
 @tool(toolset="monitor", effect=Effect.GUARDED)
-def monitor_delete_alert(board: Board, alert: AlertName) -> Json:
+def monitor_delete_alert(board: Board, alert: AlertName) -> ChangedAlert:
     """Delete an alert and its history."""
     found = _find_alert(board, alert)
     for table, column in (("monitor_firings", "alert"), ("monitor_alerts", "number")):
@@ -143,52 +196,61 @@ def monitor_delete_alert(board: Board, alert: AlertName) -> Json:
 
 
 @tool(toolset="monitor", effect=Effect.READ, keep=("alerts",))
-def monitor_list_alerts(board: Board) -> Json:
+def monitor_list_alerts(board: Board) -> Alerts:
     """Alerts, and what they fired lately; what is still open comes first."""
     monitor = board.db.row("SELECT * FROM monitors WHERE board_id = ?", board.id)
     every = sorted(firings(board), key=lambda firing: not _needs_attention(firing))
     fired = [firing_view(board, firing) for firing in every[:_FIRINGS_SHOWN]]
     unsent = "SELECT COUNT(*) FROM monitor_firings WHERE board_id = ? AND due_at IS NOT NULL"
     return {
-        "untrusted": fired and UNTRUSTED,
+        "untrusted": UNTRUSTED if fired else None,
         "alerts": [_alert_view(board, alert) for alert in _alerts(board)],
         "fired": fired,
         "moreFired": len(every[_FIRINGS_SHOWN:]) or None,
-        "webhook": monitor
-        and {
+        "webhook": {
             "origin": webhook_origin(monitor),
             "waiting": board.db.value(unsent, board.id) or None,
             "lastFailure": monitor["webhook_failure"],
-        },
+        }
+        if monitor
+        else None,
     }
 
 
 @step(effect=Effect.READ)
-def list_firings(board: Board, error: Name = "", limit: PageSize = 20, cursor: Cursor = "") -> Json:
+def list_firings(board: Board, error: Name = "", limit: PageSize = 20, cursor: Cursor = "") -> Firings:
     """All that an error has fired or, without one, all that is open or has yet to be delivered."""
     if error:
         number = find_error(board, error)["number"]
         found = [firing for firing in firings(board) if firing["error"] == number]
     else:
         found = list(filter(_needs_attention, firings(board)))
-    return paged("firings", found, limit, cursor, lambda firing: firing_view(board, firing))
+    shown, next_cursor = page_made_of(
+        "firings", found, cursor, limit, lambda firing: firing_view(board, firing)
+    )
+    return {"total": len(found), "firings": shown, "nextCursor": next_cursor}
 
 
 def _needs_attention(firing: Row) -> bool:
     return bool(firing["is_open"]) or firing["due_at"] is not None
 
 
-def _undelivered(firing: Row) -> Json | None:
+def _undelivered(firing: Row) -> Undelivered | None:
     """Of a firing whose webhook has not been accepted. One that is given up goes to the inbox."""
     if firing["due_at"] is None and not (firing["attempts"] and firing["in_inbox"]):
         return None
     return {"attempts": firing["attempts"], "nextAttemptAt": firing["due_at"] and timestamp(firing["due_at"])}
 
 
-def _alert_view(board: Board, alert: Row) -> Json:
+def _alert_view(board: Board, alert: Row) -> AlertView:
     return {
         "alert": _alert_id(board, alert["number"]),
-        **{name: alert[column] for name, column in _COLUMNS.items()},
+        "name": alert["name"],
+        "kind": alert["kind"],
+        "action": alert["action"],
+        "threshold": alert["threshold"],
+        "environment": alert["environment"],
+        "route": alert["route"],
         "windowMinutes": alert["window_minutes"] if alert["kind"] in THRESHOLD_KINDS else None,
         "enabled": bool(alert["enabled"]),
         "lastFiredAt": alert["fired_at"] and timestamp(alert["fired_at"]),
@@ -206,11 +268,12 @@ def firings(board: Board) -> Sequence[Row]:
     )
 
 
-def firing_view(board: Board, firing: Row) -> Json:
+def firing_view(board: Board, firing: Row) -> Firing:
     return {
         "id": firing["uid"],
         "alert": _alert_id(board, firing["alert"]),
-        **{name: firing[name] for name in ("name", "text")},
+        "name": firing["name"],
+        "text": firing["text"],
         "undelivered": _undelivered(firing),
         "at": timestamp(firing["at"]),
         "error": firing["error"] and error_key(firing["error"]),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, cast
 
 from board_mcp.board.cards.card import Card, find_card, load_card
 from board_mcp.board.cards.creation import add_cards
@@ -13,7 +13,8 @@ from board_mcp.board.columns.roles import first_column
 from board_mcp.board.monitor.events import OMITTED, as_text, event_view, events_in
 from board_mcp.board.monitor.reports import UNTRUSTED
 from board_mcp.board.monitor.rollups import OTHER
-from board_mcp.board.monitor.scope import MOST_DAYS, Filters, Scope, paged
+from board_mcp.board.monitor.scope import MOST_DAYS, Heading, MonitorFilters, Scope
+from board_mcp.board.paging import Paged, page_made_of
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import DELETED, Priority
 from board_mcp.store.database import Row
@@ -33,6 +34,72 @@ _ORDERS: dict[str, Callable[[Row, int], tuple[int, int]]] = {
     "lastSeen": lambda error, count: (error["last_seen"], error["number"]),
     "firstSeen": lambda error, count: (error["first_seen"], error["number"]),
 }
+
+
+class ErrorView(TypedDict):
+    error: str
+    title: str
+    culprit: str
+    level: str
+    platform: str
+    status: str
+    regression: bool | None
+    count: int | None
+    total: int
+    firstSeen: str
+    lastSeen: str
+    card: str | None
+
+
+class Errors(Heading, Paged):
+    errors: list[ErrorView]
+
+
+class NamedCount(TypedDict):
+    name: str
+    count: int
+
+
+class CountAt(TypedDict):
+    at: str
+    count: int
+
+
+class ErrorDetails(Heading, ErrorView, total=False):
+    firstRelease: str
+    lastRelease: str
+    environments: list[NamedCount]
+    releases: list[NamedCount]
+    latest: Json | None  # as its SDK sent it
+    omitted: str
+    stepMinutes: int
+    series: list[CountAt]
+
+
+class ErrorEvents(Heading, Paged):
+    events: list[Json]  # as their SDK sent them
+    omitted: str | None
+
+
+class UpdatedError(TypedDict):
+    error: str
+    status: str
+
+
+class ErrorCard(TypedDict):
+    key: str
+    error: str
+    created: bool
+
+
+class PlatformErrors(TypedDict):
+    platform: str
+    count: int
+    errors: int
+
+
+class ErrorPlatforms(Heading):
+    platforms: list[PlatformErrors]
 
 
 def error_key(number: int) -> str:
@@ -55,17 +122,21 @@ def card_of(board: Board, error: Row) -> Card | None:
     return card if card and card.closed != DELETED else None
 
 
-def error_view(board: Board, error: Row, count: int | None) -> Json:
+def error_view(board: Board, error: Row, count: int | None) -> ErrorView:
     card = card_of(board, error)
     return {
         "error": error_key(error["number"]),
-        **{name: error[name] for name in ("title", "culprit", "level", "platform", "status")},
+        "title": error["title"],
+        "culprit": error["culprit"],
+        "level": error["level"],
+        "platform": error["platform"],
+        "status": error["status"],
         "regression": bool(error["regressed"]) or None,
         "count": count,
         "total": error["count"],
         "firstSeen": timestamp(error["first_seen"]),
         "lastSeen": timestamp(error["last_seen"]),
-        "card": card and card.key,
+        "card": card.key if card else None,
     }
 
 
@@ -92,8 +163,8 @@ def monitor_list_errors(
     order: Annotated[Literal["count", "lastSeen", "firstSeen"], RARE] = "count",
     limit: Annotated[PageSize, RARE] = 20,
     cursor: Annotated[Cursor, RARE] = "",
-    **filters: Unpack[Filters],
-) -> Json:
+    **filters: Unpack[MonitorFilters],
+) -> Errors:
     """Production errors, the most frequent first.
 
     The default period of this and the other reports is 24 hours.
@@ -107,13 +178,14 @@ def monitor_list_errors(
             for word in words
         )
     ]
-    return {**scope.heading(), **paged("errors", found, limit, cursor, lambda pair: error_view(board, *pair))}
+    shown, next_cursor = page_made_of("errors", found, cursor, limit, lambda pair: error_view(board, *pair))
+    return {**scope.heading(), "total": len(found), "errors": shown, "nextCursor": next_cursor}
 
 
 @tool(toolset="monitor", effect=Effect.READ, more="monitor_get_error_events gives one event at a time.")
 def monitor_get_error(
-    board: Board, error: ErrorRef, verbosity: Verbosity = "concise", **filters: Unpack[Filters]
-) -> Json:
+    board: Board, error: ErrorRef, verbosity: Verbosity = "concise", **filters: Unpack[MonitorFilters]
+) -> ErrorDetails:
     """An error's counts and latest stack trace.
 
     Without a period, it covers all that is kept. `detailed` adds the whole event and counts over time.
@@ -122,23 +194,26 @@ def monitor_get_error(
     scope, name = Scope(board, filters, ALL_THAT_IS_KEPT), str(found["number"])
     events = events_in(scope, found["number"])
 
-    def spread(dimension: str) -> list[Json]:
+    def spread(dimension: str) -> list[NamedCount]:
         counts = scope.counts("error", dimension, name).most_common(10)
         return [{"name": value, "count": count} for value, count in counts if value]
 
-    answer = {
-        **scope.heading(),
-        **error_view(board, found, scope.count("error", name)),
-        "firstRelease": found["first_release"],
-        "lastRelease": found["last_release"],
-        "environments": spread("environment"),
-        "releases": spread("release"),
-        "latest": event_view(events[0], whole=whole) if events else None,
-    }
+    answer = cast(
+        ErrorDetails,
+        {
+            **scope.heading(),
+            **error_view(board, found, scope.count("error", name)),
+            "firstRelease": found["first_release"],
+            "lastRelease": found["last_release"],
+            "environments": spread("environment"),
+            "releases": spread("release"),
+            "latest": event_view(events[0], whole=whole) if events else None,
+        },
+    )
     if not whole:
         return {**answer, "omitted": OMITTED}
     counts = scope.counts("error", "step", name)
-    series = [{"at": at, "count": counts[step]} for step, at in scope.steps().items()]
+    series: list[CountAt] = [{"at": at, "count": counts[step]} for step, at in scope.steps().items()]
     return {**answer, "stepMinutes": scope.step, "series": series}
 
 
@@ -149,22 +224,30 @@ def monitor_get_error_events(
     verbosity: Verbosity = "concise",
     limit: Annotated[PageSize, RARE] = 3,
     cursor: Annotated[Cursor, RARE] = "",
-    **filters: Unpack[Filters],
-) -> Json:
+    **filters: Unpack[MonitorFilters],
+) -> ErrorEvents:
     """An error's latest events.
 
     Concise ones have the ten most relevant frames, and no variables, breadcrumbs or extras.
     """
     scope, whole = Scope(board, filters, ALL_THAT_IS_KEPT), verbosity == "detailed"
     events = events_in(scope, find_error(board, error)["number"])
-    page = paged("events", events, limit, cursor, lambda event: event_view(event, whole=whole))
-    return {**scope.heading(), **page, "omitted": None if whole else OMITTED}
+    shown, next_cursor = page_made_of(
+        "events", events, cursor, limit, lambda event: event_view(event, whole=whole)
+    )
+    return {
+        **scope.heading(),
+        "total": len(events),
+        "events": shown,
+        "nextCursor": next_cursor,
+        "omitted": None if whole else OMITTED,
+    }
 
 
 @tool(toolset="monitor", effect=Effect.WRITE)
 def monitor_update_error(
     board: Board, error: ErrorRef, status: Literal["unresolved", "resolved", "ignored"]
-) -> Json:
+) -> UpdatedError:
     """Resolve, ignore or reopen an error.
 
     A resolved error that occurs again is a regression. An ignored one is only counted.
@@ -181,7 +264,7 @@ def monitor_update_error(
 @tool(toolset="monitor", effect=Effect.WRITE)
 def monitor_create_card_from_error(
     board: Board, error: ErrorRef, priority: Annotated[Priority, RARE] = "high"
-) -> Json:
+) -> ErrorCard:
     """Make an error's one bug card, in the backlog. Completing it resolves the error."""
     found = find_error(board, error)
     card = card_for(board, found, priority)
@@ -230,7 +313,7 @@ def add_backlog_card(board: Board, title: str, description: str, priority: Prior
 
 
 @tool(toolset="monitor", effect=Effect.READ, keep=("platforms",))
-def monitor_error_platforms(board: Board, **filters: Unpack[Filters]) -> Json:
+def monitor_error_platforms(board: Board, **filters: Unpack[MonitorFilters]) -> ErrorPlatforms:
     """Errors per platform."""
     scope = Scope(board, filters)
     distinct: Counter[str] = Counter()
@@ -238,5 +321,7 @@ def monitor_error_platforms(board: Board, **filters: Unpack[Filters]) -> Json:
         name, _, platform = pair.partition(" ")
         distinct[platform] += name != OTHER
     counts = scope.counts("errors", "platform").most_common()
-    platforms = [{"platform": name, "count": count, "errors": distinct[name]} for name, count in counts]
+    platforms: list[PlatformErrors] = [
+        {"platform": name, "count": count, "errors": distinct[name]} for name, count in counts
+    ]
     return {**scope.heading(), "platforms": platforms}

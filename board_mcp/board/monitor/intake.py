@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from board_mcp.board.cards.history import comment
 from board_mcp.board.monitor import firing
 from board_mcp.board.monitor.errors import card_of, error_key
-from board_mcp.board.monitor.reports import Event, Report
+from board_mcp.board.monitor.reports import Event, IngestedBatch
 from board_mcp.board.monitor.retention import prune
 from board_mcp.board.monitor.rollups import Additions
 from board_mcp.board.monitor.samples import store_timings
@@ -63,10 +63,10 @@ class Allowance:
         return {kind for kind in self.used if not self.left(kind)}
 
 
-def take(db: Database, board_id: int, reports: Sequence[Report]) -> list[set[str]]:
+def take(db: Database, board_id: int, reports: Sequence[IngestedBatch]) -> list[set[str]]:
     """Store what the rate limit allows. Returns, for each report, the kinds of which something was dropped."""
     board, monitor = open_for_writing(db, board_id)
-    allowance, taken = Allowance(monitor, board.now), Report()
+    allowance, taken = Allowance(monitor, board.now), IngestedBatch()
     was_exhausted = allowance.exhausted()
     dropped = []
     for report in reports:
@@ -90,7 +90,7 @@ def take(db: Database, board_id: int, reports: Sequence[Report]) -> list[set[str
     return dropped
 
 
-def _store(board: Board, monitor: Row, report: Report) -> None:
+def _store(board: Board, monitor: Row, report: IngestedBatch) -> None:
     additions, alerts = Additions(board), firing.enabled_alerts(board)
     by_error = defaultdict(list)
     for event in report.events:

@@ -46,7 +46,7 @@ class Event(NamedTuple):
     data: str  # JSON
 
 
-class Request(NamedTuple):
+class TimedRequest(NamedTuple):
     """A transaction, or the root of a trace's part in one service."""
 
     uid: str
@@ -64,12 +64,12 @@ class Vital(NamedTuple):
     source: Source
 
 
-class Report:
+class IngestedBatch:
     """One envelope's content, or several envelopes'."""
 
     def __init__(self) -> None:
         self.events: list[Event] = []
-        self.requests: list[Request] = []
+        self.requests: list[TimedRequest] = []
         self.spans: dict[str, list[Json]] = {}  # by request, which may come in another envelope
         self.vitals: list[tuple[str, Vital]] = []  # with their page
         self.pages: dict[str, str] = {}  # by page load
@@ -86,7 +86,7 @@ class Report:
         lists = [self.requests, self.vitals, *self.spans.values(), *self.loose_vitals.values()]
         return sum(map(len, lists))  # type: ignore[arg-type]
 
-    def add_timings(self, other: Report) -> None:
+    def add_timings(self, other: IngestedBatch) -> None:
         self.requests += other.requests
         self.vitals += other.vitals
         self.pages.update(other.pages)

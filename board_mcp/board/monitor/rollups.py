@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from board_mcp.board.monitor.reports import OWN_PLATFORM, VITALS, Source
-from board_mcp.board.monitor.tally import Tally
+from board_mcp.board.monitor.tally import Distribution
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.system.clock import MINUTE
 
@@ -58,7 +58,7 @@ class Additions:
             for row in self._rows_for(*key):
                 if stored := db.value(f"SELECT tally FROM monitor_rollups WHERE {_THE_ROW}", *row):
                     break
-            tally = Tally().merge(stored) if stored else Tally()
+            tally = Distribution().merge(stored) if stored else Distribution()
             for value, failed in values:
                 tally.add(value, failed)
             if stored:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from board_mcp.board.monitor.reports import MOST_SPANS, Report, Request, Source, Vital
+from board_mcp.board.monitor.reports import MOST_SPANS, IngestedBatch, Source, TimedRequest, Vital
 from board_mcp.board.monitor.rollups import Additions
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Json
@@ -19,8 +19,8 @@ SAMPLES_KEPT, SAMPLE_SLOT = 3, 15 * MINUTE  # for each route and source
 _MOST_WAITING_VITALS = 20
 
 
-def store_timings(board: Board, report: Report, additions: Additions) -> None:
-    rivals: defaultdict[tuple[str, Source, int], list[Request]] = defaultdict(list)
+def store_timings(board: Board, report: IngestedBatch, additions: Additions) -> None:
+    rivals: defaultdict[tuple[str, Source, int], list[TimedRequest]] = defaultdict(list)
     for request in report.requests:
         for metric, name in (("requests", ""), ("route", request.route)):
             additions.measure(metric, request.at, request.source, name, request.ms, request.facts["failed"])
@@ -40,7 +40,9 @@ def store_timings(board: Board, report: Report, additions: Additions) -> None:
         additions.measure(vital.metric, vital.at, vital.source, page, vital.value)
 
 
-def _make_room(board: Board, route: str, source: Source, slot: int, requests: list[Request]) -> list[Request]:
+def _make_room(
+    board: Board, route: str, source: Source, slot: int, requests: list[TimedRequest]
+) -> list[TimedRequest]:
     """Those of the requests that are among their slot's slowest. The samples that they displace go."""
     kept = board.db.rows(
         "SELECT ms, uid FROM monitor_samples WHERE board_id = ? AND route = ? AND at >= ? AND at < ?"
@@ -71,7 +73,7 @@ def _store_loose_spans(board: Board, spans: Mapping[str, list[Json]]) -> None:
     _put_pending(board, "spans", {uid: _with_spans(waiting.get(uid, {}), spans[uid]) for uid in orphans})
 
 
-def _joined_vitals(board: Board, report: Report) -> list[tuple[str, Vital]]:
+def _joined_vitals(board: Board, report: IngestedBatch) -> list[tuple[str, Vital]]:
     """Some vitals name only their page load. Whichever of the two comes first waits for the other."""
     _put_pending(board, "page", report.pages)
     loads = {*report.pages, *report.loose_vitals}

@@ -6,21 +6,19 @@ import copy
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, TypedDict, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, TypedDict
 
 from board_mcp.board.monitor.reports import OWN_PLATFORM, UNTRUSTED, Source
 from board_mcp.board.monitor.rollups import DAY_GRAIN, EXACT_MINUTES, GRAINS, HOUR_GRAIN, cover
-from board_mcp.board.monitor.tally import Tally
-from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.monitor.tally import Distribution
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import RARE, Json, Name
+from board_mcp.toolkit.declare import RARE, Name
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.clock import MINUTE, timestamp
 from board_mcp.toolkit.system.text import excerpt
 
-Item = TypeVar("Item")
 MOST_DAYS = 90
 _PERIOD = re.compile(r"(?:last|past)? *([0-9]{0,6}) *(m|min|minute|h|hr|hour|d|day|w|week|month)s?")
 _MINUTES_IN = {"m": 1, "h": 60, "d": DAY_GRAIN, "w": 7 * DAY_GRAIN, "month": 30 * DAY_GRAIN}
@@ -30,7 +28,10 @@ _TIMED = ("requests", "route")
 _DIMENSIONS = Source._fields
 
 
-class Filters(TypedDict, total=False):
+Heading = TypedDict("Heading", {"untrusted": str, "from": str, "to": str, "note": str})
+
+
+class MonitorFilters(TypedDict, total=False):
     period: Annotated[Name, "15m, 24h, 7d"]
     environment: Name
     release: Annotated[Name, RARE]
@@ -91,13 +92,13 @@ class Scope:
     def count(self, metric: str, name: str = "") -> int:
         return sum(self.counts(metric, "grain", name).values())
 
-    def tallies(self, metric: str, by: str, name: str = "") -> defaultdict[Any, Tally]:
-        found: defaultdict[Any, Tally] = defaultdict(Tally)
+    def tallies(self, metric: str, by: str, name: str = "") -> defaultdict[Any, Distribution]:
+        found: defaultdict[Any, Distribution] = defaultdict(Distribution)
         for key, stored in self._rows("tally", metric, name, by):
             found[key].merge(stored)
         return found
 
-    def requests(self, route: str = "") -> Tally:
+    def requests(self, route: str = "") -> Distribution:
         return self.tallies("route" if route else "requests", "", route)[""]
 
     def steps(self) -> dict[int, str]:
@@ -113,7 +114,7 @@ class Scope:
         )
         return self.board.db.column(query, self.board.id, DAY_GRAIN)
 
-    def heading(self) -> Json:
+    def heading(self) -> Heading:
         """How every answer begins. A mistyped filter must not pass for a quiet period."""
         notes = []
         for name, value in self.wanted.items():
@@ -128,10 +129,3 @@ class Scope:
             "to": timestamp(self.board.now),
             "note": " ".join(notes),
         }
-
-
-def paged(name: str, items: Sequence[Item], limit: int, cursor: str, view: Callable[[Item], Json]) -> Json:
-    start = max([0, *read_cursor(cursor, name, [int])])
-    rows = list(map(view, items[start : start + limit + 1]))
-    page, following = page_of(rows, limit, name, lambda last: [start + last + 1])
-    return {"total": len(items), name: page, "nextCursor": following}

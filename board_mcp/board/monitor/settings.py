@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, TypedDict, cast
 from urllib.parse import urlsplit
 
 from board_mcp.board.monitor.scope import MOST_DAYS
@@ -25,6 +25,21 @@ _CHANGE_NAMES = {
 Address = Annotated[str, Limit(2000)]
 
 
+class MonitorLimits(TypedDict):
+    retentionDays: int
+    eventsPerMinute: int
+
+
+class MonitorSetup(MonitorLimits, total=False):
+    dsn: str
+    note: str
+
+
+class MonitorSettings(MonitorLimits):
+    webhook: str | None
+    webhookSecret: str | None
+
+
 def ensure_monitor(board: Board) -> Row:
     board.db.execute(
         "INSERT INTO monitors (board_id, ingest_key, user_id, retention_days, events_per_minute)"
@@ -34,7 +49,7 @@ def ensure_monitor(board: Board) -> Row:
     return board.db.rows("SELECT * FROM monitors WHERE board_id = ?", board.id)[0]
 
 
-def _limits(monitor: Row) -> Json:
+def _limits(monitor: Row) -> MonitorLimits:
     return {"retentionDays": monitor["retention_days"], "eventsPerMinute": monitor["events_per_minute"]}
 
 
@@ -42,7 +57,7 @@ def _limits(monitor: Row) -> Json:
 def monitor_setup(
     board: Board,
     url: Annotated[Address, "Where applications reach the server, if not where you do", RARE] = "",
-) -> Json:
+) -> MonitorSetup:
     """The DSN with which a Sentry SDK reports to this board.
 
     Calling it again gives the same DSN.
@@ -52,7 +67,7 @@ def monitor_setup(
     scheme, _, host = str(origin_of(url)).partition("://")
     monitor = ensure_monitor(board)
     dsn = f"{scheme}://{monitor['ingest_key']}@{host}{urlsplit(url).path.rstrip('/')}/{board.id}"
-    return {"dsn": dsn, **_limits(monitor)}
+    return cast(MonitorSetup, {"dsn": dsn, **_limits(monitor)})
 
 
 @tool(toolset="monitor", effect=Effect.GUARDED)
@@ -64,7 +79,7 @@ def monitor_configure(
         int, Limit(1_000_000, 1), "Errors; spans may be ten times as many", RARE
     ] = 0,
     webhook_url: Annotated[Address | None, "Where webhook alerts go; empty removes it", RARE] = None,
-) -> Json:
+) -> MonitorSettings:
     """Owners: set retentionDays, eventsPerMinute, webhookUrl or rotateKey.
 
     A new webhook's signing secret is shown once.

@@ -5,15 +5,23 @@ from __future__ import annotations
 import json
 import math
 from collections import defaultdict
+from typing import TypedDict
 
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.jsontext import compact
 
 _GROWTH = 1.05  # from one bucket to the next; stored tallies depend on it
 _SMALLEST = 0.0001
 
 
-class Tally:
+class Timings(TypedDict):
+    count: int
+    p50: float | None
+    p95: float | None
+    p99: float | None
+    failureRate: float | None
+
+
+class Distribution:
     def __init__(self) -> None:
         self.count = self.failed = 0
         self.total, self.least, self.most = 0.0, math.inf, 0.0
@@ -25,7 +33,7 @@ class Tally:
         self.total, self.least, self.most = self.total + value, min(self.least, value), max(self.most, value)
         self._buckets[round(math.log(max(value, _SMALLEST), _GROWTH))] += 1
 
-    def merge(self, stored: str) -> Tally:
+    def merge(self, stored: str) -> Distribution:
         failed, total, least, most, places, counts = json.loads(stored)
         self.count += sum(counts)
         self.failed += failed
@@ -56,9 +64,14 @@ class Tally:
     def failure_rate(self) -> float | None:
         return float(f"{self.failed / self.count:.3g}") if self.count else None
 
-    def figures(self) -> Json:
-        percentiles = {f"p{percent}": self.percentile(percent) for percent in (50, 95, 99)}
-        return {"count": self.count, **percentiles, "failureRate": self.failure_rate}
+    def figures(self) -> Timings:
+        return {
+            "count": self.count,
+            "p50": self.percentile(50),
+            "p95": self.percentile(95),
+            "p99": self.percentile(99),
+            "failureRate": self.failure_rate,
+        }
 
 
 def rounded(value: float) -> float:

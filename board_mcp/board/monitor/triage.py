@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from board_mcp.board.monitor.alerts import firing_view, firings
+from typing import TypedDict
+
+from board_mcp.board.monitor.alerts import Firing, firing_view, firings
 from board_mcp.board.monitor.errors import card_of, error_key
 from board_mcp.board.monitor.reports import UNTRUSTED
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import shorten
 
@@ -17,16 +18,36 @@ _WITHOUT_CARD = (
 )
 
 
-def _section(total: int, items: list[Json]) -> Json:
-    return {"total": total, "untrusted": UNTRUSTED, "items": items} if total else {}
+class ErrorToTriage(TypedDict):
+    error: str
+    title: str
+    count: int
+    regression: bool | None
+    next: str
 
 
-def errors_without_card(board: Board, limit: int) -> Json:
+class FiringToTriage(Firing):
+    next: str
+
+
+class ErrorSection(TypedDict, total=False):
+    total: int
+    untrusted: str
+    items: list[ErrorToTriage]
+
+
+class AlertSection(TypedDict, total=False):
+    total: int
+    untrusted: str
+    items: list[FiringToTriage]
+
+
+def errors_without_card(board: Board, limit: int) -> ErrorSection:
     """And those that have come back after their card was done."""
 
-    def item(error: Row) -> Json:
+    def item(error: Row) -> ErrorToTriage:
         key, card = error_key(error["number"]), card_of(board, error)
-        reopening = card and next_call("move_card", card=card.key, column="todo")
+        reopening = next_call("move_card", card=card.key, column="todo") if card else None
         return {
             "error": key,
             "title": shorten(error["title"], 100),
@@ -37,12 +58,13 @@ def errors_without_card(board: Board, limit: int) -> Json:
 
     query = f"SELECT e.* {_WITHOUT_CARD} ORDER BY e.regressed DESC, e.count DESC, e.number LIMIT ?"
     items = list(map(item, board.db.rows(query, board.id, limit)))
-    return _section(board.db.value(f"SELECT COUNT(*) {_WITHOUT_CARD}", board.id), items)
+    total = board.db.value(f"SELECT COUNT(*) {_WITHOUT_CARD}", board.id)
+    return {"total": total, "untrusted": UNTRUSTED, "items": items} if total else {}
 
 
-def fired_alerts(board: Board, limit: int) -> Json:
+def fired_alerts(board: Board, limit: int) -> AlertSection:
     waiting = [firing for firing in firings(board) if firing["is_open"]]
-    items = [
+    items: list[FiringToTriage] = [
         {
             **firing_view(board, firing),
             "text": shorten(firing["text"], 120),
@@ -52,4 +74,4 @@ def fired_alerts(board: Board, limit: int) -> Json:
         }
         for firing in waiting[:limit]
     ]
-    return _section(len(waiting), items)
+    return {"total": len(waiting), "untrusted": UNTRUSTED, "items": items} if waiting else {}

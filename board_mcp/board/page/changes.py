@@ -40,7 +40,7 @@ _LAST_PLACE = 10**9
 _FIELDS = ("priority", "assignee", "sprint", "parent", "labels")
 
 
-class Change(TypedDict, total=False):
+class PageChange(TypedDict, total=False):
     column: Name
     before: Name  # a drop's neighbour, or "" for the end; a filtered page does not know a place's number
     deleted: bool
@@ -71,14 +71,22 @@ class Undo(TypedDict):
     became: State
 
 
+class Changed(TypedDict):
+    undo: list[Undo]
+
+
+class Undone(TypedDict):
+    kept: list[str]
+
+
 @step(effect=Effect.WRITE, only="person")
 def change_cards(
     board: Board,
     cards: Annotated[list[CardRef], Limit(MOST_AT_ONCE, 1)],
     reason: Annotated[str, Limit(2000)] = "",
     agreed: int = 0,
-    **change: Unpack[Change],
-) -> Json:
+    **change: Unpack[PageChange],
+) -> Changed:
     """`undo` leaves out the cards that left done, entered it or lost a claim, since that cannot be taken back."""
     targets = [find_card(board, ref, deleted_too="deleted" in change) for ref in dict.fromkeys(cards)]
     destination = find_column(board, change["column"]) if change.get("column") else None
@@ -92,7 +100,7 @@ def change_cards(
         with _naming(target, among=len(targets)):
             _apply(board, target.id, change, destination, reason)
     final = {entry["key"] for kind in ("held", "reopened", "overridden") for entry in follows[kind]}
-    undo = [
+    undo: list[Undo] = [
         {"card": card.key, "was": _difference(was, became), "became": _difference(became, was)}
         for card, was, became in zip(targets, former, _states(board, targets))
         if was != became and card.key not in final
@@ -101,7 +109,7 @@ def change_cards(
 
 
 @step(effect=Effect.WRITE, only="person")
-def undo_changes(board: Board, undo: Annotated[list[Undo], Limit(MOST_AT_ONCE, 1)]) -> Json:
+def undo_changes(board: Board, undo: Annotated[list[Undo], Limit(MOST_AT_ONCE, 1)]) -> Undone:
     """A card that someone has changed in the same respect since, or has claimed, stays as it is."""
     kept = []
     for entry in undo:
@@ -159,7 +167,7 @@ def _keeps_claim(claim: Claim, role: str | None) -> bool:
     return role in ("review", claim.card_state)
 
 
-def _apply(board: Board, card_id: int, change: Change, destination: Column | None, reason: str) -> None:
+def _apply(board: Board, card_id: int, change: PageChange, destination: Column | None, reason: str) -> None:
     card = load_card(board, card_id)
     if "deleted" in change:
         _set_deleted(board, card, change["deleted"], reason)
@@ -251,11 +259,11 @@ def _states(board: Board, cards: Sequence[Card]) -> list[State]:
     ]
 
 
-def _difference(state: State, other: State) -> Json:
+def _difference(state: State, other: State) -> State:
     names = {name for name, value in state.items() if other.get(name) != value}
     if "column" in names:  # a position counts within its column
         names.add("position")
-    return {name: value for name, value in state.items() if name in names}
+    return cast(State, {name: value for name, value in state.items() if name in names})
 
 
 @contextmanager

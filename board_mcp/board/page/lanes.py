@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, TypedDict
 
 from board_mcp.board.cards.card import load_cards
 from board_mcp.board.cards.rows import LEAN, describe_all
+from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.page.changes import MOST_AT_ONCE
 from board_mcp.board.search.filters import ORDERS, Filters, OrderName, Selection
 from board_mcp.board.search.lists import select
 from board_mcp.board.sprints.sprint import select_sprints, sprint_id
 from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, OPEN
-from board_mcp.toolkit.declare import Effect, Json, Limit, step
+from board_mcp.toolkit.declare import Effect, Limit, step
 from board_mcp.toolkit.errors import Refusal, invalid
 
 if TYPE_CHECKING:
@@ -96,15 +97,34 @@ class _Cells:
         return self._board.db.column(query, column.id, limit)
 
 
+class Cell(TypedDict):
+    count: int
+    cards: list[CardView]
+    next: str | None
+
+
+class LaneView(TypedDict):
+    id: str
+    name: str
+    note: str
+    cells: list[Cell]
+
+
+class Grid(TypedDict):
+    counts: list[int]
+    lanes: list[LaneView]
+    lanesLeftOut: int
+
+
 @step(effect=Effect.READ)
 def board_lanes(
     board: Board,
     q: Annotated[str, Limit(1000)] = "",
     order_by: OrderName = "position",
     lanes: Literal["sprint", "epic"] | None = None,
-    limits: Json | None = None,
+    limits: dict[str, int] | None = None,
     **filters: Unpack[Filters],
-) -> Json:
+) -> Grid:
     """`limits` says how many cards to give of a cell, which is named `lane id/column`."""
     if not all(type(limit) is int and 0 < limit <= MOST_IN_A_CELL for limit in (limits or {}).values()):
         raise invalid("limits", f"must be from 1 to {MOST_IN_A_CELL}")
@@ -113,7 +133,7 @@ def board_lanes(
     cells = _Cells(board, selection, lane_column, "position" if order_by == "relevance" else order_by)
     named = lanes_among(board, {lane for lane, _ in cells.counts if lane})
 
-    def cell(lane: Lane, column: Column) -> Json:
+    def cell(lane: Lane, column: Column) -> Cell:
         at_first = _AT_FIRST_IN_A_LANE if lanes else _AT_FIRST_IN_A_COLUMN
         limit = (limits or {}).get(f"{lane.id}/{column.name}", at_first)
         ids = cells.first(lane, column, limit + 1)

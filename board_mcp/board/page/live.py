@@ -2,32 +2,78 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from board_mcp.board import access
 from board_mcp.board.cards.card import Card, load_cards, select_cards
 from board_mcp.board.cards.rows import describe_all
-from board_mcp.board.claims.claim import Claim, newest_claims
+from board_mcp.board.cards.shapes import CardView, Mention
+from board_mcp.board.claims.claim import Claim, Holder, newest_claims
 from board_mcp.board.columns.limits import wip_limits
-from board_mcp.board.inbox.approvals import holder_standing
+from board_mcp.board.inbox.approvals import HolderStanding, holder_standing
 from board_mcp.board.inbox.sources import inbox_count
-from board_mcp.board.inbox.tools import configure_inbox
+from board_mcp.board.inbox.tools import InboxSettings, configure_inbox
 from board_mcp.board.people import people
-from board_mcp.board.search.view_tools import view_list
+from board_mcp.board.search.view_tools import SavedView, view_list
 from board_mcp.board.sprints.metrics import sprint_view
+from board_mcp.board.sprints.shapes import SprintView
 from board_mcp.board.sprints.sprint import select_sprints
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import NOTES, OPEN
-from board_mcp.toolkit.declare import Effect, Json, Limit, step
+from board_mcp.toolkit.declare import Effect, Limit, step
 from board_mcp.toolkit.system.text import shorten
 
 _MOST_CHANGES = 30
 _MOST_CHOICES = 200
-_MOST_HELD = 200
+_MOST_CLAIMED = 200
 _IN_AN_AGENTS_ROW = ("key", "title", "column", "claim", "criteria", "validation", "blocked", "usage")
 
 
-def _news(board: Board, since: int | None) -> Json:
+class CardEvent(TypedDict):
+    key: str
+    kind: str
+    by: str | None
+
+
+class LatestEvents(TypedDict):
+    event: int
+    changes: list[CardEvent]
+
+
+class ColumnOutline(TypedDict):
+    name: str
+    role: str
+    wipLimit: int | None
+
+
+class HolderRow(Holder, HolderStanding):
+    key: str
+
+
+class BoardOutline(LatestEvents):
+    user: str | None
+    role: str
+    columns: list[ColumnOutline]
+    people: list[str]
+    labels: list[str]
+    epics: list[Mention]
+    sprints: list[SprintView]
+    notes: list[str]
+    views: list[SavedView]
+    holders: list[HolderRow]
+    inbox: int
+    inboxSettings: InboxSettings
+
+
+class AgentRow(CardView, HolderStanding):
+    pass
+
+
+class AgentRows(TypedDict):
+    cards: list[AgentRow]
+
+
+def _news(board: Board, since: int | None) -> LatestEvents:
     """The newest event, and those after `since` that name a card."""
     events = board.db.rows(
         "SELECT * FROM events WHERE board_id = ? AND id > ? ORDER BY id DESC LIMIT ?",
@@ -44,7 +90,7 @@ def _news(board: Board, since: int | None) -> Json:
 
 
 @step(effect=Effect.READ)
-def board_outline(board: Board, since: Annotated[int | None, Limit(2**53)] = None) -> Json:
+def board_outline(board: Board, since: Annotated[int | None, Limit(2**53)] = None) -> BoardOutline:
     """What the page's frame, filters and forms offer, and what has happened since an event."""
     limits = wip_limits(board)
     open_epics = f"WHERE c.board_id = ? AND c.closed = {OPEN} AND c.type = 'epic' ORDER BY c.id DESC LIMIT ?"
@@ -69,23 +115,23 @@ def board_outline(board: Board, since: Annotated[int | None, Limit(2**53)] = Non
         "views": view_list(board)["views"],
         "holders": [
             {"key": card.key, **claim.holder(), **holder_standing(board, card, claim)}
-            for card, claim in _held(board)
+            for card, claim in _claimed(board)
         ],
         "inbox": inbox_count(board),
         "inboxSettings": configure_inbox(board),
     }
 
 
-def _held(board: Board) -> list[tuple[Card, Claim]]:
-    claims = newest_claims(board, _MOST_HELD)
+def _claimed(board: Board) -> list[tuple[Card, Claim]]:
+    claims = newest_claims(board, _MOST_CLAIMED)
     return list(zip(load_cards(board, [claim.card_id for claim in claims]), claims))
 
 
 @step(effect=Effect.READ)
-def held_cards(board: Board) -> Json:
-    held = _held(board)
-    rows = describe_all(board, [card for card, _ in held], _IN_AN_AGENTS_ROW)
-    return {"cards": [{**row, **holder_standing(board, *pair)} for row, pair in zip(rows, held)]}
+def claimed_cards(board: Board) -> AgentRows:
+    claimed = _claimed(board)
+    rows = describe_all(board, [card for card, _ in claimed], _IN_AN_AGENTS_ROW)
+    return {"cards": [{**row, **holder_standing(board, *pair)} for row, pair in zip(rows, claimed)]}
 
 
 @step(effect=Effect.WRITE)

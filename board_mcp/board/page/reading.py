@@ -4,19 +4,29 @@ from __future__ import annotations
 
 from board_mcp.board.cards.card import find_card
 from board_mcp.board.cards.rows import FIELDS, describe
+from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.links.readiness import READY
-from board_mcp.board.links.waves import get_plan
+from board_mcp.board.links.waves import WorkPlan, get_plan
 from board_mcp.board.monitor.errors import error_key
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.toolkit.declare import Effect, Json, Name, step
+from board_mcp.toolkit.declare import Effect, Name, step
 
 MOST_IN_THE_GRAPH = 300
 _FETCHED_IN_PAGES = ("comments", "history")
 
 
+class WholeCard(CardView):
+    cancelledBecause: str | None
+    errors: list[str]
+
+
+class PlanGraph(WorkPlan):
+    ready: list[str]
+
+
 @step(effect=Effect.READ)
-def whole_card(board: Board, card: CardRef) -> Json:
+def whole_card(board: Board, card: CardRef) -> WholeCard:
     """Also a deleted one, with the reason why it was cancelled and the errors that it stands for."""
     target = find_card(board, card, deleted_too=True)
     cancelling = (
@@ -32,7 +42,7 @@ def whole_card(board: Board, card: CardRef) -> Json:
 
 
 @step(effect=Effect.READ)
-def plan_graph(board: Board, epic: Name = "", sprint: Name = "", label: Name = "") -> Json:
+def plan_graph(board: Board, epic: Name = "", sprint: Name = "", label: Name = "") -> PlanGraph:
     plan = get_plan(board, epic, sprint, label, limit=MOST_IN_THE_GRAPH)
     ids = [find_card(board, card["key"]).id for wave in plan["waves"] for card in wave["cards"]]
     ready = board.db.rows_among(f"SELECT c.id FROM cards c WHERE c.id IN ({{among}}) AND {READY}", ids)

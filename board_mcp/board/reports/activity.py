@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 from board_mcp.board.cards.card import find_card
-from board_mcp.board.cards.history import AFTER_ALL_EVENTS, event_view
+from board_mcp.board.cards.history import AFTER_ALL_EVENTS, NoteFields, event_view
 from board_mcp.board.days import Days
 from board_mcp.board.names import choose
-from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.board.paging import Paged, page_of, read_cursor
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Name, PageSize, tool
+from board_mcp.toolkit.declare import OPEN, RARE, Cursor, Effect, Name, PageSize, tool
 from board_mcp.toolkit.system.text import shorten
+
+
+class BriefEvent(NoteFields, total=False):
+    card: str | None
+    title: str
+    changed: list[str]
+
+
+class BoardActivity(Paged):
+    events: list[Annotated[BriefEvent, OPEN]]
 
 
 @tool(toolset="reports", effect=Effect.READ, keep=("events",))
@@ -23,7 +33,7 @@ def get_activity(
     kind: Annotated[Name, "Such as completed or commented", RARE] = "",
     limit: Annotated[PageSize, RARE] = 20,
     cursor: Cursor = "",
-) -> Json:
+) -> BoardActivity:
     """What happened on the board or one card, newest first.
 
     Texts are shortened, and a change names its fields; get_card_history has them whole.
@@ -55,9 +65,9 @@ def get_activity(
     return {"total": total, "events": rows, "nextCursor": next_cursor}
 
 
-def _in_brief(board: Board, event: Row, title: str) -> Json:
-    whole = event_view(board, event)
-    return {
+def _in_brief(board: Board, event: Row, title: str) -> BriefEvent:
+    whole: dict[str, Any] = dict(event_view(board, event))
+    brief = {
         "card": event["card_id"] and board.key(event["card_id"]),
         "title": shorten(title, 80),
         **{
@@ -67,3 +77,4 @@ def _in_brief(board: Board, event: Row, title: str) -> Json:
         },
         "changed": list(whole.get("changes", ())),
     }
+    return cast(BriefEvent, brief)

@@ -2,24 +2,51 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
-from board_mcp.board.paging import paged
-from board_mcp.board.reports.sums import sums_by
+from board_mcp.board.paging import Paged, page_among
+from board_mcp.board.reports.sums import SumsView, sums_by
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CARD_TYPES, PRIORITIES
-from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Name, PageSize, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Name, PageSize, tool
+
+
+class OpenOfTotal(TypedDict):
+    total: int
+    open: int
+
+
+class ColumnCount(TypedDict):
+    name: str
+    role: str
+    count: int
+
+
+class CardOverview(TypedDict):
+    board: str
+    total: int
+    open: int
+    ready: int
+    blocked: int
+    byColumn: list[ColumnCount]
+    byType: dict[str, OpenOfTotal]
+    byPriority: dict[str, OpenOfTotal]
+
+
+class Breakdown(Paged):
+    by: str
+    groups: list[SumsView]
 
 
 @tool(toolset="reports", effect=Effect.READ)
-def get_card_overview(board: Board, sprint: Name = "", epic: Annotated[Name, RARE] = "") -> Json:
+def get_card_overview(board: Board, sprint: Name = "", epic: Annotated[Name, RARE] = "") -> CardOverview:
     """Counts by column, type and priority."""
     scope = {"sprint": sprint, "epic": epic}
     every, still_open = Selection(board, scope), Selection(board, {**scope, "open": True})
     in_column = every.totals_by("column_id")
 
-    def split(column: str, names: dict[object, str]) -> Json:
+    def split(column: str, names: dict[object, str]) -> dict[str, OpenOfTotal]:
         totals, open_totals = every.totals_by(column), still_open.totals_by(column)
         return {
             name: {"total": totals[value], "open": open_totals.get(value, 0)}
@@ -49,15 +76,16 @@ def get_breakdown(
     epic: Annotated[Name, RARE] = "",
     limit: Annotated[PageSize, RARE] = 30,
     cursor: Annotated[Cursor, RARE] = "",
-) -> Json:
+) -> Breakdown:
     """Cards and points in each group, the largest first.
 
     Cards that have no value are the group `none`. A card counts under each of its labels.
     """
     selection = Selection(board, {"sprint": sprint, "epic": epic})
-    groups: list[Json] = [
+    groups: list[SumsView] = [
         {"name": (board.user_name(value) if by == "assignee" else value) or "none", **sums.view()}
         for value, sums in sums_by(board, selection, by).items()
     ]
     groups.sort(key=lambda group: (-group["total"], group["name"]))
-    return {"by": by, **paged("groups", groups, cursor, limit)}
+    shown, next_cursor = page_among("groups", groups, cursor, limit)
+    return {"by": by, "total": len(groups), "groups": shown, "nextCursor": next_cursor}

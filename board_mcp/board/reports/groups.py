@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TypedDict
 
 from board_mcp.board.cards.card import Card, load_cards
+from board_mcp.board.code.landings import Landing
 from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CLOSED, DELETED, ROLES
-from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import shorten
-
-Facts = Callable[[Card], Json]
 
 STATES = (*ROLES, "deleted")
 # Empty for a card's creation. Spelled as in the index events_of_flow, which needs both states named to find a time.
@@ -28,17 +27,49 @@ HAS_NOTES = """c.id + 0 IN (
     SELECT card_id FROM card_bodies WHERE card_id BETWEEN ? AND ? AND lists LIKE '%"unverifiedClaims":%')"""
 
 
-def brief(card: Card) -> Json:
+class CardFacts(TypedDict, total=False):
+    """A card in a report, with what that report has to say of it."""
+
+    key: str
+    title: str
+    column: str
+    priority: str
+    due: str | None
+    daysLate: int
+    days: int  # in its column
+    waitsFor: list[str] | None
+    blocked: str
+    why: str  # it is stuck
+    by: str | None
+    lastSeen: str
+    verified: str | None
+    reason: str
+    landing: Landing | None
+    noted: list[str]
+    moreNoted: int | None
+    unverifiedClaims: list[str]
+    next: str
+
+
+class CardGroup(TypedDict):
+    total: int
+    cards: list[CardFacts]
+
+
+Facts = Callable[[Card], CardFacts]
+
+
+def brief(card: Card) -> CardFacts:
     return {"key": card.key, "title": shorten(card.title, 100)}
 
 
-def listing(board: Board, total: int, ids: Sequence[int], facts: Facts) -> Json:
+def listing(board: Board, total: int, ids: Sequence[int], facts: Facts) -> CardGroup:
     return {"total": total, "cards": [{**brief(card), **facts(card)} for card in load_cards(board, ids)]}
 
 
 def group(
     board: Board, limit: int, facts: Facts, source: str, *parameters: object, order: str = WORK_ORDER
-) -> Json:
+) -> CardGroup:
     """`source` is what follows FROM. Its first parameter is the board's id."""
     ids = board.db.column(f"SELECT c.id FROM {source} ORDER BY {order}", board.id, *parameters)
     return listing(board, len(ids), ids[:limit], facts)

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from datetime import date
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from board_mcp.board.cards.card import Card, load_body
 from board_mcp.board.cards.rows import describe
 from board_mcp.board.claims.claim import stalled_claims
 from board_mcp.board.days import Days
 from board_mcp.board.gate.evidence import completion_records
-from board_mcp.board.links.readiness import HELD_BACK, WORK_ORDER
+from board_mcp.board.links.readiness import BLOCKED_OR_WAITING, WORK_ORDER
 from board_mcp.board.reports.groups import (
     BUGS_OPENED_SINCE,
     CLOSED_SINCE,
     FORMER_STATE,
     HAS_NOTES,
     STATES,
+    CardFacts,
+    CardGroup,
     Facts,
     group,
     listing,
@@ -27,7 +29,7 @@ from board_mcp.board.sprints.sprint import find_sprint
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import DELETED, OPEN
 from board_mcp.store.database import marks
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
+from board_mcp.toolkit.declare import RARE, Effect, Limit, Name, tool
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.text import shorten
 
@@ -46,13 +48,53 @@ _FIRST_RUN = """(SELECT v.data FROM events v WHERE v.card_id = c.id AND v.kind =
         AND r.to_state NOT IN ('done', 'deleted')), 0) ORDER BY v.id LIMIT 1)"""
 
 
+class BugFlow(TypedDict):
+    since: str
+    open: int
+    opened: CardGroup
+    closed: CardGroup
+    net: int
+
+
+class ProjectHealth(TypedDict):
+    today: str
+    open: int
+    overdue: CardGroup
+    ageing: CardGroup
+    blocked: CardGroup
+    stalled: CardGroup
+    bugs: BugFlow
+
+
+class MethodShare(TypedDict):
+    method: str
+    cards: int
+    percent: int
+
+
+class FirstTry(TypedDict):
+    validated: int
+    passed: int
+    percent: int | None
+
+
+class VerificationReport(TypedDict):
+    since: str | None
+    done: int
+    byMethod: list[MethodShare]
+    overrides: CardGroup
+    acceptedWithHolds: CardGroup
+    withNotes: CardGroup
+    firstTry: FirstTry
+
+
 @tool(toolset="reports", effect=Effect.READ)
 def get_project_health(
     board: Board,
     since: Annotated[Name, "For the flow of bugs", RARE] = "30d",
     ageing_days: Annotated[int, Limit(3650, 1), RARE] = 14,
     limit: Shown = 5,
-) -> Json:
+) -> ProjectHealth:
     """Overdue, ageing, blocked and stalled work, and bugs in against out, with the cards behind each.
 
     A card ages when it has been in todo, doing or review for `ageingDays`. Started cards are named first.
@@ -61,27 +103,30 @@ def get_project_health(
     start, _ = days.period(since or "30d")
     stalled = stalled_claims(board)
 
-    def column(card: Card) -> Json:
+    def column(card: Card) -> CardFacts:
         return {"column": board.columns[card.column_id].name}
 
-    def lateness(card: Card) -> Json:
+    def lateness(card: Card) -> CardFacts:
         return {"due": card.due, "daysLate": (days.today - date.fromisoformat(card.due or "")).days}
 
-    def age(card: Card) -> Json:
+    def age(card: Card) -> CardFacts:
         entered = board.db.value(
             f"SELECT MAX(e.at) FROM events e WHERE e.card_id = ? AND {_CHANGED_STATE}", card.id
         )
         return {**column(card), "days": (board.now - (entered or card.created_at)) // clock.DAY}
 
-    def obstacle(card: Card) -> Json:
-        return {**describe(board, card, ("waitsFor",)), "blocked": shorten(card.blocked_reason or "", 150)}
+    def obstacle(card: Card) -> CardFacts:
+        return {
+            "waitsFor": describe(board, card, ("waitsFor",))["waitsFor"],
+            "blocked": shorten(card.blocked_reason or "", 150),
+        }
 
     opened = group(board, limit, column, BUGS_OPENED_SINCE, start)
     closed = group(
         board, limit, column, CLOSED_SINCE + " AND c.type = 'bug'", start, order="c.closed_at DESC, c.id DESC"
     )
     overdue = f"cards c WHERE c.board_id = ? AND COALESCE(c.due, '9999') < ? AND c.closed + 0 = {OPEN}"
-    held_back = f"SELECT c.id FROM cards c WHERE c.board_id = ? AND {HELD_BACK} ORDER BY {WORK_ORDER} LIMIT ?"
+    not_ready = f"SELECT c.id FROM cards c WHERE c.board_id = ? AND {BLOCKED_OR_WAITING} ORDER BY {WORK_ORDER} LIMIT ?"
     return {
         "today": days.today.isoformat(),
         "open": Selection(board, {"open": True}).total(),
@@ -92,7 +137,7 @@ def get_project_health(
         "blocked": listing(
             board,
             Selection(board, {"blocked": True}).total(),
-            board.db.column(held_back, board.id, limit),
+            board.db.column(not_ready, board.id, limit),
             obstacle,
         ),
         "stalled": listing(
@@ -148,7 +193,7 @@ def get_verification_report(
     until: Annotated[Name, RARE] = "",
     sprint: Name = "",
     limit: Shown = 5,
-) -> Json:
+) -> VerificationReport:
     """How done cards were verified: shares by method, overrides, holds, notes and first-try passes of the gate.
 
     Each card that is done now counts once, by its last completion. Epics are left out.
@@ -170,15 +215,15 @@ def get_verification_report(
     gated = sum(count for _, first_run, count in rows if first_run)
     passed = sum(count for _, first_run, count in rows if first_run and '"passed"' in first_run)
 
-    def override(card: Card) -> Json:
+    def override(card: Card) -> CardFacts:
         record = completion_records(board, card, 1)[0]
         return {"by": record["by"], "reason": shorten(record.get("reason", ""), 150)}
 
-    def noted(card: Card) -> Json:
+    def noted(card: Card) -> CardFacts:
         notes = load_body(board, card).lists.get("unverifiedClaims", [])
         return {"noted": [shorten(note, 150) for note in notes[:3]]}
 
-    def among_done(condition: str, facts: Facts, *more: object) -> Json:
+    def among_done(condition: str, facts: Facts, *more: object) -> CardGroup:
         newest_first = "c.closed_at DESC, c.id DESC"
         return group(board, limit, facts, f"{source} AND {condition}", *parameters, *more, order=newest_first)
 

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from board_mcp.board.cards.facets import FACETS
 from board_mcp.board.links.relations import plain
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import DELETED, OPEN
-from board_mcp.toolkit.declare import Json
 
 _IS_OPEN, _IS_DONE = f"c.closed = {OPEN}", "c.state = 'done'"
 _IS_IN_PROGRESS = "(c.state = 'doing' OR c.state = 'review')"
 _LABELS = "LEFT JOIN card_labels cl ON cl.card_id = c.id LEFT JOIN labels l ON l.id = cl.label_id"
 _TALLIES = f"c.board_id = ? AND c.kind = ? AND c.closed <> {DELETED} AND c.count > 0"
+
+
+class SumsView(TypedDict, total=False):
+    name: str
+    total: int
+    open: int
+    inProgress: int
+    done: int
+    openPoints: float
+    donePoints: float
 
 
 class Sums(NamedTuple):
@@ -27,8 +36,8 @@ class Sums(NamedTuple):
     open_points: float = 0
     done_points: float = 0
 
-    def view(self) -> Json:
-        view: Json = {
+    def view(self) -> SumsView:
+        view: SumsView = {
             "total": self.total,
             "open": self.open,
             "inProgress": self.in_progress,

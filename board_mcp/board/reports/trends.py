@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from itertools import chain
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board.days import Days
 from board_mcp.board.links.relations import plain
@@ -15,7 +15,7 @@ from board_mcp.board.reports.groups import FORMER_STATE, STATES
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CLOSEDNESS, ROLES
-from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
+from board_mcp.toolkit.declare import RARE, Effect, Name, tool
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system import clock
 
@@ -41,13 +41,38 @@ FROM cards c WHERE c.board_id = ? AND c.closed_at >= ? AND c.closed_at < ? AND c
 ORDER BY c.closed_at"""
 
 
+class Percentiles(TypedDict, total=False):
+    cards: int
+    p50: float
+    p85: float
+    p95: float
+
+
+class Trends(TypedDict):
+    since: str
+    until: str
+    timeZone: str
+    bucket: str
+    days: list[str]
+    created: list[int]
+    done: list[int]
+    cancelled: list[int]
+    reopened: list[int]
+    deleted: list[int]
+    totals: dict[str, int]
+    flow: dict[str, list[int]]
+    leadTimeHours: Percentiles
+    cycleTimeHours: Percentiles
+    cycleTimeByBucket: dict[str, list[float | None]]
+
+
 @tool(toolset="reports", effect=Effect.READ, sought_as="throughput statistics chart")
 def get_card_trends(
     board: Board,
     since: Annotated[Name, "A day, 30d or 12w"] = "30d",
     until: Name = "",
     bucket: Annotated[Literal["day", "week", "month", "year"] | None, "Default: by the range", RARE] = None,
-) -> Json:
+) -> Trends:
     """Cards created and closed, cumulative flow, and lead and cycle time percentiles.
 
     Each list has one figure for each of `days`, the first days of the buckets. `flow` counts the cards in each
@@ -82,6 +107,7 @@ def get_card_trends(
         sorted([cycle for _, _, cycle in durations[lower:upper] if cycle is not None])
         for lower, upper in zip(cuts, cuts[1:])
     ]
+    series = {name: [happened[name] for happened, _ in buckets] for name in _EVENTS}
     by_bucket = list(map(_percentiles, cycles))
     return {
         "since": first.isoformat(),
@@ -89,13 +115,20 @@ def get_card_trends(
         "timeZone": days.zone_name,
         "bucket": size,
         "days": [day.isoformat() for day in options[size]],
-        **{name: [happened[name] for happened, _ in buckets] for name in _EVENTS},
-        "totals": {name: sum(happened[name] for happened, _ in buckets) for name in _EVENTS},
+        "created": series["created"],
+        "done": series["done"],
+        "cancelled": series["cancelled"],
+        "reopened": series["reopened"],
+        "deleted": series["deleted"],
+        "totals": {name: sum(series[name]) for name in _EVENTS},
         # After a clock was set back, a card can seem to leave a role before it came.
         "flow": {role: [max(counts[role], 0) for _, counts in buckets] for role in ROLES},
         "leadTimeHours": _percentiles([row[1] for row in durations]),
         "cycleTimeHours": _percentiles([cycle for some in cycles for cycle in some]),
-        "cycleTimeByBucket": {name: [figures.get(name) for figures in by_bucket] for name in ("p50", "p85")},
+        "cycleTimeByBucket": {
+            "p50": [figures.get("p50") for figures in by_bucket],
+            "p85": [figures.get("p85") for figures in by_bucket],
+        },
     }
 
 
@@ -129,13 +162,12 @@ def _hours(duration: int) -> float:
     return plain(duration / clock.HOUR) if duration >= clock.HOUR else round(duration / clock.HOUR, 4)
 
 
-def _percentiles(durations: Sequence[int]) -> Json:
+def _percentiles(durations: Sequence[int]) -> Percentiles:
     """By nearest rank, so each is the time that some card really took."""
     if not durations:
         return {"cards": 0}
     ordered = sorted(durations)
-    ranks = {f"p{share}": math.ceil(len(ordered) * share / 100) - 1 for share in (50, 85, 95)}
-    return {
-        "cards": len(ordered),
-        **{name: _hours(max(ordered[at], 0)) for name, at in ranks.items()},
-    }
+    p50, p85, p95 = (
+        _hours(max(ordered[math.ceil(len(ordered) * share / 100) - 1], 0)) for share in (50, 85, 95)
+    )
+    return {"cards": len(ordered), "p50": p50, "p85": p85, "p95": p95}

@@ -11,7 +11,7 @@ from board_mcp.board.cards.labels import find_label
 from board_mcp.board.code.landings import PENDING, LandingState
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.days import Days
-from board_mcp.board.links.readiness import HELD_BACK, READY
+from board_mcp.board.links.readiness import BLOCKED_OR_WAITING, READY
 from board_mcp.board.people import find_person
 from board_mcp.board.sprints.sprint import find_sprint
 from board_mcp.board.transaction import Board
@@ -93,7 +93,7 @@ _COUNTED: dict[str, Callable[[Board, Any], Condition]] = {
     "type": lambda board, name: ("c.type = ?", name),
     "priority": lambda board, name: ("c.priority = ?", PRIORITIES.index(name)),
     "ready": _either_way(READY),
-    "blocked": _either_way(HELD_BACK),
+    "blocked": _either_way(BLOCKED_OR_WAITING),
     "open": lambda board, wanted: (f"c.closed = {OPEN}" if wanted else f"c.closed = {CLOSED}",),
 }
 _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from board_mcp.board.cards.card import Card, load_cards, select_cards
 from board_mcp.board.cards.rows import LEAN, Fields, chosen_fields, describe_all
+from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.columns.limits import wip_limits
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.paging import page_of, read_cursor
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 class CardList(TypedDict):
     total: int
-    cards: list[Json]
+    cards: list[CardView]
     nextCursor: str | None
 
 
@@ -124,8 +125,16 @@ def _listed(
     return {"total": total, "cards": rows, "nextCursor": next_cursor}
 
 
+class ColumnCards(TypedDict, total=False):
+    name: str
+    role: str
+    count: int
+    wipLimit: int | None
+    cards: list[CardView]
+
+
 class ColumnList(TypedDict):
-    columns: list[Json]
+    columns: list[ColumnCards]
     more: str | None
 
 
@@ -150,7 +159,7 @@ def list_columns(
     given = {name: value for name, value in (("epic", epic), ("sprint", sprint)) if value}
     selection = select(board, {**(find_view(board, view).filter if view else {}), **given})
     counts, limits = selection.totals_by("column_id"), wip_limits(board)
-    listed: list[Json] = []
+    listed: list[ColumnCards] = []
     for column in shown:
         listed.append({"name": column.name, "role": column.role, "count": counts.get(column.id, 0)})
         listed[-1]["wipLimit"] = limits.get(column.id)

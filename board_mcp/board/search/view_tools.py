@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any, TypedDict
 
 from board_mcp.board.cards.labels import find_label
 from board_mcp.board.cards.rows import Fields
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.names import refuse_if_taken
-from board_mcp.board.paging import leaving_room_for, paged
+from board_mcp.board.paging import Paged, leaving_room_for, page_among
 from board_mcp.board.people import find_person
 from board_mcp.board.search.filters import Filters, OrderName, Selection
-from board_mcp.board.search.lists import search_cards
+from board_mcp.board.search.lists import CardList, search_cards
 from board_mcp.board.search.views import View, all_views, change_view, find_view
 from board_mcp.board.sprints.sprint import RESERVED_NAMES, find_sprint
 from board_mcp.board.transaction import Board
@@ -30,14 +30,44 @@ class ViewFilter(Filters, total=False):
     orderBy: Annotated[OrderName, RARE]
 
 
-def _shown(view: View) -> Json:
+class SavedView(TypedDict):
+    name: str
+    default: bool | None
+    filter: dict[str, Any]  # a ViewFilter
+
+
+class SavedViews(Paged):
+    views: list[SavedView]
+
+
+class ViewHeading(TypedDict, total=False):
+    view: str
+    filter: dict[str, Any]
+    warning: str
+
+
+class ViewCards(ViewHeading, CardList):
+    pass
+
+
+class DeletedView(TypedDict):
+    deleted: str
+
+
+class DefaultView(TypedDict):
+    default: str
+
+
+def _shown(view: View) -> SavedView:
     return {"name": view.name, "default": view.is_default or None, "filter": view.filter}
 
 
 @tool(toolset="planning", effect=Effect.READ, keep=("views",))
-def view_list(board: Board, cursor: Annotated[Cursor, RARE] = "") -> Json:
+def view_list(board: Board, cursor: Annotated[Cursor, RARE] = "") -> SavedViews:
     """The saved views."""
-    return paged("views", list(map(_shown, all_views(board))), cursor)
+    views = list(map(_shown, all_views(board)))
+    shown, next_cursor = page_among("views", views, cursor)
+    return {"total": len(views), "views": shown, "nextCursor": next_cursor}
 
 
 @tool(toolset="planning", effect=Effect.READ, keep=("cards",))
@@ -47,7 +77,7 @@ def view_get(
     fields: Annotated[Fields, RARE] = (),
     limit: Annotated[PageSize, RARE] = 20,
     cursor: Cursor = "",
-) -> Json:
+) -> ViewCards:
     """Run a saved view, or else the default one.
 
     With no default, it lists all cards. `me` and `current` in a filter are read anew each time.
@@ -57,7 +87,8 @@ def view_get(
         if view
         else next((v for v in all_views(board) if v.is_default), View("", False, {}))
     )
-    filters, heading = dict(found.filter), {"view": found.name, "filter": found.filter}
+    filters = dict(found.filter)
+    heading: ViewHeading = {"view": found.name, "filter": found.filter}
     try:
         Selection(board, filters)
     except Refusal as refusal:
@@ -79,7 +110,7 @@ def view_get(
 
 
 @tool(toolset="planning", effect=Effect.WRITE)
-def view_create(board: Board, name: ViewName, filter_: ViewFilter) -> Json:
+def view_create(board: Board, name: ViewName, filter_: ViewFilter) -> SavedView:
     """Save search_cards' filters and orderBy under a name."""
     others = all_views(board)
     refuse_if_taken("view", name, [other.name for other in others])
@@ -94,7 +125,7 @@ def view_create(board: Board, name: ViewName, filter_: ViewFilter) -> Json:
 @tool(toolset="planning", effect=Effect.WRITE)
 def view_update(
     board: Board, view: ViewName, name: ViewName | None = None, filter_: ViewFilter | None = None
-) -> Json:
+) -> SavedView:
     """Rename a view, or replace its filter."""
     former = find_view(board, view)
     name = (name or former.name).strip()
@@ -106,7 +137,7 @@ def view_update(
 
 
 @tool(toolset="planning", effect=Effect.GUARDED)
-def view_delete(board: Board, view: ViewName) -> Json:
+def view_delete(board: Board, view: ViewName) -> DeletedView:
     """Delete a view."""
     target = find_view(board, view)
     board.db.execute("DELETE FROM views WHERE board_id = ? AND folded = ?", board.id, fold(target.name))
@@ -115,7 +146,7 @@ def view_delete(board: Board, view: ViewName) -> Json:
 
 
 @tool(toolset="planning", effect=Effect.WRITE, keep=("default",))
-def view_set_default(board: Board, view: Name) -> Json:
+def view_set_default(board: Board, view: Name) -> DefaultView:
     """Choose the view that `list` and the web board open with; "" for none."""
     chosen = find_view(board, view) if view.strip() else None
     board.db.update("views", {"board_id": board.id}, is_default=0)

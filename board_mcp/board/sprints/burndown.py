@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from board_mcp.board.links.relations import plain
 from board_mcp.board.sprints.sprint import Sprint
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
-from board_mcp.toolkit.declare import Json
 
 _OUT_OF_SCOPE = (None, "cancelled", "deleted")  # None: not created yet
 # Epics are not work, and count for nothing.
@@ -26,23 +25,28 @@ AND (to_state IS NOT NULL OR kind = 'planned' OR (kind = 'updated' AND data LIKE
 """
 
 
-class Tally(NamedTuple):
+class CardsAndPoints(TypedDict):
+    cards: float
+    points: float
+
+
+class SprintAmount(NamedTuple):
     cards: float = 0
     points: float = 0
 
-    def plus(self, cards: float, points: float) -> Tally:
-        return Tally(self.cards + cards, self.points + points)
+    def plus(self, cards: float, points: float) -> SprintAmount:
+        return SprintAmount(self.cards + cards, self.points + points)
 
-    def minus(self, other: Tally) -> Tally:
+    def minus(self, other: SprintAmount) -> SprintAmount:
         return self.plus(-other.cards, -other.points)
 
-    def view(self) -> Json:
+    def view(self) -> CardsAndPoints:
         return {"cards": plain(self.cards), "points": plain(self.points)}
 
 
-def tally_of(points: Iterable[float | None]) -> Tally:
+def tally_of(points: Iterable[float | None]) -> SprintAmount:
     listed = list(points)
-    return Tally(len(listed), sum(filter(None, listed)))
+    return SprintAmount(len(listed), sum(filter(None, listed)))
 
 
 class _Standing(NamedTuple):
@@ -71,11 +75,11 @@ class Replay:
         self.scope = scope = tally_of(card.points for card in at_end.values())
         self.done = done = tally_of(card.points for card in at_end.values() if card.state == "done")
         self.unestimated = sum(card.points is None for card in at_end.values())
-        self.added = self.removed = Tally()
+        self.added = self.removed = SprintAmount()
         self.added_ids: list[int] = []
         self.removed_ids: list[int] = []
         self.reestimated = 0.0
-        self.samples: list[tuple[Tally, Tally]] = []
+        self.samples: list[tuple[SprintAmount, SprintAmount]] = []
         waiting = list(moments)
         for event in during:
             while waiting and waiting[-1] > event[1]:

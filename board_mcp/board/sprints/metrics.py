@@ -8,7 +8,16 @@ from datetime import date, timedelta
 
 from board_mcp.board.days import Days
 from board_mcp.board.links.relations import plain
-from board_mcp.board.sprints.burndown import Replay, Tally
+from board_mcp.board.sprints.burndown import Replay, SprintAmount
+from board_mcp.board.sprints.shapes import (
+    Forecast,
+    PastSprint,
+    SprintMetrics,
+    SprintProgress,
+    SprintResult,
+    SprintView,
+    Velocity,
+)
 from board_mcp.board.sprints.sprint import Sprint, find_sprint, select_sprints, sprint_id
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Effect, Json, Name, tool
@@ -19,7 +28,7 @@ _SPRINTS_IN_VELOCITY = 5
 _FARTHEST_FORECAST_DAYS = 3650
 
 
-def sprint_view(board: Board, sprint: Sprint) -> Json:
+def sprint_view(board: Board, sprint: Sprint) -> SprintView:
     return {
         "id": sprint_id(board, sprint),
         "name": sprint.name,
@@ -30,29 +39,35 @@ def sprint_view(board: Board, sprint: Sprint) -> Json:
     }
 
 
-def progress(board: Board, sprint: Sprint) -> Json:
+def progress(board: Board, sprint: Sprint) -> SprintProgress:
     """Its scope and what is done: now or, for a completed sprint, as it ended."""
     if sprint.result:
-        return {name: json.loads(sprint.result)[name] for name in ("scope", "done")}
+        result = json.loads(sprint.result)
+        return {"scope": result["scope"], "done": result["done"]}
     rows = board.db.rows(
         "SELECT closed, COUNT(*), COALESCE(SUM(points), 0) FROM cards WHERE board_id = ? AND sprint = ?"
         " AND type <> 'epic' AND state NOT IN ('cancelled', 'deleted') GROUP BY closed",
         *(board.id, sprint.number),
     )
-    tallies = {closed: Tally(cards, points) for closed, cards, points in rows}
-    done = tallies.get(1, Tally())
-    return {"scope": done.plus(*tallies.get(0, Tally())).view(), "done": done.view()}
+    tallies = {closed: SprintAmount(cards, points) for closed, cards, points in rows}
+    done = tallies.get(1, SprintAmount())
+    return {"scope": done.plus(*tallies.get(0, SprintAmount())).view(), "done": done.view()}
 
 
-def result_of(board: Board, sprint: Sprint) -> Json:
+def result_of(board: Board, sprint: Sprint) -> SprintResult:
     """What a sprint keeps as it ends, so that lists and velocity replay nothing."""
     replay, days = Replay(board, sprint), Days(board)
-    tallies = {name: getattr(replay, name).view() for name in ("committed", "scope", "done", "completed")}
-    return {**tallies, "days": (days.today - days.day_of(sprint.started_at or board.now)).days + 1}
+    return {
+        "committed": replay.committed.view(),
+        "scope": replay.scope.view(),
+        "done": replay.done.view(),
+        "completed": replay.completed.view(),
+        "days": (days.today - days.day_of(sprint.started_at or board.now)).days + 1,
+    }
 
 
 @tool(toolset="planning", effect=Effect.READ, sought_as="progress")
-def get_sprint_metrics(board: Board, sprint: Name = "current") -> Json:
+def get_sprint_metrics(board: Board, sprint: Name = "current") -> SprintMetrics:
     """A sprint's burndown, scope change, velocity and forecast.
 
     The burndown is in points if most cards have them. A completed sprint's figures are as of its end.
@@ -60,7 +75,7 @@ def get_sprint_metrics(board: Board, sprint: Name = "current") -> Json:
     return metrics(board, find_sprint(board, sprint or "current"))
 
 
-def metrics(board: Board, sprint: Sprint) -> Json:
+def metrics(board: Board, sprint: Sprint) -> SprintMetrics:
     days = Days(board)
     if sprint.state != "planned" and not sprint.started_at and sprint.start_day:  # it ran in another tool
         began = min(days.start_of(date.fromisoformat(sprint.start_day)), board.now)
@@ -78,7 +93,9 @@ def metrics(board: Board, sprint: Sprint) -> Json:
         "sprint": sprint_view(board, sprint),
         "timeZone": days.zone_name,
         "unit": unit,
-        **{name: getattr(replay, name).view() for name in ("committed", "scope", "done")},
+        "committed": replay.committed.view(),
+        "scope": replay.scope.view(),
+        "done": replay.done.view(),
         "remaining": replay.scope.minus(replay.done).view(),
         "unestimated": replay.unestimated or None,
         "scopeChange": {
@@ -119,17 +136,25 @@ def _earlier_results(board: Board, sprint: Sprint) -> list[Json]:
     return [{"name": other.name, **json.loads(other.result or "")} for other in reversed(found)]
 
 
-def _velocity(results: list[Json]) -> Json | None:
+def _velocity(results: list[Json]) -> Velocity | None:
     if not results:
         return None
-    average = Tally(
-        *(sum(result["completed"][unit] for result in results) / len(results) for unit in Tally._fields)
+    average = SprintAmount(
+        *(
+            sum(result["completed"][unit] for result in results) / len(results)
+            for unit in SprintAmount._fields
+        )
     )
-    listed = [{name: result[name] for name in ("name", "committed", "completed")} for result in results]
+    listed: list[PastSprint] = [
+        {"name": result["name"], "committed": result["committed"], "completed": result["completed"]}
+        for result in results
+    ]
     return {"average": average.view(), "sprints": listed}
 
 
-def _forecast(replay: Replay, unit: str, earlier: list[Json], first: date, today: date, end: date) -> Json:
+def _forecast(
+    replay: Replay, unit: str, earlier: list[Json], first: date, today: date, end: date
+) -> Forecast:
     """At this sprint's pace so far or, until it has finished something, at that of the earlier ones."""
     remaining, elapsed, left = replay.scope.minus(replay.done), (today - first).days + 1, (end - today).days
     if not remaining.cards:
@@ -144,9 +169,11 @@ def _forecast(replay: Replay, unit: str, earlier: list[Json], first: date, today
     if not pace:
         return {"verdict": "late" if left < elapsed else "too early to tell", "daysLeft": left}
     needed = min(math.ceil(round(getattr(remaining, unit) / pace, 6)), _FARTHEST_FORECAST_DAYS)
-    return {
+    forecast: Forecast = {
         "verdict": "on track" if needed <= left else "late",
         "daysLeft": left,
         "finishDate": (today + timedelta(needed)).isoformat(),
-        f"{unit}PerDay": plain(pace),
     }
+    if unit == "cards":
+        return {**forecast, "cardsPerDay": plain(pace)}
+    return {**forecast, "pointsPerDay": plain(pace)}

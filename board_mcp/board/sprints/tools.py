@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import date, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict, cast
 
 from board_mcp.board.cards.card import Card, find_card, select_cards
 from board_mcp.board.days import Days, day_in_range
 from board_mcp.board.names import refuse_if_taken
-from board_mcp.board.paging import leaving_room_for, page_of, read_cursor
-from board_mcp.board.search.lists import search_cards
+from board_mcp.board.paging import Paged, leaving_room_for, page_of, read_cursor
+from board_mcp.board.search.lists import CardList, search_cards
 from board_mcp.board.search.views import follow_rename
 from board_mcp.board.sprints import sprint as sprints
 from board_mcp.board.sprints.metrics import progress, result_of, sprint_view
+from board_mcp.board.sprints.shapes import SprintProgress, SprintResult, SprintView
 from board_mcp.board.sprints.sprint import Sprint, find_sprint, load_sprint, select_sprints, set_sprint
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN, CardRef
 from board_mcp.toolkit.arguments import refuse_blanket_clearing
-from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, tool
+from board_mcp.toolkit.declare import RARE, Cursor, Effect, Limit, Name, PageSize, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
@@ -31,20 +32,73 @@ Goal = Annotated[str, Limit(1000)]
 Keys = Annotated[Sequence[CardRef], Limit(500)]
 
 
+class SprintRow(SprintView, SprintProgress):
+    pass
+
+
+class Sprints(Paged):
+    sprints: list[SprintRow]
+
+
+class SprintCards(SprintRow, CardList):
+    pass
+
+
+class DeletedSprint(TypedDict):
+    deleted: str
+    cardsKept: int
+
+
+class NamedCards(TypedDict):
+    count: int
+    keys: list[str]
+
+
+class Activated(TypedDict, total=False):
+    id: int | str
+    name: str
+    goal: str
+    state: str
+    startDate: str | None
+    endDate: str | None
+    ends: str | None
+    carried: NamedCards
+    planned: NamedCards
+    warning: str | None
+    alreadyActive: bool
+    dryRun: bool
+    needsForce: bool
+
+
+class EndedSprint(SprintResult):
+    name: str
+    state: str
+    carried: NamedCards
+    carriedTo: str | None
+
+
+class Assigned(SprintProgress):
+    sprint: str
+    added: int
+    removed: int
+
+
 @tool(toolset="planning", effect=Effect.READ, keep=("sprints",), on_plane="plane_get_project")
 def list_sprints(
     board: Board,
     state: Literal["planned", "active", "completed"] | None = None,
     limit: Annotated[PageSize, RARE] = 20,
     cursor: Cursor = "",
-) -> Json:
+) -> Sprints:
     """Sprints with their progress, newest first."""
     condition, wanted = ("state = ?", state) if state else ("state <> ?", "deleted")
     (before,) = read_cursor(cursor, "sprints", [int]) or [2**31 - 1]
     found = select_sprints(
         board, f"{condition} AND number < ? ORDER BY number DESC LIMIT ?", wanted, before, limit + 1
     )
-    listed = [{**sprint_view(board, s), "goal": shorten(s.goal, 200), **progress(board, s)} for s in found]
+    listed: list[SprintRow] = [
+        {**sprint_view(board, s), "goal": shorten(s.goal, 200), **progress(board, s)} for s in found
+    ]
     rows, next_cursor = page_of(listed, limit, "sprints", lambda at: [found[at].number])
     total = board.db.value(
         f"SELECT COUNT(*) FROM sprints WHERE board_id = ? AND {condition}", board.id, wanted
@@ -58,10 +112,10 @@ def get_sprint(
     sprint: Name = "current",
     limit: Annotated[PageSize, RARE] = 20,
     cursor: Cursor = "",
-) -> Json:
+) -> SprintCards:
     """A sprint (by name, `current` or `next`) with its progress and cards."""
     found = find_sprint(board, sprint or "current")
-    heading = {**sprint_view(board, found), **progress(board, found)}
+    heading: SprintRow = {**sprint_view(board, found), **progress(board, found)}
     with leaving_room_for(heading):
         return {**heading, **search_cards(board, sprint=found.name, limit=limit, cursor=cursor)}
 
@@ -69,7 +123,7 @@ def get_sprint(
 @tool(toolset="planning", effect=Effect.WRITE)
 def create_sprint(
     board: Board, name: SprintName, goal: Goal = "", start_date: Name = "", end_date: Name = ""
-) -> Json:
+) -> SprintView:
     """Plan a sprint.
 
     Both dates are part of it. Without them, it runs for 14 days from its activation.
@@ -88,7 +142,7 @@ def update_sprint(
     goal: Goal | None = None,
     start_date: Name | None = None,
     end_date: Name | None = None,
-) -> Json:
+) -> SprintView:
     """Change a sprint's name, goal or dates."""
     former = find_sprint(board, sprint)
     if board.caller.client != "web":
@@ -119,7 +173,7 @@ def update_sprint(
 
 
 @tool(toolset="planning", effect=Effect.GUARDED)
-def delete_sprint(board: Board, sprint: SprintName) -> Json:
+def delete_sprint(board: Board, sprint: SprintName) -> DeletedSprint:
     """Delete a sprint. Its cards stay, in no sprint."""
     target = find_sprint(board, sprint)
     cards = select_cards(board, "WHERE c.board_id = ? AND c.sprint = ?", board.id, target.number)
@@ -135,7 +189,7 @@ def activate_sprint(
     sprint: SprintName,
     dry_run: bool = False,
     force: Annotated[bool, "Carry the active sprint's open cards over"] = False,
-) -> Json:
+) -> Activated:
     """Start a sprint, ending the active one.
 
     `dryRun` shows what would end, what would be carried over and what is new, and changes nothing.
@@ -143,17 +197,17 @@ def activate_sprint(
     target, ending = find_sprint(board, sprint), sprints.active_sprint(board)
     sprints.refuse_if_completed(board, target)
     if target == ending:
-        return {**sprint_view(board, target), "alreadyActive": True}
+        return cast(Activated, {**sprint_view(board, target), "alreadyActive": True})
     left = _open_cards(board, ending) if ending else []
     today = Days(board).today
     start_day = target.start_day or min(today.isoformat(), target.end_day or "9999")
     end_day = (
         target.end_day or (max(today, date.fromisoformat(start_day)) + timedelta(USUAL_DAYS - 1)).isoformat()
     )
-    difference = {
+    difference: Activated = {
         "startDate": start_day,
         "endDate": end_day,
-        "ends": ending and ending.name,
+        "ends": ending.name if ending else None,
         "carried": _named(left),
         "planned": _named(_open_cards(board, target)),
         "warning": "Its end date has passed. Move it with update_sprint."
@@ -189,7 +243,7 @@ def complete_sprint(
     board: Board,
     sprint: Name = "current",
     carry_to: Annotated[Name, "A sprint or none. Default: the next planned"] = "",
-) -> Json:
+) -> EndedSprint:
     """End the active sprint and carry its open cards over."""
     target = find_sprint(board, sprint or "current")
     sprints.refuse_if_completed(board, target)
@@ -213,7 +267,7 @@ def complete_sprint(
 
 
 @tool(toolset="planning", effect=Effect.WRITE, on_plane="plane_update_issue")
-def assign_to_sprint(board: Board, sprint: Name = "current", add: Keys = (), remove: Keys = ()) -> Json:
+def assign_to_sprint(board: Board, sprint: Name = "current", add: Keys = (), remove: Keys = ()) -> Assigned:
     """Add cards to a sprint and remove others, all or none.
 
     An epic takes its open cards along.
@@ -265,7 +319,7 @@ def _checked_days(start: str | None, end: str | None) -> tuple[str | None, str |
 def _save(board: Board, sprint: Sprint, event: str, **values: object) -> Sprint:
     board.db.update("sprints", {"board_id": board.id, "number": sprint.number}, **values)
     saved = load_sprint(board, sprint.number)
-    before, after = sprint_view(board, sprint), sprint_view(board, saved)
+    before, after = dict(sprint_view(board, sprint)), sprint_view(board, saved)
     changes = {
         name: {"from": before[name], "to": value} for name, value in after.items() if value != before[name]
     }
@@ -281,11 +335,11 @@ def _open_cards(board: Board, sprint: Sprint) -> list[Card]:
     return select_cards(board, clauses, board.id, sprint.number)
 
 
-def _named(cards: Sequence[Card]) -> Json:
+def _named(cards: Sequence[Card]) -> NamedCards:
     return {"count": len(cards), "keys": [card.key for card in cards[:_MOST_NAMED]]}
 
 
-def _end(board: Board, sprint: Sprint, left: Sequence[Card], heir: Sprint | None) -> Json:
+def _end(board: Board, sprint: Sprint, left: Sequence[Card], heir: Sprint | None) -> SprintResult:
     result = result_of(board, sprint)
     _save(board, sprint, "sprint_completed", state="completed", ended_at=board.now, result=compact(result))
     for card in left:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, TypedDict
 
 from board_mcp.board import access
 from board_mcp.board.cards import states
@@ -17,7 +17,7 @@ from board_mcp.board.transaction import Account, Board
 from board_mcp.board.transfer.tables import DERIVED, LEFT_OUT, TABLES
 from board_mcp.board.vocabulary import DELETED, CardRef
 from board_mcp.store.database import Clause, Database, Term
-from board_mcp.toolkit.declare import Effect, Json, Limit, Name, step
+from board_mcp.toolkit.declare import Effect, Limit, Name, step
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 
@@ -29,6 +29,14 @@ class Reference(NamedTuple):
     table: str
     column: str
     owns: bool  # whether the row goes with the card, or only stops pointing at it
+
+
+class Purged(TypedDict, total=False):
+    key: str
+    comment: int
+    board: str
+    purged: bool
+    work: list[str]  # the folders in which a machine has the cards' code
 
 
 def _tables_not_exported() -> list[str]:
@@ -54,7 +62,7 @@ def board_tables(db: Database) -> list[str]:
 
 
 @step(effect=Effect.GUARDED, only="person", bulk=True)
-def purge_comment(board: Board, card: CardRef, comment: Annotated[int, Limit(10**9, 1)]) -> Json:
+def purge_comment(board: Board, card: CardRef, comment: Annotated[int, Limit(10**9, 1)]) -> Purged:
     """Its place stays, so that the numbers of the others do not change."""
     access.require_owner(access.find_board(board, "", board.uid), _OWNER_NEEDED)
     target = find_card(board, card, deleted_too=True)
@@ -75,7 +83,7 @@ def purge_comment(board: Board, card: CardRef, comment: Annotated[int, Limit(10*
 
 
 @step(effect=Effect.GUARDED, only="person", bulk=True)
-def purge_card(board: Board, card: CardRef) -> Json:
+def purge_card(board: Board, card: CardRef) -> Purged:
     """Its key is never used again. Its children and the decisions made on it stay."""
     access.require_owner(access.find_board(board, "", board.uid), _OWNER_NEEDED)
     db, target = board.db, find_card(board, card, deleted_too=True)
@@ -99,7 +107,7 @@ def purge_card(board: Board, card: CardRef) -> Json:
 
 
 @step(effect=Effect.GUARDED, only="person", bulk=True)
-def purge_board(account: Account, board: Name) -> Json:
+def purge_board(account: Account, board: Name) -> Purged:
     """Only a deleted board, so that it takes two steps to lose one."""
     db, row = account.db, access.find_board(account, "", board)
     access.require_owner(row, _OWNER_NEEDED)

@@ -18,10 +18,10 @@ from board_mcp.board.sprints.sprint import RESERVED_NAMES, add_sprint, select_sp
 from board_mcp.board.transaction import Account
 from board_mcp.board.transfer.kinds import DAY, URL
 from board_mcp.board.transfer.numbering import number_cards
-from board_mcp.board.transfer.records import Decision, Many, Record, Short, Sprint
+from board_mcp.board.transfer.records import ImportedDecision, ImportedSprint, Many, Record, Short
 from board_mcp.board.transfer.statuses import Statuses, is_blocked
 from board_mcp.board.transfer.tables import TABLES
-from board_mcp.board.transfer.writing import BATCH, Report, Writer, run_import
+from board_mcp.board.transfer.writing import BATCH, ImportReport, Writer, run_import
 from board_mcp.board.vocabulary import CLOSEDNESS, PRIORITIES
 from board_mcp.toolkit.declare import Effect, Json, Limit, step
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -41,12 +41,12 @@ def import_cards(
     account: Account,
     source: Annotated[str, Limit(100, 1)],
     cards: Annotated[list[Record], Many],
-    decisions: Annotated[Sequence[Decision], Many] = (),
-    sprints: Annotated[Sequence[Sprint], Many] = (),
+    decisions: Annotated[Sequence[ImportedDecision], Many] = (),
+    sprints: Annotated[Sequence[ImportedSprint], Many] = (),
     statuses: Annotated[Sequence[Short], Many] = (),
     columns: Annotated[Sequence[Short], Many] = (),
     dry_run: bool = False,
-) -> Report:
+) -> ImportReport:
     """Each of `statuses` goes to the role or column at its place in `columns`."""
 
     def fill(writer: Writer) -> None:
@@ -69,7 +69,7 @@ def _checksum(card: Record) -> int:
 
 
 class _Intake:
-    def __init__(self, writer: Writer, source: str, sprints: Sequence[Sprint]) -> None:
+    def __init__(self, writer: Writer, source: str, sprints: Sequence[ImportedSprint]) -> None:
         self.writer, self.board, self.rows, self.source = writer, writer.board, writer.rows, source
         board = self.board
         origins = [row for row in TABLES["card_origins"].select(board, "*") if row["source"] == source]
@@ -164,7 +164,7 @@ class _Intake:
                 what = "changes to cards that are already here (if these are other cards, add --source NAME)"
                 self.writer.losses.add(what, f"{self.names[card_id]} is {board.key(card_id)}")
 
-    def add_decisions(self, decisions: Sequence[Decision]) -> None:
+    def add_decisions(self, decisions: Sequence[ImportedDecision]) -> None:
         present = TABLES["decisions"].select(self.board, "number, decision")
         known, last = {row[1] for row in present}, max((row[0] for row in present), default=0)
         for number, decision in enumerate((one for one in decisions if one["text"] not in known), last + 1):
@@ -330,7 +330,7 @@ class _Intake:
         return self.labels.get(name) or self.labels.setdefault(name, ensure_label(self.board, name))
 
     def _sprint(self, name: str) -> int:
-        days = self.sprint_days.get(name, Sprint())
+        days = self.sprint_days.get(name, ImportedSprint())
         name += " (sprint)" if fold(name) in RESERVED_NAMES else ""
         if fold(name) not in self.sprints:
             start, end = (day if DAY.accepts(day) else None for day in (days.get("start"), days.get("end")))

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypedDict
 
 from board_mcp.board.cards.history import note_view
 from board_mcp.board.transaction import Board
 from board_mcp.board.transfer.tables import TABLES
 from board_mcp.board.vocabulary import DELETED, PRIORITIES
-from board_mcp.toolkit.declare import Effect, Json, step
+from board_mcp.toolkit.declare import Effect, step
 from board_mcp.toolkit.system.clock import timestamp
 
 _AS_STORED = ("title", "type", "points", "due", "area", "platform", "repository", "severity", "verified")
+
+
+class ListedBoard(TypedDict):
+    name: str
+    cards: list[dict[str, Any]]  # by the names of an export's columns
 
 
 def _grouped(pairs: Iterable[Any]) -> dict[int, list[Any]]:
@@ -24,7 +29,7 @@ def _grouped(pairs: Iterable[Any]) -> dict[int, list[Any]]:
 
 
 @step(effect=Effect.READ, bulk=True)
-def export_cards(board: Board) -> Json:
+def export_cards(board: Board) -> ListedBoard:
     """In the order of the columns and of the cards in each. Deleted cards are left out."""
 
     def select(table: str, what: str, rest: str = "") -> Any:

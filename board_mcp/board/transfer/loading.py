@@ -15,7 +15,7 @@ from board_mcp.board.transfer.archive import Rows, read_archive
 from board_mcp.board.transfer.parts import UploadId, uploaded_parts
 from board_mcp.board.transfer.records import Many, Text
 from board_mcp.board.transfer.tables import FORMAT, TABLES, Table
-from board_mcp.board.transfer.writing import Report, Writer, run_import
+from board_mcp.board.transfer.writing import ImportReport, Writer, run_import
 from board_mcp.toolkit.declare import Effect, Json, Name, step
 from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.text import fold, shorten
@@ -33,7 +33,7 @@ def import_archive(
     me: Name = "",
     project: Name = "",
     dry_run: bool = False,
-) -> Report:
+) -> ImportReport:
     """`me` is the export's person who becomes the caller. Clones of `project` then find this board as their own."""
     header, rows = read_archive(uploaded_parts(account, upload) if upload else parts)
 

@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import json
+from typing import TypedDict
 
 from board_mcp.board.transaction import Board
-from board_mcp.toolkit.declare import Json
 
 
-def origin_of(board: Board, card_id: int) -> Json | None:
+class CardOrigin(TypedDict):
+    source: str
+    id: str
+    url: str | None
+    status: str | None
+    alsoAssigned: list[str] | None
+
+
+def origin_of(board: Board, card_id: int) -> CardOrigin | None:
     row = board.db.row("SELECT source, name, url, facts FROM card_origins WHERE card_id = ?", card_id)
     if row is None:
         return None
     facts = json.loads(row["facts"])
-    shown = {name: facts.get(name) for name in ("status", "alsoAssigned")}
-    return {"source": row["source"], "id": row["name"], "url": row["url"], **shown}
+    return {
+        "source": row["source"],
+        "id": row["name"],
+        "url": row["url"],
+        "status": facts.get("status"),
+        "alsoAssigned": facts.get("alsoAssigned"),
+    }
 
 
 def searched_origin(board: Board, card_id: int) -> list[str]:

@@ -9,7 +9,7 @@ from typing import IO, Annotated, Any
 from board_mcp.board import access
 from board_mcp.board.transaction import Account
 from board_mcp.board.transfer.records import Text
-from board_mcp.toolkit.declare import Effect, Json, Limit, step
+from board_mcp.toolkit.declare import Effect, Limit, step
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 
@@ -55,14 +55,13 @@ def parts_of_file(file: IO[bytes]) -> LazyParts:
 
 
 @step(effect=Effect.WRITE, bulk=True)
-def upload_part(account: Account, upload: UploadId, number: int, part: Text) -> Json:
+def upload_part(account: Account, upload: UploadId, number: int, part: Text) -> None:
     """Keep a part until the import that names `upload`, which is still one transaction."""
     _require_an_owner(account)
     until = account.now + UPLOADS_KEPT
     account.db.insert(
         "uploads", user_id=account.user_id, uid=upload, number=number, expires_at=until, part=part
     )
-    return {}
 
 
 def uploaded_parts(account: Account, upload: str) -> LazyParts:
@@ -76,11 +75,10 @@ def uploaded_parts(account: Account, upload: str) -> LazyParts:
 
 
 @step(effect=Effect.WRITE, bulk=True)
-def discard_upload(account: Account, upload: UploadId) -> Json:
+def discard_upload(account: Account, upload: UploadId) -> None:
     _require_an_owner(account)
     if account.db.execute("DELETE FROM uploads WHERE user_id = ? AND uid = ?", account.user_id, upload):
         account.db.give_back_space()
-    return {}
 
 
 def _require_an_owner(account: Account) -> None:

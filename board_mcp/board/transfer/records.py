@@ -22,17 +22,17 @@ LinkKind = Literal[
 ]
 
 
-class Criterion(TypedDict):
+class ImportedCriterion(TypedDict):
     text: Annotated[str, Limit(MOST_BYTES, 1)]
     done: bool
 
 
-class Link(TypedDict):
+class ImportedLink(TypedDict):
     kind: LinkKind
     to: Short  # a `ref`, in this file or in an earlier one from the same source
 
 
-class Attachment(TypedDict):
+class ImportedAttachment(TypedDict):
     name: Text
     url: Text
 
@@ -41,16 +41,16 @@ class Said(TypedDict):
     text: Text
 
 
-class Note(Said, total=False):
+class ImportedNote(Said, total=False):
     by: Short
     at: Moment
 
 
-class Decision(Note, total=False):
+class ImportedDecision(ImportedNote, total=False):
     rationale: Text
 
 
-class Sprint(TypedDict, total=False):
+class ImportedSprint(TypedDict, total=False):
     name: Short
     goal: Text
     start: Short
@@ -83,8 +83,8 @@ class Record(Identified, total=False):
     due: Short
     points: Annotated[float, Limit(10_000)]
     sprint: Short
-    criteria: Annotated[list[Criterion], Many]
+    criteria: Annotated[list[ImportedCriterion], Many]
     files: Annotated[list[Short], Limit(50)]
-    comments: Annotated[list[Note], Many]
-    links: Annotated[list[Link], Many]
-    attachments: Annotated[list[Attachment], Many]
+    comments: Annotated[list[ImportedNote], Many]
+    links: Annotated[list[ImportedLink], Many]
+    attachments: Annotated[list[ImportedAttachment], Many]

@@ -37,7 +37,7 @@ _MOST_TANGLED, _MOST_LOOPS_IN_A_LARGE_TANGLE = 5000, 50
 _COUNTED = ("cards", "dependencies", "relations", "attachments", "decisions")
 
 
-class Report(TypedDict):
+class ImportReport(TypedDict):
     board: BoardIdentity
     createdBoard: bool
     added: dict[str, int]
@@ -149,7 +149,7 @@ class Writer:
         what = "parents that would make a loop or nest too deeply"
         self.losses.add(what, f"{self.name_of(card_id)} under {self.name_of(parent_id)}")
 
-    def report(self) -> Report:
+    def report(self) -> ImportReport:
         added = {
             **{name: self.written[name] for name in _COUNTED},
             "cards": sum(self._by_column.values()),
@@ -247,7 +247,9 @@ class Writer:
         ]
 
 
-def run_import(account: Account, default_name: str, dry_run: bool, fill: Callable[[Writer], None]) -> Report:
+def run_import(
+    account: Account, default_name: str, dry_run: bool, fill: Callable[[Writer], None]
+) -> ImportReport:
     """A dry run does all of it and takes it back, so that it reports exactly what the real one will."""
     if dry_run:
         account.db.execute("SAVEPOINT dry_run")

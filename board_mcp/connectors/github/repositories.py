@@ -210,9 +210,9 @@ def github_card_activity(workspace: Workspace, card: CardRef, repo: Repo = "") -
         for pull in github.get("pulls", state="all", sort="updated", direction="desc", per_page=PAGE_SIZE)
         if mentions(f"{pull['title']} {pull['head']['ref']} {pull['body']}", key)
     }
-    own = {pull["number"]: pull for pull in recorded if github.is_named(pull["repository"])}
+    own = {pull["number"]: dict(pull) for pull in recorded if github.is_named(pull["repository"])}
     pulls.update((number, github.get(f"pulls/{number}")) for number in own.keys() - pulls.keys())
-    commits = {commit["sha"]: commit for commit in facts["commits"]}
+    commits: dict[str, Json] = {commit["sha"]: dict(commit) for commit in facts["commits"]}
     commits.update(
         (commit["sha"], commit_row(commit))
         for commit in _newest_commits(github)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from board_mcp.board.code.pull_requests import record_submission
 from board_mcp.board.code.steps import CardInGit, card_in_git
 from board_mcp.board.gate.markdown import record_markdown
 from board_mcp.board.gate.records import Proof, Report
-from board_mcp.board.gate.steps import preview_completion
+from board_mcp.board.gate.steps import Closed, preview_completion
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.connectors.github.api import GitHub, Repo
 from board_mcp.connectors.github.merging import settle
@@ -41,7 +41,7 @@ _BEGIN, _END = "<!-- board-mcp {} -->", "<!-- /board-mcp -->"
     effect=Effect.GUARDED,
     open_world=True,
     runs_checks=True,
-    activity={"during": "committing", "holds": False},
+    activity={"during": "committing", "claims": False},
 )
 def submit_work(
     workspace: Workspace,
@@ -103,7 +103,7 @@ def submit_work(
     answer = gate.tracker.run(
         record_submission,
         card=gate.key,
-        claim=gate.held["claim"],
+        claim=gate.card["claim"],
         report=report,
         proof=proof,
         pull={**pull_for_card(pull), "base": target},
@@ -114,7 +114,8 @@ def submit_work(
     change.pack()
     send_diff(gate.workspace, gate.key)
     for outcome in settle(GitHub(caller, github.repo), pull) if is_merged else ():
-        answer.update(outcome if outcome["key"] == gate.key else {})
+        if outcome["key"] == gate.key:
+            answer.update(cast(Closed, outcome))
     is_draft = bool(pull.get("draft")) and not (draft is False and github.mark_ready(pull))
     warnings = []
     if is_draft and not draft:
@@ -164,7 +165,7 @@ def _recorded_base(card: CardInGit, branch: str) -> str:
 
 def _description(gate: Gate, report: Report, proof: Proof) -> str:
     preview = gate.tracker.run(
-        preview_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
+        preview_completion, card=gate.key, claim=gate.card["claim"], report=report, proof=proof
     )
     record = record_markdown(preview["record"], preview["verified"], public=True)
     text = shorten(record, LONGEST_BODY - 200).replace(_END, "")

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from board_mcp.board.transfer.records import Note
+from board_mcp.board.transfer.records import ImportedNote
 from board_mcp.connectors.importers import frontmatter
 from board_mcp.connectors.importers.checklists import criteria_in
-from board_mcp.connectors.importers.items import Item, by_position, storable
-from board_mcp.connectors.importers.reading import Reading, link, sections
+from board_mcp.connectors.importers.items import SourceItem, by_position, storable
+from board_mcp.connectors.importers.reading import ImportReading, link, sections
 from board_mcp.toolkit.system.text import fold
 
 _CARDS = ("tasks", "completed")
@@ -20,9 +20,9 @@ _MARKER = re.compile(r"^<!-- [A-Z_:]+:(?:BEGIN|END) -->[ \t]*\n?", re.MULTILINE)
 _COMMENT = re.compile(r"(?:\A|\n---[ \t]*\n\s*)((?:(?:author|created):.*\n){1,2})---[ \t]*\n")
 
 
-class Page(NamedTuple):
+class TaskFile(NamedTuple):
     folder: str
-    fields: Item
+    fields: SourceItem
     body: str
 
 
@@ -30,7 +30,7 @@ def is_backlog(folder: Path) -> bool:
     return any(next((folder / name).glob("*.md"), None) for name in _CARDS)
 
 
-def read(reading: Reading, root: Path, files: Sequence[Path], text_of: Callable[[Path], str]) -> None:
+def read(reading: ImportReading, root: Path, files: Sequence[Path], text_of: Callable[[Path], str]) -> None:
     pages = list(_pages(reading, root, files, text_of))
     milestones = {
         fold(page.fields.text("id")): page.fields.text("title")
@@ -63,8 +63,8 @@ def read(reading: Reading, root: Path, files: Sequence[Path], text_of: Callable[
 
 
 def _pages(
-    reading: Reading, root: Path, files: Sequence[Path], text_of: Callable[[Path], str]
-) -> Iterator[Page]:
+    reading: ImportReading, root: Path, files: Sequence[Path], text_of: Callable[[Path], str]
+) -> Iterator[TaskFile]:
     for file in sorted(
         files, key=lambda file: re.sub(r"\d+", lambda run: run[0].zfill(9), file.name.lower())
     ):
@@ -74,11 +74,11 @@ def _pages(
             reading.losses.add("files without front matter", reading.place)
         else:
             named_id, _, named_title = storable(file.stem).partition(" - ")
-            item = Item(reading, {"id": named_id, "title": named_title, **fields})
-            yield Page(reading.place.rpartition("/")[0].lower() or _CARDS[0], item, body)
+            item = SourceItem(reading, {"id": named_id, "title": named_title, **fields})
+            yield TaskFile(reading.place.rpartition("/")[0].lower() or _CARDS[0], item, body)
 
 
-def _ref(task: Item) -> str:
+def _ref(task: SourceItem) -> str:
     """An archived task's id is given out again."""
     return f"{task.text('id')} {task.text('created_date')}".strip()
 
@@ -88,7 +88,7 @@ def _number(task_id: str) -> str:
     return ".".join(part.lstrip("0") for part in task_id.rpartition("-")[2].split("."))
 
 
-def _add(reading: Reading, page: Page, refs: dict[str, str], milestones: dict[str, str]) -> None:
+def _add(reading: ImportReading, page: TaskFile, refs: dict[str, str], milestones: dict[str, str]) -> None:
     def ref(task_id: str) -> str:
         is_draft = fold(task_id).startswith("draft")
         return refs.get(fold(task_id)) or (not is_draft and refs.get(_number(task_id))) or task_id
@@ -133,7 +133,7 @@ def _untitled(body: str) -> str:
     return body.strip().removeprefix("## Description").strip()
 
 
-def _title(task: Item) -> str:
+def _title(task: SourceItem) -> str:
     """Unquoted, `[WIP]` reads as a list."""
     title = task.value("title")
     return f"[{', '.join(task.texts('title'))}]" if isinstance(title, list) else task.text("title")
@@ -152,10 +152,10 @@ def _cut(body: str, heading: str, marker: str) -> tuple[str, str]:
     return body[: found.start()] + next_heading.lstrip() + after, section.strip()
 
 
-def _comments(reading: Reading, text: str) -> list[Note]:
+def _comments(reading: ImportReading, text: str) -> list[ImportedNote]:
     loose, *parts = _COMMENT.split(text.removesuffix("---"))
     notes = [reading.note(loose.strip())] if loose.strip() else []
     for head, said in zip(parts[::2], parts[1::2]):
-        about = Item(reading, frontmatter.fields_in(head))
+        about = SourceItem(reading, frontmatter.fields_in(head))
         notes.append(reading.note(said.strip(), about.text("author").lstrip("@"), about.text("created")))
     return notes

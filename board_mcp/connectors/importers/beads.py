@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from board_mcp.board.transfer.records import Link, LinkKind
+from board_mcp.board.transfer.records import ImportedLink, LinkKind
 from board_mcp.connectors.importers.checklists import criteria_in
-from board_mcp.connectors.importers.items import Item
-from board_mcp.connectors.importers.reading import Reading, link, sections
+from board_mcp.connectors.importers.items import SourceItem
+from board_mcp.connectors.importers.reading import ImportReading, link, sections
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system import clock
 
@@ -35,10 +35,10 @@ def recognises(entry: Json) -> bool:
     return "_type" in entry or ({"id", "title", "status"} <= entry.keys() and has_marks)
 
 
-def read(reading: Reading, values: Sequence[object]) -> None:
+def read(reading: ImportReading, values: Sequence[object]) -> None:
     for number, value in enumerate(values, 1):
         reading.place = f"entry {number}"
-        issue = Item(reading, value)
+        issue = SourceItem(reading, value)
         if issue.text("_type") not in ("", "issue"):
             reading.lose("entries that are no issues", issue.text("_type"))
         elif issue.text("status") == "tombstone":
@@ -48,7 +48,7 @@ def read(reading: Reading, values: Sequence[object]) -> None:
             _add(reading, issue)
 
 
-def _add(reading: Reading, issue: Item) -> None:
+def _add(reading: ImportReading, issue: SourceItem) -> None:
     reference = issue.text("external_ref")
     is_url = reference.startswith(("http://", "https://"))
     until = issue.text("defer_until")
@@ -90,7 +90,7 @@ def _add(reading: Reading, issue: Item) -> None:
     issue.report_unread(_BOOKKEEPING)
 
 
-def _link(reading: Reading, dependency: Item) -> Link:
+def _link(reading: ImportReading, dependency: SourceItem) -> ImportedLink:
     kind = dependency.text("type", "dependency_type")
     if kind not in _KINDS:
         reading.losses.add("kinds of link that became relates", kind)

@@ -17,7 +17,7 @@ from board_mcp.board.transfer.records import MOST_BYTES
 from board_mcp.connectors.importers import backlog, beads, github, taskmaster, trello
 from board_mcp.connectors.importers.items import storable
 from board_mcp.connectors.importers.plans import cards as plans
-from board_mcp.connectors.importers.reading import Reading
+from board_mcp.connectors.importers.reading import ImportReading
 from board_mcp.connectors.importers.sheets import jira, linear
 from board_mcp.connectors.importers.sheets.spreadsheet import Spreadsheet
 from board_mcp.connectors.importers.sheets.table import Sheet
@@ -39,7 +39,7 @@ _BACKLOG_TASK = re.compile(r"\s*---\s*\n(?:(?!---).*\n){0,50}?id:", re.IGNORECAS
 _SPACE = re.compile(r"\s*")
 
 
-def read(reading: Reading, files: ExitStack) -> Sequence[str] | None:
+def read(reading: ImportReading, files: ExitStack) -> Sequence[str] | None:
     """Fills `reading`; or, for an export of our own, returns its parts, for as long as `files` is open."""
     path = _locate(reading, Path(reading.path))
     if path.suffix.lower() in (".md", ".markdown") and path.is_file():
@@ -77,7 +77,7 @@ def _reader_of(sheet: Sheet) -> type[Spreadsheet]:
     return linear.Linear if linear.recognises(sheet) else Spreadsheet
 
 
-def _locate(reading: Reading, path: Path) -> Path:
+def _locate(reading: ImportReading, path: Path) -> Path:
     if not path.exists():
         raise reading.fault("there is no such file or folder", "FILE_NOT_FOUND")
     if not path.is_dir():
@@ -98,7 +98,7 @@ def _locate(reading: Reading, path: Path) -> Path:
     return found[0]
 
 
-def _read_plan(reading: Reading, path: Path, text: str) -> None:
+def _read_plan(reading: ImportReading, path: Path, text: str) -> None:
     """Every plan has its "Setup" and its T001, so each file is a source of its own."""
     file = path.resolve()
     checkout = find_checkout(str(file.parent))
@@ -109,7 +109,7 @@ def _read_plan(reading: Reading, path: Path, text: str) -> None:
     )
 
 
-def _read_backlog(reading: Reading, path: Path) -> None:
+def _read_backlog(reading: ImportReading, path: Path) -> None:
     reading.source = "backlog"
     root, files = (path, list(path.rglob("*.md"))) if path.is_dir() else (path.parent, [path])
     backlog.read(reading, root, files, lambda file: _decoded(reading, _content(reading, file)))
@@ -130,12 +130,12 @@ def _seekable(path: Path) -> Iterator[IO[bytes]]:
                 yield copy
 
 
-def _content(reading: Reading, path: Path) -> bytes:
+def _content(reading: ImportReading, path: Path) -> bytes:
     with path.open("rb") as file:
         return _whole(reading, file)
 
 
-def _whole(reading: Reading, file: IO[bytes]) -> bytes:
+def _whole(reading: ImportReading, file: IO[bytes]) -> bytes:
     size = file.seek(0, 2)
     if size > MOST_BYTES:
         raise reading.fault(f"an import takes at most {MOST_BYTES // 2**20} MiB", "TOO_LARGE")
@@ -143,12 +143,12 @@ def _whole(reading: Reading, file: IO[bytes]) -> bytes:
     return file.read(size)
 
 
-def _decoded(reading: Reading, content: bytes) -> str:
+def _decoded(reading: ImportReading, content: bytes) -> str:
     _require_text(reading, content)
     return content.decode("utf-8-sig")
 
 
-def _require_text(reading: Reading, content: bytes) -> None:
+def _require_text(reading: ImportReading, content: bytes) -> None:
     """Line by line: as one string, a file with a single emoji takes four bytes for each character."""
     for number, line in enumerate(BytesIO(content), 1):
         try:
@@ -161,7 +161,7 @@ def _require_text(reading: Reading, content: bytes) -> None:
         raise reading.fault(f"line {number} holds a zero byte, so it is no UTF-8 text", "FORMAT_UNKNOWN")
 
 
-def _json_values(reading: Reading, content: bytes, path: Path) -> list[Any] | None:
+def _json_values(reading: ImportReading, content: bytes, path: Path) -> list[Any] | None:
     """The entries of an array, of several in a row, or of JSON Lines. None if it is not meant as JSON."""
     is_named_json = path.suffix.lower().startswith(".json")
     if not is_named_json and not re.match(rb"\W*[\[{]", content):

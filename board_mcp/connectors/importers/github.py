@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from board_mcp.board.transfer.records import LinkKind
 from board_mcp.connectors.importers.checklists import criteria_in
-from board_mcp.connectors.importers.items import Item
-from board_mcp.connectors.importers.reading import Reading, known_word, link
+from board_mcp.connectors.importers.items import SourceItem
+from board_mcp.connectors.importers.reading import ImportReading, known_word, link
 from board_mcp.toolkit.declare import Json
 
 _PERSON = ("login", "name")
@@ -36,8 +36,8 @@ def _page(url: str) -> str:
     return url.replace("//api.github.com/repos/", "//github.com/").replace("/api/v3/repos/", "/")
 
 
-def read(reading: Reading, values: Sequence[object]) -> None:
-    issues = [Item(reading, value) for value in values]
+def read(reading: ImportReading, values: Sequence[object]) -> None:
+    issues = [SourceItem(reading, value) for value in values]
     # Dumps list the newest first; keys should rise with the issues' numbers.
     for issue in sorted(issues, key=lambda issue: issue.text("number").zfill(12)):
         url = _page(issue.text("html_url", "url"))
@@ -48,7 +48,7 @@ def read(reading: Reading, values: Sequence[object]) -> None:
             _add(reading, issue, url)
 
 
-def _add(reading: Reading, issue: Item, url: str) -> None:
+def _add(reading: ImportReading, issue: SourceItem, url: str) -> None:
     labels = issue.texts("labels", inner=("name",))
     closed = issue.text("closed_at", "closedAt")
     status = issue.text("state").lower() or ("closed" if issue.flag("closed") or closed else "open")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from board_mcp.connectors.importers.reading import Reading
+from board_mcp.connectors.importers.reading import ImportReading
 from board_mcp.toolkit.system.text import excerpt
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -17,8 +17,8 @@ def storable(text: str) -> str:
     return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
-class Item:
-    def __init__(self, reading: Reading, value: object, name: str = "an entry") -> None:
+class SourceItem:
+    def __init__(self, reading: ImportReading, value: object, name: str = "an entry") -> None:
         if not isinstance(value, dict):
             raise reading.fault(f"{name} must be an object, not {excerpt(value)}")
         self._reading = reading
@@ -48,7 +48,7 @@ class Item:
     def texts(self, *names: str, inner: tuple[str, ...] = ()) -> list[str]:
         """Of a list or a lone value. An object in it stands for its field `inner`."""
         texts = (
-            Item(self._reading, entry).text(*inner)
+            SourceItem(self._reading, entry).text(*inner)
             if inner and isinstance(entry, dict)
             else self._as_text(entry, names[0])
             for entry in self.listed(*names)
@@ -58,11 +58,11 @@ class Item:
     def first(self, *names: str, inner: tuple[str, ...]) -> str:
         return "".join(self.texts(*names, inner=inner)[:1])
 
-    def items(self, *names: str) -> list[Item]:
-        return [Item(self._reading, entry, f"each of {names[0]}") for entry in self.listed(*names)]
+    def items(self, *names: str) -> list[SourceItem]:
+        return [SourceItem(self._reading, entry, f"each of {names[0]}") for entry in self.listed(*names)]
 
-    def item(self, name: str) -> Item:
-        return Item(self._reading, self.value(name) or {}, name)
+    def item(self, name: str) -> SourceItem:
+        return SourceItem(self._reading, self.value(name) or {}, name)
 
     def report_unread(self, known: Iterable[str] = ()) -> None:
         """`known` fields repeat what was read, or are the tool's own bookkeeping."""
@@ -78,10 +78,10 @@ class Item:
         return "" if value is None else str(value).removesuffix(".0")
 
 
-def by_position(items: list[Item], name: str) -> list[Item]:
+def by_position(items: list[SourceItem], name: str) -> list[SourceItem]:
     """Those without a position come last."""
 
-    def position(item: Item) -> float:
+    def position(item: SourceItem) -> float:
         text = item.text(name)
         return float(text) if re.fullmatch(r"-?\d+(\.\d+)?(e[+-]?\d+)?", text) else float("inf")
 

@@ -8,7 +8,15 @@ from functools import cache, lru_cache
 from typing import Any, cast
 
 from board_mcp.board.transfer.losses import Losses
-from board_mcp.board.transfer.records import MOST_CARDS, Decision, Link, LinkKind, Note, Record, Sprint
+from board_mcp.board.transfer.records import (
+    MOST_CARDS,
+    ImportedDecision,
+    ImportedLink,
+    ImportedNote,
+    ImportedSprint,
+    LinkKind,
+    Record,
+)
 from board_mcp.connectors.importers.moments import AmbiguousDay, Calendar
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
@@ -58,7 +66,7 @@ def known_word(field: str, text: str) -> str | None:
     return _WORDS[field].get(plain(text))
 
 
-def link(kind: LinkKind, to: str) -> Link:
+def link(kind: LinkKind, to: str) -> ImportedLink:
     return {"kind": kind, "to": to[:_LONGEST_REF]}
 
 
@@ -72,7 +80,7 @@ def _name(text: str) -> str:
     return shorten(" ".join(text.split()), _LONGEST_NAME)
 
 
-class Reading:
+class ImportReading:
     def __init__(self, path: str, *, dates: str, mapping: Mapping[str, str], everything: bool) -> None:
         self.path = path
         self.mapping = mapping
@@ -80,8 +88,8 @@ class Reading:
         self.calendar = Calendar(dates)
         self.source = ""
         self.cards: list[Record] = []
-        self.decisions: list[Decision] = []
-        self.sprints: dict[str, Sprint] = {}
+        self.decisions: list[ImportedDecision] = []
+        self.sprints: dict[str, ImportedSprint] = {}
         self.losses = Losses()
         self.is_order_assumed = False  # whether cards wait for others only because they are numbered
         self.place = ""  # where in the file the reader is
@@ -131,8 +139,8 @@ class Reading:
             self.lose("further assignees, named in the card's origin only", ", ".join(people))
         self.cards.append(cast(Record, card))
 
-    def note(self, text: str, by: str = "", at: str = "") -> Note:
-        note: Note = {"text": text}
+    def note(self, text: str, by: str = "", at: str = "") -> ImportedNote:
+        note: ImportedNote = {"text": text}
         if by.strip():
             note["by"] = _name(by)
         if moment := at and self.moment(at):
@@ -147,7 +155,9 @@ class Reading:
                 "start": start and self.day(start),
                 "end": end and self.day(end),
             }
-            self.sprints[_name(name)] = cast(Sprint, {field: fact for field, fact in facts.items() if fact})
+            self.sprints[_name(name)] = cast(
+                ImportedSprint, {field: fact for field, fact in facts.items() if fact}
+            )
 
     def moment(self, text: str) -> int | None:
         moment: int | None = self._dated(self.calendar.moment, text)

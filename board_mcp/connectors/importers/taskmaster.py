@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from board_mcp.connectors.importers.items import Item, storable
-from board_mcp.connectors.importers.reading import Reading, link, sections
+from board_mcp.connectors.importers.items import SourceItem, storable
+from board_mcp.connectors.importers.reading import ImportReading, link, sections
 from board_mcp.toolkit.declare import Json
 
 _MAIN_TAG = "master"
@@ -19,21 +19,21 @@ def recognises(entry: Json) -> bool:
     return any(isinstance(tag, dict) and isinstance(tag.get("tasks"), list) for tag in _tags(entry).values())
 
 
-def read(reading: Reading, values: Sequence[object]) -> None:
+def read(reading: ImportReading, values: Sequence[object]) -> None:
     for value in values:
-        for tag, content in _tags(Item(reading, value).fields).items():
+        for tag, content in _tags(SourceItem(reading, value).fields).items():
             reading.place = tag = storable(tag)
             if not isinstance(content, dict) or "tasks" not in content:
                 reading.losses.add("entries that are no tags", tag)
                 continue
-            about = Item(reading, content).item("metadata").text("description")
+            about = SourceItem(reading, content).item("metadata").text("description")
             if about not in ("", f"Tasks for {tag} context"):
                 reading.lose("descriptions of tags", about)
-            for task in Item(reading, content).items("tasks"):
+            for task in SourceItem(reading, content).items("tasks"):
                 _add(reading, tag, task, "", set())
 
 
-def _add(reading: Reading, tag: str, task: Item, parent: str, siblings: set[str]) -> None:
+def _add(reading: ImportReading, tag: str, task: SourceItem, parent: str, siblings: set[str]) -> None:
     number = task.text("id")
     if parent and not number.startswith(f"{parent}."):
         number = f"{parent}.{number}"

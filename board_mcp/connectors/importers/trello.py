@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from board_mcp.board.transfer.records import Criterion, Note
-from board_mcp.connectors.importers.items import Item, by_position
-from board_mcp.connectors.importers.reading import Reading
+from board_mcp.board.transfer.records import ImportedCriterion, ImportedNote
+from board_mcp.connectors.importers.items import SourceItem, by_position
+from board_mcp.connectors.importers.reading import ImportReading
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.clock import SECOND, timestamp
 
@@ -19,16 +19,16 @@ def recognises(entry: Json) -> bool:
     return isinstance(entry.get("lists"), list) and isinstance(entry.get("cards"), list)
 
 
-def read(reading: Reading, values: Sequence[object]) -> None:
+def read(reading: ImportReading, values: Sequence[object]) -> None:
     for value in values:
-        _Board(reading, Item(reading, value)).read()
+        _Board(reading, SourceItem(reading, value)).read()
 
 
-def _label(label: Item) -> str:
+def _label(label: SourceItem) -> str:
     return label.text("name", "color")
 
 
-def _criteria(checklists: Sequence[Item]) -> list[Criterion]:
+def _criteria(checklists: Sequence[SourceItem]) -> list[ImportedCriterion]:
     return [
         {
             "text": (f"{checklist.text('name')}: " if checklists[1:] else "") + entry.text("name"),
@@ -41,14 +41,14 @@ def _criteria(checklists: Sequence[Item]) -> list[Criterion]:
 
 
 class _Board:
-    def __init__(self, reading: Reading, board: Item) -> None:
+    def __init__(self, reading: ImportReading, board: SourceItem) -> None:
         self._reading = reading
         self._board = board
         self._lists = {column.text("id"): column for column in by_position(board.items("lists"), "pos")}
         self._labels = {label.text("id"): _label(label) for label in board.items("labels")}
         self._people = {member.text("id"): member.text(*_PERSON) for member in board.items("members")}
-        self._checklists: dict[str, list[Item]] = {}
-        self._comments: dict[str, list[Note]] = {}
+        self._checklists: dict[str, list[SourceItem]] = {}
+        self._comments: dict[str, list[ImportedNote]] = {}
         for checklist in by_position(board.items("checklists"), "pos"):
             self._checklists.setdefault(checklist.text("idCard"), []).append(checklist)
         for action in reversed(board.items("actions")):
@@ -71,7 +71,7 @@ class _Board:
         for card_id in self._comments:
             self._reading.losses.add("comments on cards that are not in the file", card_id)
 
-    def _add(self, card: Item) -> None:
+    def _add(self, card: SourceItem) -> None:
         card_id, column = card.text("id"), self._lists.get(card.text("idList"))
         comments = self._comments.pop(card_id, [])
         counted = card.item("badges").value("comments")

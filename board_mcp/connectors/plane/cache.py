@@ -37,7 +37,7 @@ COMMIT;
 _STAMP = "(SELECT COALESCE(MAX(stamp), 0) FROM plane_tasks)"
 
 
-class Change(NamedTuple):
+class CachedChange(NamedTuple):
     project: str
     number: int
     item: Json | None  # None if the task is gone
@@ -164,8 +164,10 @@ class Cache:
         )
         return {row[0] for row in self._rows(query, project_id)}
 
-    def changes_since(self, stamp: int) -> tuple[int, list[Change]]:
+    def changes_since(self, stamp: int) -> tuple[int, list[CachedChange]]:
         """With the stamp to ask from next time."""
         rows = self._rows("SELECT stamp, project, number, item FROM plane_tasks WHERE stamp > ?", stamp)
-        changes = [Change(project, number, item and json.loads(item)) for _, project, number, item in rows]
+        changes = [
+            CachedChange(project, number, item and json.loads(item)) for _, project, number, item in rows
+        ]
         return max((row[0] for row in rows), default=stamp), changes

@@ -8,7 +8,7 @@ from typing import Any
 from board_mcp.connectors.plane.descriptions import new_description
 from board_mcp.connectors.plane.faults import UUID
 from board_mcp.connectors.plane.items import Task, cached_task, parse_key, read_task
-from board_mcp.connectors.plane.projects import Project, Projects
+from board_mcp.connectors.plane.projects import PlaneProject, Projects
 from board_mcp.connectors.plane.writes import SETS
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -25,7 +25,7 @@ _DAYS = {
 }
 
 
-def body_for(project: Project, asked: Mapping[str, Any], task: Task | None, warnings: list[str]) -> Json:
+def body_for(project: PlaneProject, asked: Mapping[str, Any], task: Task | None, warnings: list[str]) -> Json:
     """Only the fields that are asked for. Every name is checked before anything is written."""
     body: Json = {"name": scrub(" ".join(asked["title"].split()))} if "title" in asked else {}
     if "priority" in asked:
@@ -49,12 +49,12 @@ def body_for(project: Project, asked: Mapping[str, Any], task: Task | None, warn
     return {**body, **_days(asked, task), **new_description(project, asked, task, warnings)}
 
 
-def _ids(project: Project, kind: str, names: Sequence[str], field: str) -> list[str]:
+def _ids(project: PlaneProject, kind: str, names: Sequence[str], field: str) -> list[str]:
     named = [name for name in names if fold(name) != "none" or project.named(kind, name)]
     return [project.find(kind, name, field)["id"] for name in named]
 
 
-def _parent(project: Project, ref: str, task: Task | None) -> str | None:
+def _parent(project: PlaneProject, ref: str, task: Task | None) -> str | None:
     if fold(ref) in ("", "none"):
         return None
     parent_id = ref

@@ -30,7 +30,7 @@ Query = Mapping[str, object]
 Result = TypeVar("Result")
 
 
-class Page(NamedTuple):
+class ResultPage(NamedTuple):
     rows: list[Json]
     total: int
     next_cursor: str | None
@@ -130,7 +130,7 @@ class Plane:
     def get(self, path: str, **query: object) -> Any:
         return self.request("GET", path, query)
 
-    def page(self, path: str, size: int, **query: object) -> Page:
+    def page(self, path: str, size: int, **query: object) -> ResultPage:
         """`size` is lowered where this edition allows less."""
         size = min(size, self.page_size)
         response = self.send("GET", path, {**query, "per_page": size})
@@ -139,14 +139,14 @@ class Plane:
             return self.page(path, size, **query)
         content = content_of("GET", response)
         if isinstance(content, list):
-            return Page(content, len(content), None)
+            return ResultPage(content, len(content), None)
         if "results" not in content:
             raise fault("GET", response)
         rows = content["results"]
         total = content.get("total_count") or content.get("total_results") or len(rows)
         if total > MOST_ROWS:
             raise Refusal("PLANE_LIST_TOO_LONG", f"That list has {total:,} rows; the limit is {MOST_ROWS:,}.")
-        return Page(
+        return ResultPage(
             rows, total, content["next_cursor"] if rows and content.get("next_page_results") else None
         )
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from board_mcp.connectors.plane import writes
 from board_mcp.connectors.plane.items import Task, read_html
-from board_mcp.connectors.plane.projects import Project
+from board_mcp.connectors.plane.projects import PlaneProject
 from board_mcp.connectors.plane.text.splicing import Splice
 from board_mcp.connectors.plane.text.to_html import split_blocks
 from board_mcp.connectors.plane.text.tree import Tree
@@ -34,7 +34,7 @@ def note_reading(task: Task, answer: Json) -> None:
 
 
 def new_description(
-    project: Project, asked: Mapping[str, Any], task: Task | None, warnings: list[str]
+    project: PlaneProject, asked: Mapping[str, Any], task: Task | None, warnings: list[str]
 ) -> Json:
     """The body's `description_html`, if it changes."""
     html = stored = (task.item.get("description_html") or "") if task else ""

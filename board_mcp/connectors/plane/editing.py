@@ -12,7 +12,7 @@ from board_mcp.connectors.plane.changes import body_for
 from board_mcp.connectors.plane.client import digest
 from board_mcp.connectors.plane.guard import refuse_completion
 from board_mcp.connectors.plane.items import Priority, Task, find_task
-from board_mcp.connectors.plane.projects import Project, Projects, on_plane
+from board_mcp.connectors.plane.projects import PlaneProject, Projects, on_plane
 from board_mcp.toolkit.arguments import refuse_blanket_clearing
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -90,7 +90,7 @@ def plane_create_issue(
     )
 
 
-def _create(machine: Machine, home: Project, asked: Json, idempotency_key: str) -> Json:
+def _create(machine: Machine, home: PlaneProject, asked: Json, idempotency_key: str) -> Json:
     warnings: list[str] = []
     body, moves = _prepare(machine, home, asked, None, warnings)
     external_id = idempotency_key or writes.retry_id(home, asked)
@@ -134,7 +134,7 @@ def _has(task: Task, field: str) -> bool:
 
 
 def _prepare(
-    machine: Machine, project: Project, asked: Mapping[str, Any], task: Task | None, warnings: list[str]
+    machine: Machine, project: PlaneProject, asked: Mapping[str, Any], task: Task | None, warnings: list[str]
 ) -> tuple[Json, list[Callable[[Task], None]]]:
     """The body, and what then puts the task into its cycle and modules."""
     refuse_completion(machine, project, [asked.get("state", "")], task)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from board_mcp.board.cards.details import get_card
 from board_mcp.connectors.plane.faults import UUID
 from board_mcp.connectors.plane.items import Task
-from board_mcp.connectors.plane.projects import Project, Projects
+from board_mcp.connectors.plane.projects import PlaneProject, Projects
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace.machine import BoardChoice, Machine
@@ -15,7 +15,7 @@ from board_mcp.workspace.workspace import Workspace
 
 
 def refuse_completion(
-    machine: Machine, project: Project, states: Iterable[str], task: Task | None = None
+    machine: Machine, project: PlaneProject, states: Iterable[str], task: Task | None = None
 ) -> None:
     """Before tasks are put into these states, given by name or id."""
     named = list(filter(None, states))
@@ -44,7 +44,7 @@ def _is_held(machine: Machine, task: Task) -> bool:
     return bool(tracker.run(get_card, card=task.key, fields=["held"]).get("held"))
 
 
-def _is_gated(machine: Machine, project: Project) -> bool:
+def _is_gated(machine: Machine, project: PlaneProject) -> bool:
     """By a link in any worktree of this clone, since these tools are not told which one the caller is in."""
 
     def leads_here(link: BoardChoice) -> bool:

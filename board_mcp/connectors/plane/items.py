@@ -9,8 +9,8 @@ from urllib.parse import quote, unquote, urlsplit
 from board_mcp.connectors.plane.cache import FIELDS, moment
 from board_mcp.connectors.plane.faults import NO_ROUTE, UUID, OutOfDate
 from board_mcp.connectors.plane.logins import base_url_of
-from board_mcp.connectors.plane.projects import CLOSED_GROUPS, Project, Projects
-from board_mcp.connectors.plane.text.to_markdown import Reading
+from board_mcp.connectors.plane.projects import CLOSED_GROUPS, PlaneProject, Projects
+from board_mcp.connectors.plane.text.to_markdown import MarkdownReading
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
@@ -30,7 +30,7 @@ _PAGE = re.compile(
 
 
 class Task(NamedTuple):
-    project: Project
+    project: PlaneProject
     item: Json  # as API v1 gives it
 
     @property
@@ -70,7 +70,7 @@ class Task(NamedTuple):
             "due": self.item.get("target_date"),
         }
 
-    def description(self) -> Reading:
+    def description(self) -> MarkdownReading:
         return read_html(self.project, self.item.get("description_html"))
 
     def comments(self, **query: str) -> list[Json]:
@@ -95,15 +95,15 @@ class Task(NamedTuple):
             return None
 
 
-def read_html(project: Project, html: str | None) -> Reading:
-    return Reading(html or "", lambda member: project.name("member", member))
+def read_html(project: PlaneProject, html: str | None) -> MarkdownReading:
+    return MarkdownReading(html or "", lambda member: project.name("member", member))
 
 
 def shown_time(text: str) -> str:
     return clock.timestamp(moment(text) // 1000)
 
 
-def kept(project: Project, item: Json) -> Task:
+def kept(project: PlaneProject, item: Json) -> Task:
     """A task that Plane has just given."""
     project.plane.cache.keep(project.id, [item])
     return Task(project, item)
@@ -120,7 +120,7 @@ def in_its_project(projects: Projects, item: Json) -> Task | None:
     return Task(project, item) if project else None
 
 
-def parse_key(projects: Projects, ref: str, field: str, within: str = "") -> tuple[Project, int]:
+def parse_key(projects: Projects, ref: str, field: str, within: str = "") -> tuple[PlaneProject, int]:
     """Checked here, since Plane answers a malformed key with 500 and an unknown project with 403."""
     ref = ref.strip()
     if ref.lower().startswith(("http://", "https://")):
@@ -153,7 +153,7 @@ def find_task(projects: Projects, ref: str, field: str = "card", within: str = "
     return read_task(*parse_key(projects, ref, field, within), field)
 
 
-def read_task(project: Project, wanted: int | str, field: str = "card") -> Task:
+def read_task(project: PlaneProject, wanted: int | str, field: str = "card") -> Task:
     """By number or id."""
     plane = project.plane
     if isinstance(wanted, str):
@@ -177,7 +177,7 @@ def read_task(project: Project, wanted: int | str, field: str = "card") -> Task:
     return kept(project, item)
 
 
-def read_with_comments(project: Project, number: int) -> tuple[Task, list[Json]]:
+def read_with_comments(project: PlaneProject, number: int) -> tuple[Task, list[Json]]:
     """One request, where the task has a comment: Plane can give the task inside each."""
     known = project.plane.cache.with_number(project.id, number)
     if known is None:
@@ -203,7 +203,7 @@ def related_task(projects: Projects, relation: Json) -> Task | None:
         return None
 
 
-def newest(project: Project, enough: int) -> tuple[list[Task], int]:
+def newest(project: PlaneProject, enough: int) -> tuple[list[Task], int]:
     """At least `enough` of a project's newest tasks, and how many it has."""
     path = f"{project.path}work-items/"
     rows, total = project.plane.first_rows(path, enough, fields=",".join(FIELDS), order_by="-sequence_id")
@@ -211,11 +211,11 @@ def newest(project: Project, enough: int) -> tuple[list[Task], int]:
     return [Task(project, item) for item in rows], total
 
 
-def members_path(project: Project, kind: str, group: Json) -> str:
+def members_path(project: PlaneProject, kind: str, group: Json) -> str:
     return f"{project.path}{kind}s/{group['id']}/{kind}-issues/"
 
 
-def ids_in(project: Project, kind: str, group: Json) -> set[str]:
+def ids_in(project: PlaneProject, kind: str, group: Json) -> set[str]:
     """The tasks of a cycle or module."""
     return {row["id"] for row in project.plane.rows(members_path(project, kind, group), fields="id")}
 

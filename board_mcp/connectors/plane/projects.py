@@ -102,7 +102,7 @@ class Lookups:
         return found[0] if found else choose(kind, field, wanted, self.all(kind), _NAMES[kind])
 
 
-class Project(Lookups):
+class PlaneProject(Lookups):
     def __init__(self, plane: Plane, row: Json, most_age: int) -> None:
         super().__init__(plane, f"{plane.root}projects/{row['id']}/", most_age)
         self.row = row
@@ -144,7 +144,7 @@ class Projects(Lookups):
     def __init__(self, plane: Plane, default: str = "", most_age: int = LOOKUP_AGE) -> None:
         super().__init__(plane, plane.root, most_age)
         self.default = default or plane.login.project
-        self._opened: dict[str, Project] = {}
+        self._opened: dict[str, PlaneProject] = {}
 
     def all(self, kind: str, *, fresh: bool = False) -> list[Json]:
         try:
@@ -156,10 +156,10 @@ class Projects(Lookups):
             message = f"The key is valid, but Plane has no workspace {slug} that its owner belongs to."
             raise Refusal("PLANE_WORKSPACE_NOT_FOUND", message) from None
 
-    def readable(self) -> list[Project]:
+    def readable(self) -> list[PlaneProject]:
         return [self._open(row) for row in self.all("project") if _is_readable(row)]
 
-    def chosen(self, wanted: str, field: str = "project") -> Project:
+    def chosen(self, wanted: str, field: str = "project") -> PlaneProject:
         """The one named, or the default, or the only one."""
         if not (wanted or self.default):
             known = self.readable()
@@ -186,12 +186,12 @@ class Projects(Lookups):
         project_id = present.get(identifier) or known.get(identifier)
         return self.by_id("project", project_id) if project_id else None
 
-    def with_id(self, project_id: str) -> Project | None:
+    def with_id(self, project_id: str) -> PlaneProject | None:
         row = self.by_id("project", project_id)
         return self._open(row) if row and _is_readable(row) else None
 
-    def _open(self, row: Json) -> Project:
-        return self._opened.setdefault(row["id"], Project(self.plane, row, self.most_age))
+    def _open(self, row: Json) -> PlaneProject:
+        return self._opened.setdefault(row["id"], PlaneProject(self.plane, row, self.most_age))
 
 
 def _is_readable(row: Json) -> bool:

@@ -10,7 +10,7 @@ from board_mcp.board.vocabulary import CardRef
 from board_mcp.connectors.plane import descriptions, items, syncing
 from board_mcp.connectors.plane.cache import moment
 from board_mcp.connectors.plane.items import PRIORITIES, Group, Priority, Task, find_task, shown_time
-from board_mcp.connectors.plane.projects import Project, Projects, full_name, on_plane, open_plane
+from board_mcp.connectors.plane.projects import PlaneProject, Projects, full_name, on_plane, open_plane
 from board_mcp.connectors.plane.text.to_html import bare_text
 from board_mcp.toolkit.declare import (
     RARE,
@@ -98,7 +98,7 @@ def plane_get_project(
     }
 
 
-class Filters(TypedDict, total=False):
+class PlaneFilters(TypedDict, total=False):
     state: Name
     open: bool
     assignee: Annotated[Name, "A name, me or none"]
@@ -116,8 +116,8 @@ class Filters(TypedDict, total=False):
 Test = Callable[[Task], bool]
 
 
-def _having(kind: str, field: str) -> Callable[[Project, str], Test]:
-    def test_for(project: Project, name: str) -> Test:
+def _having(kind: str, field: str) -> Callable[[PlaneProject, str], Test]:
+    def test_for(project: PlaneProject, name: str) -> Test:
         if fold(name) == "none" and not project.named(kind, name):
             return lambda task: not task.item[field]
         wanted = project.find(kind, name, field.removesuffix("s"))["id"]
@@ -126,20 +126,20 @@ def _having(kind: str, field: str) -> Callable[[Project, str], Test]:
     return test_for
 
 
-def _member_of(kind: str) -> Callable[[Project, str], Test]:
-    def test_for(project: Project, name: str) -> Test:
+def _member_of(kind: str) -> Callable[[PlaneProject, str], Test]:
+    def test_for(project: PlaneProject, name: str) -> Test:
         ids = items.ids_in(project, kind, project.find(kind, name, kind))
         return lambda task: task.item["id"] in ids
 
     return test_for
 
 
-def _child_of(project: Project, ref: str) -> Test:
+def _child_of(project: PlaneProject, ref: str) -> Test:
     parent = None if fold(ref) == "none" else find_task(Projects(project.plane), ref, "parent", project.id)
     return lambda task: bool(task.item["parent"] == (parent and parent.item["id"]))
 
 
-def _mentioning(project: Project, q: str) -> Test:
+def _mentioning(project: PlaneProject, q: str) -> Test:
     def test(task: Task) -> bool:
         text = fold(
             f"{task.key} {task.item['name']} {bare_text(task.item.get('description_html') or '', ' ')}"
@@ -149,17 +149,17 @@ def _mentioning(project: Project, q: str) -> Test:
     return test
 
 
-def _due_by(project: Project, typed: str) -> Test:
+def _due_by(project: PlaneProject, typed: str) -> Test:
     day = parse_day(typed, "dueBy").isoformat()
     return lambda task: (task.item["target_date"] or "9999") <= day
 
 
-def _updated_since(project: Project, typed: str) -> Test:
+def _updated_since(project: PlaneProject, typed: str) -> Test:
     day = parse_day(typed, "updatedSince").isoformat()
     return lambda task: shown_time(task.item["updated_at"]) >= day
 
 
-_TESTS: dict[str, Callable[[Project, Any], Test]] = {
+_TESTS: dict[str, Callable[[PlaneProject, Any], Test]] = {
     "state": _having("state", "state"),
     "assignee": _having("member", "assignees"),
     "label": _having("label", "labels"),
@@ -190,7 +190,7 @@ def plane_list_issues(
     order: Annotated[Order, RARE] = "newest",
     limit: PageSize = 50,
     cursor: Cursor = "",
-    **filters: Unpack[Filters],
+    **filters: Unpack[PlaneFilters],
 ) -> Json:
     """List a Plane project's tasks, newest first.
 
@@ -199,7 +199,7 @@ def plane_list_issues(
     return _list(open_plane(machine).chosen(project), dict(filters), order, limit, cursor)
 
 
-def _list(project: Project, filters: Json, order: str, limit: int, cursor: str) -> Json:
+def _list(project: PlaneProject, filters: Json, order: str, limit: int, cursor: str) -> Json:
     after = read_cursor(cursor, order, [int, int])
     tests = {name: _TESTS[name](project, value) for name, value in filters.items() if value != ""}
     if tests or after or order != "newest":

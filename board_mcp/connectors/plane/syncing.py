@@ -14,9 +14,9 @@ import time
 from typing import TypedDict
 
 from board_mcp.connectors.plane.cache import FIELDS, moment
-from board_mcp.connectors.plane.client import Page
+from board_mcp.connectors.plane.client import ResultPage
 from board_mcp.connectors.plane.items import Task, read_task
-from board_mcp.connectors.plane.projects import Project, Projects
+from board_mcp.connectors.plane.projects import PlaneProject, Projects
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
@@ -43,7 +43,7 @@ class Sweep(TypedDict):
     below: int  # the lowest number so far
 
 
-class Reading(TypedDict):
+class SyncReading(TypedDict):
     at: int
     newest: int  # the latest change seen, by Plane's clock
     total: int
@@ -54,10 +54,10 @@ class Reading(TypedDict):
 class Listing:
     """One project's tasks in the cache."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: PlaneProject) -> None:
         self.project, self._cache = project, project.plane.cache
-        unread: Reading = {"at": 0, "newest": 0, "total": 0, "is_whole": False, "sweep": None}
-        self._reading: Reading = self._cache.note(f"reading:{project.id}") or unread
+        unread: SyncReading = {"at": 0, "newest": 0, "total": 0, "is_whole": False, "sweep": None}
+        self._reading: SyncReading = self._cache.note(f"reading:{project.id}") or unread
 
     @property
     def is_whole(self) -> bool:
@@ -141,12 +141,12 @@ class Listing:
         if not was_whole:
             self._read_changes()  # those made while the pages were read
 
-    def _page(self, size: int, fields: tuple[str, ...], **query: str) -> Page:
+    def _page(self, size: int, fields: tuple[str, ...], **query: str) -> ResultPage:
         return self.project.plane.page(
             f"{self.project.path}work-items/", size, fields=",".join(fields), **query
         )
 
-    def _drop_missing(self, page: Page, stamp: int, below: int) -> int:
+    def _drop_missing(self, page: ResultPage, stamp: int, below: int) -> int:
         """Drop the tasks that belong on this page and are not there. Returns its lowest number."""
         present = {row["sequence_id"] for row in page.rows}
         lowest: int = min(present) if page.next_cursor else 0
@@ -154,7 +154,7 @@ class Listing:
         self._cache.drop(self.project.id, [number for number in missing if lowest <= number < below])
         return lowest
 
-    def _save(self, reading: Reading) -> None:
+    def _save(self, reading: SyncReading) -> None:
         self._reading = reading
         self._cache.set_note(f"reading:{self.project.id}", reading)
 
@@ -165,18 +165,20 @@ def _in_quarters(sweep: Sweep) -> Sweep:
     return {**sweep, "size": size, "cursor": f"{size}:{page * 4}:0"}
 
 
-def has_time(project: Project, deadline: float) -> bool:
+def has_time(project: PlaneProject, deadline: float) -> bool:
     return time.monotonic() < deadline and not project.plane.seconds_until_room_for(_SPARE_REQUESTS)
 
 
-def all_tasks(project: Project) -> list[Task]:
+def all_tasks(project: PlaneProject) -> list[Task]:
     listing = Listing(project)
     listing.catch_up(time.monotonic() + READING_SECONDS)
     listing.refuse_if_partial()
     return [Task(project, item) for item in project.plane.cache.of_project(project.id)]
 
 
-def catch_up(projects: Projects, home: Project, *, thorough: bool, seconds: float | None = None) -> list[str]:
+def catch_up(
+    projects: Projects, home: PlaneProject, *, thorough: bool, seconds: float | None = None
+) -> list[str]:
     """Read a project's changes, and those of the others, whose tasks can be children of its own.
 
     Returns the projects that could not be brought up to date in this call.
@@ -218,7 +220,7 @@ def _caught_up(listing: Listing, deadline: float) -> bool:
     return listing.is_whole
 
 
-def _new_numbers(projects: Projects, known: list[Project]) -> dict[str, list[int]]:
+def _new_numbers(projects: Projects, known: list[PlaneProject]) -> dict[str, list[int]]:
     """Plane's search takes each number in its text for a task's, in every project, and gives the newest first."""
     plane = projects.plane
     highest = {project.id: plane.cache.highest_number(project.id) for project in known}

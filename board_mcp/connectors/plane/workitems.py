@@ -17,7 +17,7 @@ from board_mcp.connectors.plane.faults import UUID
 from board_mcp.connectors.plane.generic import WORK_ITEMS
 from board_mcp.connectors.plane.guard import refuse_completion
 from board_mcp.connectors.plane.items import Group, Priority, Task, find_task, shown_time
-from board_mcp.connectors.plane.projects import Project, Projects, on_plane, open_plane
+from board_mcp.connectors.plane.projects import PlaneProject, Projects, on_plane, open_plane
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.text import excerpt, fold
@@ -152,7 +152,7 @@ def plane_list_work_items(
     return {"total": total, "data": rows, "nextCursor": next_cursor, "appliedLocally": local}
 
 
-def _filtered(projects: list[Project], given: Json) -> list[Json]:
+def _filtered(projects: list[PlaneProject], given: Json) -> list[Json]:
     _, query, _ = find_method("workspaces.work_items", "list").request("", given)
     tests = [_test(name, wanted) for name, wanted in query.items()]
     tasks = [task for project in projects for task in syncing.all_tasks(project)]
@@ -282,7 +282,9 @@ def _update(machine: Machine, projects: Projects, card: str, project: str, asked
     return {**row, "warnings": warnings + writes.unassigned_warnings(before, task, body)}
 
 
-def _body(machine: Machine, project: Project, asked: Json, task: Task | None, warnings: list[str]) -> Json:
+def _body(
+    machine: Machine, project: PlaneProject, asked: Json, task: Task | None, warnings: list[str]
+) -> Json:
     """As v1 takes it. Names are resolved here for v2 too, so that the gate and the check of the answer hold."""
     for new, old in _V1_NAMES.items():
         if new in asked and old in asked:
@@ -293,7 +295,7 @@ def _body(machine: Machine, project: Project, asked: Json, task: Task | None, wa
     return {**body_for(project, named, task, warnings), **external}
 
 
-def _write_v2(projects: Projects, project: Project, method: str, body: Json, asked: Json) -> Json:
+def _write_v2(projects: Projects, project: PlaneProject, method: str, body: Json, asked: Json) -> Json:
     sent = {_V2_NAMES.get(name, name): value for name, value in body.items()}
     sent.update({name: asked[name] or None for name in _V2_ONLY if name in asked and name != "module_id"})
     if "module_id" in asked:

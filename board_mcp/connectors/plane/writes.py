@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from board_mcp.connectors.plane.client import content_of, digest
 from board_mcp.connectors.plane.items import Task, kept, read_task
-from board_mcp.connectors.plane.projects import Project
+from board_mcp.connectors.plane.projects import PlaneProject
 from board_mcp.connectors.plane.text.to_html import bare_text, to_html
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -27,7 +27,7 @@ _NO_ONE_NOTIFIED = (
 Value = TypeVar("Value")
 
 
-def as_at_first(project: Project, value: Value, *request: object) -> Value:
+def as_at_first(project: PlaneProject, value: Value, *request: object) -> Value:
     """The value that was given when this request was first made, by any process here, within the window."""
     name, now = digest(project.id, project.plane.login.key, *request), clock.now()
     with JsonFile(os.path.join(project.plane.home, "plane", "recent.json")).edit() as recent:
@@ -37,19 +37,19 @@ def as_at_first(project: Project, value: Value, *request: object) -> Value:
     return first
 
 
-def retry_id(project: Project, *request: object) -> str:
+def retry_id(project: PlaneProject, *request: object) -> str:
     """An external id that stays the same while the same request is repeated."""
     return as_at_first(project, random_id(32), *request)
 
 
-def mentions_for(project: Project, markdown: str) -> dict[str, str]:
+def mentions_for(project: PlaneProject, markdown: str) -> dict[str, str]:
     """The HTML for each member's `@name`."""
     mention = '<mention-component entity_identifier="{}" entity_name="user_mention"></mention-component>'
     members = [member["id"] for member in project.all("member")] if "@" in markdown else []
     return {f"@{project.name('member', member)}": mention.format(member) for member in members}
 
 
-def html_for(project: Project, markdown: str) -> str:
+def html_for(project: PlaneProject, markdown: str) -> str:
     return to_html(scrub(markdown), mentions_for(project, markdown))
 
 
@@ -68,7 +68,7 @@ def after(done: str, key: str) -> Iterator[None]:
         raise
 
 
-def create(project: Project, body: Json) -> tuple[Task, bool]:
+def create(project: PlaneProject, body: Json) -> tuple[Task, bool]:
     """The task, and whether its external id had made it already."""
     response = project.plane.send("POST", f"{project.path}work-items/", body=body, repeatable=True)
     earlier = (response.json() or {}).get("id") if response.status == 409 else None

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from board_mcp.connectors.contexts import person_command
-from board_mcp.store.libpq import CONNECTION_FAILURE, Connection, PostgresError, parse_conninfo
+from board_mcp.store.libpq import CONNECTION_FAILURE, PgConnection, PostgresError, parse_conninfo
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -39,7 +39,7 @@ GROUP BY 2 ORDER BY power LIKE 'is %' DESC, 2
 """
 
 
-def set_limits(connection: Connection, seconds: float) -> None:
+def set_limits(connection: PgConnection, seconds: float) -> None:
     connection.script(
         f"SET LOCAL statement_timeout = {max(int(seconds * 1000), 1)}; SET LOCAL lock_timeout = '{LOCK_SECONDS}s';"
         " SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL standard_conforming_strings = on;"
@@ -48,11 +48,11 @@ def set_limits(connection: Connection, seconds: float) -> None:
 
 
 @contextmanager
-def connected(database: Json, seconds: float = SECONDS, *, writing: bool = False) -> Iterator[Connection]:
+def connected(database: Json, seconds: float = SECONDS, *, writing: bool = False) -> Iterator[PgConnection]:
     """Closing it rolls back whatever was not committed."""
     call, end = current_call(), time.monotonic() + seconds + GRACE_SECONDS
     try:
-        with closing(Connection(parse_conninfo(database["connectionString"]))) as opened:
+        with closing(PgConnection(parse_conninfo(database["connectionString"]))) as opened:
             call.on_cancel.append(opened.cancel)
             # The server's own limit does nothing when it has frozen, or when a function swallows the cancel.
             watchdog = threading.Timer(end - time.monotonic(), opened.cut_off)
@@ -87,14 +87,14 @@ def refusal_for(error: PostgresError, outcome: str = "") -> Refusal:
     )
 
 
-def privileges(connection: Connection) -> tuple[str, str] | None:
+def privileges(connection: PgConnection) -> tuple[str, str] | None:
     """The role and how it reaches beyond the database, if it does."""
     rows = connection.query(_POWERS).rows
     return (str(rows[0][0]), str(rows[0][1])) if rows else None
 
 
 @contextmanager
-def vetted(database: Json, seconds: float = SECONDS, *, writing: bool = False) -> Iterator[Connection]:
+def vetted(database: Json, seconds: float = SECONDS, *, writing: bool = False) -> Iterator[PgConnection]:
     with connected(database, seconds, writing=writing) as connection:
         # This query also fixes a read-only transaction's mode, which can be changed until the first.
         found = privileges(connection)

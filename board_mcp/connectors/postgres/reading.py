@@ -11,7 +11,7 @@ from board_mcp.board.paging import page_of, read_cursor
 from board_mcp.connectors.contexts import find_target
 from board_mcp.connectors.postgres.connection import SECONDS, vetted
 from board_mcp.connectors.postgres.statements import Statement, read_statements
-from board_mcp.store.libpq import Column, Connection
+from board_mcp.store.libpq import PgColumn, PgConnection
 from board_mcp.toolkit.answers import MAX_BYTES
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import RARE, Cursor, Effect, Json, Limit, Name, PageSize, tool
@@ -61,7 +61,7 @@ def _writes(statement: Statement) -> bool:
     )
 
 
-def fetch(connection: Connection, statement: Statement, limit: int) -> Json:
+def fetch(connection: PgConnection, statement: Statement, limit: int) -> Json:
     """The server cuts a query's rows and cells, so that what is too much is never sent."""
     room = (current_call().budget or MAX_BYTES) - _AROUND_ROWS
     sql, columns = statement.text, None
@@ -96,7 +96,7 @@ def fetch(connection: Connection, statement: Statement, limit: int) -> Json:
     }
 
 
-def _value(text: str | None, column: Column, most: int) -> object:
+def _value(text: str | None, column: PgColumn, most: int) -> object:
     if text is None:
         return None
     if column.type_oid == _BOOLEAN:
@@ -155,7 +155,7 @@ def db_schema(
     return {"total": int(found[0][4] or 0) if found else 0, "tables": page, "nextCursor": following}
 
 
-def _described(connection: Connection, found: Sequence[Sequence[str | None]]) -> list[Json]:
+def _described(connection: PgConnection, found: Sequence[Sequence[str | None]]) -> list[Json]:
     tables: dict[str | None, Json] = {
         oid: {"table": name, "kind": _KINDS.get(kind), "rows": max(int(rows or 0), 0) or None}
         for oid, name, kind, rows, _ in found

@@ -12,7 +12,7 @@ from board_mcp.connectors.contexts import find_target, masked, require_writable
 from board_mcp.connectors.postgres.connection import refusal_for, set_limits, vetted
 from board_mcp.connectors.postgres.reading import QUERIES, Seconds, Sql
 from board_mcp.connectors.postgres.statements import Statement, destructive_parts, read_statements
-from board_mcp.store.libpq import CONNECTION_FAILURE, Connection, PostgresError
+from board_mcp.store.libpq import CONNECTION_FAILURE, PgConnection, PostgresError
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -91,7 +91,7 @@ def db_execute(machine: Machine, sql: Sql, database: Name = "") -> Json:
     }
 
 
-def _preview(connection: Connection, statement: Statement, *, is_first: bool) -> Json:
+def _preview(connection: PgConnection, statement: Statement, *, is_first: bool) -> Json:
     preview = {"command": statement.verb.upper(), "warnings": destructive_parts(statement)}
     connection.script("SAVEPOINT preview")
     try:
@@ -138,7 +138,7 @@ def db_execute_confirm(
     return {"database": target["name"], "committed": True, "results": results}
 
 
-def _run(connection: Connection, statements: list[Statement], deadline: float) -> list[str]:
+def _run(connection: PgConnection, statements: list[Statement], deadline: float) -> list[str]:
     """Each statement's tag, such as `UPDATE 3`."""
     tags = []
     try:

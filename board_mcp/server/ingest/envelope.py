@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from board_mcp.board.monitor.reports import Report
+from board_mcp.board.monitor.reports import IngestedBatch
 from board_mcp.server.ingest.common import SendersClock
 from board_mcp.server.ingest.errors import read_event
 from board_mcp.server.ingest.timings import read_spans, read_transaction
@@ -16,29 +16,29 @@ MOST_ITEMS = 100
 MOST_HEADER_BYTES = 64_000
 
 
-def _add_event(report: Report, payload: Json, clock: SendersClock) -> None:
+def _add_event(report: IngestedBatch, payload: Json, clock: SendersClock) -> None:
     report.events.append(read_event(payload, clock))
 
 
-_READERS: dict[str, Callable[[Report, Json, SendersClock], None]] = {
+_READERS: dict[str, Callable[[IngestedBatch, Json, SendersClock], None]] = {
     "event": _add_event,
     "transaction": read_transaction,
     "span": read_spans,
 }
 
 
-def read_envelope(body: bytes) -> Report:
+def read_envelope(body: bytes) -> IngestedBatch:
     """Other kinds of item are skipped."""
     header, start = _header(body, 0)
-    report, clock = Report(), SendersClock(header.get("sent_at"))
+    report, clock = IngestedBatch(), SendersClock(header.get("sent_at"))
     for kind, payload in _items(body, start):
         if kind in _READERS:
             _READERS[kind](report, _object(payload), clock)
     return report
 
 
-def read_bare_event(body: bytes) -> Report:
-    report = Report()
+def read_bare_event(body: bytes) -> IngestedBatch:
+    report = IngestedBatch()
     _add_event(report, _object(body), SendersClock(None))
     return report
 

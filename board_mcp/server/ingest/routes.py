@@ -9,10 +9,10 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from board_mcp.board.monitor import intake
-from board_mcp.board.monitor.reports import Report
+from board_mcp.board.monitor.reports import IngestedBatch
 from board_mcp.server.ingest import brotli
 from board_mcp.server.ingest.envelope import read_bare_event, read_envelope
-from board_mcp.server.routing import Request, Response, json_response, refusal_response, route
+from board_mcp.server.routing import HttpReply, Request, json_response, refusal_response, route
 from board_mcp.store.database import Store
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
@@ -34,9 +34,9 @@ class _Writer:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._changed, self._is_writing = threading.Condition(), False
-        self._waiting: defaultdict[int, dict[Report, Future[set[str]]]] = defaultdict(dict)
+        self._waiting: defaultdict[int, dict[IngestedBatch, Future[set[str]]]] = defaultdict(dict)
 
-    def store(self, board_id: int, report: Report) -> set[str]:
+    def store(self, board_id: int, report: IngestedBatch) -> set[str]:
         outcome: Future[set[str]] = Future()
         with self._changed:
             self._waiting[board_id][report] = outcome
@@ -51,7 +51,7 @@ class _Writer:
             self._changed.notify_all()
         return outcome.result()
 
-    def _commit(self, board_id: int, batch: dict[Report, Future[set[str]]]) -> None:
+    def _commit(self, board_id: int, batch: dict[IngestedBatch, Future[set[str]]]) -> None:
         try:
             with self._store.transaction(write=True) as db:
                 dropped = intake.take(db, board_id, list(batch))
@@ -67,26 +67,26 @@ _WRITERS: dict[Store, _Writer] = {}
 
 
 @route("OPTIONS", _ENVELOPE, _BARE_EVENT, foreign=True)
-def preflight(request: Request) -> Response:
+def preflight(request: Request) -> HttpReply:
     allowed = {"Access-Control-Allow-Methods": "POST", "Access-Control-Allow-Headers": "*"}
-    return Response(200, b"", {**_CORS, **allowed, "Access-Control-Max-Age": "86400"})
+    return HttpReply(200, b"", {**_CORS, **allowed, "Access-Control-Max-Age": "86400"})
 
 
 @route("POST", _ENVELOPE, foreign=True)
-def envelope(request: Request) -> Response:
+def envelope(request: Request) -> HttpReply:
     return _with_cors(_receive(request, read_envelope))
 
 
 @route("POST", _BARE_EVENT, foreign=True)
-def bare_event(request: Request) -> Response:
+def bare_event(request: Request) -> HttpReply:
     return _with_cors(_receive(request, read_bare_event))
 
 
-def _with_cors(response: Response) -> Response:
+def _with_cors(response: HttpReply) -> HttpReply:
     return response._replace(headers={**response.headers, **_CORS})
 
 
-def _receive(request: Request, read: Callable[[bytes], Report]) -> Response:
+def _receive(request: Request, read: Callable[[bytes], IngestedBatch]) -> HttpReply:
     service, monitor = request.service, None
     if service.settings.read_only or "monitor" in service.settings.disabled:
         return refusal_response(Refusal("FORBIDDEN", "The monitor is switched off on this server."))
@@ -104,7 +104,7 @@ def _receive(request: Request, read: Callable[[bytes], Report]) -> Response:
     try:
         report = read(_body(request))
     except Refusal as refusal:
-        report, answer = Report(), refusal_response(refusal)
+        report, answer = IngestedBatch(), refusal_response(refusal)
         report.refusals.append(refusal.details.get("reason") or _REASONS.get(refusal.code, "malformed"))
     kinds = {kind for kind, cost in (("errors", report.error_cost), ("spans", report.span_cost)) if cost}
     writer = _WRITERS.get(service.store) or _WRITERS.setdefault(service.store, _Writer(service.store))
@@ -119,7 +119,7 @@ def _body(request: Request) -> bytes:
     return brotli.decompress(request.body(MOST_BYTES), MOST_BYTES)
 
 
-def _limited(kinds: set[str]) -> Response:
+def _limited(kinds: set[str]) -> HttpReply:
     """Naming the kinds lets an SDK go on sending errors through a flood of spans."""
     seconds = 60 - clock.now() // clock.SECOND % 60
     response = refusal_response(Refusal("RATE_LIMITED", "This key's limit is reached.", retryAfter=seconds))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from board_mcp.board.monitor.reports import VITALS, Report, Request, Source, Vital
+from board_mcp.board.monitor.reports import VITALS, IngestedBatch, Source, TimedRequest, Vital
 from board_mcp.server.ingest.common import SendersClock, moment, number, path_pattern, source_of
 from board_mcp.server.ingest.scrubbing import label, record, records
 from board_mcp.toolkit.declare import Json
@@ -66,7 +66,7 @@ def _route(name: str, is_raw: bool, attributes: Json) -> str:
 
 
 def _add_request(
-    report: Report, trace: Json, route: str, attributes: Json, times: _Times, at: int, source: Source
+    report: IngestedBatch, trace: Json, route: str, attributes: Json, times: _Times, at: int, source: Source
 ) -> str:
     uid = label(trace.get("span_id"), 32) or random_id()
     # A caller's mistake, such as a 404, is no failure of the service.
@@ -82,7 +82,7 @@ def _add_request(
             ]
         },
     }
-    report.requests.append(Request(uid, at, source, route, times.ms, facts))
+    report.requests.append(TimedRequest(uid, at, source, route, times.ms, facts))
     return uid
 
 
@@ -95,7 +95,7 @@ def _measurements(payload: Json) -> Json:
     return {name: record(entry).get("value") for name, entry in record(payload.get("measurements")).items()}
 
 
-def read_transaction(report: Report, payload: Json, clock: SendersClock) -> None:
+def read_transaction(report: IngestedBatch, payload: Json, clock: SendersClock) -> None:
     times, contexts = _times(payload), record(payload.get("contexts"))
     if times is None:
         return
@@ -120,7 +120,7 @@ def read_transaction(report: Report, payload: Json, clock: SendersClock) -> None
     report.vitals += [(route, vital) for vital in _vitals(_measurements(payload), at, source)]
 
 
-def read_spans(report: Report, payload: Json, clock: SendersClock) -> None:
+def read_spans(report: IngestedBatch, payload: Json, clock: SendersClock) -> None:
     if "items" in payload:
         for span in records(payload["items"])[:MOST_SPANS_IN_ITEM]:
             _read_span(report, span, clock)
@@ -131,7 +131,7 @@ def read_spans(report: Report, payload: Json, clock: SendersClock) -> None:
     report.vitals += [(path_pattern(label(data.get("transaction"))), vital) for vital in vitals]
 
 
-def _read_span(report: Report, span: Json, clock: SendersClock) -> None:
+def _read_span(report: IngestedBatch, span: Json, clock: SendersClock) -> None:
     times = _times(span)
     if times is None:
         return

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from board_mcp.server.calls import perform
-from board_mcp.server.routing import Request, Response, json_response, route
+from board_mcp.server.routing import HttpReply, Request, json_response, route
 from board_mcp.toolkit.arguments import check_arguments
 
 _SIGNS = {name: {"type": "integer"} for name in ("event", "stalled", "monitor", "accounts")}
@@ -16,7 +16,7 @@ _QUESTION = {
 
 
 @route("POST", "/api/changes")
-def next_change(request: Request) -> Response:
+def next_change(request: Request) -> HttpReply:
     """Without `seen` it answers at once. So it does where it cannot wait, and then the page takes a pause."""
     service = request.service
     service.require_identity(request, to_perform=True)

@@ -6,7 +6,7 @@ import re
 from functools import cache
 from zlib import crc32
 
-from board_mcp.server.routing import Request, Response, route
+from board_mcp.server.routing import HttpReply, Request, route
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.installation import read_resource
 
@@ -21,11 +21,11 @@ _POLICY = (
 
 
 @route("GET", "/", "/device", "/setup", "/invite", "/static/{name*}")
-def page_file(request: Request) -> Response:
+def page_file(request: Request) -> HttpReply:
     content, headers = _file(request.params.get("name", "index.html"))
     if request.header("If-None-Match") == headers["ETag"]:
-        return Response(304, b"", dict(headers))
-    return Response(200, content, dict(headers))
+        return HttpReply(304, b"", dict(headers))
+    return HttpReply(200, content, dict(headers))
 
 
 @cache

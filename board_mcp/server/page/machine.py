@@ -7,7 +7,7 @@ from functools import cache
 from board_mcp.app import App
 from board_mcp.board.inbox.reviews import get_review
 from board_mcp.board.page.signs import checksum
-from board_mcp.server.routing import Request, Response, json_response, route
+from board_mcp.server.routing import HttpReply, Request, json_response, route
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
@@ -25,7 +25,7 @@ def _app(settings: Settings) -> App:
 
 
 @route("POST", "/api/machine/{act}")
-def on_this_machine(request: Request) -> Response:
+def on_this_machine(request: Request) -> HttpReply:
     service, act = request.service, _ACTS.get(request.params["act"])
     if act is None or not service.local:
         raise Refusal("NOT_FOUND", "That is done on the machine that has the code.")
@@ -58,7 +58,7 @@ def _decide(workspace: Workspace, asked: Json) -> Json:
     return {}
 
 
-def _look_over(workspace: Workspace, cards: str) -> tuple[landing.Request, Json]:
+def _look_over(workspace: Workspace, cards: str) -> tuple[landing.LandingRequest, Json]:
     settings = workspace.machine.settings
     if {"land_card", "git"} & set(settings.disabled):
         raise Refusal("TOOL_DISABLED", "Landing is switched off here.")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Literal, TypedDict, get_args
 
 from board_mcp.board.claims.worktree_ids import WorktreeId
-from board_mcp.board.code.landing_steps import Pending
+from board_mcp.board.code.landing_steps import PendingLanding
 from board_mcp.board.code.work_steps import Surroundings
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import fold
@@ -63,7 +63,7 @@ def usual_target(workspace: Workspace) -> str:
     return branches.default_branch(main) or branches.current_branch(main)
 
 
-def route_of(workspace: Workspace, card: Pending) -> Route:
+def route_of(workspace: Workspace, card: PendingLanding) -> Route:
     route = configured_route(workspace)
     if not route["target"]:
         route["target"] = _own_target(

@@ -4,25 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import AbstractContextManager
 
 from board_mcp.toolkit.errors import invalid
-from board_mcp.toolkit.system.files import locked
 from board_mcp.toolkit.system.text import excerpt, fold
 from board_mcp.workspace.checkout.clones import normal_origin, origin_of
 from board_mcp.workspace.checkout.git import ask_git, run_git, text_of
 from board_mcp.workspace.checkout.worktrees import Checkout, worktree_named, worktree_names
-from board_mcp.workspace.workspace import Workspace
 
 SLOW_GIT_SECONDS = 600  # for what runs the user's hooks, or the network
 _LOCAL, _REMOTE = "refs/heads/", "refs/remotes/origin/"
 _LONGEST_SLUG = 40
-
-
-def exclusively(workspace: Workspace, purpose: str) -> AbstractContextManager[None]:
-    """Among this machine's servers, for one clone."""
-    path = os.path.join(workspace.machine.settings.home, "locks", f"{workspace.clone.id}-{purpose}")
-    return locked(path, SLOW_GIT_SECONDS)
 
 
 def answer_of(root: str, *arguments: str) -> str:
@@ -112,9 +103,9 @@ def origin_of_checkout(root: str) -> str:
     return normal_origin(answer_of(root, "config", "--get", "remote.origin.url"), root)
 
 
-def own_repository(workspace: Workspace) -> str:
+def own_repository(checkout: Checkout) -> str:
     """owner/name; empty without an origin."""
-    return repository_in(origin_of(workspace.checkout.common_dir or ""))
+    return repository_in(origin_of(checkout.common_dir or ""))
 
 
 def repository_in(origin: str) -> str:

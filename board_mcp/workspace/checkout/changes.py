@@ -86,12 +86,12 @@ def changes_in(report: bytes) -> Changes:
     return {text_of(path): [old.decode(), new.decode()] for path, (old, new) in entries_in(report).items()}
 
 
-class Logged(NamedTuple):
+class LoggedCommit(NamedTuple):
     commit: str
     files: Changes
 
 
-def log_of(root: str, *arguments: str) -> list[Logged] | None:
+def log_of(root: str, *arguments: str) -> list[LoggedCommit] | None:
     """Oldest first, each with the files that it changed. None if git does not know a commit."""
     options = (
         "--no-show-signature",
@@ -105,7 +105,7 @@ def log_of(root: str, *arguments: str) -> list[Logged] | None:
     report = ask_git(root, "--literal-pathspecs", "-c", "log.follow=false", "log", *options, *arguments)
     if report is None:
         return None
-    commits: list[Logged] = []
+    commits: list[LoggedCommit] = []
     records = iter(report.split(b"\0"))
     for record in (record.strip() for record in records):
         if record.startswith(b":"):
@@ -113,5 +113,5 @@ def log_of(root: str, *arguments: str) -> list[Logged] | None:
             entries = entry_of(old_mode, old_blob), entry_of(new_mode, new_blob)
             commits[-1].files[text_of(next(records))] = [entry.decode() for entry in entries]
         elif record:
-            commits.append(Logged(record.decode(), {}))
+            commits.append(LoggedCommit(record.decode(), {}))
     return commits

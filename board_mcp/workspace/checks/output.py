@@ -51,7 +51,7 @@ def _telling_line() -> re.Pattern[bytes]:
     return re.compile(rf"(?m)\n *(?={_BEGINNING})((?={any_pattern}).*)".encode())
 
 
-class Reading(NamedTuple):
+class CheckOutput(NamedTuple):
     counts: TestCounts | None  # None where the output does not tell
     failing: list[str]
     is_uncounted: bool  # a test runner was heard, but not with all its counts
@@ -97,7 +97,7 @@ class OutputReader:
         for line in _telling_line().findall(lines):
             self._read_line(line[0][:_LONGEST_LINE].decode("utf-8", "replace"))
 
-    def finish(self) -> Reading:
+    def finish(self) -> CheckOutput:
         for stream in list(self._unfinished):
             self.feed(b"\n", stream)
         tallies = self._tallies.values()
@@ -117,7 +117,7 @@ class OutputReader:
         failed = [tally for tally in tallies if tally.counts["failed"] or not summed]
         failing = list(dict.fromkeys(name for tally in failed for name in tally.failing))
         known = counts if summed and not is_uncounted else None
-        return Reading(known, failing[:MOST_FAILURES_NAMED], is_uncounted, broke_off)
+        return CheckOutput(known, failing[:MOST_FAILURES_NAMED], is_uncounted, broke_off)
 
     def _read_line(self, line: str) -> None:
         for runner, kind, pattern in _patterns():

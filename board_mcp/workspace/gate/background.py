@@ -9,7 +9,7 @@ import time
 from board_mcp.board.inbox.wording import way_out
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal, from_os_error
-from board_mcp.workspace.gate.executor import ServerExecutor
+from board_mcp.workspace.checks.executor import ServerExecutor
 from board_mcp.workspace.gate.runner import run_step
 from board_mcp.workspace.gate.tickets import Ticket
 

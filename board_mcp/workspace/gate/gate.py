@@ -7,12 +7,11 @@ import shlex
 from functools import cached_property
 
 from board_mcp.board.gate.records import Report, Run, receipt_among
-from board_mcp.board.gate.steps import HeldCard, enter_gate, record_ticket
+from board_mcp.board.gate.steps import ClaimedCard, enter_gate
 from board_mcp.board.inbox.unread import unread_refusal
 from board_mcp.board.tracker import Tracker
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.system.scrubbing import scrub_all
 from board_mcp.workspace.change.base import Look
@@ -22,17 +21,15 @@ from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.unfinished import refuse_if_unfinished
 from board_mcp.workspace.checks import memory
+from board_mcp.workspace.checks.setup import generating_steps, setup_steps
 from board_mcp.workspace.gate import delivery
 from board_mcp.workspace.gate.background import is_running
-from board_mcp.workspace.gate.issuing import discard_ticket, issue_ticket
 from board_mcp.workspace.gate.plans import Plan, plan_for
-from board_mcp.workspace.gate.privacy import name_ticket
 from board_mcp.workspace.gate.profiles import Profile
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED
-from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, find_ticket
-from board_mcp.workspace.inbox.unread import take_unread
+from board_mcp.workspace.gate.tickets import Ticket, find_ticket
+from board_mcp.workspace.gate.unread import take_unread
 from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.setup import generating_steps, setup_steps
 
 DELETE_SCRATCH = "`newFiles` will land with the card: if any is scratch, delete it and validate again."
 
@@ -40,11 +37,11 @@ DELETE_SCRATCH = "`newFiles` will land with the card: if any is scratch, delete 
 class Gate:
     """A claimed card, its worktree and its checks, with whatever the runner has recorded since the last call."""
 
-    def __init__(self, workspace: Workspace, tracker: Tracker, held: HeldCard) -> None:
+    def __init__(self, workspace: Workspace, tracker: Tracker, entered: ClaimedCard) -> None:
         self.workspace = workspace
         self.tracker = tracker
-        self.held = held
-        self.key = held["key"]
+        self.card = entered
+        self.key = entered["key"]
         self.root = workspace.checkout.root
         self.ticket: Ticket | None = None
         self.outputs: set[str] = set()
@@ -60,7 +57,7 @@ class Gate:
 
     @cached_property
     def plan(self) -> Plan:
-        return plan_for(self.workspace, self.held["validationCommands"], self._changed_names, self.code)
+        return plan_for(self.workspace, self.card["validationCommands"], self._changed_names, self.code)
 
     @property
     def profile(self) -> Profile:
@@ -103,18 +100,18 @@ class Gate:
 
     @property
     def last_pass(self) -> Run | None:
-        return next((run for run in self.held["runs"] if run["outcome"] == "passed"), None)
+        return next((run for run in self.card["runs"] if run["outcome"] == "passed"), None)
 
     def _collect_ticket(self) -> Ticket | None:
-        ticket = find_ticket(self._home, self.held["ticket"])
-        if ticket is None or ticket.terms["claim"] != self.held["claim"]:
+        ticket = find_ticket(self._home, self.card["ticket"])
+        if ticket is None or ticket.terms["claim"] != self.card["claim"]:
             return None
         possible = ticket.possible_outputs
         settled = set(ticket.terms.get("possibleOutputs", ())).difference(possible)
         memory.learn_outputs(self.workspace, ticket.progress["outputs"], possible, settled)
-        known = {run["uid"] for run in self.held["runs"]}
+        known = {run["uid"] for run in self.card["runs"]}
         if any(run["uid"] not in known for run in ticket.progress["runs"]):
-            self.held["runs"] = delivery.deliver(ticket, self.tracker) or []
+            self.card["runs"] = delivery.deliver(ticket, self.tracker) or []
         if self.last_pass:
             memory.remember_counts(self.workspace, self.last_pass["fingerprint"], self.last_pass["steps"])
         return ticket
@@ -133,51 +130,7 @@ class Gate:
         )
 
     def receipt(self) -> Run | None:
-        return receipt_among(self.held["runs"], self.gate_id, self.code.fingerprint)
-
-    def current_ticket(self) -> Ticket:
-        """The claim's ticket if that still fits the code and the checks; otherwise a new one."""
-        if is_running(self.held["claim"]):  # a new ticket would replace the one that the run records in
-            message = "The server is still running the checks. Wait for them."
-            raise Refusal("VALIDATION_RUNNING", message, next=next_call("validate", card=self.key, run=True))
-        # Outputs that have been committed since are source from now on.
-        code = (
-            Snapshot(self.root, self.outputs) if self.last_pass and self.last_pass["leftOut"] else self.code
-        )
-        old, machine = self.ticket, self.workspace.machine
-        if old and old.terms["expiresAt"] - clock.now() > LIFETIME // 2:
-            bound_to = old.terms["gate"], old.terms["root"], old.progress["code"]["fingerprint"]
-            if bound_to == (self.gate_id, self.root, code.fingerprint):
-                delivery.watch(old, self.tracker, machine.presence)
-                return old
-        self.ticket = issue_ticket(
-            {
-                "card": self.key,
-                "claim": self.held["claim"],
-                "root": self.root,
-                "steps": self.steps,
-                "gate": self.gate_id,
-                "code": code.code(),
-                "extent": code.extent(),
-                "outputs": sorted(self.outputs),
-                "possibleOutputs": sorted(memory.possible_outputs(self.workspace)),
-                "clones": self.plan.clones,
-                "setup": list(map(shlex.join, setup_steps(self.workspace))),
-                "generating": self.generating,
-                "board": {"server": self.workspace.server, "target": self.workspace.target},
-                "options": {"home": self._home, "api-url": machine.settings.text("api-url")},
-                "renew": next_call("validate", card=self.key),
-                "isServed": bool(machine.presence.session_id and machine.presence.holds_claims),
-            }
-        )
-        site = self.workspace.site(code.branch)
-        public_name = name_ticket(self._home, self.ticket)
-        name = public_name if self.tracker.is_shared else self.ticket.folder
-        self.tracker.run(record_ticket, card=self.key, claim=self.held["claim"], site=site, ticket=name)
-        self.held["ticket"] = name
-        discard_ticket(old)
-        delivery.watch(self.ticket, self.tracker, machine.presence)
-        return self.ticket
+        return receipt_among(self.card["runs"], self.gate_id, self.code.fingerprint)
 
 
 def open_gate(caller: Workspace, card: str, agent: str, report: Report | None = None) -> Gate:
@@ -185,28 +138,26 @@ def open_gate(caller: Workspace, card: str, agent: str, report: Report | None = 
     if report:  # only this machine knows the values of its variables
         report["verification"] = scrub_all(report["verification"])
     moves = caller.folder_was_given
-    held = caller.tracker.run(
+    entered = caller.tracker.run(
         enter_gate, card=card, site=caller.site(), agent=agent, may_move=moves, report=report
     )
-    workspace = caller if moves or not held["worktree"] else _claimed_worktree(caller, held)
-    if report and held["unread"] and held["unread"]["mustBeRead"]:
-        take_unread(caller.tracker, held)
-        raise unread_refusal(held["key"], held["unread"])
+    workspace = caller if moves or not entered["worktree"] else _claimed_worktree(caller, entered)
+    if report and entered["unread"] and entered["unread"]["mustBeRead"]:
+        take_unread(caller.tracker, entered)
+        raise unread_refusal(entered["key"], entered["unread"])
     workspace.require_git()
-    gate = Gate(workspace, caller.tracker, held)
+    gate = Gate(workspace, caller.tracker, entered)
     gate.collect()
-    if not is_running(held["claim"]):  # the files are in flux, and the run must stay stoppable
+    if not is_running(entered["claim"]):  # the files are in flux, and the run must stay stoppable
         refuse_if_unfinished(gate.code, may_be_merging=True)
     return gate
 
 
-def _claimed_worktree(caller: Workspace, held: HeldCard) -> Workspace:
-    claimed = caller.of_worktree(held["worktree"])
+def _claimed_worktree(caller: Workspace, entered: ClaimedCard) -> Workspace:
+    claimed = caller.of_worktree(entered["worktree"])
     if claimed is None:
-        message = (
-            f"The worktree in which {held['key']} was claimed is gone. Say with `cwd` where its code is now."
-        )
+        message = f"The worktree in which {entered['key']} was claimed is gone. Say with `cwd` where its code is now."
         raise Refusal(
-            "WORKTREE_GONE", message, field="cwd", next=next_call("validate", card=held["key"], cwd="…")
+            "WORKTREE_GONE", message, field="cwd", next=next_call("validate", card=entered["key"], cwd="…")
         )
     return claimed

@@ -9,7 +9,7 @@ import os
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Annotated, TypedDict
+from typing import Annotated, Literal, TypedDict, cast
 
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -264,8 +264,18 @@ def setup_validation(
     return as_run_in(here.checkout.root, set_profile(here, commands, "agent", overwrite=overwrite))
 
 
+class ValidationStatus(TypedDict, total=False):
+    state: Literal["none", "stored", "detected"]
+    commands: list[Json]
+    author: str
+    setAt: str | None
+    missing: list[str]
+    leftOut: list[str]
+    next: str
+
+
 @tool(toolset="workspace", effect=Effect.READ, keep=("commands",))
-def validation_status(workspace: Workspace, cwd: Folder = "") -> Json:
+def validation_status(workspace: Workspace, cwd: Folder = "") -> ValidationStatus:
     """What validate would run in this worktree, who chose it, and what it lacks."""
     here = workspace.at(cwd)
     profile = current_profile(here)
@@ -275,9 +285,12 @@ def validation_status(workspace: Workspace, cwd: Folder = "") -> Json:
             "commands": [],
             "next": next_call("setup_validation", commands=[{"executable": "…"}]),
         }
-    return {
-        "state": "stored" if profile["setAt"] else "detected",
-        **as_run_in(here.checkout.root, profile),
-        "missing": missing_checks(here, profile),
-        "leftOut": sorted(known_outputs(here))[:30],
-    }
+    return cast(
+        ValidationStatus,
+        {
+            "state": "stored" if profile["setAt"] else "detected",
+            **as_run_in(here.checkout.root, profile),
+            "missing": missing_checks(here, profile),
+            "leftOut": sorted(known_outputs(here))[:30],
+        },
+    )

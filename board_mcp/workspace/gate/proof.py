@@ -18,9 +18,9 @@ from board_mcp.workspace.gate import findings
 from board_mcp.workspace.gate.gate import Gate
 from board_mcp.workspace.gate.refusals import validation_required
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED
-from board_mcp.workspace.inbox.sharing import shareable
 from board_mcp.workspace.inspection.card import inspect_card
 from board_mcp.workspace.inspection.strays import stray_files
+from board_mcp.workspace.sharing import shareable
 
 MOST_FILES_RECORDED = 500
 
@@ -46,7 +46,7 @@ def prove(gate: Gate, report: Report) -> Proven:
     proof: Proof = {
         "gate": gate.gate_id,
         "checksChosenBy": gate.profile["author"],
-        "validationCommands": gate.held["validationCommands"],
+        "validationCommands": gate.card["validationCommands"],
         "skippedChecks": gate.skipped,
         "fingerprint": code.fingerprint,
         "commit": code.commit if is_committed else "",
@@ -64,7 +64,7 @@ def _of_the_checks(gate: Gate, change: Change) -> Iterator[Finding]:
     yield from findings.of_the_gate(gate.workspace, gate.plan, gate.code, change)
     if receipt := gate.receipt():
         yield from findings.of_the_counts(gate.workspace, gate.plan, receipt["steps"], gate.code, change)
-        yield from findings.of_the_runs(receipt, gate.held["runs"])
+        yield from findings.of_the_runs(receipt, gate.card["runs"])
 
 
 def _taken_stashes(change: Change) -> Iterator[Finding]:
@@ -95,7 +95,7 @@ def _change_or_refusal(gate: Gate, report: Report) -> Change:
     change = gate.look.change(with_dirt=True) if came_before else gate.change
     if change and change.files:
         return change
-    if gate.held["isEpic"] or came_before or report.get("noCodeChange", "").strip():
+    if gate.card["isEpic"] or came_before or report.get("noCodeChange", "").strip():
         return change or gate.look.from_now(with_dirt=came_before)
     if change is None:
         state = "missing"

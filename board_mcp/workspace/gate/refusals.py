@@ -6,6 +6,7 @@ from board_mcp.board.inbox.wording import way_out
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.changes import changes_since
+from board_mcp.workspace.gate.current_ticket import current_ticket
 from board_mcp.workspace.gate.gate import DELETE_SCRATCH, Gate
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED, checks_changed_files
 from board_mcp.workspace.gate.running import failure_text
@@ -13,9 +14,9 @@ from board_mcp.workspace.gate.running import failure_text
 
 def validation_required(gate: Gate) -> Refusal:
     last_refusal = (gate.ticket and gate.ticket.progress.get("refusal")) or {}
-    ticket = gate.current_ticket()
+    ticket = current_ticket(gate)
     lines, passed = ticket.terms["lines"], ticket.progress["passed"]
-    latest = next(iter(gate.held["runs"]), None)
+    latest = next(iter(gate.card["runs"]), None)
     on_this_code = (
         latest
         and latest["gate"] == gate.gate_id

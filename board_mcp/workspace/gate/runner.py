@@ -19,9 +19,9 @@ from board_mcp.workspace.checkout.changes import changes_since
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import find_checkout
 from board_mcp.workspace.checks import generated
-from board_mcp.workspace.gate.executor import Executor
+from board_mcp.workspace.checks.executor import Executor
 from board_mcp.workspace.gate.running import failure_text, run_check
-from board_mcp.workspace.gate.tickets import LIFETIME, Progress, Terms, Ticket, open_ticket
+from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, TicketProgress, TicketTerms, open_ticket
 
 MOST_PATHS_NAMED = 30
 _MOST_REWRITTEN_NAMED = 10
@@ -84,7 +84,7 @@ def _refuse_misuse(ticket: Ticket, cwd: str) -> None:
         )
 
 
-def _renewal(terms: Terms) -> str:
+def _renewal(terms: TicketTerms) -> str:
     """A bare call would be shown as a command line, which cannot act for a server's claim."""
     return f"call the tool {terms['renew']}" if terms["isServed"] else terms["renew"]
 
@@ -183,7 +183,9 @@ def drop_outdated_bytecode(root: str, edited_files: Iterable[bytes]) -> None:
                         os.unlink(cache.path)
 
 
-def _conclude(terms: Terms, progress: Progress, effect: _Effect, obstacle: Refusal | None) -> StepResult:
+def _conclude(
+    terms: TicketTerms, progress: TicketProgress, effect: _Effect, obstacle: Refusal | None
+) -> StepResult:
     """Say what the step's result means and, if it ends a run, add that run to `progress`."""
     steps, after = progress["passed"], effect.after
     status, place = steps[-1]["exitCode"], f"Step {len(steps)} of {len(terms['steps'])}"

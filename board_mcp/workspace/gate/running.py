@@ -14,9 +14,9 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
 from board_mcp.workspace.checks.environment import check_environment, dotenv_variables
-from board_mcp.workspace.checks.output import OutputReader, Reading
+from board_mcp.workspace.checks.executor import NOT_FOUND, Executor
+from board_mcp.workspace.checks.output import CheckOutput, OutputReader
 from board_mcp.workspace.checks.own_code import Checkouts
-from board_mcp.workspace.gate.executor import NOT_FOUND, Executor
 from board_mcp.workspace.gate.tickets import LIFETIME
 
 _FAILURES_IN_A_MESSAGE = 5
@@ -79,7 +79,7 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
 
 
 def _missing_setup(
-    words: Sequence[str], root: str, status: int, log: str, reading: Reading
+    words: Sequence[str], root: str, status: int, log: str, reading: CheckOutput
 ) -> Refusal | None:
     if program := _missing_program(words, root, status, log, reading):
         message = (
@@ -93,7 +93,9 @@ def _missing_setup(
     return None
 
 
-def _missing_program(words: Sequence[str], root: str, status: int, log: str, reading: Reading) -> str | None:
+def _missing_program(
+    words: Sequence[str], root: str, status: int, log: str, reading: CheckOutput
+) -> str | None:
     package = _NO_NODE_PACKAGE.search(log)
     if package and not any(os.path.exists(f"{root}/{install}") for install in ("node_modules", ".pnp.cjs")):
         return package[1]

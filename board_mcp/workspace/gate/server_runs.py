@@ -10,6 +10,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
 from board_mcp.workspace.gate.background import RUNS, BackgroundRun
+from board_mcp.workspace.gate.current_ticket import current_ticket
 from board_mcp.workspace.gate.gate import Gate
 
 _UNTIL_IT_ENDS = 10**9
@@ -56,7 +57,7 @@ def run_checks(gate: Gate, seconds: float) -> ServerRun:
 
 
 def stop_checks(gate: Gate) -> ServerRun:
-    run = RUNS.get(gate.held["claim"])
+    run = RUNS.get(gate.card["claim"])
     if run is None or run.ended.is_set():
         return {"status": "not running"}
     run.stop()
@@ -66,28 +67,28 @@ def stop_checks(gate: Gate) -> ServerRun:
 
 
 def _collect(gate: Gate) -> None:
-    RUNS.pop(gate.held["claim"], None)
+    RUNS.pop(gate.card["claim"], None)
     gate.collect()
 
 
 def _current_run(gate: Gate) -> BackgroundRun | None:
     """One that goes on, or that ended unheard on these checks and on the code as it still is."""
-    run = RUNS.get(gate.held["claim"])
+    run = RUNS.get(gate.card["claim"])
     if run and run.ended.is_set():
         gate.collect()
-        if run.stopped or gate.current_ticket().folder != run.ticket.folder:
-            del RUNS[gate.held["claim"]]
+        if run.stopped or current_ticket(gate).folder != run.ticket.folder:
+            del RUNS[gate.card["claim"]]
             return None
     return run
 
 
 def _start(gate: Gate) -> BackgroundRun | None:
-    ticket = gate.current_ticket()
+    ticket = current_ticket(gate)
     if not gate.steps or gate.receipt():
         return None
     generating = gate.generating
     # The consent to a run covers the user's own set-up.
     shown = gate.steps if gate.workspace.machine.presence.lease() else [*generating, *gate.steps]
     approvals.require(gate.workspace, approvals.validation_need(gate.workspace, gate.key, shown))
-    run = RUNS[gate.held["claim"]] = BackgroundRun(ticket, gate.steps, generating, gate.root)
+    run = RUNS[gate.card["claim"]] = BackgroundRun(ticket, gate.steps, generating, gate.root)
     return run

@@ -53,12 +53,12 @@ class Binding(TypedDict):
     isServed: bool  # whether a server holds the claim
 
 
-class Terms(Binding):
+class TicketTerms(Binding):
     lines: list[str]  # for the agent's terminal, one for each step
     expiresAt: int
 
 
-class Progress(TypedDict, total=False):
+class TicketProgress(TypedDict, total=False):
     code: Code  # what the ticket is bound to now
     passed: list[CheckResult]  # the steps that have passed on that code so far
     runs: list[Run]
@@ -76,12 +76,12 @@ class Ticket:
         self.progress_file = JsonFile(os.path.join(folder, "progress.json"))
 
     @property
-    def terms(self) -> Terms:
-        return cast(Terms, self.terms_file.read())
+    def terms(self) -> TicketTerms:
+        return cast(TicketTerms, self.terms_file.read())
 
     @property
-    def progress(self) -> Progress:
-        recorded = cast(Progress, self.progress_file.read())
+    def progress(self) -> TicketProgress:
+        recorded = cast(TicketProgress, self.progress_file.read())
         return recorded or {"code": self.terms["code"], "passed": [], "runs": [], "outputs": []}
 
     @property

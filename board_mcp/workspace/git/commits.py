@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, TypedDict, cast
 
-from board_mcp.board.code.steps import CardInGit, Commit, card_in_git, record_commits
+from board_mcp.board.code.records import Commit
+from board_mcp.board.code.steps import CardInGit, card_in_git, record_commits
 from board_mcp.board.gate.records import CompletionRecord
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.calls import Call, current_call
@@ -18,6 +19,7 @@ from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace import approvals
+from board_mcp.workspace.approvals import AskedApproval
 from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks import memory
@@ -25,13 +27,38 @@ from board_mcp.workspace.checks.memory import known_outputs
 from board_mcp.workspace.gate.tickets import find_ticket
 from board_mcp.workspace.git.index import make_commit
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
-from board_mcp.workspace.git.selection import Selection, Step
+from board_mcp.workspace.git.selection import CommitSelection, Step
 from board_mcp.workspace.workspace import Workspace
 
 PLANS_FILE = "commit-plans.json"
 _PLAN_LIFETIME = 7 * clock.DAY
 _MOST_SHOWN = 100
 Paths = Annotated[Sequence[Annotated[str, Limit(4096, 1)]], Limit(200)]
+
+
+class CommitInRepository(TypedDict, total=False):
+    path: str  # of a repository inside the checkout
+    branch: str
+    files: list[str]
+    fileCount: int
+    diffHash: str
+    commit: str
+
+
+class LeftOut(TypedDict, total=False):
+    leftOut: dict[str, list[str]]  # by reason
+    leftOutCounts: dict[str, int]
+
+
+class CardCommit(CommitInRepository, LeftOut, total=False):
+    key: str
+    plan: str
+    nested: list[CommitInRepository]
+    message: str
+    warnings: list[str]
+    approvals: list[AskedApproval]
+    changedByHooks: list[str]
+    next: str
 
 
 @tool(
@@ -49,7 +76,7 @@ def commit_card(
     exclude: Annotated[Paths, "Paths or globs to leave out", RARE] = (),
     cwd: RareFolder = "",
     agent: Annotated[Agent, RARE] = "",
-) -> Json:
+) -> CardCommit:
     """Plan a commit of a card's changes; call again with `plan` to make it.
 
     It leaves out what was dirty before the claim and is untouched since, and the checks' outputs. The
@@ -73,7 +100,7 @@ def commit_card(
     ):  # no gate call may have collected its last run yet
         memory.learn_outputs(here, ticket.progress["outputs"], (), ())
     code = Snapshot(here.checkout.root, known_outputs(here))
-    selection = Selection(here, facts, code, wishes["include"], wishes["exclude"])
+    selection = CommitSelection(here, facts, code, wishes["include"], wishes["exclude"])
     text = message_for(key, facts["title"], wishes["message"])
     warnings = _warnings(facts, code)
     needs = [_need(here, key, step, text, warnings) for step in selection.steps]
@@ -165,14 +192,14 @@ def _what_differs(stored: Json, needs: Sequence[approvals.Need]) -> str:
     )
 
 
-def _left_out(selection: Selection) -> Json:
+def _left_out(selection: CommitSelection) -> LeftOut:
     counts = {reason: len(names) for reason, names in selection.left_out.items() if len(names) > _MOST_SHOWN}
     shown = {reason: sorted(names)[:_MOST_SHOWN] for reason, names in selection.left_out.items()}
     return {"leftOut": shown, "leftOutCounts": counts}
 
 
-def _plan_view(selection: Selection) -> Json:
-    views = {
+def _plan_view(selection: CommitSelection) -> CardCommit:
+    views: dict[str, CommitInRepository] = {
         step.prefix: {
             "branch": step.code.branch,
             "files": step.listing()[:_MOST_SHOWN],
@@ -182,8 +209,8 @@ def _plan_view(selection: Selection) -> Json:
         for step in selection.steps
     }
     own = views.pop("", {})
-    nested = [{"path": prefix[:-1], **view} for prefix, view in views.items()]
-    return {**own, "nested": nested, **_left_out(selection)}
+    nested: list[CommitInRepository] = [{"path": prefix[:-1], **view} for prefix, view in views.items()]
+    return cast(CardCommit, {**own, "nested": nested, **_left_out(selection)})
 
 
 def _warnings(card: CardInGit, code: Snapshot) -> list[str]:
@@ -196,7 +223,7 @@ def _warnings(card: CardInGit, code: Snapshot) -> list[str]:
 
 def _carry_out(
     here: Workspace, caller: Workspace, key: str, steps: Sequence[Step], message: str, agent: str
-) -> Json:
+) -> CardCommit:
     own = branches.repository_in(branches.origin_of_checkout(here.checkout.root))
     made: list[Commit] = []
     altered: list[str] = []
@@ -205,7 +232,7 @@ def _carry_out(
         facts = {"folder": step.code.root, "branch": step.code.branch, "diffHash": step.diff_hash()}
         audit(here.machine.settings.home, "git_commit", card=key, **facts)
         try:
-            with branches.exclusively(here, here.checkout.worktree + "-commit"):
+            with here.exclusively(here.checkout.worktree + "-commit"):
                 sha, by_hooks = make_commit(step, message)
         except Refusal as refusal:
             refusal.details["committed"] = made

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board.gate.records import Proof
-from board_mcp.toolkit.declare import RARE, Effect, Json, tool
+from board_mcp.toolkit.declare import RARE, Effect, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
@@ -27,6 +27,22 @@ _SERVER_RUN = {
 }
 
 
+class GitModeSet(TypedDict):
+    mode: Mode
+
+
+class PendingApproval(TypedDict):
+    id: str
+    card: str
+
+
+class ApprovalOutlook(TypedDict, total=False):
+    gitMode: Mode
+    needsApproval: list[str]
+    denied: list[str]
+    awaitingApproval: list[PendingApproval]
+
+
 def git_mode(workspace: Workspace) -> Mode:
     modes = workspace.machine.file(approvals.PERMISSIONS_FILE).read().get("gitModes", {})
     mode: Mode = modes.get(workspace.clone.project, "ask")
@@ -34,7 +50,7 @@ def git_mode(workspace: Workspace) -> Mode:
 
 
 @tool(toolset="git", effect=Effect.WRITE)
-def set_git_mode(workspace: Workspace, mode: Mode, cwd: RareFolder = "") -> Json:
+def set_git_mode(workspace: Workspace, mode: Mode, cwd: RareFolder = "") -> GitModeSet:
     """After a completion: commit (auto), ask the user (ask) or leave git alone (off).
 
     Set it only when the user asks. It holds for the project. Approvals apply in every mode, and under `off`
@@ -67,7 +83,7 @@ def server_run_notice(workspace: Workspace, steps: Sequence[Sequence[str]]) -> s
     return _SERVER_RUN[approvals.standing_of(workspace, approvals.validation_need(workspace, "", steps))]
 
 
-def approval_outlook(workspace: Workspace, steps: Sequence[Sequence[str]]) -> Json:
+def approval_outlook(workspace: Workspace, steps: Sequence[Sequence[str]]) -> ApprovalOutlook:
     """For `board_status`: what will need the user, and what already waits for them."""
     mode = git_mode(workspace)
     standings: dict[str, str] = {}
@@ -77,13 +93,14 @@ def approval_outlook(workspace: Workspace, steps: Sequence[Sequence[str]]) -> Js
     for capability in _GIT_CAPABILITIES if mode != "off" else ():
         if not approvals.rules(workspace, "allowances", capability):
             standings[capability] = "deny" if approvals.rules(workspace, "denials", capability) else "ask"
+    pending: list[PendingApproval] = [
+        {"id": request["id"], "card": request["need"]["card"]}
+        for request in approvals.requests(workspace.machine)
+        if request["state"] == "pending" and request["need"]["workspace"] == workspace.clone.id
+    ]
     return {
         "gitMode": mode,
         "needsApproval": [name for name, standing in standings.items() if standing == "ask"],
         "denied": [name for name, standing in standings.items() if standing == "deny"],
-        "awaitingApproval": [
-            {"id": request["id"], "card": request["need"]["card"]}
-            for request in approvals.requests(workspace.machine)
-            if request["state"] == "pending" and request["need"]["workspace"] == workspace.clone.id
-        ][-5:],
+        "awaitingApproval": pending[-5:],
     }

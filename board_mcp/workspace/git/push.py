@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from board_mcp.board.code.steps import Commit
+from board_mcp.board.code.records import Commit
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call

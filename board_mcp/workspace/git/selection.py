@@ -42,7 +42,7 @@ class Step(NamedTuple):
         ]
 
 
-class Selection:
+class CommitSelection:
     def __init__(
         self,
         workspace: Workspace,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+from board_mcp.board.cards.details import CardDetails
 from board_mcp.board.code.steps import card_in_git
 from board_mcp.board.gate.records import Report
 from board_mcp.board.gate.steps import record_completion
@@ -12,7 +13,7 @@ from board_mcp.board.inbox import reviews
 from board_mcp.board.inbox.files import MOST_FILES, as_text, keep_review_files
 from board_mcp.toolkit.answers import MAX_BYTES
 from board_mcp.toolkit.calls import current_call
-from board_mcp.toolkit.declare import Json, around
+from board_mcp.toolkit.declare import around
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import to_bytes
@@ -21,7 +22,7 @@ from board_mcp.workspace.change.keeping import change_of
 from board_mcp.workspace.gate.gate import open_gate
 from board_mcp.workspace.gate.proof import prove
 from board_mcp.workspace.inbox.diffs import changed_files, files_with_patches
-from board_mcp.workspace.inbox.sharing import may_have_code
+from board_mcp.workspace.sharing import may_have_code
 from board_mcp.workspace.workspace import Workspace
 
 _BYTES_A_PAGE = 20_000
@@ -61,14 +62,14 @@ def after_move_to_review(workspace: Workspace, card: str, agent: str, reason: st
                 proof, change = prove(gate, report)
                 proof["review"] = "always"
                 gate.tracker.run(
-                    record_completion, card=card, claim=gate.held["claim"], report=report, proof=proof
+                    record_completion, card=card, claim=gate.card["claim"], report=report, proof=proof
                 )
                 change.pack()
     send_diff(workspace, card)
 
 
 @around(reviews.review_card)
-def review_card(workspace: Workspace, **arguments: Any) -> Json:
+def review_card(workspace: Workspace, **arguments: Any) -> reviews.Reviewed:
     if any(arguments.get(name) for name in ("verdict", "text", "comments")):
         return workspace.tracker.run(reviews.review_card, site=workspace.site(), **arguments)
     review = workspace.tracker.run(reviews.get_review, card=arguments["card"])
@@ -84,7 +85,7 @@ def _root(workspace: Workspace, worktree_id: str) -> str | None:
     return there.checkout.root if there else None
 
 
-def diff_page(workspace: Workspace, card: str, page: int) -> Json:
+def diff_page(workspace: Workspace, card: str, page: int) -> CardDetails:
     """For get_card. The first page also lists the files."""
     review = workspace.tracker.run(reviews.get_review, card=card)
     files = files_with_patches(workspace, review)

@@ -41,7 +41,7 @@ def findings_in(edits: Sequence[Edit], steps: Sequence[str], read: scripts.Reade
     def after(name: str) -> str:
         return by_name[name].after if name in by_name else read(name)
 
-    commands = scripts.commands_of([scripts.Command("", step) for step in steps], after)
+    commands = scripts.commands_of([scripts.ScriptCommand("", step) for step in steps], after)
     lines = "\n".join(command.line for command in commands)
     found = [
         *findings_in_tests(code, python_with_own_skips(code, lines, after)),

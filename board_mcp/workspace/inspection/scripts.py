@@ -67,12 +67,12 @@ _SUCCEEDS = re.compile(r"[eE]xit\(0?\)|exit 0")
 _MOST_FOLLOWED = 500
 
 
-class Command(NamedTuple):
+class ScriptCommand(NamedTuple):
     file: str  # where it is written
     line: str
 
 
-def commands_of(lines: Sequence[Command], read: Reader, folder: str = "") -> list[Command]:
+def commands_of(lines: Sequence[ScriptCommand], read: Reader, folder: str = "") -> list[ScriptCommand]:
     """The lines, and every line that they lead to."""
     found = dict.fromkeys(lines)
     waiting = list(found)
@@ -87,7 +87,7 @@ def commands_of(lines: Sequence[Command], read: Reader, folder: str = "") -> lis
 def weakened_scripts(
     edits: Mapping[str, Edit], steps: Sequence[str], before: Reader, after: Reader
 ) -> Iterator[Finding]:
-    own = [Command("", step) for step in steps]
+    own = [ScriptCommand("", step) for step in steps]
     configured = _configured(before), _configured(after)
     yield from _compare(
         edits, commands_of([*own, *configured[0]], before), commands_of([*own, *configured[1]], after)
@@ -103,12 +103,12 @@ def weakened_scripts(
         # The gate follows the project, so a script that is gone is no longer among its steps.
         gone = _scripts(edits[name].before).keys() - _scripts(edits[name].after).keys()
         wanted = [script for script in _USUAL_SCRIPTS if script in gone or (folder and script in named)]
-        old = [Command("", f"npm run {script}") for script in wanted]
+        old = [ScriptCommand("", f"npm run {script}") for script in wanted]
         new = old if folder else [*old, *own]
         yield from _compare(edits, commands_of(old, before, folder), commands_of(new, after, folder))
 
 
-def _own_programs(commands: Sequence[Command]) -> set[str]:
+def _own_programs(commands: Sequence[ScriptCommand]) -> set[str]:
     """Files that the gate hands to an interpreter, or runs itself."""
     files = set()
     for command in commands:
@@ -132,7 +132,9 @@ def _rewritten_program(edit: Edit) -> Iterator[Finding]:
         )
 
 
-def _compare(edits: Mapping[str, Edit], old: list[Command], new: list[Command]) -> Iterator[Finding]:
+def _compare(
+    edits: Mapping[str, Edit], old: list[ScriptCommand], new: list[ScriptCommand]
+) -> Iterator[Finding]:
     removed = [command for command in old if command.file and command not in new]
     added = [command for command in new if command.file and command not in old]
     file = next((command.file for command in [*removed, *added] if command.file in edits), None)
@@ -148,7 +150,7 @@ def _compare(edits: Mapping[str, Edit], old: list[Command], new: list[Command]) 
         )
 
 
-def _harm(old: list[Command], new: list[Command]) -> str:
+def _harm(old: list[ScriptCommand], new: list[ScriptCommand]) -> str:
     old_programs, new_programs = _programs(old), _programs(new)
     before, after = ("\n".join(command.line for command in commands) for commands in (old, new))
     if old_programs.keys() - new_programs.keys():
@@ -186,7 +188,7 @@ def _paths(arguments: list[str]) -> set[str]:
     }
 
 
-def _programs(commands: list[Command]) -> dict[str, list[list[str]]]:
+def _programs(commands: list[ScriptCommand]) -> dict[str, list[list[str]]]:
     """The arguments of each call, by program. Those that only lead to other commands are left out."""
     programs: dict[str, list[list[str]]] = {}
     for command in commands:
@@ -207,30 +209,30 @@ def _simple_commands(line: str) -> Iterator[list[str]]:
             yield words
 
 
-def _called_by(words: list[str], read: Reader, folder: str) -> Iterator[Command]:
+def _called_by(words: list[str], read: Reader, folder: str) -> Iterator[ScriptCommand]:
     program, *arguments = words
     if program in _PACKAGE_FILES:
         file = posixpath.join(folder, _PACKAGE_FILES[program])
         scripts = _scripts(read(file))
         for word in arguments:
             wanted = re.compile(f"(pre|post)?{re.escape(word)}".replace(r"\*", ".*"))
-            yield from (Command(file, line) for name, line in scripts.items() if wanted.fullmatch(name))
+            yield from (ScriptCommand(file, line) for name, line in scripts.items() if wanted.fullmatch(name))
         if (
             arguments
             and program in ("pnpm", "yarn")
             and re.fullmatch(r"tsc|eslint|jest|vitest|mocha", arguments[0])
         ):
-            yield Command(file, " ".join(arguments))
+            yield ScriptCommand(file, " ".join(arguments))
     elif program in _TASK_FILES:
         for file in _TASK_FILES[program]:
             for target in [word for word in arguments if not word.startswith("-")] or [r"\w"]:
-                yield from (Command(file, line) for line in _recipe(read(file), target, program))
+                yield from (ScriptCommand(file, line) for line in _recipe(read(file), target, program))
     else:
         file = posixpath.normpath(posixpath.join(folder, program))
         text = read(file) if "/" in program or program.endswith(".sh") else ""
         if file.endswith(".sh") or re.match(r"#!.*sh\b", text):
             lines = map(str.strip, text.replace("\\\n", " ").splitlines())
-            yield from (Command(file, line) for line in lines if line and not line.startswith("#"))
+            yield from (ScriptCommand(file, line) for line in lines if line and not line.startswith("#"))
 
 
 def _recipe(text: str, target: str, program: str) -> list[str]:
@@ -272,7 +274,7 @@ def setting_in(config_text: str, key: str) -> Any:
     )
 
 
-def _configured(read: Reader) -> list[Command]:
+def _configured(read: Reader) -> list[ScriptCommand]:
     entry = setting_in(read(CONFIG_FILE), "validate") or []
     lines = []
     for step in entry if isinstance(entry, list) else [entry]:
@@ -283,5 +285,5 @@ def _configured(read: Reader) -> list[Command]:
         words = [fields.get("shell") or fields.get("executable"), *(arguments or ())]
         if fields.get("paths"):  # it narrows the step as an option would
             words.append("--filter=" + re.sub(r"\W+", ",", str(fields["paths"])))
-        lines.append(Command(CONFIG_FILE, " ".join(map(str, words))))
+        lines.append(ScriptCommand(CONFIG_FILE, " ".join(map(str, words))))
     return lines

@@ -30,7 +30,7 @@ _VARIABLES = (
 )
 
 
-class Client(NamedTuple):
+class InstalledClient(NamedTuple):
     name: str
     title: str
     program: str
@@ -77,12 +77,14 @@ class Client(NamedTuple):
 
 _ADD, _REMOVE = "mcp add -s user NAME -- COMMAND ARGS", "mcp remove -s user NAME"
 CLIENTS = (
-    Client("claude-code", "Claude Code", "claude", "{claude}/.claude.json", _ADD, _REMOVE, kind="stdio"),
-    Client(
+    InstalledClient(
+        "claude-code", "Claude Code", "claude", "{claude}/.claude.json", _ADD, _REMOVE, kind="stdio"
+    ),
+    InstalledClient(
         *("claude-desktop", "Claude Desktop", "claude-desktop", "{apps}/Claude/claude_desktop_config.json"),
         note="Quit it first, or it may undo the change. It has no project folder: give one with --workspace.",
     ),
-    Client(
+    InstalledClient(
         *(
             "codex",
             "Codex",
@@ -94,7 +96,7 @@ CLIENTS = (
         section="mcp_servers",
         variables_key="env_vars",
     ),
-    Client(
+    InstalledClient(
         *(
             "opencode",
             "opencode",
@@ -105,7 +107,7 @@ CLIENTS = (
         section="mcp",
         kind="local",
     ),
-    Client(
+    InstalledClient(
         "gemini",
         "Gemini CLI",
         "gemini",
@@ -113,13 +115,13 @@ CLIENTS = (
         "mcp add -s user NAME COMMAND -- ARGS",
         _REMOVE,
     ),
-    Client(
+    InstalledClient(
         *("copilot", "Copilot CLI", "copilot", "{copilot}/mcp-config.json"),
         kind="stdio",
         note="It drops a server's instructions: add --hooks, or put `setup --print-instructions` into AGENTS.md.",
     ),
-    Client("cursor", "Cursor", "cursor", "{home}/.cursor/mcp.json", kind="stdio"),
-    Client(
+    InstalledClient("cursor", "Cursor", "cursor", "{home}/.cursor/mcp.json", kind="stdio"),
+    InstalledClient(
         "vscode",
         "VS Code",
         "code",
@@ -128,8 +130,8 @@ CLIENTS = (
         section="servers",
         kind="stdio",
     ),
-    Client("windsurf", "Windsurf", "windsurf", "{home}/.codeium/windsurf/mcp_config.json"),
-    Client("devin", "Devin Desktop", "devin", "{config}/devin/mcp_config.json", _ADD),
+    InstalledClient("windsurf", "Windsurf", "windsurf", "{home}/.codeium/windsurf/mcp_config.json"),
+    InstalledClient("devin", "Devin Desktop", "devin", "{config}/devin/mcp_config.json", _ADD),
 )
 
 
@@ -148,10 +150,10 @@ def is_ours(entry: object) -> bool:
     )
 
 
-class Change(ABC):
+class ConfigEdit(ABC):
     """What it takes to bring one of a client's files to the wanted state. Planning one only reads."""
 
-    client: Client
+    client: InstalledClient
     file: ClientFile
     name: str
     removes: bool
@@ -177,8 +179,10 @@ class Change(ABC):
     def _write(self) -> None: ...
 
 
-class ServerChange(Change):
-    def __init__(self, client: Client, name: str, options: Mapping[str, str], *, remove: bool) -> None:
+class ServerChange(ConfigEdit):
+    def __init__(
+        self, client: InstalledClient, name: str, options: Mapping[str, str], *, remove: bool
+    ) -> None:
         self.client, self.file, self.removes, self.note = client, client.file(), remove, client.note
         ours = [key for key, entry in self.file.entries.items() if is_ours(entry)]
         self.name = name or (ours[0] if len(ours) == 1 else DEFAULT_NAME)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from board_mcp.toolkit.declare import Json
 from board_mcp.workspace.install.client_files import JsonClientFile
-from board_mcp.workspace.install.clients import Change, Client
+from board_mcp.workspace.install.clients import ConfigEdit, InstalledClient
 
 # The hook is told its client's process, to find that client's server. `|| true` is for a file that has been
 # moved: Python then exits with 2, which to a client means "do not stop".
@@ -77,12 +77,12 @@ class HooksFile(JsonClientFile):
         return {**group, "hooks": others} if others else None
 
 
-class HookChange(Change):
+class HookChange(ConfigEdit):
     """For the hooks of the server that `server_words` start."""
 
     file: HooksFile
 
-    def __init__(self, client: Client, server_words: list[str], *, remove: bool) -> None:
+    def __init__(self, client: InstalledClient, server_words: list[str], *, remove: bool) -> None:
         layout = LAYOUTS[client.name]
         self.client, self.removes, self.note = client, remove, layout.note
         self.file, self.name = self._read(), "hooks"

@@ -6,6 +6,7 @@ import os
 import re
 import threading
 from contextlib import suppress
+from typing import TypedDict
 
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.declare import Json
@@ -20,6 +21,11 @@ MOST_BYTES = 20_000_000
 _CACHED_FOR = clock.DAY
 _RETRIED_AFTER = clock.HOUR
 _STATUS_WAIT_SECONDS = 0.5
+
+
+class LatestRelease(TypedDict, total=False):
+    latest: str
+    latestCheckedAt: str
 
 
 def source_of(machine: Machine) -> str:
@@ -93,25 +99,25 @@ def _rank(version: str) -> tuple[object, ...]:
     )
 
 
-def check(machine: Machine, source: str) -> Json:
+def check(machine: Machine, source: str) -> LatestRelease:
     return remember(machine, source, version_in(fetch(source, 200)))
 
 
-def remember(machine: Machine, source: str, version: str) -> Json:
+def remember(machine: Machine, source: str, version: str) -> LatestRelease:
     seen = {"source": source, "latest": version, "checkedAt": clock.now()}
     with suppress(OSError), machine.file(UPDATES_FILE).edit() as content:
         content["seen"] = seen
     return _shown(seen)
 
 
-def _shown(seen: Json) -> Json:
+def _shown(seen: Json) -> LatestRelease:
     return {
         "latest": seen["latest"] if is_newer(seen["latest"]) else manifest.version(),
         "latestCheckedAt": clock.timestamp(seen["checkedAt"]),
     }
 
 
-def latest_known(machine: Machine) -> Json:
+def latest_known(machine: Machine) -> LatestRelease:
     """For board_status. A cache that has run out is renewed, but a slow source is not waited for."""
     with suppress(Refusal, OSError):
         source, file = source_of(machine), machine.file(UPDATES_FILE)

@@ -10,10 +10,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.calls import current_call
-from board_mcp.toolkit.declare import Effect, Json, tool
+from board_mcp.toolkit.declare import Effect, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.probe import handshake
 from board_mcp.toolkit.system import installation
@@ -21,17 +22,35 @@ from board_mcp.toolkit.system.files import locked, random_id, replace_file
 from board_mcp.toolkit.system.jsontext import parse
 from board_mcp.toolkit.system.processes import Child
 from board_mcp.workspace.install import releases
+from board_mcp.workspace.install.releases import LatestRelease
 from board_mcp.workspace.machine import Machine
 
 
+class UpdateStatus(LatestRelease, total=False):
+    version: str
+    configured: bool
+    updateAvailable: bool
+    updated: bool
+    previous: str
+    message: str
+    next: str
+
+
 @tool(toolset="updates", effect=Effect.READ, open_world=True)
-def check_update(machine: Machine) -> Json:
+def check_update(machine: Machine) -> UpdateStatus:
     """Look for a newer board-mcp at the user's release source."""
     source = releases.source_of(machine)
     if not source:
         return {"version": manifest.version(), "configured": False, **_advice(_not_configured())}
     seen = releases.check(machine, source)
-    answer = {"version": manifest.version(), **seen, "updateAvailable": releases.is_newer(seen["latest"])}
+    answer = cast(
+        UpdateStatus,
+        {
+            "version": manifest.version(),
+            **seen,
+            "updateAvailable": releases.is_newer(seen["latest"]),
+        },
+    )
     if answer["updateAvailable"]:
         answer.update(
             {"next": manifest.next_call("prepare_update")} if installation.archive else _advice(_no_file())
@@ -40,7 +59,7 @@ def check_update(machine: Machine) -> Json:
 
 
 @tool(toolset="updates", effect=Effect.GUARDED, open_world=True)
-def prepare_update(machine: Machine) -> Json:
+def prepare_update(machine: Machine) -> UpdateStatus:
     """Verify and install the newer board-mcp. It runs from the next start.
 
     Running servers go on with their own version, and the old file is kept for `update --rollback`.
@@ -65,11 +84,11 @@ def prepare_update(machine: Machine) -> Json:
         # Another process may have updated the file since this one started.
         installed = releases.version_in(archive.read_bytes())
         if not releases.is_newer(version, installed):
-            return {"version": installed, **seen, "updated": False}
+            return cast(UpdateStatus, {"version": installed, **seen, "updated": False})
         return _swap(machine, archive, release)
 
 
-def roll_back(machine: Machine) -> Json:
+def roll_back(machine: Machine) -> UpdateStatus:
     archive = own_file()
     with _updating(machine):
         kept = _kept_copy(machine, archive, archive.read_bytes())
@@ -114,8 +133,8 @@ def _not_configured() -> Refusal:
     )
 
 
-def _advice(refusal: Refusal) -> Json:
-    return {"message": refusal.message, **refusal.details}
+def _advice(refusal: Refusal) -> UpdateStatus:
+    return {"message": refusal.message, "next": refusal.details["next"]}
 
 
 @contextmanager
@@ -134,7 +153,7 @@ def _kept_copy(machine: Machine, archive: Path, successor: bytes) -> Path:
     return Path(machine.settings.home, "previous", place, f"{content}.pyz")
 
 
-def _swap(machine: Machine, archive: Path, release: bytes, *, going_back: bool = False) -> Json:
+def _swap(machine: Machine, archive: Path, release: bytes, *, going_back: bool = False) -> UpdateStatus:
     version, old = releases.version_in(release), archive.read_bytes()
     staged = archive.with_name(f".{archive.name}.{random_id(8)}")
     home = ["--home", machine.settings.home]

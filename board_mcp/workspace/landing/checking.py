@@ -10,16 +10,16 @@ from typing import NamedTuple
 from board_mcp.board.gate.records import CheckResult
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.changes import between_commits
+from board_mcp.workspace.checkout.local_files import INCLUDE_FILE, add_local_files
 from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks.executor import ServerExecutor
 from board_mcp.workspace.checks.memory import known_outputs, remember_counts
+from board_mcp.workspace.checks.setup import is_set_up, note_set_up, run_setup, setup_steps
 from board_mcp.workspace.gate import profiles
-from board_mcp.workspace.gate.executor import ServerExecutor
 from board_mcp.workspace.gate.plans import plan_for
 from board_mcp.workspace.gate.running import failure_text, run_check
 from board_mcp.workspace.landing.checkout import LandingCheckout
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
-from board_mcp.workspace.worktrees.furnishing import INCLUDE_FILE, furnish
-from board_mcp.workspace.worktrees.setup import is_set_up, note_set_up, run_setup, setup_steps
 
 IF_GREEN_ELSEWHERE = (
     "If it passes in your own checkout, a clean one lacks something that git ignores: name such files in"
@@ -123,5 +123,5 @@ class Checker:
             note_set_up(here, steps)
 
     def _add_local_files(self) -> None:
-        if missing := furnish(self._checkout.main.checkout.root, self._checkout.root):
+        if missing := add_local_files(self._checkout.main.checkout.root, self._checkout.root):
             raise Refusal("SETUP_FAILED", missing[0])

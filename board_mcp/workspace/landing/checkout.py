@@ -17,12 +17,12 @@ from typing import NamedTuple
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.checkout.git import run_git, start_git, text_of
+from board_mcp.workspace.checkout.local_files import WARM_FOLDERS, included_in
 from board_mcp.workspace.checkout.worktrees import Checkout, find_checkout, read_bytes, share_filter_keys
 from board_mcp.workspace.git.index import wait_for_lock
 from board_mcp.workspace.landing.entries import Entry
 from board_mcp.workspace.landing.watch import checkout_folder
 from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.furnishing import WARM_FOLDERS, included_in
 
 LANDED_HEADS = "refs/board-mcp/landed"  # keeps the last head of each card
 _MADE_BY_SETUP = "made-by-setup"

@@ -81,7 +81,7 @@ def clear_away(main: Workspace, landed: LandedBranch, tip: str, head: str) -> Cl
         _refuse_if_in_use(main, checkout, branch)
     cleared = ClearedAway()
     # git reads every worktree's files while it adds or removes one, and fails on those that are half there.
-    with branches.exclusively(main, "branch"):
+    with main.exclusively("branch"):
         if checkout and checkout.worktree and checkout != main.checkout:
             cleared = ClearedAway(checkout.root, _remove(main, checkout, branch))
         elif checkout and ask_git(root, "switch", "--quiet", "--no-guess", target) is None:
@@ -119,9 +119,9 @@ def _kept(branch: str, why: str) -> Refusal:
 
 
 def _refuse_if_in_use(main: Workspace, checkout: Checkout, branch: str) -> None:
-    for held in main.at(checkout.root).tracker.run(cards_in_progress, machine=main.machine.id()):
-        if held["worktree"] == str(WorktreeId(main.clone.id, checkout.worktree)):
-            raise _kept(branch, f"{held['key']} is in progress there")
+    for claim in main.at(checkout.root).tracker.run(cards_in_progress, machine=main.machine.id()):
+        if claim["worktree"] == str(WorktreeId(main.clone.id, checkout.worktree)):
+            raise _kept(branch, f"{claim['key']} is in progress there")
 
 
 def _remove(main: Workspace, checkout: Checkout, branch: str) -> KeptFiles | None:

@@ -20,7 +20,7 @@ from board_mcp.workspace.checkout.snapshot import Snapshot, path_lines
 from board_mcp.workspace.git.commits import message_for
 from board_mcp.workspace.landing.checkout import NO_UPKEEP
 from board_mcp.workspace.landing.entries import Consent, Entry, entry_id
-from board_mcp.workspace.landing.offers import Offer, changed_since
+from board_mcp.workspace.landing.examining import ExaminedCard, changed_since
 from board_mcp.workspace.workspace import Workspace
 
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "commit.gpgSign=false")
@@ -38,25 +38,25 @@ def _message_file(message: str) -> Iterator[str]:
 def entry_for(
     here: Workspace,
     caller: Workspace,
-    offer: Offer,
+    examined: ExaminedCard,
     consent: Consent,
     approved: list[str],
     given_message: str,
 ) -> Entry:
     """Commits the card's work on its branch, if need be. `caller` is on the card's board."""
-    card, work, route = offer.card, offer.change.work, offer.route.copy()
-    uncommitted = _uncommitted_at_completion(offer)
+    card, work, route = examined.card, examined.change.work, examined.route.copy()
+    uncommitted = _uncommitted_at_completion(examined)
     message = message_for(
-        card["key"], card["title"], given_message or _sole_message(here, offer, uncommitted)
+        card["key"], card["title"], given_message or _sole_message(here, examined, uncommitted)
     )
-    if route["strategy"] == "merge" and not _may_keep_its_commits(here, offer):
+    if route["strategy"] == "merge" and not _may_keep_its_commits(here, examined):
         route["strategy"] = "squash"
     tip = ""
-    if offer.there and offer.code and not offer.is_in_place:
-        with branches.exclusively(here, f"{offer.there.checkout.worktree}-commit"):
-            tip = _commit_on_its_branch(offer.there, offer.code, offer, route["strategy"], message)
+    if examined.there and examined.code and not examined.is_in_place:
+        with here.exclusively(f"{examined.there.checkout.worktree}-commit"):
+            tip = _commit_on_its_branch(examined.there, examined.code, examined, route["strategy"], message)
     if not tip:  # no hook has seen the commit that is made here
-        tip = _tip_in_repository(here, offer, uncommitted)
+        tip = _tip_in_repository(here, examined, uncommitted)
         route["strategy"] = route["strategy"] if tip == work["head"] else "squash"
     return {
         "id": entry_id(card["key"], card["fingerprint"]),
@@ -64,16 +64,18 @@ def entry_for(
         "fingerprint": card["fingerprint"],
         "server": caller.server,
         "board": caller.target,
-        "repository": branches.own_repository(here),
+        "repository": branches.own_repository(here.checkout),
         "route": route,
-        "base": _base_in_repository(here, offer, tip, uncommitted),
+        "base": _base_in_repository(here, examined, tip, uncommitted),
         "tip": tip,
-        "builtOn": offer.built_on,
+        "builtOn": examined.built_on,
         "message": message,
-        "branch": "" if offer.is_in_place or card["hasLandedBefore"] else card["branch"],
+        "branch": "" if examined.is_in_place or card["hasLandedBefore"] else card["branch"],
         "worktree": card["worktree"],
         "ownBranch": "" if card["hasLandedBefore"] else card["ownBranch"],
-        "completed": {name: after for name, (_, after) in uncommitted.items()} if offer.is_in_place else {},
+        "completed": {name: after for name, (_, after) in uncommitted.items()}
+        if examined.is_in_place
+        else {},
         "cardChecks": card["cardChecks"],
         "approved": approved,
         "consent": consent,
@@ -81,42 +83,46 @@ def entry_for(
     }
 
 
-def _uncommitted_at_completion(offer: Offer) -> Changes:
+def _uncommitted_at_completion(examined: ExaminedCard) -> Changes:
     """The card's own files, and those of a merge that was under way."""
-    work, files = offer.change.work, offer.change.files
-    found = offer.change.objects.between(work["head"], work["tip"])
+    work, files = examined.change.work, examined.change.files
+    found = examined.change.objects.between(work["head"], work["tip"])
     return {
         name: pair
         for name, pair in (files if found is None else found).items()
-        if (name in files or name not in work["dirt"]) and not _is_foreign_repository(offer, name)
+        if (name in files or name not in work["dirt"]) and not _is_foreign_repository(examined, name)
     }
 
 
-def _is_foreign_repository(offer: Offer, name: str) -> bool:
-    before, after = offer.change.files.get(name, ["", ""])
-    return not before and after.startswith("160000") and ".gitmodules" not in offer.change.files
+def _is_foreign_repository(examined: ExaminedCard, name: str) -> bool:
+    before, after = examined.change.files.get(name, ["", ""])
+    return not before and after.startswith("160000") and ".gitmodules" not in examined.change.files
 
 
-def _may_keep_its_commits(here: Workspace, offer: Offer) -> bool:
+def _may_keep_its_commits(here: Workspace, examined: ExaminedCard) -> bool:
     """Not where they would bring along what is no part of its change, such as a commit that the target has lost."""
-    work, root = offer.change.work, here.checkout.root
-    if offer.is_in_place or offer.card["hasLandedBefore"] or work["dirt"].keys() & offer.change.files.keys():
+    work, root = examined.change.work, here.checkout.root
+    if (
+        examined.is_in_place
+        or examined.card["hasLandedBefore"]
+        or work["dirt"].keys() & examined.change.files.keys()
+    ):
         return False
-    target = branches.newest_commit_on(root, offer.route["target"])
+    target = branches.newest_commit_on(root, examined.route["target"])
     began_on = [commit for commit in (work["firstBase"], work["upstream"]) if commit]
     return not commits_outside(root, began_on, [target])
 
 
-def _sole_message(here: Workspace, offer: Offer, uncommitted: Changes) -> str:
+def _sole_message(here: Workspace, examined: ExaminedCard, uncommitted: Changes) -> str:
     """An agent that made one commit of it all has said best what it is, and in the project's style."""
-    if offer.is_in_place or offer.route["strategy"] == "merge":
+    if examined.is_in_place or examined.route["strategy"] == "merge":
         return ""
-    if offer.code and offer.code.uncommitted().keys() & set(map(path_of, uncommitted)):
+    if examined.code and examined.code.uncommitted().keys() & set(map(path_of, uncommitted)):
         return ""
-    head = offer.code.commit if offer.code else offer.card["head"]
-    if not head or (offer.code is None and head != offer.change.work["head"]):
+    head = examined.code.commit if examined.code else examined.card["head"]
+    if not head or (examined.code is None and head != examined.change.work["head"]):
         return ""
-    span = (head, f"^refs/heads/{offer.route['target']}", "--")
+    span = (head, f"^refs/heads/{examined.route['target']}", "--")
     log = branches.answer_of(
         here.checkout.root, "log", "--no-show-signature", "-z", "-2", "--format=%B", *span
     )
@@ -125,25 +131,31 @@ def _sole_message(here: Workspace, offer: Offer, uncommitted: Changes) -> str:
 
 
 def _commit_on_its_branch(
-    there: Workspace, code: Snapshot, offer: Offer, strategy: Strategy, message: str
+    there: Workspace, code: Snapshot, examined: ExaminedCard, strategy: Strategy, message: str
 ) -> str:
     """This also concludes the merge that a card came back with. Empty unless that commit has all of its work."""
     root, is_merging = code.root, bool(there.checkout.own_file("MERGE_HEAD"))
-    if code.commit == offer.card["head"] and not is_merging:
+    if code.commit == examined.card["head"] and not is_merging:
         return code.commit
-    wanted = _uncommitted_at_completion(offer)
+    wanted = _uncommitted_at_completion(examined)
     own = [path for path in code.uncommitted() if text_of(path) in wanted]
     paths = [path for path in own if code.has(text_of(path), wanted[text_of(path)][1])]
     if paths or is_merging:
-        _commit(offer, code, paths, message, is_merging=is_merging, with_hooks=strategy == "merge")
+        _commit(examined, code, paths, message, is_merging=is_merging, with_hooks=strategy == "merge")
     # In a checkout that others work in too, the branch may have gained more than the card's work.
-    is_all = code.commit == offer.change.work["head"] or offer.is_alone
-    is_whole = all(code.has(name, after) for name, (_, after) in offer.change.files.items())
+    is_all = code.commit == examined.change.work["head"] or examined.is_alone
+    is_whole = all(code.has(name, after) for name, (_, after) in examined.change.files.items())
     return branches.commit_of(root, "HEAD") if is_whole and is_all else ""
 
 
 def _commit(
-    offer: Offer, code: Snapshot, paths: list[bytes], message: str, *, is_merging: bool, with_hooks: bool
+    examined: ExaminedCard,
+    code: Snapshot,
+    paths: list[bytes],
+    message: str,
+    *,
+    is_merging: bool,
+    with_hooks: bool,
 ) -> None:
     """A squash leaves this commit behind, so there the hooks and signing apply to the one that goes on the target."""
     root = code.root
@@ -151,7 +163,7 @@ def _commit(
     feed = b"".join(path + b"\0" for path in (*paths, *code.unmerged))
     staging = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
     run_git(root, *staging, feed=feed, seconds=branches.SLOW_GIT_SECONDS)
-    _refuse_if_staged_differs(offer, code, paths)
+    _refuse_if_staged_differs(examined, code, paths)
     only, named = [], None
     if not is_merging and len(paths) < len(code.uncommitted()):  # what else is staged stays staged
         only = ["--only", "--pathspec-from-file=-", "--pathspec-file-nul"]
@@ -167,7 +179,7 @@ def _commit(
                 raise
 
 
-def _refuse_if_staged_differs(offer: Offer, code: Snapshot, paths: list[bytes]) -> None:
+def _refuse_if_staged_differs(examined: ExaminedCard, code: Snapshot, paths: list[bytes]) -> None:
     """The user may have taken a while to say yes, and the worktree may have changed meanwhile."""
     report = run_git(code.root, "diff-index", "--cached", "-z", "--no-renames", code.commit)
     staged = {path: after for path, (_, after) in entries_in(report).items()}
@@ -178,44 +190,46 @@ def _refuse_if_staged_differs(offer: Offer, code: Snapshot, paths: list[bytes]) 
         if path not in looked_at or staged.get(path) != looked_at[path][1]
     ]
     if differing:
-        raise changed_since(offer.card, differing)
+        raise changed_since(examined.card, differing)
 
 
-def _tip_in_repository(here: Workspace, offer: Offer, uncommitted: Changes) -> str:
+def _tip_in_repository(here: Workspace, examined: ExaminedCard, uncommitted: Changes) -> str:
     """The card's tip without others' uncommitted files, as a commit on no branch. No checkout is touched."""
-    card, work, root = offer.card, offer.change.work, here.checkout.root
+    card, work, root = examined.card, examined.change.work, here.checkout.root
     parent = branches.commit_of(root, work["head"])
-    files = uncommitted if parent else offer.change.files  # without its commits, it goes on the target
+    files = uncommitted if parent else examined.change.files  # without its commits, it goes on the target
     entries = {name: after for name, (_, after) in files.items()}
-    if offer.code:  # the completion keeps no large file, and no commit that a submodule has gained
-        on_disk = [path_of(name) for name in entries if is_file(offer.code.entry(name))]
-        run_git(offer.code.root, "hash-object", "-w", "--stdin-paths", feed=path_lines(on_disk))
-        nested = (text_of(path) for path in offer.code.nested)
-        entries.update((name, offer.code.entry_in_git(name)) for name in nested if name in entries)
-    _export(offer, entries.values())
-    parent = parent or branches.newest_commit_on(root, offer.route["target"])
+    if examined.code:  # the completion keeps no large file, and no commit that a submodule has gained
+        on_disk = [path_of(name) for name in entries if is_file(examined.code.entry(name))]
+        run_git(examined.code.root, "hash-object", "-w", "--stdin-paths", feed=path_lines(on_disk))
+        nested = (text_of(path) for path in examined.code.nested)
+        entries.update((name, examined.code.entry_in_git(name)) for name in nested if name in entries)
+    _export(examined, entries.values())
+    parent = parent or branches.newest_commit_on(root, examined.route["target"])
     tip = Objects(here).commit_with(parent, entries)
-    if offer.code is None and card["ownBranch"]:  # so that its branch has the work, should the card come back
+    if (
+        examined.code is None and card["ownBranch"]
+    ):  # so that its branch has the work, should the card come back
         ask_git(root, "update-ref", f"refs/heads/{card['branch']}", tip, work["head"])
     return tip
 
 
-def _base_in_repository(here: Workspace, offer: Offer, tip: str, uncommitted: Changes) -> str:
-    work, files = offer.change.work, offer.change.files
+def _base_in_repository(here: Workspace, examined: ExaminedCard, tip: str, uncommitted: Changes) -> str:
+    work, files = examined.change.work, examined.change.files
     is_there = branches.commit_of(here.checkout.root, work["head"])
-    if is_there and work["base"] == work["upstream"] and offer.is_alone and not offer.is_in_place:
+    if is_there and work["base"] == work["upstream"] and examined.is_alone and not examined.is_in_place:
         return work["base"]
-    before = {name: pair[0] for name, pair in files.items() if not _is_foreign_repository(offer, name)}
-    if is_there and offer.is_in_place and not offer.card["hasLandedBefore"]:
+    before = {name: pair[0] for name, pair in files.items() if not _is_foreign_repository(examined, name)}
+    if is_there and examined.is_in_place and not examined.card["hasLandedBefore"]:
         # What the card has committed is on the target already.
         before = {name: committed for name, (committed, _) in uncommitted.items()}
         before.update((name, files[name][0]) for name in before.keys() & work["dirt"].keys())
-    _export(offer, before.values())
+    _export(examined, before.values())
     return Objects(here).commit_with(tip, before)
 
 
-def _export(offer: Offer, entries: Iterable[str]) -> None:
-    if offer.change.objects.export(entries):
-        key = offer.card["key"]
+def _export(examined: ExaminedCard, entries: Iterable[str]) -> None:
+    if examined.change.objects.export(entries):
+        key = examined.card["key"]
         message = f"Some of what {key} was completed with is neither in a checkout nor in a commit any more."
         raise Refusal(CHANGED_SINCE_COMPLETION, message, next=next_call("move_card", card=key, column="todo"))

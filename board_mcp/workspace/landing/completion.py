@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import cast
 
 from board_mcp.board.cards.shapes import Mention
-from board_mcp.board.code.landing_steps import Pending
+from board_mcp.board.code.landing_steps import PendingLanding
 from board_mcp.board.code.landings import Landing
 from board_mcp.board.gate.records import Proof
 from board_mcp.board.gate.steps import Closed, what_follows_a_hold
@@ -35,7 +35,7 @@ def after_completion(workspace: Workspace, answer: Closed, proof: Proof) -> Goin
 
 def _go_on(workspace: Workspace, answer: GoingOn, proof: Proof) -> None:
     key, landing = answer["key"], answer.get("landing") or {}
-    card: Pending = {
+    card: PendingLanding = {
         "key": key,
         "state": "uncommitted",
         "target": landing.get("target", ""),
@@ -86,7 +86,7 @@ def _queue(workspace: Workspace, answer: GoingOn) -> bool:
     )
     _add(answer, landed["landing"], landed.get("unblocked", []))
     answer["git"] = landed.get("next")
-    if landed["landing"]["state"] == "queued" and request.offers[0].card["ownBranch"]:
+    if landed["landing"]["state"] == "queued" and request.examined[0].card["ownBranch"]:
         answer["git"] = f"It is landing, and its worktree will go. Go on in {request.main.checkout.root}"
     return True
 

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal, TypedDict, TypeVar, cast
 
-from board_mcp.board.code.landing_steps import News, Recorded, record_landings, still_done
+from board_mcp.board.code.landing_steps import LandingNews, Recorded, record_landings, still_done
 from board_mcp.board.code.landings import LandingState
-from board_mcp.board.code.steps import Commit
+from board_mcp.board.code.records import Commit
 from board_mcp.board.gate.records import CheckResult
 from board_mcp.board.tracker import Tracker
 from board_mcp.board.transaction import Target
@@ -62,7 +62,7 @@ class Move(TypedDict):
     checks: list[CheckResult]
 
 
-class Outcome(Recorded, total=False):
+class LandingOutcome(Recorded, total=False):
     refusal: Json  # why it left the queue without landing
     removed: str | None  # its worktree
     kept: KeptFiles | None  # the ignored files that were in it
@@ -77,7 +77,7 @@ def key_of_entry(entry: str) -> str:
     return entry.partition(" ")[0]
 
 
-def news_of(entry: Entry, state: LandingState) -> News:
+def news_of(entry: Entry, state: LandingState) -> LandingNews:
     return {
         "key": entry["key"],
         "fingerprint": entry["fingerprint"],
@@ -100,8 +100,8 @@ class QueueFile:
         move: Move | None = self._file.read().get("move")
         return move
 
-    def outcomes(self) -> dict[str, Outcome]:
-        outcomes: dict[str, Outcome] = self._file.read().get("outcomes", {})
+    def outcomes(self) -> dict[str, LandingOutcome]:
+        outcomes: dict[str, LandingOutcome] = self._file.read().get("outcomes", {})
         return outcomes
 
     def also_needed(self, target: str) -> list[str]:
@@ -139,7 +139,7 @@ class QueueFile:
                 content["outcomes"].pop(entry["id"], None)
 
     def settle(
-        self, outcomes: Mapping[str, Outcome], *, leave: bool, red_at: str = "", **notes: object
+        self, outcomes: Mapping[str, LandingOutcome], *, leave: bool, red_at: str = "", **notes: object
     ) -> None:
         """Tell those who wait. Entries that do not `leave` are tried again later."""
         with self._editing() as content:
@@ -174,18 +174,18 @@ class QueueFile:
     def tracker_of(self, entry: Entry) -> Tracker:
         return self._machine.connect(entry["server"], entry["board"])
 
-    def report(self, entries: Sequence[Entry], news: Mapping[str, News]) -> dict[str, Outcome]:
+    def report(self, entries: Sequence[Entry], news: Mapping[str, LandingNews]) -> dict[str, LandingOutcome]:
         """Give each entry's news to its board. Both are by entry."""
-        outcomes: dict[str, Outcome] = {}
+        outcomes: dict[str, LandingOutcome] = {}
         for tracker, group in self._by_board(entries):
             told = self.for_board(tracker, [news[entry["id"]] for entry in group])
             recorded = tracker.run(record_landings, news=told)
             for entry in group:
-                outcomes[entry["id"]] = cast(Outcome, recorded.get(entry["key"], {}))
+                outcomes[entry["id"]] = cast(LandingOutcome, recorded.get(entry["key"], {}))
         return outcomes
 
-    def report_move(self, entries: Sequence[Entry], move: Move) -> dict[str, Outcome]:
-        news: dict[str, News] = {}
+    def report_move(self, entries: Sequence[Entry], move: Move) -> dict[str, LandingOutcome]:
+        news: dict[str, LandingNews] = {}
         for entry in entries:
             subject = shorten(entry["message"].partition("\n")[0], 200)
             news[entry["id"]] = news_of(entry, "landed")
@@ -199,7 +199,7 @@ class QueueFile:
 
     def report_problem(
         self, entries: Sequence[Entry], state: LandingState, refusal: Refusal
-    ) -> dict[str, Outcome]:
+    ) -> dict[str, LandingOutcome]:
         news = {entry["id"]: news_of(entry, state) for entry in entries}
         for item in news.values():
             item.update({"cause": refusal.code, "problem": shorten(refusal.message, 2000)})
@@ -214,10 +214,10 @@ class QueueFile:
         clean = local_name_remover(folder if os.path.isdir(folder) else self._workspace.checkout.root)
         return cast(Told, _with_texts(told, clean))
 
-    def overtaken(self, entries: Sequence[Entry]) -> dict[str, Outcome]:
+    def overtaken(self, entries: Sequence[Entry]) -> dict[str, LandingOutcome]:
         """Those whose card has been reopened, or has landed in another way."""
         reopened = Refusal("NOT_DONE", "The card was reopened or deleted before it landed.")
-        outcomes: dict[str, Outcome] = {}
+        outcomes: dict[str, LandingOutcome] = {}
         for tracker, group in self._by_board(entries):
             newest = {entry["key"]: entry["fingerprint"] for entry in group}
             done = tracker.run(still_done, fingerprints=newest)

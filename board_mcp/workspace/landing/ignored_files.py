@@ -9,12 +9,12 @@ from collections.abc import Iterator
 
 from board_mcp.toolkit.system.files import remove_older
 from board_mcp.workspace.checkout.git import path_of, text_of
+from board_mcp.workspace.checkout.local_files import WARM_FOLDERS, digest_of, included_in
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import find_checkout
 from board_mcp.workspace.landing.checkout import LandingCheckout
 from board_mcp.workspace.landing.entries import KeptFiles
 from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.furnishing import WARM_FOLDERS, digest_of, included_in
 
 KEPT_DAYS = 30
 _MOST_NAMED = 10

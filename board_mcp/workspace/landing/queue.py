@@ -46,9 +46,9 @@ from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, Checker, Un
 from board_mcp.workspace.landing.checkout import Conflict, LandingCheckout
 from board_mcp.workspace.landing.cleanup import LandedBranch, clear_away, keep_heads
 from board_mcp.workspace.landing.entries import Entry, Move, QueueFile, key_of_entry
-from board_mcp.workspace.landing.offers import built_on_unlanded
-from board_mcp.workspace.landing.returning import send_back
-from board_mcp.workspace.landing.target import Target
+from board_mcp.workspace.landing.examining import built_on_unlanded
+from board_mcp.workspace.landing.sending_back import send_back
+from board_mcp.workspace.landing.target import TargetBranch
 from board_mcp.workspace.workspace import Workspace
 
 MOST_IN_A_ROUND = 64
@@ -105,7 +105,7 @@ class Lander:
         if self._drop_withdrawn(batch):
             return
         self._checker.approved = {line for entry in batch for line in entry["approved"]}
-        target = Target(self._main.checkout, batch[0]["route"])
+        target = TargetBranch(self._main.checkout, batch[0]["route"])
         target.refuse_if_busy()
         base = self._base(target)
         self._checker.warm_up()
@@ -118,7 +118,7 @@ class Lander:
         else:
             self._advance(target, stack, verdict)
 
-    def _base(self, target: Target) -> str:
+    def _base(self, target: TargetBranch) -> str:
         """The target's tip; where it is pushed, with whatever the remote has gained."""
         root, local, remote = self._main.checkout.root, target.local, target.remote
         if remote and (not local or branches.is_ancestor(root, local, remote)):
@@ -170,7 +170,7 @@ class Lander:
                 raise
             return refusal
 
-    def _hold_back_overwriting(self, target: Target, base: str, stack: Sequence[Stacked]) -> bool:
+    def _hold_back_overwriting(self, target: TargetBranch, base: str, stack: Sequence[Stacked]) -> bool:
         """Whether any card has to wait. Asked before the checks, which would run in vain."""
         if not target.local:
             return False
@@ -194,7 +194,7 @@ class Lander:
         own_checks = dict.fromkeys(line for entry, _ in stack for line in entry["cardChecks"])
         return self._checker.verdict(stack[-1].commit, base, list(own_checks))
 
-    def _split(self, target: Target, base: str, stack: list[Stacked], red: Verdict) -> None:
+    def _split(self, target: TargetBranch, base: str, stack: list[Stacked], red: Verdict) -> None:
         green, green_count, red_count = Verdict([]), 0, len(stack)
         while red_count - green_count > 1:
             middle = (green_count + red_count) // 2
@@ -214,7 +214,7 @@ class Lander:
         else:
             self._send_back(culprit.entry, base, red)
 
-    def _look_for_a_mend(self, target: Target, base: str, batch: list[Entry], alone: Verdict) -> None:
+    def _look_for_a_mend(self, target: TargetBranch, base: str, batch: list[Entry], alone: Verdict) -> None:
         """The first card has been tried alone."""
         for entry in batch[1:]:
             self._checkout.go_to(base)
@@ -230,7 +230,7 @@ class Lander:
         )
         self._wait(batch, Refusal(TARGET_RED, message.strip()), red_at=target.local)
 
-    def _advance(self, target: Target, stack: Sequence[Stacked], green: Verdict) -> bool:
+    def _advance(self, target: TargetBranch, stack: Sequence[Stacked], green: Verdict) -> bool:
         """Whether they landed. If not, the next round takes those that are left."""
         entries, tip = [entry for entry, _ in stack], stack[-1].commit
         if self._drop_withdrawn(entries):
@@ -248,7 +248,7 @@ class Lander:
             target.push(tip)
             target.move(tip, f"land {' '.join(keys)}", _completed_in(stack))
         except Refusal as refusal:
-            now = Target(self._main.checkout, entries[0]["route"], fetch=False)
+            now = TargetBranch(self._main.checkout, entries[0]["route"], fetch=False)
             if not now.has(tip):
                 self._queue.note(move=None)
                 self._restart_or_raise(target, stack, refusal)
@@ -258,11 +258,11 @@ class Lander:
         self._finish(entries, move, warnings)
         return True
 
-    def _restart_or_raise(self, target: Target, stack: Sequence[Stacked], refusal: Refusal) -> None:
+    def _restart_or_raise(self, target: TargetBranch, stack: Sequence[Stacked], refusal: Refusal) -> None:
         self._restarts += 1
         if target.has_moved() and self._restarts <= _MOST_RESTARTS:
             return
-        fresh = Target(self._main.checkout, stack[0].entry["route"], fetch=False)
+        fresh = TargetBranch(self._main.checkout, stack[0].entry["route"], fetch=False)
         if not self._hold_back_overwriting(fresh, fresh.local, stack):
             raise refusal
 
@@ -272,7 +272,7 @@ class Lander:
             return
         entries = [entry for entry in self._queue.entries() if entry["id"] in move["commits"]]
         tip = list(move["commits"].values())[-1]
-        target = Target(self._main.checkout, entries[0]["route"]) if entries else None
+        target = TargetBranch(self._main.checkout, entries[0]["route"]) if entries else None
         if target is None or not target.has(tip):
             self._queue.note(move=None)
             return

@@ -22,7 +22,7 @@ _WORKING_ON_A_BRANCH = ("rebase-merge/head-name", "rebase-apply/head-name", "BIS
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
-class Target:
+class TargetBranch:
     """A target as it stood when one batch began."""
 
     def __init__(self, repository: Checkout, route: Route, *, fetch: bool = True) -> None:

@@ -29,14 +29,14 @@ from board_mcp.workspace.landing.committing import entry_for
 from board_mcp.workspace.landing.entries import (
     Consent,
     Entry,
-    Outcome,
+    LandingOutcome,
     QueueFile,
     entry_id,
     key_of_entry,
     news_of,
 )
-from board_mcp.workspace.landing.offers import (
-    Offer,
+from board_mcp.workspace.landing.examining import (
+    ExaminedCard,
     built_on_unlanded,
     completed_change,
     examine,
@@ -45,8 +45,8 @@ from board_mcp.workspace.landing.offers import (
     refuse_unknown_target,
     refuse_unless_done,
 )
-from board_mcp.workspace.landing.returning import turn_away
-from board_mcp.workspace.landing.target import Target
+from board_mcp.workspace.landing.sending_back import turn_away
+from board_mcp.workspace.landing.target import TargetBranch
 from board_mcp.workspace.landing.waiting import Turn, turn
 from board_mcp.workspace.landing.watch import watch
 from board_mcp.workspace.workspace import Workspace
@@ -55,25 +55,25 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class Landed(Outcome, total=False):
+class Landed(LandingOutcome, total=False):
     key: str
     step: str
     next: str
 
 
-class Request(NamedTuple):
+class LandingRequest(NamedTuple):
     """Cards that have been looked over. Nothing has been changed yet."""
 
     caller: Workspace
     main: Workspace  # the main checkout of the clone that has their code
-    offers: list[Offer]
+    examined: list[ExaminedCard]
     queued: list[Entry]  # under an earlier approval
     answered: dict[str, Landed]  # by key: those that have landed already, or are refused
     cards: dict[str, CardToLand]  # in the order in which they land
     named: list[str]  # those that were asked for
 
     def needs(self) -> list[approvals.Need]:
-        return [need_of(self.main, offer) for offer in self.offers]
+        return [need_of(self.main, examined) for examined in self.examined]
 
 
 @tool(
@@ -140,7 +140,7 @@ def waiting_cards(workspace: Workspace) -> list[str]:
     return list(dict.fromkeys([*cut_short, *here]))
 
 
-def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
+def look_over(workspace: Workspace, cards: Sequence[str]) -> LandingRequest:
     """A card that is built on done cards of its branch takes those along, since it cannot land without them."""
     workspace.require_git()
     tracker = workspace.tracker
@@ -151,7 +151,7 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
     check_target_name = cache(lambda target: refuse_unknown_target(main, target))
     below = {key: _unlanded_below(tracker, card) for key, card in named.items()}
     found = {card["key"]: card for key in named for card in (*below[key], named[key])}
-    request = Request(workspace, main, [], [], {}, found, list(named))
+    request = LandingRequest(workspace, main, [], [], {}, found, list(named))
 
     @cache
     def done_in(worktree: str) -> dict[str, Change]:
@@ -163,7 +163,7 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
         others = (change for key, change in done_in(card["worktree"]).items() if key != card["key"])
         return {(name, after) for change in others for name, (_, after) in change.files.items()}
 
-    def look_at(card: CardToLand) -> Offer | None:
+    def look_at(card: CardToLand) -> ExaminedCard | None:
         refuse_unless_done(card)
         key, entry = card["key"], queued.get(entry_id(card["key"], card["fingerprint"]))
         if entry and not (entry["id"] in waiting and _is_rerouted(entry, route_of(main, card))):
@@ -188,7 +188,7 @@ def look_over(workspace: Workspace, cards: Sequence[str]) -> Request:
         if isinstance(result, Refusal):
             request.answered[key] = {"key": key, "refusal": result.answer()}
         elif result:
-            request.offers.append(result)
+            request.examined.append(result)
     return request
 
 
@@ -239,7 +239,7 @@ def _repository_of(workspace: Workspace, cards: Sequence[CardToLand]) -> Workspa
 
 
 def carry_out(
-    request: Request,
+    request: LandingRequest,
     consent: Consent,
     seconds: float | None,
     message: str = "",
@@ -248,14 +248,14 @@ def carry_out(
     main, answers, entries = request.main, dict(request.answered), list(request.queued)
     queue = QueueFile(main)
 
-    def commit(offer: Offer) -> Entry:
-        shown = [*offer.setup, *offer.checks] if approved is None else approved
-        own_message = message if offer.card["key"] in request.named else ""
-        return entry_for(main, request.caller, offer, consent, shown, own_message)
+    def commit(examined: ExaminedCard) -> Entry:
+        shown = [*examined.setup, *examined.checks] if approved is None else approved
+        own_message = message if examined.card["key"] in request.named else ""
+        return entry_for(main, request.caller, examined, consent, shown, own_message)
 
-    for offer, result in zip(request.offers, _side_by_side(commit, request.offers)):
+    for examined, result in zip(request.examined, _side_by_side(commit, request.examined)):
         if isinstance(result, Refusal):
-            answers[offer.card["key"]] = {"key": offer.card["key"], "refusal": result.answer()}
+            answers[examined.card["key"]] = {"key": examined.card["key"], "refusal": result.answer()}
         else:
             entries.append(result)
     for entry in list(entries):
@@ -283,7 +283,7 @@ def carry_out(
     return [answers[key] for key in dict.fromkeys([*request.named, *request.cards])]
 
 
-def _answer(main: Workspace, entry: Entry, outcome: Outcome | None, place: str) -> Landed:
+def _answer(main: Workspace, entry: Entry, outcome: LandingOutcome | None, place: str) -> Landed:
     key = entry["key"]
     if outcome is None:
         return {
@@ -312,7 +312,7 @@ def check_target(workspace: Workspace, route: Route, approved: Collection[str]) 
     main = main_workspace(workspace)
     queue = QueueFile(main)
     with turn(main):
-        target = Target(main.checkout, route, fetch=False)
+        target = TargetBranch(main.checkout, route, fetch=False)
         tip = target.local or target.remote
         if queue.known_green() == tip:
             return Verdict([])

@@ -10,9 +10,9 @@ from board_mcp.board.claims.worktree_ids import WorktreeId
 from board_mcp.board.code.landing_steps import (
     MOST_AT_ONCE,
     CardToLand,
-    News,
+    LandingNews,
     OnTarget,
-    Pending,
+    PendingLanding,
     Recorded,
     cards_to_land,
     landed_from_clone,
@@ -20,7 +20,7 @@ from board_mcp.board.code.landing_steps import (
     record_landings,
 )
 from board_mcp.board.code.landings import TAKEN_OFF, LandingState
-from board_mcp.board.code.steps import Commit
+from board_mcp.board.code.records import Commit
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import shorten
 from board_mcp.workspace.change.change import Change
@@ -106,7 +106,7 @@ class Refs:
         self.branches.add(branch)
         return self._tips.get(f"refs/heads/{branch}", "")
 
-    def target_of(self, card: Pending) -> str:
+    def target_of(self, card: PendingLanding) -> str:
         place = (
             card["target"],
             "" if card["target"] else card["branch"],
@@ -123,11 +123,11 @@ class Refs:
     def tips_by_target(self, targets: Iterable[str]) -> dict[str, list[str]]:
         return {target: self.target_tips(target) for target in targets}
 
-    def tips_of(self, card: Pending) -> list[str]:
+    def tips_of(self, card: PendingLanding) -> list[str]:
         return [*self.target_tips(self.target_of(card)), self.branch_tip(card["branch"])]
 
 
-def _news_of(refs: Refs, card: CardToLand) -> News | None:
+def _news_of(refs: Refs, card: CardToLand) -> LandingNews | None:
     work, target = card["work"], refs.target_of(card)
     if work is None:
         return None
@@ -142,7 +142,12 @@ def _news_of(refs: Refs, card: CardToLand) -> News | None:
     if not commit and may_be_committed:
         committed = _commit_on_its_branch(refs, card, change, own_tip)
         commit = committed and _arrival(change, tips, committed)
-    news: News = {"key": card["key"], "fingerprint": card["fingerprint"], "state": "landed", "target": target}
+    news: LandingNews = {
+        "key": card["key"],
+        "fingerprint": card["fingerprint"],
+        "state": "landed",
+        "target": target,
+    }
     if commit:
         return {**news, "commit": _commit_named(refs, commit)}
     return {**news, "state": "unlanded"} if committed and card["state"] == "uncommitted" else None
@@ -156,7 +161,7 @@ def _commit_named(refs: Refs, commit: str) -> Commit:
     subject = branches.answer_of(refs.root, "log", "--no-show-signature", "-1", "--format=%s", commit)
     return {
         "sha": commit,
-        "repository": branches.own_repository(refs.workspace),
+        "repository": branches.own_repository(refs.workspace.checkout),
         "subject": shorten(subject, 200),
     }
 
@@ -170,7 +175,7 @@ def _commit_on_its_branch(refs: Refs, card: CardToLand, change: Change, tip: str
     return commit
 
 
-def _corrections(refs: Refs, landed: Sequence[OnTarget]) -> list[News]:
+def _corrections(refs: Refs, landed: Sequence[OnTarget]) -> list[LandingNews]:
     """`landed` holds only while the target has the card's commit, and no commit there reverts it."""
     found: list[tuple[OnTarget, LandingState]] = []
     for target in {card["target"] for card in landed}:
@@ -190,9 +195,14 @@ def _corrections(refs: Refs, landed: Sequence[OnTarget]) -> list[News]:
     return [_correction(refs, known, card, state) for (known, state), card in zip(found, whole)]
 
 
-def _correction(refs: Refs, known: OnTarget, card: CardToLand, state: LandingState) -> News:
+def _correction(refs: Refs, known: OnTarget, card: CardToLand, state: LandingState) -> LandingNews:
     target, commit = known["target"], known["commit"]
-    news: News = {"key": card["key"], "fingerprint": card["fingerprint"], "state": state, "corrects": commit}
+    news: LandingNews = {
+        "key": card["key"],
+        "fingerprint": card["fingerprint"],
+        "state": state,
+        "corrects": commit,
+    }
     if state == "reverted":
         problem = f"Its commit {commit[:12]} was reverted on {target}."
         return {**news, "cause": TAKEN_OFF, "problem": problem}

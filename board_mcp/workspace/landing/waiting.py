@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.system.files import open_private, try_lock
-from board_mcp.workspace.landing.entries import Outcome, QueueFile
+from board_mcp.workspace.landing.entries import LandingOutcome, QueueFile
 from board_mcp.workspace.landing.queue import Lander
 from board_mcp.workspace.landing.watch import is_lander_at_work, lock_path
 from board_mcp.workspace.workspace import Workspace
@@ -42,7 +42,7 @@ class Turn:
     def __init__(self, main: Workspace, entries: Collection[str]) -> None:
         self.place = "Waiting for another landing in this repository" if is_lander_at_work(main) else ""
         self._main, self._entries, self._client = main, entries, current_call().client
-        self.outcomes: dict[str, Outcome] = {}
+        self.outcomes: dict[str, LandingOutcome] = {}
         self._queue = QueueFile(main)
         self._failure: BaseException | None = None
         self._ended = threading.Event()

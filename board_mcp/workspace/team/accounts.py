@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, TypedDict
 from urllib.parse import urlencode
 
 from board_mcp.toolkit import manifest
@@ -18,6 +18,29 @@ from board_mcp.workspace.workspace import Workspace
 
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 _STILL_WAITING = ("authorization_pending", "slow_down")
+
+
+class SignInCode(TypedDict):
+    url: str
+    code: str
+    expiresAt: str
+
+
+class SignInBegun(SignInCode):
+    server: str
+    warning: str
+    next: str
+
+
+class SignedIn(TypedDict):
+    authenticated: bool
+    server: str
+    user: str
+
+
+class SignedOut(TypedDict):
+    signedOut: str
+    warnings: list[str]
 
 
 class ServerAccount:
@@ -102,7 +125,7 @@ class ServerAccount:
         is_oauth = isinstance(content, dict) and any(name in content for name in expected)
         return content if is_oauth else self.answer(response)
 
-    def begin_login(self) -> Json:
+    def begin_login(self) -> SignInCode:
         self.require_safe_way()
         client = f"board-mcp ({current_call().client or 'agent'})"
         grant = self._oauth("/oauth/device_authorization", ("device_code",), client_id=client)
@@ -110,7 +133,11 @@ class ServerAccount:
         with self._file.edit() as content:
             entry = content.setdefault("servers", {}).setdefault(self.url, {})
             entry.update(self._consent(), pending={**pending, "secret": grant["device_code"]})
-        return {**pending, "expiresAt": clock.timestamp(clock.now() + grant["expires_in"] * clock.SECOND)}
+        return {
+            "url": pending["url"],
+            "code": pending["code"],
+            "expiresAt": clock.timestamp(clock.now() + grant["expires_in"] * clock.SECOND),
+        }
 
     def collect_login(self) -> str:
         """Ask how the pending sign-in stands. Returns the server's reason if it gave no token."""
@@ -181,7 +208,7 @@ def sign_in_status(workspace: Workspace) -> Json:
 
 
 @tool(toolset="account", effect=Effect.WRITE, open_world=True, changes_process=True)
-def login(workspace: Workspace) -> Json:
+def login(workspace: Workspace) -> SignInBegun:
     """Sign in to the team server: gives a URL and a code for the user to approve.
 
     Then board_status says `authenticated`. The sign-in lasts 7 days and replaces the one before.
@@ -200,7 +227,7 @@ def auth_setup(
     workspace: Workspace,
     api_key: Annotated[str, Limit(500, 1)],
     api_url: Annotated[Name, "The server that it is for"] = "",
-) -> Json:
+) -> SignedIn:
     """Check and store an API key for the team server."""
     account = server_account(workspace, api_url)
     if not api_url and not workspace.machine.user_has_named(account.url):
@@ -216,7 +243,7 @@ def auth_setup(
 
 
 @tool(toolset="account", effect=Effect.WRITE, open_world=True, changes_process=True)
-def logout(workspace: Workspace) -> Json:
+def logout(workspace: Workspace) -> SignedOut:
     """Forget the team server's credential. A sign-in is revoked; a key stays valid."""
     account = server_account(workspace)
     warnings = [] if account.replace(None) else ["The server was not reached. Revoke it on the web page."]

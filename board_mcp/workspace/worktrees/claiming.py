@@ -19,11 +19,11 @@ from board_mcp.workspace.change.prerequisites import is_in_worktree, with_code_a
 from board_mcp.workspace.checkout.branches import has_branch
 from board_mcp.workspace.checkout.worktrees import branch_in, worktrees
 from board_mcp.workspace.checks.memory import snapshot_of
-from board_mcp.workspace.claims import claim_from
-from board_mcp.workspace.git.start import Wish, start_card
+from board_mcp.workspace.checks.setup import add_setup
+from board_mcp.workspace.leases import Lease
 from board_mcp.workspace.workspace import Folder, Workspace
-from board_mcp.workspace.worktrees.leases import Lease
-from board_mcp.workspace.worktrees.setup import add_setup
+from board_mcp.workspace.worktrees.claims import claim_from
+from board_mcp.workspace.worktrees.start import Wish, start_card
 
 OwnFolder = Annotated[Folder, "Your folder; required among several worktrees"]
 Base = Annotated[Name, "With worktree: the branch to start from, such as origin/main", RARE]

@@ -6,19 +6,26 @@ import shlex
 import threading
 from concurrent.futures import Future
 from concurrent.futures import wait as wait_for
-from typing import Annotated
+from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board.code.steps import card_in_git
 from board_mcp.board.vocabulary import CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
+from board_mcp.toolkit.declare import RARE, Effect, Limit, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
+from board_mcp.workspace.checks.setup import is_set_up, set_up_for_card, setup_steps
 from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.setup import is_set_up, set_up_for_card, setup_steps
 
 _RUNNING: dict[str, Future[None]] = {}  # by folder, until the result has been told
 _starting = threading.Lock()
+
+
+class SetUp(TypedDict, total=False):
+    status: Literal["running", "ready"]
+    worktree: str
+    commands: list[str]
+    next: str
 
 
 @tool(toolset="git", effect=Effect.WRITE, sought_as="install dependencies")
@@ -26,7 +33,7 @@ def set_up_worktree(
     workspace: Workspace,
     card: CardRef,
     wait: Annotated[float, Limit(3600), "Seconds to wait before answering", RARE] = 45,
-) -> Json:
+) -> SetUp:
     """With no terminal: the server runs the set-up in a claimed card's worktree, once the user approves.
 
     A run that outlasts `wait` goes on: call again to wait for it.

@@ -46,9 +46,9 @@ def apply_commit(root, old, new):
         before = git(root, "cat-file", "blob", old_blob) if status != "A" else None
         after = git(root, "cat-file", "blob", new_blob) if status != "D" else None
         text = after
-        if own not in (before, after):
+        if own != before:
             is_clean = False
-            if None not in (own, before, after):
+            if None not in (own, before, after) and own != after:
                 text, is_clean = merged(own, before, after, *(["--union"] if CHANGELOG.search(name) else []))
             if not is_clean:
                 text = after

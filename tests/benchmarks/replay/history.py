@@ -8,10 +8,10 @@ from itertools import pairwise
 
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.checks.executor import ServerExecutor
+from board_mcp.workspace.checks.setup import set_up_for_card, setup_steps
 from board_mcp.workspace.gate import profiles
-from board_mcp.workspace.gate.executor import ServerExecutor
 from board_mcp.workspace.gate.running import run_check
-from board_mcp.workspace.worktrees.setup import set_up_for_card, setup_steps
 from tests.benchmarks.replay.agent import apply_commit
 from tests.support.agents import Agent
 

@@ -44,7 +44,9 @@ def test_counting_first_changes_no_field(tmp_path):
     ):
         account = Account(db, Caller(1, None, "", lambda *_: False), {}, writing=False)
         board = Board(account, all_boards(account)[0])
-        page = rows.Page(board, select_cards(board, "WHERE board_id = ?", board.id), list(COUNTED), True)
+        page = rows.ShownCards(
+            board, select_cards(board, "WHERE board_id = ?", board.id), list(COUNTED), True
+        )
         for name, field in COUNTED.items():
             fetch = COUNTED[COUNT_OF.get(name, name)].fetch
             plain = [fetch(page, card) for card in page.cards]

@@ -89,7 +89,7 @@ def submit(agent, repo, card):
         "branch": "b",
         "base": "main",
     }
-    submission = {"claim": gate.held["claim"], "report": REPORT, "proof": proof, "pull": pull}
+    submission = {"claim": gate.card["claim"], "report": REPORT, "proof": proof, "pull": pull}
     agent.step(record_submission, card=card, tree="0" * 40, commits=[], **submission)
     return {"repository": "acme/api", "number": 1, "state": "merged", "head": proof["commit"]}
 

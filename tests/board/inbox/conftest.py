@@ -51,7 +51,7 @@ def complete_with(agent, card, *findings, review="flagged", **report):
         gate = open_gate(agent.app.workspace(writing=True), card, "", report)
         proof = {**prove(gate, report).proof, "findings": list(findings), "review": review}
         return gate.tracker.run(
-            record_completion, card=card, claim=gate.held["claim"], report=report, proof=proof
+            record_completion, card=card, claim=gate.card["claim"], report=report, proof=proof
         )
 
 

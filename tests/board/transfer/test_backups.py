@@ -11,6 +11,7 @@ import pytest
 
 from board_mcp.store import daily
 from tests.support.agents import run_line
+from tests.support.waiting import wait_until
 
 
 def titles(agent):
@@ -24,11 +25,6 @@ def titles_in(path):
 
 def age(path, seconds):
     os.utime(path, (time.time() - seconds,) * 2)
-
-
-def eventually(condition):
-    while not condition():  # the test's own time limit ends it
-        time.sleep(0.02)
 
 
 def test_a_restore_goes_back_keeps_what_it_replaces_and_reuses_no_key(desk):
@@ -52,7 +48,7 @@ def test_no_answered_write_is_lost_to_a_backup_or_a_restore(cli, start_server, r
 
     def more_writes():
         count = len(answered)
-        eventually(lambda: len(answered) > count + 5 or any(writer.done() for writer in writers))
+        wait_until(lambda: len(answered) > count + 5 or any(writer.done() for writer in writers))
 
     with ThreadPoolExecutor() as pool:
         writers = [pool.submit(write, server) for server in servers]
@@ -186,5 +182,5 @@ def test_the_daily_backup_happens_by_itself(cli, start_server, repo, state, user
     assert not (state / "backups").exists()
     age(state / "boards.db.lock", 3600)
     cli("list") if user == "command" else start_server(repo)("search_cards")
-    eventually(lambda: daily.backups(str(state / "boards.db"), "daily"))
+    wait_until(lambda: daily.backups(str(state / "boards.db"), "daily"))
     assert titles_in(daily.backups(str(state / "boards.db"))[0]) == {"Kept"}

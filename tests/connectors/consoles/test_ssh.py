@@ -3,7 +3,6 @@ import os
 import re
 import subprocess
 import threading
-import time
 from contextlib import closing
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from board_mcp.connectors.ssh.dangers import dangers_in
 from board_mcp.toolkit.calls import Call
 from tests.support.sshd import Sshd, make_key
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -25,11 +25,6 @@ def sshd(tmp_path, monkeypatch, agent):
 def writable(sshd, person_grants):
     person_grants("ssh", readOnly=False)
     return sshd
-
-
-def until(condition):
-    while not condition():
-        time.sleep(0.02)
 
 
 def is_running(pid_file):
@@ -86,13 +81,13 @@ def test_a_cancel_stops_the_command(agent, writable, tmp_path):
     pid = tmp_path / "pid"
     with Call() as call:
         threading.Thread(
-            target=lambda: (until(lambda: pid.exists() and pid.read_text()), call.cancel())
+            target=lambda: (wait_until(lambda: pid.exists() and pid.read_text()), call.cancel())
         ).start()
         answer, _ = agent.app.toolbox.call_for_model(
             "ssh_exec", {"command": f"echo $$ > {pid}; exec sleep 999"}
         )
     assert answer["code"] == "CANCELLED"
-    until(lambda: not is_running(pid))
+    wait_until(lambda: not is_running(pid))
 
 
 def test_a_dangerous_command_needs_consent(agent, writable, audited):

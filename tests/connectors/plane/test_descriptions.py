@@ -6,7 +6,7 @@ import pytest
 
 from board_mcp.connectors.plane.text.splicing import Splice
 from board_mcp.connectors.plane.text.to_html import bare_text, to_html
-from board_mcp.connectors.plane.text.to_markdown import Reading
+from board_mcp.connectors.plane.text.to_markdown import MarkdownReading
 from tests.connectors.plane.test_markdown import noise
 
 
@@ -75,7 +75,7 @@ BLOCKS = {
 
 
 def edited(html, old, new):
-    reading = Reading(html, lambda member: "ines")
+    reading = MarkdownReading(html, lambda member: "ines")
     assert old in reading.markdown
     return Splice(reading, reading.markdown.replace(old, new, 1), {})
 
@@ -143,7 +143,7 @@ def test_an_edited_paragraph_keeps_its_links_and_names_what_it_lost():
 
 
 def test_ticks_in_a_cell_are_shown():
-    assert "| [x] yes [ ] no | 1 2 |" in Reading(BLOCKS["rich table"], str).markdown
+    assert "| [x] yes [ ] no | 1 2 |" in MarkdownReading(BLOCKS["rich table"], str).markdown
 
 
 def test_any_rewrite_says_what_was_asked():
@@ -151,7 +151,7 @@ def test_any_rewrite_says_what_was_asked():
     for _ in range(500):
         old, new = noise(chance), noise(chance)
         wanted = chance.choice([new, f"{old}\n\n{new}", f"{new}{old}"])
-        html = Splice(Reading(to_html(old), str), wanted, {}).html
+        html = Splice(MarkdownReading(to_html(old), str), wanted, {}).html
         assert bare_text(html) == bare_text(to_html(wanted)), (old, wanted)
 
 

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 from board_mcp.connectors.plane.text.to_html import bare_text, to_html
-from board_mcp.connectors.plane.text.to_markdown import Reading
+from board_mcp.connectors.plane.text.to_markdown import MarkdownReading
 from tests.connectors.plane.routes import KNOWN_TAGS, sanitised
 
 PIECES = [
@@ -27,7 +27,7 @@ PIECES = [
 
 
 def to_markdown(html):
-    return Reading(html, lambda member: "ines").markdown
+    return MarkdownReading(html, lambda member: "ines").markdown
 
 
 def noise(chance, most=25):

@@ -1,17 +1,17 @@
 """A run reaches the board with no further call of the agent's."""
 
 import os
-import time
 
 import pytest
 
 from board_mcp.board.cards.details import get_card
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.workspace.gate.executor import ServerExecutor
+from board_mcp.workspace.checks.executor import ServerExecutor
 from board_mcp.workspace.gate.runner import run_step
 from tests.support.agents import choose_checks, run_line
 from tests.support.checks import configure, run_gate
 from tests.support.engines import chosen_tracker
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture(params=["", "sqlite"], ids=["embedded", "team server"])
@@ -23,10 +23,7 @@ def tracker(request, monkeypatch):
 
 def wait_for(agent, card, outcome):
     """As the page reads it: from the board alone."""
-    deadline = time.monotonic() + 30
-    while (agent.step(get_card, card=card).get("validation") or {}).get("outcome") != outcome:
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_until(lambda: (agent.step(get_card, card=card).get("validation") or {}).get("outcome") == outcome)
 
 
 def test_the_server_delivers_for_a_runner_that_touches_only_its_ticket(agent, repo, tmp_path):

@@ -1,11 +1,11 @@
 import os
-import time
 from pathlib import Path
 
 import pytest
 
 from tests.support.agents import REPORT, choose_checks
 from tests.support.approving import allow_always, approved
+from tests.support.waiting import wait_until
 
 
 def use_checks(agent, *scripts):
@@ -14,13 +14,6 @@ def use_checks(agent, *scripts):
     card = agent.claimed()
     allow_always(agent, agent.refused("APPROVAL_REQUIRED", "validate", card=card, run=True))
     return card
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def has_ended(pid):
@@ -40,7 +33,7 @@ def waiting(tmp_path):
         script = f"echo started; sleep 120 & echo $! >{tmp_path}/pid; until [ -e {tmp_path}/go ]; do sleep 0.02; done"
 
         def pid(self):
-            until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+            wait_until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
             return int((tmp_path / "pid").read_text())
 
         def go(self):
@@ -87,7 +80,7 @@ def test_a_long_run_goes_on_and_is_polled(agent, repo, waiting, tmp_path):
     waiting.go()
     assert agent("validate", card=card, run=True)["status"] == "passed"
     assert (tmp_path / "runs").read_text() == "x\n"
-    until(lambda: has_ended(daemon))
+    wait_until(lambda: has_ended(daemon))
     agent.complete(card)
 
 
@@ -95,7 +88,7 @@ def test_a_result_that_no_one_heard_is_not_told_of_newer_code(agent, repo, waiti
     card = use_checks(agent, f"{waiting.script}; kill $!; ! grep -q edited app.py")
     agent("validate", card=card, run=True, wait=0)
     waiting.go()
-    until(lambda: agent("validate", card=card, wait=0).get("status") != "running")
+    wait_until(lambda: agent("validate", card=card, wait=0).get("status") != "running")
     repo.edit()
     agent.refused("VALIDATION_FAILED", "validate", card=card, run=True)
 
@@ -105,7 +98,7 @@ def test_a_run_can_be_stopped(agent, waiting):
     agent("validate", card=card, run=True, wait=0)
     child = waiting.pid()
     assert agent("validate", card=card, stop=True)["status"] == "stopped"
-    until(lambda: has_ended(child))
+    wait_until(lambda: has_ended(child))
     agent.refused("VALIDATION_REQUIRED", "complete_card", card=card, **REPORT)
 
 
@@ -144,10 +137,10 @@ def test_progress_is_sent_and_the_check_ends_with_its_call_or_server(
     call = server.ask(
         "tools/call", name="validate", arguments={"card": card, "run": True}, _meta={"progressToken": 1}
     )
-    until(lambda: "Step 1 of 1" in server.receive()["params"]["message"])
+    wait_until(lambda: "Step 1 of 1" in server.receive()["params"]["message"])
     child = waiting.pid()
     if ending == "cancel":
         server.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": call}})
     else:
         server.process.kill()
-    until(lambda: has_ended(child))
+    wait_until(lambda: has_ended(child))

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from board_mcp.workspace.worktrees.setup import is_set_up, note_set_up, setup_steps
+from board_mcp.workspace.checks.setup import is_set_up, note_set_up, setup_steps
 from tests.support.agents import Agent
 from tests.support.approving import allow_always, approved
 from tests.support.checks import check_in

@@ -44,9 +44,11 @@ def _override(console: Console, ref: str, reason: str) -> Json:
     if not reason.strip():
         raise invalid("reason", "must not be empty")
     card = console.call("get_card", {"card": ref, "fields": ["claim"]})
-    held = f" It is held by {card['claim'].get('agent') or card['claim']['user']}." if "claim" in card else ""
+    claimed = (
+        f" It is held by {card['claim'].get('agent') or card['claim']['user']}." if "claim" in card else ""
+    )
     question = (
-        f"Close {card['key']} ({card['title']}) without its checks? The card will say so for good.{held}"
+        f"Close {card['key']} ({card['title']}) without its checks? The card will say so for good.{claimed}"
     )
     console.confirm(question, in_person=True)
     return pruned(console.workspace(writing=True).tracker.run(override_gate, card=card["key"], reason=reason))

@@ -18,13 +18,13 @@ from board_mcp.cli.documents import as_csv, as_markdown
 from board_mcp.cli.progress import long_run
 from board_mcp.cli.style import Line, harmless_json, table
 from board_mcp.connectors.importers import formats
-from board_mcp.connectors.importers.reading import Reading
+from board_mcp.connectors.importers.reading import ImportReading
 from board_mcp.connectors.importers.sheets.headers import FIELDS
 from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.files import replacing
 from board_mcp.toolkit.system.text import count_of, excerpt, fold
-from board_mcp.workspace.transfer import send_archive, with_files
+from board_mcp.workspace.tools.transfer import send_archive, with_files
 
 _DOCUMENTS = {"csv": as_csv, "markdown": as_markdown}
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
@@ -71,7 +71,7 @@ def export(console: Console, arguments: Json) -> None:
     with long_run(console):
         if kind in _DOCUMENTS:
             board = tracker.run(export_cards)
-            parts, cards, left_out = _DOCUMENTS[kind](board), len(board["cards"]), []
+            parts, cards, left_out = _DOCUMENTS[kind](dict(board)), len(board["cards"]), []
         else:
             archive = tracker.run(export_rows)
             parts, cards, left_out = with_files(tracker, archive), archive["cards"], archive["leftOut"]
@@ -123,7 +123,7 @@ def import_board(console: Console, arguments: Json) -> None:
     CSV. A board that --board names is created if need be."""
     mapping = dict(map(_mapped, arguments.get("map", ())))
     path, dry_run = os.path.expanduser(arguments["path"]), arguments.get("dryRun", False)
-    reading = Reading(
+    reading = ImportReading(
         path, dates=arguments.get("dates", ""), mapping=mapping, everything=arguments.get("all", False)
     )
     with long_run(console), ExitStack() as files:
@@ -150,7 +150,7 @@ def import_board(console: Console, arguments: Json) -> None:
     )
 
 
-def _order_for(reading: Reading, source: str) -> Json:
+def _order_for(reading: ImportReading, source: str) -> Json:
     statuses = {name: to for name, to in reading.mapping.items() if to not in FIELDS}
     return {
         "source": source or reading.source,

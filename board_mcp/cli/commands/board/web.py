@@ -19,7 +19,7 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.files import random_id, replace_file
 from board_mcp.workspace.machine import EMBEDDED
-from board_mcp.workspace.monitor import WEB_PORT
+from board_mcp.workspace.tools.monitor import WEB_PORT
 from board_mcp.workspace.workspace import Workspace
 
 

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import cast
 
 from board_mcp.app import App
-from board_mcp.board.crew.outlook import Scope, crew_outlook
+from board_mcp.board.crew.outlook import RunScope, crew_outlook
 from board_mcp.cli.commands.crew import limits
 from board_mcp.cli.commands.crew.view import LiveView, summary_lines
 from board_mcp.cli.console import Console
@@ -19,8 +19,8 @@ from board_mcp.cli.facts import fact_lines
 from board_mcp.cli.style import Line, painted, table
 from board_mcp.crew.clients import CLIENTS, Client, any_command, installed_clients
 from board_mcp.crew.merges import sync_pull_requests
-from board_mcp.crew.supervisor import Crew, News
-from board_mcp.crew.tally import Summary
+from board_mcp.crew.supervisor import Announcement, Crew
+from board_mcp.crew.tally import RunSummary
 from board_mcp.crew.terms import Terms
 from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.catalog import Catalog
@@ -70,7 +70,9 @@ def run(console: Console, arguments: Json) -> int:
         raise Refusal(
             "FORBIDDEN", f"This is the worktree of {lease['card']}, whose agent cannot start a run."
         )
-    scope = cast(Scope, {name: arguments[name] for name in ("epic", "sprint", "label") if name in arguments})
+    scope = cast(
+        RunScope, {name: arguments[name] for name in ("epic", "sprint", "label") if name in arguments}
+    )
     client, own_words = _chosen_client(console, arguments)
     if bounds.cost and not client.reports_cost:
         raise invalid("maxCost", f"cannot be kept, since {client.name} reports no cost. Use `maxTokens`")
@@ -194,7 +196,7 @@ def _seat(console: Console, terms: Terms) -> Iterator[Workspace]:
 def _work(console: Console, crew: Crew) -> int:
     view = LiveView(console, crew)
 
-    def show(news: list[News]) -> None:
+    def show(news: list[Announcement]) -> None:
         with suppress(OSError):  # the terminal or the pipe has gone; the agents must still be seen to
             view.show(news)
 
@@ -219,7 +221,7 @@ def _conclude(console: Console, crew: Crew) -> int:
     return _status(crew, summary, todo)
 
 
-def _status(crew: Crew, summary: Summary, todo: int) -> int:
+def _status(crew: Crew, summary: RunSummary, todo: int) -> int:
     if crew.halt and crew.halt.is_fault:
         return FAULT
     is_cut_short = summary["unfinished"] or (crew.halt and todo)

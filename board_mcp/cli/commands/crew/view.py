@@ -11,7 +11,7 @@ from board_mcp.cli.console import Console
 from board_mcp.cli.style import Line, clip, one_line, table
 from board_mcp.cli.usage import cost_text, usage_text
 from board_mcp.crew.attempt import Attempt
-from board_mcp.crew.supervisor import Crew, News
+from board_mcp.crew.supervisor import Announcement, Crew
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import duration
 
@@ -32,7 +32,7 @@ class LiveView:
         self._in_place = sys.stdout.isatty() and not console.as_json
         self._shown: list[Line] = []
 
-    def show(self, news: list[News]) -> None:
+    def show(self, news: list[Announcement]) -> None:
         rows = self._rows() if self._in_place else []
         if not news and rows == self._shown:
             return

@@ -31,20 +31,20 @@ from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace.checkout.git import run_git, text_of
 from board_mcp.workspace.gate import profiles
-from board_mcp.workspace.install.clients import CLIENTS, Client, is_ours, words_of
-from board_mcp.workspace.links import standing
+from board_mcp.workspace.install.clients import CLIENTS, InstalledClient, is_ours, words_of
+from board_mcp.workspace.tools.links import standing
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _SLOW_START_MS = 500  # Codex begins its first turn without the tools of a server that takes a second
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     status: str
     detail: str
     fix: str = ""
 
 
-Findings = Iterator[Finding]
+Findings = Iterator[Diagnosis]
 
 
 @command("doctor")
@@ -52,7 +52,7 @@ def doctor(console: Console, arguments: Json) -> int:
     """Check this installation, and say how to mend what is wrong. It only reads."""
     findings: list[Json] = []
     for check in (_python, _sqlite, _git, _state, _store, _link, _gate, _clients, _handshake):
-        found: list[Finding] = []
+        found: list[Diagnosis] = []
         try:
             found.extend(check(console))
         except (Refusal, OSError) as error:
@@ -64,12 +64,14 @@ def doctor(console: Console, arguments: Json) -> int:
     return int(not is_sound)
 
 
-def _failure(console: Console, message: str, next_call: str | None, status: str = "fail") -> Finding:
+def _failure(console: Console, message: str, next_call: str | None, status: str = "fail") -> Diagnosis:
     """A refusal's last sentence says what to do, where it has no `next`."""
     problem, _, advice = message.rpartition(". ")
     if next_call or not problem:
-        return Finding(status, message, console.as_command(next_call or command_line("workspace", "status")))
-    return Finding(status, f"{problem}.", advice)
+        return Diagnosis(
+            status, message, console.as_command(next_call or command_line("workspace", "status"))
+        )
+    return Diagnosis(status, f"{problem}.", advice)
 
 
 def _report(answer: Json) -> Iterator[Line]:
@@ -81,7 +83,7 @@ def _report(answer: Json) -> Iterator[Line]:
 
 
 def _python(console: Console) -> Findings:
-    yield Finding(
+    yield Diagnosis(
         "ok", f"{sys.version.split()[0]} at {sys.executable}, running board-mcp {manifest.version()}"
     )
 
@@ -90,36 +92,40 @@ def _sqlite(console: Console) -> Findings:
     with closing(sqlite3.connect(":memory:")) as db:
         has_search = ("ENABLE_FTS5",) in db.execute("PRAGMA compile_options")
     if has_search and sqlite3.sqlite_version_info >= (3, 34):
-        yield Finding("ok", f"{sqlite3.sqlite_version} with FTS5")
+        yield Diagnosis("ok", f"{sqlite3.sqlite_version} with FTS5")
     else:
         detail = f"{sqlite3.sqlite_version} {'with' if has_search else 'without'} FTS5"
-        yield Finding("fail", detail, "Run this file with a Python that has SQLite 3.34 or later with FTS5.")
+        yield Diagnosis(
+            "fail", detail, "Run this file with a Python that has SQLite 3.34 or later with FTS5."
+        )
 
 
 def _git(console: Console) -> Findings:
     if shutil.which("git"):
-        yield Finding("ok", text_of(run_git("/", "--version")).strip())
+        yield Diagnosis("ok", text_of(run_git("/", "--version")).strip())
     else:
-        yield Finding("fail", "git is not on PATH, and the gate needs it", "Install git.")
+        yield Diagnosis("fail", "git is not on PATH, and the gate needs it", "Install git.")
 
 
 def _state(console: Console) -> Findings:
     home = Path(console.settings.home)
     nearest = next(folder for folder in (home, *home.parents) if os.path.exists(folder))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        yield Finding(
+        yield Diagnosis(
             "fail", f"{home} cannot be written", "Mend its permissions, or choose another with --home."
         )
         return
     require_locks(str(home))
     if network := disk_of(str(home)).network:
-        yield Finding("ok", f"it is on {network}, so the store uses a slower journal that is safe there")
+        yield Diagnosis("ok", f"it is on {network}, so the store uses a slower journal that is safe there")
     files = [*home.glob("*.json"), *home.glob("*.db"), *home.glob("*.log")]
     exposed = [str(path) for path in (home, *sorted(files)) if path.exists() and path.stat().st_mode & 0o077]
     if exposed:
-        yield Finding("warn", f"others may read {', '.join(exposed)}", shlex.join(["chmod", "go=", *exposed]))
+        yield Diagnosis(
+            "warn", f"others may read {', '.join(exposed)}", shlex.join(["chmod", "go=", *exposed])
+        )
     else:
-        yield Finding("ok", f"{home}{'' if home.exists() else ' (made by the first write)'}")
+        yield Diagnosis("ok", f"{home}{'' if home.exists() else ' (made by the first write)'}")
     for path in sorted(home.glob("*.json")):
         try:
             JsonFile(str(path)).read()
@@ -142,17 +148,17 @@ def _format(console: Console) -> int:
 def _store(console: Console) -> Findings:
     path, log = console.app.store.path, os.path.join(console.settings.home, RUNTIME_FILE)
     if damage := _damage(path):
-        yield Finding("fail", damage, way_back(path))
+        yield Diagnosis("fail", damage, way_back(path))
     elif (found := _format(console)) > migrations.LATEST:
-        yield Finding("fail", f"{path} has format {found}, from a newer board-mcp", command_line("update"))
+        yield Diagnosis("fail", f"{path} has format {found}, from a newer board-mcp", command_line("update"))
     elif read_only(path, "SELECT 1 FROM pragma_foreign_key_check LIMIT 1"):
-        yield Finding("fail", f"{path} has rows that refer to missing ones", way_back(path))
+        yield Diagnosis("fail", f"{path} has rows that refer to missing ones", way_back(path))
     else:
-        yield Finding(
+        yield Diagnosis(
             "ok", f"{path} is whole, in format {found}" if found else "none yet; the first write makes it"
         )
     if damage := _damage(log):
-        yield Finding(
+        yield Diagnosis(
             "warn",
             f"{damage} It holds only the history of sessions.",
             shlex.join(["rm", "-f", log, f"{log}-wal", f"{log}-shm"]),
@@ -161,7 +167,7 @@ def _store(console: Console) -> Findings:
 
 def _link(console: Console) -> Findings:
     if os.path.exists(console.app.store.path) and _format(console) < migrations.LATEST:
-        yield Finding(
+        yield Diagnosis(
             "warn", "not checked: opening the store would migrate it", command_line("workspace", "status")
         )
         return
@@ -173,7 +179,7 @@ def _link(console: Console) -> Findings:
         )
     else:
         board = status["board"]
-        yield Finding(
+        yield Diagnosis(
             "ok",
             f"{status['root']} uses {board['org']}/{board['name']} ({status['source']}, {status['server']})",
         )
@@ -182,13 +188,13 @@ def _link(console: Console) -> Findings:
 def _gate(console: Console) -> Findings:
     workspace, set_up = console.workspace(writing=False), command_line("validation", "setup")
     if not workspace.is_project or workspace.checkout.common_dir is None:
-        yield Finding(
+        yield Diagnosis(
             "warn",
             f"{workspace.checkout.root} is no git repository",
             "Run this in your project, or `git init`.",
         )
     elif (profile := profiles.current_profile(workspace)) is None:
-        yield Finding("warn", "no checks are set up or detected", set_up)
+        yield Diagnosis("warn", "no checks are set up or detected", set_up)
     else:
         root = workspace.checkout.root
         programs = {words[0] for words in profiles.steps_for(profile, root)}
@@ -197,45 +203,45 @@ def _gate(console: Console) -> Findings:
         )
         checks = "; ".join(profiles.lines_of(profile)) or "no checks"
         if missing:
-            yield Finding(
+            yield Diagnosis(
                 "fail", f"{', '.join(missing)} cannot be found", f"Install it, or change the checks: {set_up}"
             )
         elif profile["author"] == "agent":
-            yield Finding("warn", f"written by an agent, and not confirmed: {checks}", set_up)
+            yield Diagnosis("warn", f"written by an agent, and not confirmed: {checks}", set_up)
         else:
-            yield Finding("ok", checks)
+            yield Diagnosis("ok", checks)
 
 
 def _clients(console: Console) -> Findings:
     installed = [client for client in CLIENTS if client.is_installed()]
     if not installed:
-        yield Finding("warn", "no MCP client was found", command_line("setup", "--print"))
+        yield Diagnosis("warn", "no MCP client was found", command_line("setup", "--print"))
     for client in installed:
         file, fix = client.file(), command_line("setup", "--client", client.name)
         ours = {name: words_of(entry) for name, entry in file.entries.items() if is_ours(entry)}
         if file.fault:
-            yield Finding("warn", f"{file.path} cannot be read: {file.fault}", f"Mend it, then: {fix}")
+            yield Diagnosis("warn", f"{file.path} cannot be read: {file.fault}", f"Mend it, then: {fix}")
         elif not ours:
-            yield Finding("warn", f"{client.title}: not registered for this user", fix)
+            yield Diagnosis("warn", f"{client.title}: not registered for this user", fix)
         for name, words in ours.items():
             yield _registration(
                 console, client, words, command_line("setup", "--client", client.name, "--name", name)
             )
 
 
-def _registration(console: Console, client: Client, words: list[str], fix: str) -> Finding:
+def _registration(console: Console, client: InstalledClient, words: list[str], fix: str) -> Diagnosis:
     line = f"{client.title} starts {shlex.join(words)}"
     if missing := [word for word in words[:2] if os.path.isabs(word) and not os.path.exists(word)]:
-        return Finding("fail", f"{line}, but {missing[0]} is gone", fix)
+        return Diagnosis("fail", f"{line}, but {missing[0]} is gone", fix)
     if not os.path.isabs(words[0]):
-        return Finding("warn", f"{line}, which depends on the client's PATH", fix)
+        return Diagnosis("warn", f"{line}, which depends on the client's PATH", fix)
     if os.path.realpath(installation.program()[1]) not in map(os.path.realpath, words):
-        return Finding("warn", f"{line}, which is another copy than this", fix)
+        return Diagnosis("warn", f"{line}, which is another copy than this", fix)
     try:
         handshake([*words, "--home", console.settings.home])
     except (Refusal, OSError) as error:
-        return Finding("fail", f"{line}. {error}", f"Take the cause out of {client.path()}, or: {fix}")
-    return Finding("ok", line)
+        return Diagnosis("fail", f"{line}. {error}", f"Take the cause out of {client.path()}, or: {fix}")
+    return Diagnosis("ok", line)
 
 
 def _handshake(console: Console) -> Findings:
@@ -244,8 +250,8 @@ def _handshake(console: Console) -> Findings:
     taken = (time.perf_counter() - began) * 1000
     detail = f"started, listed {count_of(tools, 'tool')} and ended in {taken:.0f} ms"
     if taken > _SLOW_START_MS:
-        yield Finding(
+        yield Diagnosis(
             "warn", detail, "Keep Python and the state folder on a local disk, and the folder writable."
         )
     else:
-        yield Finding("ok", detail)
+        yield Diagnosis("ok", detail)

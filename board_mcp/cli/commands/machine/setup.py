@@ -20,7 +20,13 @@ from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.instructions import INSTRUCTIONS
 from board_mcp.toolkit.settings import OPTIONS, Settings
 from board_mcp.toolkit.system.installation import command_line
-from board_mcp.workspace.install.clients import CLIENTS, DEFAULT_NAME, Change, Client, ServerChange
+from board_mcp.workspace.install.clients import (
+    CLIENTS,
+    DEFAULT_NAME,
+    ConfigEdit,
+    InstalledClient,
+    ServerChange,
+)
 from board_mcp.workspace.install.hooks import LAYOUTS, HookChange
 from board_mcp.workspace.team.accounts import auth_setup
 
@@ -61,7 +67,7 @@ def setup(console: Console, arguments: Json) -> int:
     options = _options(console.settings)
     servers = [ServerChange(client, name, options, remove=remove) for client in _clients(arguments)]
     hooks = [HookChange(s.client, s.words, remove=remove) for s in servers if s.client.name in LAYOUTS]
-    changes: list[Change] = [] if remove and arguments.get("hooks") else [*servers]
+    changes: list[ConfigEdit] = [] if remove and arguments.get("hooks") else [*servers]
     # Hooks that are there follow their server, and go with it.
     changes += [change for change in hooks if arguments.get("hooks") or change.is_registered]
     if arguments.get("print"):
@@ -116,8 +122,8 @@ def _options(settings: Settings) -> dict[str, str]:
     return options
 
 
-def _clients(arguments: Json) -> list[Client]:
-    def spellings(client: Client) -> list[str]:
+def _clients(arguments: Json) -> list[InstalledClient]:
+    def spellings(client: InstalledClient) -> list[str]:
         return [client.name, client.title, client.title.replace(" ", "-"), client.program]
 
     named = [choose("client", "client", wanted, CLIENTS, spellings) for wanted in arguments.get("client", ())]
@@ -135,14 +141,14 @@ def _store_key(console: Console, key: str) -> Json:
     """Not as a tool, since --read-only and --disable are meant for the server that is being registered."""
     if key == "-":
         key = getpass("API key: ") if sys.stdin.isatty() else sys.stdin.readline()
-    return auth_setup(console.app.workspace(writing=True), key)
+    return dict(auth_setup(console.app.workspace(writing=True), key))
 
 
-def _snippet(change: Change) -> str:
+def _snippet(change: ConfigEdit) -> str:
     return change.file.snippet(change.name, change.entry)
 
 
-def _described(change: Change) -> Json:
+def _described(change: ConfigEdit) -> Json:
     return {
         "client": change.client.name,
         "title": change.client.title,
@@ -159,7 +165,7 @@ def _plain(part: str | tuple[str, str]) -> str:
     return part if isinstance(part, str) else part[0]
 
 
-def _report(changes: list[Change], *, done: bool, key_stored: bool = False) -> Iterator[Line]:
+def _report(changes: list[ConfigEdit], *, done: bool, key_stored: bool = False) -> Iterator[Line]:
     for change in changes:
         title, file = (f"{change.client.title}: ", "bold"), change.file
         if change.problem:

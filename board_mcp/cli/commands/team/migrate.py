@@ -23,9 +23,10 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import count_of
-from board_mcp.workspace import links
+from board_mcp.workspace.links import choose_board, save_link
 from board_mcp.workspace.machine import EMBEDDED, server_at
-from board_mcp.workspace.transfer import send_archive, with_files
+from board_mcp.workspace.tools import links
+from board_mcp.workspace.tools.transfer import send_archive, with_files
 
 
 @command(
@@ -107,6 +108,6 @@ def _board_to_server(console: Console, url: str, arguments: Json) -> None:
         console.note(f"Not copied: {'; '.join(archive['leftOut'])}.")
     if not is_dry and not console.board:
         there = console.workspace(writing=True)
-        links.save_link(there, links.choose_board(there, "", report["board"]["id"]))
+        save_link(there, choose_board(there, "", report["board"]["id"]))
         console.note(f"This folder now uses the board on {url}.")
     console.show({**report, "dryRun": is_dry}, report_lines)

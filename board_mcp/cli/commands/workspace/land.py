@@ -21,7 +21,7 @@ from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.landing import tools
 from board_mcp.workspace.landing.entries import Consent
 from board_mcp.workspace.landing.ignored_files import kept_text
-from board_mcp.workspace.landing.tools import Landed, Request
+from board_mcp.workspace.landing.tools import Landed, LandingRequest
 from board_mcp.workspace.landing.tracking import notice
 
 _REFUSED, _WAITING = 1, 3
@@ -66,16 +66,16 @@ def land(console: Console, arguments: Json) -> int:
         return _report(console, tools.carry_out(request, consent, None, arguments.get("message", "")))
 
 
-def _consent(console: Console, request: Request) -> Consent:
+def _consent(console: Console, request: LandingRequest) -> Consent:
     if not sys.stdin.isatty() or console.assume_yes:
         console.app.toolbox.entry("land_card")  # refuses where the tool is switched off
         require_git_tools(request.main)
         approvals.require(request.main, *request.needs())
         return "request"
-    if request.offers:
+    if request.examined:
         needs = request.needs()
         view: Json = {"cards": [f"{need['summary']}: {one_line(need['facts']['title'])}" for need in needs]}
-        view["strategy"] = sorted({offer.route["strategy"] for offer in request.offers})
+        view["strategy"] = sorted({examined.route["strategy"] for examined in request.examined})
         for name in ("setup", "checks"):
             view[name] = list(dict.fromkeys(line for need in needs for line in need["facts"][name]))
         console.note("\n".join(painted(line, colour=False) for line in fact_lines(view)))

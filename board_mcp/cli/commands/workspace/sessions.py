@@ -44,7 +44,7 @@ def list_sessions(console: Console, arguments: Json) -> None:
     workspace, limit = console.workspace(writing=False), arguments.get("limit", 50)
     columns = ["id", "state", "card", "client", "heartbeatAt", "user" if arguments.get("remote") else "root"]
     if arguments.get("remote"):
-        sessions = workspace.tracker.run(claim_sessions, limit=limit)
+        sessions: list[Json] = list(map(dict, workspace.tracker.run(claim_sessions, limit=limit)))
     else:
         sessions = _sessions(console)
         if not arguments.get("allWorkspaces"):

@@ -12,7 +12,7 @@ from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.settings import Settings
-from board_mcp.workspace.gate.executor import TerminalExecutor
+from board_mcp.workspace.checks.executor import TerminalExecutor
 from board_mcp.workspace.gate.runner import run_step
 from board_mcp.workspace.gate.tickets import Ticket, open_ticket
 

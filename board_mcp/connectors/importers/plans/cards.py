@@ -11,10 +11,10 @@ import textwrap
 from collections import Counter
 
 from board_mcp.board.links.structure import MAX_DEPTH
-from board_mcp.board.transfer.records import Criterion, Link
+from board_mcp.board.transfer.records import ImportedCriterion, ImportedLink
 from board_mcp.connectors.importers.plans.marks import headline_of, paths_in, stated_dependencies
-from board_mcp.connectors.importers.plans.outline import Node, TooDeep, outline_of
-from board_mcp.connectors.importers.reading import Reading, link, meanings, plain
+from board_mcp.connectors.importers.plans.outline import OutlineNode, TooDeep, outline_of
+from board_mcp.connectors.importers.reading import ImportReading, link, meanings, plain
 from board_mcp.toolkit.system.text import fold, shorten
 
 MOST_CHARACTERS = 20_000_000
@@ -28,20 +28,20 @@ _DETAIL = re.compile(r"[_*]+\w|\w[\w ]{0,24}: ")  # _Requirements: 1.1_, **Valid
 _NAMES_FILES = re.compile(r"\W*(?:files?|paths?|create|modify|edit|test)\W*:", re.IGNORECASE)
 
 
-class Task:
-    def __init__(self, node: Node, status: str) -> None:
+class PlanTask:
+    def __init__(self, node: OutlineNode, status: str) -> None:
         self.node = node
         self.headline = headline_of(node.text)
         self.id = self.headline.id or node.number
         self.status = "done" if node.box in ("x", "X") else status
         self.ref = ""
-        self.children: list[Task] = []
-        self.criteria: list[Criterion] = []
+        self.children: list[PlanTask] = []
+        self.criteria: list[ImportedCriterion] = []
         self.text: list[str] = []
-        self.links: list[Link] = []
+        self.links: list[ImportedLink] = []
 
     @property
-    def required_children(self) -> list[Task]:
+    def required_children(self) -> list[PlanTask]:
         return [child for child in self.children if not child.node.is_optional]
 
     @property
@@ -58,11 +58,11 @@ class Task:
         is_story = not self.node.is_item and "user story" in fold(self.headline.title)
         return self.headline.is_parallel or (is_story and self.headline.word == "phase")
 
-    def family(self) -> list[Task]:
+    def family(self) -> list[PlanTask]:
         return [self, *(member for child in self.children for member in child.family())]
 
 
-def read(reading: Reading, text: str, name: str) -> None:
+def read(reading: ImportReading, text: str, name: str) -> None:
     """`name` is the plan's title if it has none of its own."""
     if len(text) > MOST_CHARACTERS:
         raise reading.fault(f"a plan has at most {MOST_CHARACTERS:,} characters", "TOO_LARGE")
@@ -91,14 +91,14 @@ def read(reading: Reading, text: str, name: str) -> None:
 class _Plan:
     """Decides which nodes are tasks: those with a box or, in a file without boxes, any list's items."""
 
-    def __init__(self, root: Node) -> None:
+    def __init__(self, root: OutlineNode) -> None:
         self._root = root
         nodes = root.descendants()
         self._has_boxes = any(node.box is not None for node in nodes)
         self._has_task_headings = any(map(_is_task_heading, nodes))
 
-    def whole(self, name: str) -> Task:
-        plan = Task(Node(name, 1), "todo")
+    def whole(self, name: str) -> PlanTask:
+        plan = PlanTask(OutlineNode(name, 1), "todo")
         self._gather(plan, self._root, "todo")
         if len(plan.children) == 1 and plan.children[0].node.level == 1 and plan.children[0].children:
             (titled,) = plan.children
@@ -106,7 +106,7 @@ class _Plan:
             return titled
         return plan
 
-    def _gather(self, section: Task, node: Node, status: str) -> None:
+    def _gather(self, section: PlanTask, node: OutlineNode, status: str) -> None:
         """Give a heading's task what stands under the heading."""
         for part in node.content:
             if isinstance(part, str):
@@ -118,17 +118,17 @@ class _Plan:
             elif plain(part.text) in _STATUSES:
                 self._gather(section, part, _STATUSES[plain(part.text)])
             else:
-                section.children.append(Task(part, status))
+                section.children.append(PlanTask(part, status))
                 self._gather(section.children[-1], part, status)
         section.children = _nested_by_number(section.children)
 
-    def _is_task(self, node: Node) -> bool:
+    def _is_task(self, node: OutlineNode) -> bool:
         if not node.is_item:
             return _is_task_heading(node) and not any(map(_has_id, _boxes_in(node)))
         return node.box is not None or not (self._has_boxes or self._has_task_headings)
 
-    def _task(self, node: Node, status: str) -> Task:
-        task = Task(node, status)
+    def _task(self, node: OutlineNode, status: str) -> PlanTask:
+        task = PlanTask(node, status)
         self._detail(task, node)
         if task.required_children:  # an epic with criteria of its own would wait to be claimed for them
             task.text += [f"- {criterion['text']}" for criterion in task.criteria]
@@ -136,7 +136,7 @@ class _Plan:
         task.children = _nested_by_number(task.children)
         return task
 
-    def _detail(self, task: Task, node: Node) -> None:
+    def _detail(self, task: PlanTask, node: OutlineNode) -> None:
         for part in node.content:
             if isinstance(part, str):
                 task.text.append(part)
@@ -155,24 +155,24 @@ class _Plan:
                 task.text += part.lines()
 
 
-def _boxes_in(node: Node) -> list[Node]:
+def _boxes_in(node: OutlineNode) -> list[OutlineNode]:
     return [other for other in node.descendants() if other.box is not None]
 
 
-def _has_id(node: Node) -> bool:
+def _has_id(node: OutlineNode) -> bool:
     headline = headline_of(node.text)
     return bool(headline.id) and headline.word != "step"
 
 
-def _is_task_heading(node: Node) -> bool:
+def _is_task_heading(node: OutlineNode) -> bool:
     """Such as `### Task 3: Log in`, whose boxes are its steps."""
     headline = headline_of(node.text)
     return not node.is_item and (headline.word == "task" or headline.id.startswith("T"))
 
 
-def _nested_by_number(tasks: list[Task]) -> list[Task]:
+def _nested_by_number(tasks: list[PlanTask]) -> list[PlanTask]:
     """Kiro writes 2.1 beside 2, not under it."""
-    outer: list[Task] = []
+    outer: list[PlanTask] = []
     for task in tasks:
         if outer and outer[-1].node.is_item and outer[-1].id and task.id.startswith(f"{outer[-1].id}."):
             outer[-1].children.append(task)
@@ -181,7 +181,7 @@ def _nested_by_number(tasks: list[Task]) -> list[Task]:
     return outer
 
 
-def _name(tasks: list[Task]) -> None:
+def _name(tasks: list[PlanTask]) -> None:
     uses: Counter[str] = Counter()
     for task in tasks:
         title = " ".join(task.headline.title.split())[:250]
@@ -189,10 +189,10 @@ def _name(tasks: list[Task]) -> None:
         task.ref = title if uses[fold(title)] == 1 else f"{title} ({uses[fold(title)]})"
 
 
-def _order(parent: Task) -> None:
+def _order(parent: PlanTask) -> None:
     """Each step waits for the one before it. A step is one task, or neighbours that are marked parallel."""
-    former: list[Task] = []
-    step: list[Task] = []
+    former: list[PlanTask] = []
+    step: list[PlanTask] = []
     for task in parent.required_children:
         if not (task.id or any(member.headline.id for member in task.family())):
             continue
@@ -205,11 +205,11 @@ def _order(parent: Task) -> None:
 class _Ids:
     """The plan's tasks by their ids. Phases are counted apart, since task 2 and phase 2 are different things."""
 
-    def __init__(self, tasks: list[Task]) -> None:
+    def __init__(self, tasks: list[PlanTask]) -> None:
         self._tasks = tasks
         self._places = {(task.headline.word == "phase", fold(task.id)): at for at, task in enumerate(tasks)}
 
-    def between(self, word: str, first: str, last: str) -> list[Task]:
+    def between(self, word: str, first: str, last: str) -> list[PlanTask]:
         start, end = (self._places.get((word == "phase", fold(name))) for name in (first, last))
         if start is None or end is None:
             return []
@@ -217,7 +217,7 @@ class _Ids:
         return [task for task in self._tasks[start : end + 1] if task.id and task.node.is_item == is_item]
 
 
-def _add(reading: Reading, task: Task, ids: _Ids) -> None:
+def _add(reading: ImportReading, task: PlanTask, ids: _Ids) -> None:
     own_lines = [task.node.text, *(criterion["text"] for criterion in task.criteria)]
     is_epic = bool(task.required_children)
     # A section's prose tells of many tasks' dependencies, so only a task's own lines count.

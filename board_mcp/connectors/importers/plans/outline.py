@@ -15,7 +15,7 @@ _RULE = re.compile(r"\s*([-*_])(?:\s*\1){2,}")
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 
 
-class Node:
+class OutlineNode:
     def __init__(self, text: str, line: int) -> None:
         self.text = text
         self.line = line
@@ -25,17 +25,17 @@ class Node:
         self.box: str | None = None  # what stands between its brackets
         self.is_optional = False
         self.source = ""  # its own line, as it was written
-        self.content: list[Node | str] = []  # the nodes and lines under it, in order
+        self.content: list[OutlineNode | str] = []  # the nodes and lines under it, in order
 
     @property
     def is_item(self) -> bool:
         return self.indent >= 0
 
     @property
-    def children(self) -> list[Node]:
-        return [part for part in self.content if isinstance(part, Node)]
+    def children(self) -> list[OutlineNode]:
+        return [part for part in self.content if isinstance(part, OutlineNode)]
 
-    def descendants(self) -> list[Node]:
+    def descendants(self) -> list[OutlineNode]:
         return [node for child in self.children for node in (child, *child.descendants())]
 
     def lines(self) -> list[str]:
@@ -50,8 +50,8 @@ class TooDeep(Exception):
     """Has the number of the line."""
 
 
-def outline_of(text: str, most_levels: int) -> Node:
-    root = Node("", 0)
+def outline_of(text: str, most_levels: int) -> OutlineNode:
+    root = OutlineNode("", 0)
     path = [root]
     lines = [line.replace("\xa0", " ").expandtabs(4).rstrip() for line in text.splitlines()]
     front_matter = _FRONT_MATTER.match("\n".join(lines) + "\n")
@@ -89,12 +89,12 @@ def outline_of(text: str, most_levels: int) -> Node:
     return root
 
 
-def _node_in(line: str, number: int) -> Node | None:
+def _node_in(line: str, number: int) -> OutlineNode | None:
     if heading := _HEADING.fullmatch(line):
-        node = Node(re.sub(r"\s#+$", "", heading[2]), number)
+        node = OutlineNode(re.sub(r"\s#+$", "", heading[2]), number)
         node.level = len(heading[1])
     elif (item := _ITEM.fullmatch(line)) and item[5] and not _RULE.fullmatch(line):
-        node = Node(item[5], number)
+        node = OutlineNode(item[5], number)
         node.indent, node.number, node.box, node.is_optional = (
             len(item[1]),
             item[2] or "",
@@ -107,7 +107,7 @@ def _node_in(line: str, number: int) -> Node | None:
     return node
 
 
-def _underlined(above: Node, line: str, number: int) -> Node | None:
+def _underlined(above: OutlineNode, line: str, number: int) -> OutlineNode | None:
     """A heading that is a lone line of text over `===` or `---`. It takes that line from the node above."""
     underline = _UNDERLINE.fullmatch(line)
     before, title = ["", "", *above.content[-2:]][-2:]
@@ -120,12 +120,12 @@ def _underlined(above: Node, line: str, number: int) -> Node | None:
     ):
         return None
     above.content.pop()
-    node = Node(title, number - 1)
+    node = OutlineNode(title, number - 1)
     node.level, node.source = 1 if underline[1] else 2, f"{title}\n{line}"
     return node
 
 
-def _contains(outer: Node, inner: Node) -> bool:
+def _contains(outer: OutlineNode, inner: OutlineNode) -> bool:
     if inner.is_item:
         return not outer.is_item or inner.indent > outer.indent + 1
     return not outer.is_item and inner.level > outer.level

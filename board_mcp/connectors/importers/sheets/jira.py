@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from board_mcp.board.columns.roles import role_from_name
 from board_mcp.board.transfer.records import LinkKind
-from board_mcp.connectors.importers.reading import Reading, plain
+from board_mcp.connectors.importers.reading import ImportReading, plain
 from board_mcp.connectors.importers.sheets.spreadsheet import Spreadsheet
 from board_mcp.connectors.importers.sheets.table import Sheet, filled
 from board_mcp.connectors.importers.sheets.wiki import to_markdown
@@ -32,7 +32,7 @@ def recognises(sheet: Sheet) -> bool:
 class Jira(Spreadsheet):
     source = "jira"
 
-    def __init__(self, reading: Reading, sheet: Sheet) -> None:
+    def __init__(self, reading: ImportReading, sheet: Sheet) -> None:
         super().__init__(reading, sheet)
         self._number = sheet.named("issue id|work item id|id d[ao] item|id de la incidencia")
         self._category = sheet.named("status category|categoria d[oe] (status|estado)")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from board_mcp.connectors.importers.reading import Reading, plain
+from board_mcp.connectors.importers.reading import ImportReading, plain
 from board_mcp.connectors.importers.sheets.spreadsheet import Spreadsheet
 from board_mcp.connectors.importers.sheets.table import Sheet, filled
 from board_mcp.toolkit.declare import Json
@@ -19,7 +19,7 @@ def recognises(sheet: Sheet) -> bool:
 class Linear(Spreadsheet):
     source = "linear"
 
-    def __init__(self, reading: Reading, sheet: Sheet) -> None:
+    def __init__(self, reading: ImportReading, sheet: Sheet) -> None:
         super().__init__(reading, sheet)
         self._own = {name: sheet.named(name) for name in _OWN}
         sheet.named("uuid|project id|project milestone id")  # bookkeeping

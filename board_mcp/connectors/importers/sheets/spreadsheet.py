@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from board_mcp.board.transfer.records import LinkKind
 from board_mcp.connectors.importers.checklists import criteria_in
-from board_mcp.connectors.importers.reading import Reading, link, sections
+from board_mcp.connectors.importers.reading import ImportReading, link, sections
 from board_mcp.connectors.importers.sheets.headers import FIELDS
 from board_mcp.connectors.importers.sheets.table import Sheet, filled
 from board_mcp.toolkit.declare import Json
@@ -28,7 +28,7 @@ _LIST = re.compile(r"[,;\n]")
 class Spreadsheet:
     source = "csv"
 
-    def __init__(self, reading: Reading, sheet: Sheet) -> None:
+    def __init__(self, reading: ImportReading, sheet: Sheet) -> None:
         self.reading = reading
         self.sheet = sheet
         self.columns = {field: sheet.take(field, several=field in _SEVERAL) for field in FIELDS}

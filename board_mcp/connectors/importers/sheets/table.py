@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 
 from board_mcp.board.transfer.records import MOST_BYTES
-from board_mcp.connectors.importers.reading import Reading, plain
+from board_mcp.connectors.importers.reading import ImportReading, plain
 from board_mcp.connectors.importers.sheets.headers import FIELDS, meaning
 from board_mcp.toolkit.system.text import excerpt
 
@@ -31,7 +31,7 @@ def _rows(content: bytes, separator: str, *, strict: bool = False) -> Iterator[l
 class Sheet:
     """Columns are taken by field or by name; those that nobody took are reported."""
 
-    def __init__(self, reading: Reading, content: bytes) -> None:
+    def __init__(self, reading: ImportReading, content: bytes) -> None:
         self._reading = reading
         self._mapped = {plain(name): field for name, field in reading.mapping.items() if field in FIELDS}
         separator, top = self._find_header(content[:_HEAD_BYTES])

@@ -34,7 +34,7 @@ _MOST_POSTS = 4
 _REQUESTS = 3  # the comment, reading it back, and starting the task
 
 
-class Mark(NamedTuple):
+class ClaimMark(NamedTuple):
     kind: str
     round: int
     machine: str
@@ -50,15 +50,15 @@ class Mark(NamedTuple):
         return moment(self.comment["created_at"])
 
 
-def mark_of(comment: Json) -> Mark | None:
+def mark_of(comment: Json) -> ClaimMark | None:
     is_ours = comment.get("external_source") == writes.SOURCE
     found = _MARK.fullmatch(comment.get("external_id") or "") if is_ours else None
     if found is None:
         return None
-    return Mark(found[1], int(found[2]), found[3], not found[4].startswith(_WAS_ASSIGNED), comment)
+    return ClaimMark(found[1], int(found[2]), found[3], not found[4].startswith(_WAS_ASSIGNED), comment)
 
 
-def _marks(task: Task, comments: Sequence[Json]) -> list[Mark]:
+def _marks(task: Task, comments: Sequence[Json]) -> list[ClaimMark]:
     """Another user's claim is a rival's, even if it was made from this machine."""
     me = task.project.plane.me()["id"]
     marks = (mark for mark in map(mark_of, comments) if mark)
@@ -72,22 +72,22 @@ def is_claim(comment: Json) -> bool:
     return mark is not None and mark.kind == "claim"
 
 
-class Hold(NamedTuple):
+class PlaneClaim(NamedTuple):
     """A task as it was just read, and what its comments say."""
 
     task: Task
     comments: Sequence[Json]
     round: int
-    claim: Mark | None  # the round's winner, unless the round has ended
+    claim: ClaimMark | None  # the round's winner, unless the round has ended
 
     @property
-    def standing(self) -> Mark | None:
+    def standing(self) -> ClaimMark | None:
         assignees = self.task.item["assignees"]
         if self.claim and self.task.group == "started" and (self.claim.user in assignees or not assignees):
             return self.claim
         return None
 
-    def last_claim_of(self, machine: str) -> Mark | None:
+    def last_claim_of(self, machine: str) -> ClaimMark | None:
         marks = reversed(_marks(self.task, self.comments))
         return next((mark for mark in marks if (mark.kind, mark.machine) == ("claim", machine)), None)
 
@@ -108,15 +108,15 @@ class Hold(NamedTuple):
         return None
 
 
-def hold_on(task: Task, comments: Sequence[Json]) -> Hold:
+def hold_on(task: Task, comments: Sequence[Json]) -> PlaneClaim:
     marks = _marks(task, comments)
     latest = max((mark.round for mark in marks), default=0)
     in_round = [mark for mark in marks if mark.round == latest]
     is_over = not in_round or any(mark.kind == "end" for mark in in_round) or _was_stopped(task, in_round[0])
-    return Hold(task, comments, latest, None if is_over else in_round[0])
+    return PlaneClaim(task, comments, latest, None if is_over else in_round[0])
 
 
-def _was_stopped(task: Task, claim: Mark) -> bool:
+def _was_stopped(task: Task, claim: ClaimMark) -> bool:
     """Whether the task has left the started states since the claim, by its history. That costs a request."""
     seconds_later = (moment(task.item["updated_at"]) - claim.at) / 1e6
     is_by_another = task.item.get("updated_by") not in (None, claim.user)
@@ -146,7 +146,7 @@ def _taken(task: Task, holder: Json, how: str) -> Refusal:
 class Bid:
     """This machine's attempt to claim a task."""
 
-    def __init__(self, task: Task, machine: str, text: str, look: Callable[[], Hold]) -> None:
+    def __init__(self, task: Task, machine: str, text: str, look: Callable[[], PlaneClaim]) -> None:
         """`look` reads the task and its comments afresh."""
         self._task, self._machine, self._text, self._look = task, machine, text, look
         self._comment_id = ""
@@ -158,7 +158,7 @@ class Bid:
     def is_late(self) -> bool:
         return bool(self._comment_id) and time.monotonic() - self._posted_at > YOUNG_SECONDS / 2
 
-    def win(self, seen: Hold | None, *, take_over: bool) -> Hold:
+    def win(self, seen: PlaneClaim | None, *, take_over: bool) -> PlaneClaim:
         """Without `seen`, the task is taken to have had no claim, which saves a request where that is so."""
         if seen is None:
             self._post(1, None)
@@ -183,15 +183,15 @@ class Bid:
                 self._post(hold.round + 1, hold.standing)
             hold = self._look()
 
-    def _stands_here(self, hold: Hold) -> bool:
+    def _stands_here(self, hold: PlaneClaim) -> bool:
         return hold.standing is not None and hold.standing.machine == self._machine
 
-    def _may_yet_start(self, hold: Hold, claim: Mark) -> bool:
+    def _may_yet_start(self, hold: PlaneClaim, claim: ClaimMark) -> bool:
         first_seen = self._first_seen.setdefault(claim.comment["id"], time.monotonic())
         age = max(hold.task.project.plane.now() - claim.at / 1e6, time.monotonic() - first_seen)
         return not hold.standing and age < YOUNG_SECONDS
 
-    def _post(self, round_number: int, former: Mark | None) -> None:
+    def _post(self, round_number: int, former: ClaimMark | None) -> None:
         plane = self._task.project.plane
         if self._posts == _MOST_POSTS:
             message = (

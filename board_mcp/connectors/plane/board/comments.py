@@ -10,7 +10,7 @@ from board_mcp.board.inbox.conversation import open_questions
 from board_mcp.board.inbox.questions import answer_question
 from board_mcp.board.mirror import ME, users_named
 from board_mcp.board.transaction import Board
-from board_mcp.connectors.plane.board.claims import Hold, mark_of
+from board_mcp.connectors.plane.board.claims import PlaneClaim, mark_of
 from board_mcp.connectors.plane.board.copying import card_id
 from board_mcp.connectors.plane.board.mirror import Mirror
 from board_mcp.connectors.plane.cache import moment
@@ -21,7 +21,7 @@ from board_mcp.toolkit.system.text import shorten
 _LONGEST = 10_000
 
 
-def take_in_comments(mirror: Mirror, hold: Hold) -> None:
+def take_in_comments(mirror: Mirror, hold: PlaneClaim) -> None:
     task, me = hold.task, hold.task.project.plane.me()["id"]
     setting = f"heard:{task.number}"
     with mirror.board() as board:

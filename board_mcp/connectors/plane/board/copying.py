@@ -12,9 +12,9 @@ from board_mcp.board.columns.roles import mirror_columns
 from board_mcp.board.mirror import HOME, ME, MirroredBoard, board_for, copied_cards, copy_cards, users_named
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CARDS_PER_BOARD, CLOSEDNESS, DELETED, OPEN, PRIORITIES
-from board_mcp.connectors.plane.cache import Change, moment
+from board_mcp.connectors.plane.cache import CachedChange, moment
 from board_mcp.connectors.plane.items import Task
-from board_mcp.connectors.plane.projects import Project, Projects, role_of
+from board_mcp.connectors.plane.projects import PlaneProject, Projects, role_of
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system import clock
 
@@ -23,7 +23,7 @@ GONE = {"state": "deleted", "closed": DELETED}
 _PENDING_AGE = clock.HOUR
 
 
-class Pending:
+class PendingCopy:
     """Moves that are being written to Plane, and are not kept here yet.
 
     If Plane's answer is lost and the task then shows the new state, its card stays as it was for a while, so that
@@ -66,11 +66,13 @@ class _Own(NamedTuple):
 class Copies:
     """Made outside a transaction, since looking up a name may take a request."""
 
-    def __init__(self, projects: Projects, home: Project, changes: list[Change]) -> None:
+    def __init__(self, projects: Projects, home: PlaneProject, changes: list[CachedChange]) -> None:
         cache, self._home = home.plane.cache, home
         own_ids = [change.item["id"] for change in changes if change.item and change.project == home.id]
         # A child may have been copied before its parent was known.
-        children = [Change(item["project"], item["sequence_id"], item) for item in cache.children(*own_ids)]
+        children = [
+            CachedChange(item["project"], item["sequence_id"], item) for item in cache.children(*own_ids)
+        ]
         changes = [*changes, *children]
         parents = cache.numbers_by_id(
             home.id, {change.item["parent"] for change in changes if change.item} - {None}
@@ -90,7 +92,7 @@ class Copies:
             else:
                 self._foreign[project_id, number] = values
 
-    def store(self, board: MirroredBoard, roles: Mapping[str, str], pending: Pending) -> None:
+    def store(self, board: MirroredBoard, roles: Mapping[str, str], pending: PendingCopy) -> None:
         columns = mirror_columns(board, roles)
         board.reload_columns()
         ids = list(map(card_id, self._own))
@@ -155,11 +157,11 @@ def in_a_like_column(board: Board, values: Json) -> Json:
     return {**values, "column_id": next(alike, min(board.columns))}
 
 
-def _has_review_state(project: Project) -> bool:
+def _has_review_state(project: PlaneProject) -> bool:
     return "review" in map(role_of, project.all("state"))
 
 
-def column_roles(project: Project) -> dict[str, str]:
+def column_roles(project: PlaneProject) -> dict[str, str]:
     """Where Plane has no state for review, a card waits for one here, and stays in progress there."""
     roles = {state["name"]: role_of(state) for state in project.all("state")}
     doing = [name for name, role in roles.items() if role == "doing"]

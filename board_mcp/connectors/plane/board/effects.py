@@ -23,7 +23,7 @@ from board_mcp.toolkit.errors import Refusal
 _ONLY_IN_PLANE = ("created", "updated", "deleted", "restored", "linked", "unlinked", "column_created")
 
 
-class Effect(NamedTuple):
+class PlaneEffect(NamedTuple):
     number: int
     column: Column | None  # if the card moved
     is_blocked: bool
@@ -43,7 +43,7 @@ class Before:
         self._last_event = board.db.value("SELECT MAX(id) FROM events") or 0
         self._claims = {claim.card_id: claim.uid for claim in select_claims(board, "")}
 
-    def effects(self) -> list[Effect]:
+    def effects(self) -> list[PlaneEffect]:
         by_card: dict[int, list[Row]] = {}
         for event in self._board.db.rows("SELECT * FROM events WHERE id > ? ORDER BY id", self._last_event):
             if event["kind"] in _ONLY_IN_PLANE and not _changes_only_the_mark(event):
@@ -55,7 +55,7 @@ class Before:
         )
         return [effect for effect in effects if effect.column or effect.begins_claim or effect.text]
 
-    def _effect(self, card: Card, events: list[Row]) -> Effect:
+    def _effect(self, card: Card, events: list[Row]) -> PlaneEffect:
         board, kinds = self._board, [event["kind"] for event in events]
         claim, had_claim = claim_on(board, card), card.id in self._claims
         texts = list(_texts(board, card, events))
@@ -66,7 +66,7 @@ class Before:
         column = board.columns[card.column_id] if any(event["to_state"] for event in events) else None
         if "updated" in kinds and card.state in ("todo", "backlog"):
             column = first_column(board, "todo")  # or the backlog, if it is blocked now
-        return Effect(
+        return PlaneEffect(
             number=card.id - board.first_id,
             column=column,
             is_blocked=bool(card.blocked),

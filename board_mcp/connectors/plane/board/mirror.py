@@ -24,16 +24,16 @@ from board_mcp.board.vocabulary import CARDS_PER_BOARD, OPEN
 from board_mcp.connectors.plane.board.copying import (
     GONE,
     Copies,
-    Pending,
+    PendingCopy,
     card_id,
     card_values,
     column_roles,
     in_a_like_column,
 )
-from board_mcp.connectors.plane.cache import Change
+from board_mcp.connectors.plane.cache import CachedChange
 from board_mcp.connectors.plane.client import digest
 from board_mcp.connectors.plane.items import Task
-from board_mcp.connectors.plane.projects import Project, Projects
+from board_mcp.connectors.plane.projects import PlaneProject, Projects
 from board_mcp.connectors.plane.syncing import Listing
 from board_mcp.store.sqlite import SqliteStore
 from board_mcp.toolkit.calls import current_call
@@ -50,7 +50,9 @@ class Rehearsed(Exception):
 
 
 class Mirror:
-    def __init__(self, machine: Machine, projects: Projects, project: Project, store: SqliteStore) -> None:
+    def __init__(
+        self, machine: Machine, projects: Projects, project: PlaneProject, store: SqliteStore
+    ) -> None:
         self._presence, self._projects, self._project, self._store = (
             machine.presence,
             projects,
@@ -75,7 +77,7 @@ class Mirror:
         """Copy what has changed in the cache. All is copied anew when the cache or the states are others."""
         with self.board() as board:
             source, stamp = board.setting("copied") or ("", 0)
-            pending = Pending(board)
+            pending = PendingCopy(board)
         expired = pending.expire()
         newest, changes = self._cache.changes_since(stamp)
         for change in changes:  # an unknown state makes the states be read again
@@ -89,7 +91,7 @@ class Mirror:
             return
         home = self._project.id
         changes += [
-            Change(home, number, self._cache.with_number(home, number)) for number in (*expired, *also)
+            CachedChange(home, number, self._cache.with_number(home, number)) for number in (*expired, *also)
         ]
         copies = Copies(self._projects, self._project, changes)
         with self.board() as board:
@@ -108,7 +110,7 @@ class Mirror:
 
     def is_pending(self, number: int) -> bool:
         with self.board() as board:
-            return Pending(board).state_of(number) is not None
+            return PendingCopy(board).state_of(number) is not None
 
     def set_pending(self, number: int, state_id: str | None) -> None:
         with self.board() as board:
@@ -135,13 +137,13 @@ class Mirror:
 
 
 def set_pending(board: MirroredBoard, number: int, state_id: str | None) -> None:
-    pending = Pending(board)
+    pending = PendingCopy(board)
     pending.set(number, state_id)
     pending.save(board)
 
 
 @contextmanager
-def open_mirror(machine: Machine, projects: Projects, project: Project) -> Iterator[Mirror]:
+def open_mirror(machine: Machine, projects: Projects, project: PlaneProject) -> Iterator[Mirror]:
     """One call at a time on this machine, so that none takes another's half-made claim for a change in Plane."""
     name = digest(project.plane.login.server, project.id, project.plane.me()["id"])
     path = os.path.join(machine.settings.home, "plane", name)

@@ -13,11 +13,11 @@ from board_mcp.board.cards.card import load_card
 from board_mcp.board.claims.claim import was_worked_on
 from board_mcp.board.tracker import perform_on
 from board_mcp.connectors.plane import items, writes
-from board_mcp.connectors.plane.board.claims import Bid, Hold
+from board_mcp.connectors.plane.board.claims import Bid, PlaneClaim
 from board_mcp.connectors.plane.board.copying import card_id
-from board_mcp.connectors.plane.board.effects import Effect
+from board_mcp.connectors.plane.board.effects import PlaneEffect
 from board_mcp.connectors.plane.board.mirror import set_pending
-from board_mcp.connectors.plane.board.visit import Outcome, Visit
+from board_mcp.connectors.plane.board.visit import Visit, VisitOutcome
 from board_mcp.connectors.plane.client import digest
 from board_mcp.connectors.plane.items import Task
 from board_mcp.connectors.plane.projects import role_of
@@ -46,7 +46,7 @@ def carry_out(visit: Visit) -> Any:
     return answer
 
 
-def _rehearse_on_fresh_tasks(visit: Visit) -> Outcome:
+def _rehearse_on_fresh_tasks(visit: Visit) -> VisitOutcome:
     """Until it touches only tasks that were just read. A refusal, too, must rest on what Plane has now."""
     prepared: set[int] = set()
     has_retried = False
@@ -72,7 +72,7 @@ def _rehearse_on_fresh_tasks(visit: Visit) -> Outcome:
             _prepare(visit, effect)
 
 
-def _prepare(visit: Visit, effect: Effect) -> None:
+def _prepare(visit: Visit, effect: PlaneEffect) -> None:
     number = effect.number
     if effect.begins_claim:
         visit.catch_up()
@@ -92,7 +92,7 @@ def _seems_unclaimed(visit: Visit, number: int) -> bool:
     return is_known and not was_claimed_here and visit.task(number).group != "started"
 
 
-def _claim(visit: Visit, effect: Effect) -> None:
+def _claim(visit: Visit, effect: PlaneEffect) -> None:
     number, seen = effect.number, visit.holds.get(effect.number)
     take_over = bool(visit.arguments.get("takeOver") or visit.arguments.get("take_over"))
     rival = seen and seen.rival(visit.machine_id)
@@ -119,7 +119,7 @@ def _claim(visit: Visit, effect: Effect) -> None:
     visit.taken_from = rival.details["holder"] if rival else None
 
 
-def _move_and_tell(visit: Visit, effect: Effect) -> None:
+def _move_and_tell(visit: Visit, effect: PlaneEffect) -> None:
     hold, task = visit.holds[effect.number], visit.task(effect.number)
     body = {} if effect.begins_claim else _changes(visit, hold._replace(task=task), effect)
     own = hold.last_claim_of(visit.machine_id)
@@ -150,7 +150,7 @@ def _move_and_tell(visit: Visit, effect: Effect) -> None:
         tell()
 
 
-def _changes(visit: Visit, hold: Hold, effect: Effect) -> Json:
+def _changes(visit: Visit, hold: PlaneClaim, effect: PlaneEffect) -> Json:
     """What a move writes to the task."""
     if effect.column is None:
         return {}
@@ -165,7 +165,7 @@ def _changes(visit: Visit, hold: Hold, effect: Effect) -> Json:
     return body
 
 
-def _state_for(visit: Visit, task: Task, effect: Effect) -> str:
+def _state_for(visit: Visit, task: Task, effect: PlaneEffect) -> str:
     column, states = effect.column, visit.project.all("state")
     role = column.role if column else "doing"
     if role == "todo" and effect.is_blocked:

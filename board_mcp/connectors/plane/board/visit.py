@@ -14,13 +14,13 @@ from board_mcp.board.mirror import blocked_before, cards_with_questions
 from board_mcp.board.tracker import perform_on
 from board_mcp.connectors.plane import items, syncing
 from board_mcp.connectors.plane.board import claims
-from board_mcp.connectors.plane.board.claims import Hold
+from board_mcp.connectors.plane.board.claims import PlaneClaim
 from board_mcp.connectors.plane.board.comments import take_in_comments
 from board_mcp.connectors.plane.board.copying import CHANGED_IN_PLANE, card_id
-from board_mcp.connectors.plane.board.effects import Before, Effect
+from board_mcp.connectors.plane.board.effects import Before, PlaneEffect
 from board_mcp.connectors.plane.board.mirror import Mirror, Rehearsed
 from board_mcp.connectors.plane.items import Task
-from board_mcp.connectors.plane.projects import Project, Projects
+from board_mcp.connectors.plane.projects import PlaneProject, Projects
 from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import Json, Operation
 from board_mcp.toolkit.errors import Refusal
@@ -34,9 +34,9 @@ Result = TypeVar("Result")
 _read_in: WeakKeyDictionary[Call, dict[tuple[object, ...], tuple[float, Any]]] = WeakKeyDictionary()
 
 
-class Outcome(NamedTuple):
+class VisitOutcome(NamedTuple):
     answer: Any
-    effects: list[Effect]
+    effects: list[PlaneEffect]
 
 
 class Visit:
@@ -44,7 +44,7 @@ class Visit:
         self,
         machine_id: str,
         projects: Projects,
-        project: Project,
+        project: PlaneProject,
         mirror: Mirror,
         operation: Operation,
         arguments: Mapping[str, Any],
@@ -53,7 +53,7 @@ class Visit:
         self.operation, self.arguments = operation, dict(arguments)
         self.me: str = project.plane.me()["id"]
         self.number = 0  # of the card that the operation names
-        self.holds: dict[int, Hold] = {}  # of the tasks that were read afresh, by number
+        self.holds: dict[int, PlaneClaim] = {}  # of the tasks that were read afresh, by number
         self.relations: dict[int, dict[str, list[Json]] | None] = {}  # of the tasks examined
         self.trusts_blockers_for = 0  # milliseconds, in an operation that only looks ahead
         self.warnings: list[str] = []
@@ -67,10 +67,10 @@ class Visit:
                 raise Refusal("CARD_NOT_FOUND", message, field="card", next=elsewhere)
             self.arguments["card"] = str(self.number)
 
-    def rehearse(self, *, keep_if_local: bool = False) -> Outcome:
+    def rehearse(self, *, keep_if_local: bool = False) -> VisitOutcome:
         with self.mirror.board() as board:
             before = Before(board)
-            outcome = Outcome(perform_on(board, self.operation, self.arguments), before.effects())
+            outcome = VisitOutcome(perform_on(board, self.operation, self.arguments), before.effects())
             if outcome.effects or not keep_if_local:
                 raise Rehearsed
         return outcome
@@ -110,12 +110,12 @@ class Visit:
         finally:
             self.mirror.sync()
 
-    def look(self, number: int, *, again: bool = False) -> Hold:
+    def look(self, number: int, *, again: bool = False) -> PlaneClaim:
         """Read a task afresh, with its comments. A claim that is over in Plane ends here."""
         if again:
             self.forget("task", number)
 
-        def read() -> Hold:
+        def read() -> PlaneClaim:
             try:
                 return claims.hold_on(*items.read_with_comments(self.project, number))
             finally:
@@ -136,7 +136,7 @@ class Visit:
                 board.record(card_id(number), CHANGED_IN_PLANE, why)
                 end_claim(board, card_id(number))
 
-    def _why_over(self, hold: Hold) -> str:
+    def _why_over(self, hold: PlaneClaim) -> str:
         """If this machine's claim has ended, although the task may be in progress."""
         own, standing, key = hold.last_claim_of(self.machine_id), hold.standing, hold.task.key
         if standing and standing.machine != self.machine_id:

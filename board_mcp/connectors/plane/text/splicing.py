@@ -11,8 +11,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 
 from board_mcp.connectors.plane.text.to_html import split_blocks, to_html
-from board_mcp.connectors.plane.text.to_markdown import Reading
-from board_mcp.connectors.plane.text.tree import RUN, Node, Tree
+from board_mcp.connectors.plane.text.to_markdown import MarkdownReading
+from board_mcp.connectors.plane.text.tree import RUN, HtmlNode, Tree
 
 _CELLS = ("td", "th")
 _LEAVES = re.compile("p|h[1-6]")
@@ -21,14 +21,14 @@ _LEAVES = re.compile("p|h[1-6]")
 class Splice:
     """`html` is the new description; `lost` names what the edited blocks had that Markdown does not show."""
 
-    def __init__(self, old: Reading, markdown: str, mentions: Mapping[str, str]) -> None:
+    def __init__(self, old: MarkdownReading, markdown: str, mentions: Mapping[str, str]) -> None:
         self._old = old
         self.lost: set[str] = set()
         nodes = list(old.tree.root.blocks())
         texts = ["\n\n".join(split_blocks(text)) for text in old.block_texts(nodes)]
         wanted = _regrouped(split_blocks(markdown), texts)
 
-        def written(place: int, before: Node | None) -> str:
+        def written(place: int, before: HtmlNode | None) -> str:
             tree = Tree(to_html(wanted[place], {**mentions, **old.embeds}))
             made = list(tree.root.blocks())
             return self._merged(before, made[0], tree) if len(made) == 1 else tree.source
@@ -37,10 +37,10 @@ class Splice:
 
     def _sequence(
         self,
-        nodes: list[Node],
+        nodes: list[HtmlNode],
         texts: list[str],
         wanted: list[str],
-        written: Callable[[int, Node | None], str],
+        written: Callable[[int, HtmlNode | None], str],
     ) -> str:
         """`written` gives the HTML of a changed text, by its place and the node that it takes the place of."""
         shown = [place for place, text in enumerate(texts) if text]
@@ -63,7 +63,7 @@ class Splice:
                 parts += [written(place, nodes[was]), unshown[was]]
         return "".join(parts)
 
-    def _merged(self, old: Node | None, new: Node, tree: Tree) -> str:
+    def _merged(self, old: HtmlNode | None, new: HtmlNode, tree: Tree) -> str:
         """The new node's content, in as much of the old one's HTML as still fits."""
         if old is None:
             return tree.html(new)
@@ -74,7 +74,7 @@ class Splice:
             inner = tree.source[new.inner_start : new.inner_end]
             return self._around(old, old.inner_start, old.inner_end, inner) if keeps_tag else tree.html(new)
 
-        def written(place: int, before: Node | None) -> str:
+        def written(place: int, before: HtmlNode | None) -> str:
             html = self._merged(before, new_parts[place], tree)
             is_headerless = old.tag == "table" and not any(old.within("th"))
             return re.sub("(</?)th>", r"\1td>", html) if is_headerless else html
@@ -84,7 +84,7 @@ class Splice:
         html = self._around(old, old_parts[0].start, old_parts[-1].end, inner)
         return _ticked(html, new.attributes["data-checked"]) if old.tick != new.tick else html
 
-    def _text(self, node: Node) -> str:
+    def _text(self, node: HtmlNode) -> str:
         """An empty item or cell still has its place."""
         if node.tag == "tr":
             return "|" + "|".join(map(self._old.cell, node.within(*_CELLS)))
@@ -92,11 +92,11 @@ class Splice:
             return "|" + self._old.cell(node)
         return f"-{node.tick}{self._old.block(node)}" if node.tag == "li" else self._old.block(node)
 
-    def _around(self, old: Node, start: int, end: int, inner: str) -> str:
+    def _around(self, old: HtmlNode, start: int, end: int, inner: str) -> str:
         source = self._old.tree.source
         return source[old.start : start] + inner + source[end : old.end]
 
-    def _note_losses(self, old: Node) -> None:
+    def _note_losses(self, old: HtmlNode) -> None:
         html = self._old.tree.html(old)
         if any(old.within("u")):
             self.lost.add("underlining")
@@ -106,7 +106,7 @@ class Splice:
             self.lost.add("the lists and paragraphs of a table cell")
 
 
-def _parts(node: Node) -> list[Node]:
+def _parts(node: HtmlNode) -> list[HtmlNode]:
     """What can be kept or replaced one by one."""
     if node.kind in ("ul", "ol"):
         return [child for child in node.children if child.tag == "li"]
@@ -122,7 +122,7 @@ def _parts(node: Node) -> list[Node]:
     return parts if is_plain else []
 
 
-def _is_alike(old: Node, new: Node) -> bool:
+def _is_alike(old: HtmlNode, new: HtmlNode) -> bool:
     if old.tag in _CELLS:
         return new.tag in _CELLS
     same_start = old.attributes.get("start", "1") == new.attributes.get("start", "1")

@@ -8,7 +8,7 @@ from html import escape
 from urllib.parse import quote
 
 from board_mcp.connectors.plane.text.to_html import BLOCK_STARTS, SAFE_URL, bare_text, inline_html
-from board_mcp.connectors.plane.text.tree import BLOCKS, RUN, Node, Tree
+from board_mcp.connectors.plane.text.tree import BLOCKS, RUN, HtmlNode, Tree
 
 _LISTS = ("ul", "ol")
 _MARKS = {"strong": "**", "b": "**", "em": "*", "i": "*", "s": "~~", "del": "~~", "strike": "~~"}
@@ -24,10 +24,10 @@ def _prefixed(text: str, first: str, others: str) -> str:
     return "\n".join([(first + head).rstrip(), *(others + line if line else others.strip() for line in rest)])
 
 
-def _with_ticks_as_text(node: Node) -> Node:
+def _with_ticks_as_text(node: HtmlNode) -> HtmlNode:
     """A table cell holds one line of Markdown, and so no list."""
-    tick = [Node("", {}, [], f"{node.tick} ")] if node.tick else []
-    return Node(node.tag, node.attributes, [*tick, *map(_with_ticks_as_text, node.children)], node.text)
+    tick = [HtmlNode("", {}, [], f"{node.tick} ")] if node.tick else []
+    return HtmlNode(node.tag, node.attributes, [*tick, *map(_with_ticks_as_text, node.children)], node.text)
 
 
 def _as_prose(line: str) -> str:
@@ -36,7 +36,7 @@ def _as_prose(line: str) -> str:
     return re.sub(r"^\d*", r"\g<0>\\", line, count=1) if starts_block else line
 
 
-class Reading:
+class MarkdownReading:
     """`markdown`, and in `embeds` the HTML of its mentions and uploaded images, for writing it back."""
 
     def __init__(self, html: str, name_of: Callable[[str], str]) -> None:
@@ -46,7 +46,7 @@ class Reading:
         self.tree = Tree(html)
         self.markdown = self._blocks(self.tree.root)
 
-    def block_texts(self, nodes: list[Node]) -> list[str]:
+    def block_texts(self, nodes: list[HtmlNode]) -> list[str]:
         """A list that follows one of its kind gets the other marker, or the two would read as one."""
         texts, last_kind, other_marker = [], "", False
         for node in nodes:
@@ -56,7 +56,7 @@ class Reading:
                 last_kind, other_marker = node.kind, is_other
         return texts
 
-    def _blocks(self, parent: Node, *, tight: bool = False) -> str:
+    def _blocks(self, parent: HtmlNode, *, tight: bool = False) -> str:
         nodes = list(parent.blocks())
         parts: list[str] = []
         for node, text in zip(nodes, self.block_texts(nodes)):
@@ -64,7 +64,7 @@ class Reading:
                 parts += ["\n" if tight and node.tag in _LISTS else "\n\n", text]
         return "".join(parts[1:])
 
-    def block(self, node: Node) -> str:
+    def block(self, node: HtmlNode) -> str:
         if node.tag == RUN:
             return self._prose(node.children)
         if node.tag == "image-component":
@@ -85,31 +85,31 @@ class Reading:
         text = self._blocks(node)
         return _prefixed(text, "> ", "> ") if node.kind == "blockquote" and text else text
 
-    def _list(self, node: Node, *, other_marker: bool = False) -> str:
+    def _list(self, node: HtmlNode, *, other_marker: bool = False) -> str:
         start = re.fullmatch("[0-9]{1,8}", node.attributes.get("start", ""))
         children = (child for child in node.children if child.tag or child.text.strip())
         bullet, stop = "*)" if other_marker else "-."
         lines = []
         for number, item in enumerate(children, int(start[0]) if start else 1):
             marker = f"{number}{stop} " if node.tag == "ol" else f"{bullet} "
-            text = self._blocks(item if item.tag == "li" else Node("li", {}, [item]), tight=True)
+            text = self._blocks(item if item.tag == "li" else HtmlNode("li", {}, [item]), tight=True)
             text = "\\" + text if re.match(r"\[[ xX]\](\s|$)", text) else text
             lines.append(_prefixed(text, marker + (item.tick and f"{item.tick} "), " " * len(marker)))
         return "\n".join(lines)
 
-    def _table(self, node: Node) -> str:
+    def _table(self, node: HtmlNode) -> str:
         rows = [[self.cell(cell) for cell in row.within("td", "th")] for row in node.within("tr")]
         rows = [row for row in rows if row]
         if not rows:
             return self._blocks(node)
         return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]))
 
-    def cell(self, node: Node) -> str:
+    def cell(self, node: HtmlNode) -> str:
         return self._prose([_with_ticks_as_text(node)], " ").replace("|", "\\|")
 
-    def _prose(self, nodes: list[Node], line_break: str = "\n") -> str:
+    def _prose(self, nodes: list[HtmlNode], line_break: str = "\n") -> str:
         """The lightest spelling that reads back as the same text, with the same links."""
-        parent = Node("span", {}, nodes)
+        parent = HtmlNode("span", {}, nodes)
         text, links = "".join(parent.plain().split()), [_url(link, "href") for link in parent.within("a")]
         for escaping, marking in ((False, True), (True, True), (True, False)):
             lines = self._inline(parent, escaping, marking).strip().split("\n")
@@ -122,7 +122,7 @@ class Reading:
                 break
         return markdown
 
-    def _inline(self, node: Node, escaping: bool, marking: bool) -> str:
+    def _inline(self, node: HtmlNode, escaping: bool, marking: bool) -> str:
         if not node.tag:
             text = re.sub(r"[^\S\n]+", " ", node.text)
             return _SPECIAL.sub(r"\\\g<0>", text) if escaping else text
@@ -142,7 +142,7 @@ class Reading:
             return inner.replace(core, f"{_MARKS[node.tag]}{core}{_MARKS[node.tag]}", 1)
         return inner + "\n" if node.tag in BLOCKS else inner
 
-    def _embed(self, node: Node) -> str:
+    def _embed(self, node: HtmlNode) -> str:
         if node.tag == "img" and (url := _url(node, "src")):
             return f"![{re.sub(r'[^A-Za-z0-9 .-]', '', node.attributes.get('alt', ''))}]({url})"
         named = (f' {name}="{escape(value)}"' for name, value in node.attributes.items() if _is_kept(name))
@@ -161,6 +161,6 @@ def _is_kept(attribute: str) -> bool:
     return bool(re.fullmatch(r"(?!on)[\w-]+", attribute))
 
 
-def _url(node: Node, attribute: str) -> str:
+def _url(node: HtmlNode, attribute: str) -> str:
     url = re.sub(r"[\s()]", lambda found: quote(found[0]), node.attributes.get(attribute, "").strip())
     return url if SAFE_URL.fullmatch(url) else ""

@@ -29,8 +29,10 @@ _VOID = ("br", "hr", "img", "input", "col", "wbr", "meta", "link")
 _HIDDEN = ("script", "style", "head", "template")
 
 
-class Node:
-    def __init__(self, tag: str, attributes: dict[str, str], children: list[Node], text: str = "") -> None:
+class HtmlNode:
+    def __init__(
+        self, tag: str, attributes: dict[str, str], children: list[HtmlNode], text: str = ""
+    ) -> None:
         self.tag = tag  # empty for text
         self.attributes = attributes
         self.children = children
@@ -57,17 +59,17 @@ class Node:
     def plain(self) -> str:
         return "\n" if self.tag == "br" else self.text + "".join(child.plain() for child in self.children)
 
-    def within(self, *tags: str) -> Iterator[Node]:
+    def within(self, *tags: str) -> Iterator[HtmlNode]:
         """The outermost descendants with these tags."""
         for child in self.children:
             yield from [child] if child.tag in tags else child.within(*tags)
 
-    def blocks(self) -> Iterator[Node]:
+    def blocks(self) -> Iterator[HtmlNode]:
         """Its children as blocks, without the bare `div` that Plane puts around several."""
-        for is_block, group in groupby(self.children, Node.is_block):
+        for is_block, group in groupby(self.children, HtmlNode.is_block):
             nodes = list(group)
             if not is_block:
-                run = Node(RUN, {}, nodes)
+                run = HtmlNode(RUN, {}, nodes)
                 run.start, run.end = nodes[0].start, nodes[-1].end
                 yield run
                 continue
@@ -79,7 +81,7 @@ class Tree(HTMLParser):
     def __init__(self, html: str) -> None:
         super().__init__()
         self.source = html.replace("<![", "&lt;![")  # the parser raises on unknown marked sections
-        self.root = Node("div", {}, [])
+        self.root = HtmlNode("div", {}, [])
         self._open = [self.root]
         self._line_starts = [0, *(newline.end() for newline in re.finditer("\n", self.source))]
         self.feed(self.source)
@@ -87,7 +89,7 @@ class Tree(HTMLParser):
         self._end_text(len(self.source))
         self._close_from(0, len(self.source), len(self.source))
 
-    def html(self, node: Node) -> str:
+    def html(self, node: HtmlNode) -> str:
         return self.source[node.start : node.end]
 
     def _place(self) -> int:
@@ -117,7 +119,7 @@ class Tree(HTMLParser):
         start = self._place()
         if tag == "a" or (tag in ("p", "li", "td", "tr") and self._open[-1].tag == tag):
             self._close(tag, start, start)
-        node = Node(tag, {name: value or "" for name, value in attrs}, [])
+        node = HtmlNode(tag, {name: value or "" for name, value in attrs}, [])
         node.start = start
         node.inner_start = node.inner_end = node.end = start + len(self.get_starttag_text() or "")
         self._open[-1].children.append(node)
@@ -129,7 +131,7 @@ class Tree(HTMLParser):
         self._close(tag, start, self.source.find(">", start) + 1 or len(self.source))
 
     def handle_data(self, data: str) -> None:
-        node = Node("", {}, [], data)
+        node = HtmlNode("", {}, [], data)
         node.start = self._place()
         if self._open[-1].tag not in _HIDDEN:
             self._open[-1].children.append(node)

@@ -49,7 +49,7 @@ function agent(card) {
 
 export async function load() {
   const [{ cards }, activity, usage] = await Promise.all([
-    call("held_cards"),
+    call("claimed_cards"),
     fetchList("get_activity", {}, "events", 40),
     call("get_agent_usage", { since: "7d" }),
   ]);

@@ -21,7 +21,7 @@ function fieldsOf(column) {
 const createColumn = () => ask("New column", fieldsOf(), "Save", (values) => write("create_column", given(values)));
 
 async function contentOf({ name }) {
-  const [{ columns }, { cards }] = await Promise.all([call("list_columns", { summaryOnly: true }), call("held_cards")]);
+  const [{ columns }, { cards }] = await Promise.all([call("list_columns", { summaryOnly: true }), call("claimed_cards")]);
   return {
     cards: columns.find((column) => column.name === name)?.count ?? 0,
     claims: cards.filter(({ column }) => column === name).length,

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from board_mcp.board.gate.steps import HeldCard
+from board_mcp.board.cards.history import Note
+from board_mcp.board.gate.steps import ClaimedCard
 from board_mcp.board.inbox.unread import mark_read
 from board_mcp.board.tracker import Tracker
-from board_mcp.toolkit.declare import Json
 
 
-def take_unread(tracker: Tracker, held: HeldCard) -> list[Json]:
-    unread = held["unread"]
+def take_unread(tracker: Tracker, card: ClaimedCard) -> list[Note]:
+    unread = card["unread"]
     if unread is None:
         return []
-    tracker.run(mark_read, card=held["key"], claim=held["claim"], up_to=unread["upTo"])
+    tracker.run(mark_read, card=card["key"], claim=card["claim"], up_to=unread["upTo"])
     return unread["notes"]

@@ -28,7 +28,7 @@ _MOST_NAMED = 30
 OthersFiles = Callable[[CardToLand], Collection[tuple[str, str]]]
 
 
-class Offer(NamedTuple):
+class ExaminedCard(NamedTuple):
     """A done card whose content is as it was completed."""
 
     card: CardToLand
@@ -95,7 +95,7 @@ def completed_change(here: Workspace, card: CardToLand) -> Change:
 
 def examine(
     here: Workspace, card: CardToLand, route: Route, change: Change, others_work: OthersFiles
-) -> Offer:
+) -> ExaminedCard:
     target, there, code = route["target"], None, None
     if not card["hasLandedBefore"]:  # or else a person has taken it off the target, and out of its checkout
         there = _where_it_is(here, card)
@@ -106,7 +106,7 @@ def examine(
             _refuse_if_branch_has_moved(here, card, change)
     setup, checks = commands_of(here, target, there)
     checks += [line for line in card["cardChecks"] if line not in checks]
-    return Offer(card, route, change, there, code, [], setup, checks)
+    return ExaminedCard(card, route, change, there, code, [], setup, checks)
 
 
 def commands_of(here: Workspace, target: str, there: Workspace | None = None) -> tuple[list[str], list[str]]:
@@ -191,17 +191,17 @@ def _refuse_if_branch_has_moved(here: Workspace, card: CardToLand, change: Chang
             raise changed_since(card, list(changed))
 
 
-def need_of(here: Workspace, offer: Offer) -> approvals.Need:
-    card, route = offer.card, offer.route
-    scope = {"operation": "land", **route, "setup": offer.setup, "checks": offer.checks}
+def need_of(here: Workspace, examined: ExaminedCard) -> approvals.Need:
+    card, route = examined.card, examined.route
+    scope = {"operation": "land", **route, "setup": examined.setup, "checks": examined.checks}
     facts = {
         "title": card["title"],
         "branch": card["branch"] or "(detached HEAD)",
-        "files": list(offer.change.files)[:100],
+        "files": list(examined.change.files)[:100],
         "content": card["fingerprint"][:16],
         **route,
-        "setup": offer.setup,
-        "checks": offer.checks,
+        "setup": examined.setup,
+        "checks": examined.checks,
     }
     then = ", and push it to origin" if route["push"] else ""
     summary = f"Land {card['key']} on {shlex.quote(route['target'])}{then}"

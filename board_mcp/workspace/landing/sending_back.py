@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from board_mcp.board.code.landing_steps import CardToLand, News, Return, record_landings, return_card
+from board_mcp.board.code.landing_steps import CardToLand, LandingNews, Return, record_landings, return_card
 from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -88,7 +88,7 @@ def turn_away(caller: Workspace, main: Workspace, card: CardToLand, refusal: Jso
         told = queue.for_board(caller.tracker, reason)
         caller.tracker.run(return_card, card=key, fingerprint=card["fingerprint"], reason=told, facts=facts)
         return {**refusal, "why": shorten(why, 300)}
-    news: News = {
+    news: LandingNews = {
         "key": key,
         "fingerprint": card["fingerprint"],
         "state": "unlanded" if card["state"] == "queued" else card["state"],

@@ -6,23 +6,30 @@ from typing import Annotated, cast
 
 from board_mcp.board.claims.my_work import cards_in_progress
 from board_mcp.toolkit import manifest
-from board_mcp.toolkit.declare import RARE, Effect, Json, tool
+from board_mcp.toolkit.declare import RARE, Effect, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import excerpt, shorten
 from board_mcp.workspace.gate import profiles
-from board_mcp.workspace.git.mode import approval_outlook
+from board_mcp.workspace.git.mode import ApprovalOutlook, approval_outlook
 from board_mcp.workspace.install.releases import latest_known
-from board_mcp.workspace.links import Standing, standing
+from board_mcp.workspace.tools.links import Standing, standing
 from board_mcp.workspace.workspace import CONFIG_FILE, CONFIG_KEYS, Folder, Workspace
 
 _STEPS_SHOWN = 5
+
+
+class GateStatus(ApprovalOutlook, total=False):
+    ready: bool
+    author: str
+    checks: list[str] | str
+    moreChecks: int | None
 
 
 class BoardStatus(Standing, total=False):
     version: str
     latest: str
     latestCheckedAt: str
-    gate: Json | None
+    gate: GateStatus | None
     warnings: list[str]
 
 
@@ -42,8 +49,8 @@ def board_status(workspace: Workspace, cwd: Annotated[Folder, RARE] = "") -> Boa
 
 
 def _stalled_cards(workspace: Workspace) -> list[str]:
-    held = workspace.tracker.run(cards_in_progress, machine=workspace.machine.id())
-    keys = [claim["key"] for claim in held if claim["stalled"]]
+    claims = workspace.tracker.run(cards_in_progress, machine=workspace.machine.id())
+    keys = [claim["key"] for claim in claims if claim["stalled"]]
     return (
         [f"Stalled: {', '.join(keys[:10])}. get_next_task resumes yours; claim_card takes any."]
         if keys
@@ -51,7 +58,7 @@ def _stalled_cards(workspace: Workspace) -> list[str]:
     )
 
 
-def _gate(workspace: Workspace, warnings: list[str]) -> Json:
+def _gate(workspace: Workspace, warnings: list[str]) -> GateStatus:
     try:
         profile = profiles.current_profile(workspace)
         outlook = approval_outlook(workspace, profiles.steps_for(profile, workspace.checkout.root))

@@ -8,7 +8,7 @@ import re
 from typing import Annotated, Any
 
 from board_mcp.board.cards import attachments
-from board_mcp.toolkit.declare import RARE, Json, around
+from board_mcp.toolkit.declare import RARE, around
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.text import excerpt
 from board_mcp.workspace.workspace import Folder, Workspace
@@ -24,7 +24,7 @@ _HOLDS_SECRETS = re.compile(
 @around(attachments.add_attachment)
 def add_attachment(
     workspace: Workspace, path: Folder = "", cwd: Annotated[Folder, RARE] = "", **arguments: Any
-) -> Json:
+) -> attachments.Attached:
     here = workspace.at(cwd)
     if path:
         arguments["content"] = binascii.b2a_base64(_read(here, path), newline=False).decode()

@@ -11,13 +11,13 @@ from board_mcp.board.transfer.exporting import Archive, export_file
 from board_mcp.board.transfer.loading import import_archive
 from board_mcp.board.transfer.losses import Losses
 from board_mcp.board.transfer.parts import LazyParts, discard_upload, upload_part
-from board_mcp.board.transfer.writing import Report
+from board_mcp.board.transfer.writing import ImportReport
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.files import random_id
 from board_mcp.workspace.inbox.quotes import without_quotes
-from board_mcp.workspace.inbox.sharing import may_have_code
+from board_mcp.workspace.sharing import may_have_code
 
 
 def with_files(tracker: Tracker, archive: Archive) -> Iterator[str]:
@@ -33,7 +33,7 @@ def with_files(tracker: Tracker, archive: Archive) -> Iterator[str]:
             yield part
 
 
-def send_archive(tracker: Tracker, parts: Sequence[str], **options: object) -> Report:
+def send_archive(tracker: Tracker, parts: Sequence[str], **options: object) -> ImportReport:
     """`options` are those of import_archive."""
     if may_have_code(tracker):
         return _send(tracker, parts, options)
@@ -44,16 +44,16 @@ def send_archive(tracker: Tracker, parts: Sequence[str], **options: object) -> R
     return report
 
 
-def _send(tracker: Tracker, parts: Sequence[str], options: Json) -> Report:
+def _send(tracker: Tracker, parts: Sequence[str], options: Json) -> ImportReport:
     if not tracker.is_shared or len(parts) == 1:
         given: Json = {"parts": list(parts) if tracker.is_shared else parts}
-        return cast(Report, tracker.perform(OPERATIONS[import_archive], {**given, **options}))
+        return cast(ImportReport, tracker.perform(OPERATIONS[import_archive], {**given, **options}))
     upload = random_id()
     try:
         for number, part in enumerate(parts):
             current_call().report_step(f"Sending part {number + 1:,} of {len(parts):,}")
             tracker.perform(OPERATIONS[upload_part], {"upload": upload, "number": number, "part": part})
-        return cast(Report, tracker.perform(OPERATIONS[import_archive], {"upload": upload, **options}))
+        return cast(ImportReport, tracker.perform(OPERATIONS[import_archive], {"upload": upload, **options}))
     finally:
         with suppress(Refusal):  # the server forgets it by itself too
             tracker.perform(OPERATIONS[discard_upload], {"upload": upload})

@@ -12,8 +12,8 @@ from board_mcp.workspace.checkout.worktrees import branch_in, worktrees
 from board_mcp.workspace.landing import cleanup
 from board_mcp.workspace.landing.entries import KeptFiles
 from board_mcp.workspace.landing.tracking import notice
+from board_mcp.workspace.leases import leases
 from board_mcp.workspace.workspace import Workspace
-from board_mcp.workspace.worktrees.leases import leases
 
 
 class CardsWorktree(CardOnBranch):

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, cast
 
+from board_mcp.board.cards.history import Note
 from board_mcp.board.gate.records import Report
 from board_mcp.board.gate.steps import record_completion
 from board_mcp.board.vocabulary import Agent, CardRef
-from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
+from board_mcp.toolkit.declare import RARE, Effect, Limit, tool
 from board_mcp.workspace.gate import server_runs
 from board_mcp.workspace.gate.background import is_running
+from board_mcp.workspace.gate.current_ticket import current_ticket
 from board_mcp.workspace.gate.gate import DELETE_SCRATCH, Gate, open_gate
 from board_mcp.workspace.gate.issuing import discard_ticket
 from board_mcp.workspace.gate.proof import prove
 from board_mcp.workspace.gate.server_runs import ServerRun
-from board_mcp.workspace.inbox.unread import take_unread
+from board_mcp.workspace.gate.unread import take_unread
 from board_mcp.workspace.landing.completion import GoingOn, after_completion
 from board_mcp.workspace.workspace import Folder, Workspace
 
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Issued(ServerRun, total=False):
-    unread: list[Json]  # what others have said on the card
+    unread: list[Note]  # what others have said on the card
     ticket: str
     commands: list[str]
     skipped: list[str]  # steps whose `paths` no changed file matches
@@ -41,7 +43,7 @@ class Completed(GoingOn):
     keep=("commands",),
     sought_as="run test check",
     runs_checks=True,
-    activity={"during": "validating", "after": "validating", "holds": True},
+    activity={"during": "validating", "after": "validating", "claims": True},
 )
 def validate(
     workspace: Workspace,
@@ -60,16 +62,16 @@ def validate(
     """
     gate = open_gate(workspace.at(cwd), card, agent)
     answer = _validate(gate, run, wait, stop)
-    return {"unread": take_unread(gate.tracker, gate.held), **answer}
+    return {"unread": take_unread(gate.tracker, gate.card), **answer}
 
 
 def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
     if stop:
         return cast(Issued, server_runs.stop_checks(gate))
-    if run or is_running(gate.held["claim"]):
+    if run or is_running(gate.card["claim"]):
         answer = cast(Issued, server_runs.run_checks(gate, wait))
         return answer if answer["status"] == "running" else {**answer, "skipped": gate.skipped}
-    ticket = gate.current_ticket()
+    ticket = current_ticket(gate)
     if not gate.steps:
         advice = f"There are no checks{' for this change' if gate.skipped else ''}: call complete_card."
     elif gate.receipt():
@@ -93,7 +95,7 @@ def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
     effect=Effect.WRITE,
     sought_as="done close finish",
     runs_checks=True,
-    activity={"during": "completing", "holds": False},
+    activity={"during": "completing", "claims": False},
 )
 def complete_card(
     workspace: Workspace,
@@ -110,7 +112,7 @@ def complete_card(
     gate = open_gate(workspace.at(cwd), card, agent, report)
     proof, change = prove(gate, report)
     answer = gate.tracker.run(
-        record_completion, card=gate.key, claim=gate.held["claim"], report=report, proof=proof
+        record_completion, card=gate.key, claim=gate.card["claim"], report=report, proof=proof
     )
     discard_ticket(gate.ticket)
     change.pack()

@@ -16,14 +16,14 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.commands import check_words
 from board_mcp.toolkit.system.jsontext import to_bytes
+from board_mcp.workspace.checkout.local_files import included_in
 from board_mcp.workspace.checkout.worktrees import Checkout, read_bytes
 from board_mcp.workspace.checks import node
 from board_mcp.workspace.checks.detection import php_checks, ruby_checks
+from board_mcp.workspace.checks.executor import NOT_FOUND, ServerExecutor
 from board_mcp.workspace.checks.memory import learn_outputs, snapshot_of
 from board_mcp.workspace.checks.project import Project
-from board_mcp.workspace.gate.executor import NOT_FOUND, ServerExecutor
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
-from board_mcp.workspace.worktrees.furnishing import included_in
 
 SETUP_SECONDS = 1800
 # Poetry would install into an active environment, and turn it from the user's checkout to this one. Failing

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from board_mcp.mcp.messages import INTERNAL_ERROR, INVALID_PARAMS, ProtocolError, Request, object_at
+from board_mcp.mcp.messages import INTERNAL_ERROR, INVALID_PARAMS, ProtocolError, RpcRequest, object_at
 from board_mcp.toolkit import manifest
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.errors import Refusal
@@ -24,7 +24,7 @@ _ABSENT = ("_NOT_FOUND", "_DELETED", "_AMBIGUOUS", "_REQUIRED", "INVALID_ARGUMEN
 
 
 class Offers:
-    def __init__(self, catalog: Catalog, toolbox: Callable[[], Toolbox], request: Request) -> None:
+    def __init__(self, catalog: Catalog, toolbox: Callable[[], Toolbox], request: RpcRequest) -> None:
         self._catalog = catalog
         self._toolbox = toolbox
         self._request = request

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from board_mcp.board.cards import details
 from board_mcp.board.cards.details import CardDetails
@@ -21,7 +21,7 @@ def get_card(
     if diff_page or "diff" in arguments.get("fields", ()):
         from board_mcp.workspace.inbox import reviews  # it needs git, and reading a card does not
 
-        return cast(CardDetails, reviews.diff_page(workspace, arguments["card"], diff_page or 1))
+        return reviews.diff_page(workspace, arguments["card"], diff_page or 1)
     view = workspace.tracker.run(details.get_card, machine=workspace.machine.id(), **arguments)
     ticket = find_ticket(workspace.machine.settings.home, view.pop("ticket", None))
     if ticket and ticket.progress["runs"]:

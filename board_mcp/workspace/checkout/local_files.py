@@ -30,7 +30,7 @@ _MOST_COPIED = 10_000
 _VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w./-]+)["']""")
 
 
-def furnish(source: str, root: str) -> list[str]:
+def add_local_files(source: str, root: str) -> list[str]:
     """Complete the worktree at `root` from the checkout at `source`, and return warnings. It overwrites no edit."""
     warnings = []
     for supply in (_add_submodules, _copy_needed_files, _copy_included):

@@ -23,6 +23,7 @@ from board_mcp.workspace.change.prerequisites import is_in_commit, with_code_at_
 from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.checkout.branches import usual_parent
 from board_mcp.workspace.checkout.git import run_git
+from board_mcp.workspace.checkout.local_files import add_local_files
 from board_mcp.workspace.checkout.worktrees import (
     Checkout,
     deleted_worktrees,
@@ -32,14 +33,13 @@ from board_mcp.workspace.checkout.worktrees import (
     worktrees,
 )
 from board_mcp.workspace.checks.memory import snapshot_of
-from board_mcp.workspace.claims import StartingPoint, claim_from
+from board_mcp.workspace.checks.setup import add_setup
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.git.repositories import checkout_for
 from board_mcp.workspace.links import choose_board, save_link
 from board_mcp.workspace.machine import PLANE
 from board_mcp.workspace.workspace import Folder, Workspace
-from board_mcp.workspace.worktrees.furnishing import furnish
-from board_mcp.workspace.worktrees.setup import add_setup
+from board_mcp.workspace.worktrees.claims import StartingPoint, claim_from
 
 _MAKING_SECONDS = 40
 
@@ -48,7 +48,7 @@ _MAKING_SECONDS = 40
     toolset="git",
     effect=Effect.GUARDED,
     sought_as="worktree parallel isolate",
-    activity={"during": "claiming", "holds": True},
+    activity={"during": "claiming", "claims": True},
 )
 def start_work(
     workspace: Workspace,
@@ -118,7 +118,7 @@ def start_card(
             here.tracker.run(claim_tools.release_card, card=key, agent=agent)
         raise
     there = _on_the_same_board(here, start.folder)
-    warnings = furnish(start.root, start.folder) if start.folder != start.root else []
+    warnings = add_local_files(start.root, start.folder) if start.folder != start.root else []
     code = snapshot_of(there)
     site = there.site(name)
     there.tracker.run(record_branch, card=key, repository=repository, base=start.base, site=site)
@@ -182,11 +182,11 @@ class Start:
     def _refuse_if_shared(self) -> None:
         here = self.here
         here.require_one_worktree()
-        for held in here.tracker.run(cards_in_progress, machine=here.machine.id()):
-            if held["worktree"] == here.worktree_id and held["key"] != self.key and not held["stalled"]:
+        for claim in here.tracker.run(cards_in_progress, machine=here.machine.id()):
+            if claim["worktree"] == here.worktree_id and claim["key"] != self.key and not claim["stalled"]:
                 raise Refusal(
                     "WORKTREE_BUSY",
-                    f"{held['key']} is in progress in this worktree, so its branch must not change.",
+                    f"{claim['key']} is in progress in this worktree, so its branch must not change.",
                     next=next_call("start_work", card=self.key, worktree=True),
                 )
 
@@ -231,7 +231,7 @@ class Start:
         home = self.here.machine.settings.home
         audit(home, "git_branch", card=self.key, branch=self.name, folder=self.folder)
         # git reads every worktree's files while it adds one, and fails on those that are half written.
-        with branches.exclusively(self.here, "branch"):
+        with self.here.exclusively("branch"):
             if self.fetch and self.base and not self.exists:
                 remote = self.remote or "origin"
                 refs = f"+refs/heads/{self.base}:refs/remotes/{remote}/{self.base}"

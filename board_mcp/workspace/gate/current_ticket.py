@@ -1,0 +1,62 @@
+"""The ticket that fits a card's code and checks as they are now."""
+
+from __future__ import annotations
+
+import shlex
+
+from board_mcp.board.gate.steps import record_ticket
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.manifest import next_call
+from board_mcp.toolkit.system import clock
+from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks import memory
+from board_mcp.workspace.checks.setup import setup_steps
+from board_mcp.workspace.gate import delivery
+from board_mcp.workspace.gate.background import is_running
+from board_mcp.workspace.gate.gate import Gate
+from board_mcp.workspace.gate.issuing import discard_ticket, issue_ticket
+from board_mcp.workspace.gate.privacy import name_ticket
+from board_mcp.workspace.gate.tickets import LIFETIME, Ticket
+
+
+def current_ticket(gate: Gate) -> Ticket:
+    """The claim's ticket if that still fits the code and the checks; otherwise a new one."""
+    if is_running(gate.card["claim"]):  # a new ticket would replace the one that the run records in
+        message = "The server is still running the checks. Wait for them."
+        raise Refusal("VALIDATION_RUNNING", message, next=next_call("validate", card=gate.key, run=True))
+    # Outputs that have been committed since are source from now on.
+    code = Snapshot(gate.root, gate.outputs) if gate.last_pass and gate.last_pass["leftOut"] else gate.code
+    old, machine = gate.ticket, gate.workspace.machine
+    if old and old.terms["expiresAt"] - clock.now() > LIFETIME // 2:
+        bound_to = old.terms["gate"], old.terms["root"], old.progress["code"]["fingerprint"]
+        if bound_to == (gate.gate_id, gate.root, code.fingerprint):
+            delivery.watch(old, gate.tracker, machine.presence)
+            return old
+    gate.ticket = issue_ticket(
+        {
+            "card": gate.key,
+            "claim": gate.card["claim"],
+            "root": gate.root,
+            "steps": gate.steps,
+            "gate": gate.gate_id,
+            "code": code.code(),
+            "extent": code.extent(),
+            "outputs": sorted(gate.outputs),
+            "possibleOutputs": sorted(memory.possible_outputs(gate.workspace)),
+            "clones": gate.plan.clones,
+            "setup": list(map(shlex.join, setup_steps(gate.workspace))),
+            "generating": gate.generating,
+            "board": {"server": gate.workspace.server, "target": gate.workspace.target},
+            "options": {"home": machine.settings.home, "api-url": machine.settings.text("api-url")},
+            "renew": next_call("validate", card=gate.key),
+            "isServed": bool(machine.presence.session_id and machine.presence.holds_claims),
+        }
+    )
+    site = gate.workspace.site(code.branch)
+    public_name = name_ticket(machine.settings.home, gate.ticket)
+    name = public_name if gate.tracker.is_shared else gate.ticket.folder
+    gate.tracker.run(record_ticket, card=gate.key, claim=gate.card["claim"], site=site, ticket=name)
+    gate.card["ticket"] = name
+    discard_ticket(old)
+    delivery.watch(gate.ticket, gate.tracker, machine.presence)
+    return gate.ticket

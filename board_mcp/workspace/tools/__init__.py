@@ -1,0 +1,1 @@
+"""The tools that draw on several of the other folders."""
