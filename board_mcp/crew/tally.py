@@ -5,19 +5,20 @@ from __future__ import annotations
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import TypedDict
 
 from board_mcp.board.cards.details import get_card
 from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.crew.attempts import MICRODOLLARS, Spent, Usage
 from board_mcp.board.crew.outlook import RunScope, keys_within, left_to_runs
+from board_mcp.board.crew.summaries import RunSummary as RunSummary
+from board_mcp.board.crew.summaries import SummaryRow
 from board_mcp.crew.attempt import Attempt, Ending
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import shorten
-from board_mcp.workspace.landing.ignored_files import kept_text
+from board_mcp.workspace.landing.clearing.ignored_files import kept_text
 from board_mcp.workspace.landing.tools import Landed
 from board_mcp.workspace.workspace import Workspace
 
@@ -33,25 +34,6 @@ _TOLD = {
     "stopped": ("the agent {}", "yellow"),
     "sign-in": ("the agent {}", "red"),
 }
-
-
-class SummaryRow(TypedDict, total=False):
-    card: str
-    title: str
-    kind: str
-    text: str
-    next: str
-
-
-class RunSummary(TypedDict):
-    landed: list[SummaryRow]
-    waiting: list[SummaryRow]  # for a person
-    failed: list[SummaryRow]
-    unfinished: list[SummaryRow]  # the next run goes on with these
-    passedOver: list[SummaryRow]
-    denied: dict[str, list[str]]  # what the client did not let each card's agent do
-    seconds: int
-    usage: Usage
 
 
 class Tally:

@@ -103,6 +103,7 @@ def test_no_modules_import_each_other_in_a_circle():
 
 def test_no_folder_has_many_loose_modules():
     sizes = Counter(folder_of(module) for module in modules() if not module.endswith("__init__"))
+    del sizes["store/migrations"]  # it gains one with each format
     assert {folder: size for folder, size in sizes.items() if size > MOST_LOOSE_MODULES} == {}
 
 

@@ -13,7 +13,7 @@ def configure(repo, validate):
 
 
 def check_in(folder, *words, clones=()):
-    return run_check(words, str(folder), ServerExecutor(), clones)
+    return run_check(words, str(folder), ServerExecutor(), {"clones": clones})
 
 
 def run_gate(agent, card):

@@ -97,8 +97,10 @@ class Project:
         return self.agent("get_card", card=key)["landing"]
 
     def subjects(self, branch="main"):
-        """Newest first, down to the project's own first commits."""
-        subjects = self.repo.git("log", "--first-parent", "--format=%s", branch).splitlines()
+        """Newest first, down to the project's own first commits. A card's is shown after its key."""
+        shown = "--format=%(trailers:key=Card,valueonly,separator=%x2C): %s"
+        lines = self.repo.git("log", "--first-parent", shown, branch).splitlines()
+        subjects = [line.removeprefix(": ") for line in lines]
         return subjects[: subjects.index("configure")]
 
     def worktrees(self):

@@ -83,6 +83,8 @@ class Briefing(HowClaimed, total=False):
     context: str | None
     decisions: list[Decision]
     toComplete: str
+    knownFailures: list[str]  # tests that fail on the target too; a person has accepted them
+    commitStyle: list[str]  # the project's last subjects
     warnings: list[str]
     workIsAt: Site  # if that may be elsewhere than the caller is; the workspace half follows it
     worktree: str

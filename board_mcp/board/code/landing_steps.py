@@ -18,9 +18,11 @@ from board_mcp.board.code.landings import (
     landings_of,
     own_branch,
 )
-from board_mcp.board.code.records import Commit
+from board_mcp.board.code.records import Commit, CommitFacts, commit_facts
+from board_mcp.board.code.returns import conflicting_files
 from board_mcp.board.code.steps import add_commits
 from board_mcp.board.code.work_steps import stack_below
+from board_mcp.board.crew.summaries import record_red_target
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.gate.records import CheckResult, CompletionRecord
 from board_mcp.board.inbox.approvals import forget_request_to_land
@@ -59,6 +61,8 @@ class CardToLand(PendingLanding):
     head: str  # a commit with its completed content, where one is known
     work: Work | None
     cardChecks: list[str]
+    forCommit: CommitFacts
+    hasSettledConflict: bool
 
 
 class OnTarget(TypedDict):
@@ -183,6 +187,8 @@ def card_to_land(board: Board, card: Card) -> CardToLand:
         "head": (row["head"] or "") if row else "",
         "work": work,
         "cardChecks": record.get("cardChecks", []),
+        "forCommit": commit_facts(board, card, record),
+        "hasSettledConflict": bool(conflicting_files(board, card)),
     }
 
 
@@ -228,6 +234,7 @@ def _record(board: Board, card: Card, news: LandingNews) -> Recorded:
         add_commits(board, card, [news["commit"]])
     if news.get("checks"):
         given["run"] = compact({"steps": news["checks"]})
+        record_red_target(board, "", news.get("target", ""), "")
     if state == "landed":
         given["landed_at"] = board.now
     elif was_landed:

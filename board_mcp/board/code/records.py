@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypedDict
 
 from board_mcp.board.cards.card import Card
 from board_mcp.board.code.content import Sha
+from board_mcp.board.gate.records import CompletionRecord
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Limit, Name
 
@@ -29,6 +30,23 @@ class CardPull(TypedDict):
     state: str
     problem: str | None
     validatedHead: str | None
+
+
+class CommitFacts(TypedDict):
+    """What the message of a card's commit is made from, beside its title."""
+
+    message: str
+    report: str
+    originUrl: str
+
+
+def commit_facts(board: Board, card: Card, record: CompletionRecord) -> CommitFacts:
+    origin = board.db.value("SELECT url FROM card_origins WHERE card_id = ?", card.id)
+    return {
+        "message": record.get("message") or "",
+        "report": record.get("report", ""),
+        "originUrl": origin or "",
+    }
 
 
 def branches_of(board: Board, card: Card) -> list[CardBranch]:

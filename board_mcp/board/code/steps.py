@@ -17,7 +17,9 @@ from board_mcp.board.code.records import (
     CardBranch,
     CardPull,
     Commit,
+    CommitFacts,
     branches_of,
+    commit_facts,
     commits_of,
     pull_requests_of,
 )
@@ -44,6 +46,7 @@ class CardInGit(TypedDict):
     work: Work | None
     isHandedIn: bool  # it is done, or in review with no work begun since its completion
     completion: PastCompletion | None
+    forCommit: CommitFacts
 
 
 @step(effect=Effect.READ)
@@ -93,6 +96,7 @@ def card_in_git(
         "work": work,
         "isHandedIn": bool(work and work["tip"]) and target.state in ("review", "done"),
         "completion": latest,
+        "forCommit": commit_facts(board, target, latest or {}),
     }
 
 

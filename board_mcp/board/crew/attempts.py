@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Annotated, Literal, TypedDict
 
 from board_mcp.board.cards.card import Card, find_card, save
+from board_mcp.board.code.returns import count_conflicts
 from board_mcp.board.days import Days
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
@@ -17,6 +18,8 @@ Amount = Annotated[int, Limit(10**13)]
 MICRODOLLARS = 10**6
 # One that is still `running` was cut off with its `run`. That is seldom the card's fault, but must not go on for ever.
 _INTERRUPTIONS_PER_ATTEMPT = 5
+MOST_CONFLICTS = 5  # they cost no attempt, and must not go on for ever either
+BLOCKED_BY_RUN = "No success in "  # begins the reason with which a run blocks a card
 _SUMS = (
     "COUNT(*), SUM(seconds), SUM(input_tokens), SUM(output_tokens), SUM(microdollars), COUNT(microdollars)"
     " FROM agent_attempts"
@@ -101,10 +104,21 @@ def _used(attempts: list[Row]) -> int:
 
 @step(effect=Effect.WRITE)
 def begin_attempt(board: Board, card: CardRef, client: Name, most: Amount) -> Begun:
-    """`most` is over the card's whole life."""
+    """`most` counts since the card's last `retry`. One that ended in a conflict is not counted."""
     target = find_card(board, card)
     earlier = attempts_on(board, target)
-    used, number = _used(earlier), len(earlier) + 1
+    retried_at = (
+        board.db.value("SELECT MAX(at) FROM events WHERE card_id = ? AND kind = 'retried'", target.id) or 0
+    )
+    conflicts = count_conflicts(board, target, retried_at)
+    used = max(_used([attempt for attempt in earlier if attempt["at"] >= retried_at]) - conflicts, 0)
+    number = len(earlier) + 1
+    if conflicts > MOST_CONFLICTS:
+        return {
+            "number": 0,
+            "used": used + conflicts,
+            "lastFailure": f"completed it, but it met {conflicts} conflicts",
+        }
     failure = ""
     if earlier and earlier[-1]["outcome"] not in ("completed", "asked"):
         failure = earlier[-1]["why"] or "was cut off when its run ended"

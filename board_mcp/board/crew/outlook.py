@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Annotated, Literal, TypedDict
 
-from board_mcp.board.cards.card import Card, find_card, select_cards
+from board_mcp.board.cards.card import Card, find_card, load_bodies, load_cards, select_cards
 from board_mcp.board.claims.claim import RUN_LABEL, Site, claim_on, select_claims
 from board_mcp.board.claims.next_card import ready_cards
 from board_mcp.board.claims.returning import is_within_reach
 from board_mcp.board.code.landings import NEVER_LANDED, PENDING
+from board_mcp.board.code.returns import conflicting_files
 from board_mcp.board.crew.attempts import Amount, attempts_on
+from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.search.filters import Selection
 from board_mcp.board.transaction import Board
@@ -36,12 +38,14 @@ class RunScope(TypedDict, total=False):
 class Candidate(TypedDict):
     key: str
     title: str
+    hasFiles: bool  # so that starting it changes which card is best next
 
 
 class Outlook(TypedDict):
     startable: list[Candidate]  # those that were begun first, then as get_next_task would give them
     unvetted: list[Candidate]  # ready, but made from a production error that no person has looked at
     toLand: dict[str, int]  # cards that a run has worked on, with the time at which each became done
+    behind: dict[str, list[str]]  # of those, each with the cards that are settling a conflict in its files
     todo: int
     isMoving: bool  # whether any run has an agent on a card, or is about to land one
 
@@ -77,8 +81,9 @@ def crew_outlook(board: Board, site: Site, scope: RunScope, limit: Annotated[int
     unvetted = _unvetted(board, [card.id for card in ready])
     begun = [card for card in _within(board, scope, left_off) if not card.blocked]
     return {
-        "startable": [_candidate(card) for card in (*begun, *ready) if card.id not in unvetted],
-        "unvetted": [_candidate(card) for card in ready if card.id in unvetted],
+        "startable": _candidates(board, [card for card in (*begun, *ready) if card.id not in unvetted]),
+        "unvetted": _candidates(board, [card for card in ready if card.id in unvetted]),
+        "behind": _behind(board, done, [claim.card_id for claim in claims if claim.card_state == "doing"]),
         "toLand": {card.key: card.closed_at or 0 for card in done},
         "todo": _to_do(board, _filters(scope)) - _to_do(board, {**_filters(scope), "type": "epic"}),
         "isMoving": bool(at_work or _landed_by_runs(board, done)),
@@ -104,8 +109,22 @@ def left_to_runs(board: Board, cards: Annotated[list[CardRef], Limit(_MOST)]) ->
     return _landed_by_runs(board, [find_card(board, card, deleted_too=True) for card in cards])
 
 
-def _candidate(card: Card) -> Candidate:
-    return {"key": card.key, "title": card.title}
+def _candidates(board: Board, cards: list[Card]) -> list[Candidate]:
+    bodies = load_bodies(board, [card.id for card in cards], descriptions=False)
+    return [
+        {"key": card.key, "title": card.title, "hasFiles": "files" in bodies[card.id].lists} for card in cards
+    ]
+
+
+def _behind(board: Board, done: list[Card], claimed: list[int]) -> dict[str, list[str]]:
+    settling = {
+        card.key: set(conflicting_files(board, card)) for card in load_cards(board, claimed if done else [])
+    }
+    behind = {}
+    for card in done if any(settling.values()) else ():
+        changed = completion_records(board, card, 1)[0].get("changedFiles", ())
+        behind[card.key] = [key for key, files in settling.items() if not files.isdisjoint(changed)]
+    return behind
 
 
 def _unvetted(board: Board, ids: list[int]) -> set[int]:

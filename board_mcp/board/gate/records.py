@@ -52,6 +52,8 @@ class CheckResult(_CheckResultRequired, total=False):
     tests: TestCounts  # left out where the output does not tell
     uncounted: Literal["not told", "broke off"]  # why a test runner that was heard gave no counts
     failing: list[str]  # the first failing tests
+    known: list[str]  # tests that failed, and that a person has accepted
+    flaky: list[str]  # tests that failed once, and passed in a second run
     rewritten: list[str]  # the first source files that were written to while it ran
     obstacle: str  # the code of a refusal, where it failed through no fault of the code
 
@@ -87,6 +89,7 @@ class _ReportRequired(TypedDict):
 class Report(_ReportRequired, total=False):
     tick: Annotated[Ticks, "Criteria that are met, from 1"]
     unverifiedClaims: Annotated[Lines, "Believed but not checked"]
+    message: Annotated[Markdown, "For its commit"]
     noCodeChange: Annotated[Reason, "Why no code changed", RARE]
     workPrecededClaim: Annotated[Reason, "Why the code changed before the claim", RARE]
     residualRisks: Annotated[Lines, RARE]
@@ -115,6 +118,8 @@ class CompletionRecord(TypedDict, total=False):
     """What a card keeps for good of one way into done. Which keys it has depends on the ground."""
 
     report: str
+    mending: str | None  # what its agent said after it came back from landing
+    message: str | None  # for its commit
     verification: Verification
     noCodeChange: str | None
     workPrecededClaim: str | None

@@ -14,10 +14,11 @@ from board_mcp.board.claims.claim import Claim, Site, refuse_if_claimed_by_anoth
 from board_mcp.board.claims.tools import refuse_if_closed
 from board_mcp.board.claims.work import save_work
 from board_mcp.board.code.landings import Landing, landings_of
+from board_mcp.board.code.returns import came_back_from_landing
 from board_mcp.board.columns.roles import review_column
 from board_mcp.board.gate.completions import current_attempt
 from board_mcp.board.gate.counts import NO_TESTS, counts_text, ran_no_tests
-from board_mcp.board.gate.evidence import runs_under
+from board_mcp.board.gate.evidence import completion_records, runs_under
 from board_mcp.board.gate.judging import judge, put_notes
 from board_mcp.board.gate.records import (
     NO_CHECKS,
@@ -185,6 +186,7 @@ def proven_completion(
     put_notes(body, notes)
     record: CompletionRecord = {
         "report": report["report"],
+        "message": report.get("message"),
         "verification": scrub_all(report["verification"]),
         "noCodeChange": report.get("noCodeChange"),
         "workPrecededClaim": report.get("workPrecededClaim"),
@@ -206,6 +208,10 @@ def proven_completion(
         "changedFiles": proof["changedFiles"],
         "changedFileCount": proof["changedFileCount"],
     }
+    if came_back_from_landing(board, card):  # the card's work is what it was, and its dependents read this
+        earlier = completion_records(board, card, 1)[0]
+        record["mending"], record["report"] = record["report"], earlier.get("report", "")
+        record["message"] = record["message"] or earlier.get("message")
     verified = NO_TESTS if ran_no_tests(checks) else report["verification"]["method"]
     return Completion("receipt", verified if receipt else NO_CHECKS, record), body
 

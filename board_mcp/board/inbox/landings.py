@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
+
 from board_mcp.board.cards.card import load_cards
 from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION, NOT_CHECKED, PENDING, TARGET_RED
 from board_mcp.board.inbox.items import Found, Item, item
@@ -53,4 +55,13 @@ def red_targets(board: Board, limit: int) -> Found:
         items.append(
             {**item("landing", None, since, text, "land", name=f"{target}:{since}"), "cause": TARGET_RED}
         )
-    return Found(len(rows), items)
+    paused = board.db.rows(
+        "SELECT target, MIN(at), MAX(problem) FROM red_targets WHERE board_id = ? GROUP BY target", board.id
+    )
+    others = [row for row in paused if row[0] not in {waited_for[0] for waited_for in rows}]
+    for target, since, problem in others:
+        text = f"{shorten(problem, 600)} No card is started until it is green."
+        items.append(
+            {**item("landing", None, since, text, "run", name=f"{target}:{since}"), "cause": TARGET_RED}
+        )
+    return Found(len(rows) + len(others), sorted(items, key=itemgetter("order"))[:limit])

@@ -11,6 +11,7 @@ from typing import cast
 
 from board_mcp.board.cards.card import Card, load_card, load_cards, select_cards
 from board_mcp.board.claims.claim import RUN_LABEL, Claim, claims_of, select_claims, stalled_claims
+from board_mcp.board.crew.attempts import BLOCKED_BY_RUN
 from board_mcp.board.inbox.conversation import reasons_for_return
 from board_mcp.board.inbox.holds import Hold, holds_of, in_brief
 from board_mcp.board.inbox.items import Found, Item, Waiting, item
@@ -158,7 +159,12 @@ def _blocked(board: Board, limit: int) -> Found:
     def listed() -> Iterator[Item]:
         for card in _oldest_cards(board, limit, blocked=True):
             reason = shorten(card.blocked_reason or "", 500)
-            yield item("blocked", card, _since(card), reason, "edit", card.key, "--blocked", "")
+            command = (
+                ["retry", card.key]
+                if reason.startswith(BLOCKED_BY_RUN)
+                else ["edit", card.key, "--blocked", ""]
+            )
+            yield item("blocked", card, _since(card), reason, *command)
 
     return Found(_count_cards(board, blocked=True), listed())
 

@@ -11,6 +11,7 @@ from board_mcp.board.cards import states
 from board_mcp.board.cards.card import find_card, last_card_id, load_body, load_cards, save
 from board_mcp.board.cards.moves import index_whole_card
 from board_mcp.board.claims.work import select_work
+from board_mcp.board.crew.summaries import forget_run_summaries
 from board_mcp.board.links import readiness, structure
 from board_mcp.board.search.words import unindex_card, words_in
 from board_mcp.board.transaction import Account, Board
@@ -158,4 +159,5 @@ def _forget_traces(board: Board, texts: list[str]) -> None:
         "UPDATE answered_requests SET answer = NULL WHERE user_id IN (SELECT user_id FROM members WHERE org_id = ?)",
         board.org_id,
     )
+    forget_run_summaries(board)
     db.give_back_space(wiping=True)

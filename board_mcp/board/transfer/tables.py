@@ -426,7 +426,13 @@ DERIVED = ("card_counts", "tallies", "card_text", "words", "cards.waiting")
 LEFT_OUT = {
     "they are empty": ("pull_requests.verified", "pull_requests.record"),
     "it is code, which stays in its repository": ("review_files.patch",),
-    "they wait on one machine or server": ("finished_claims", "awaited_approvals", "inbox_webhooks"),
+    "they wait on one machine or server": (
+        "finished_claims",
+        "awaited_approvals",
+        "inbox_webhooks",
+        "run_summaries",
+        "red_targets",
+    ),
     "they belong to a process on one machine": ("claims", "idempotency_keys"),
     "they belong to the installation": (
         *("organizations", "members", "users.is_local", "logins", "tokens", "invitations", "device_codes"),

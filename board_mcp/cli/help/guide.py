@@ -38,6 +38,8 @@ GROUPS: dict[str, dict[str, str]] = {
     },
     "Agents": {
         "logs": "API-12 --attempt 2",
+        "retry": "API-12 API-14",
+        "revert": "API-12 --reason 'It breaks the export'",
         "run reap": "",
         "worktrees": "",
         "worktrees prune": "",
@@ -50,6 +52,7 @@ GROUPS: dict[str, dict[str, str]] = {
     "Checks and approvals": {
         "validation status": "",
         "validation setup": "-- make check",
+        "validation accept": "",
         "validation reset": "",
         "validation run": "/tmp/board-mcp-k3v9x2qa -- npm run test",
         "approvals list": "",

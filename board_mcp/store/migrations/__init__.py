@@ -27,6 +27,7 @@ STEPS = [
     "landings",
     "reports",
     "work",
+    "nights",
 ]
 LATEST = len(STEPS)
 

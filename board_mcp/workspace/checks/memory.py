@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 
 from board_mcp.board.gate.records import CheckResult, TestCounts
@@ -12,7 +13,7 @@ from board_mcp.workspace.checks.identity import identity_of
 from board_mcp.workspace.workspace import Workspace
 
 MOST_OUTPUTS = 20_000
-_MOST_COUNTED_RUNS = 200
+_MOST_COUNTED_RUNS, _MOST_FLAKY = 200, 50
 _FILE = "validation.json"
 _APPEARED, _REWRITTEN = "outputs", "rewrittenOutputs"
 
@@ -28,7 +29,10 @@ def remember(workspace: Workspace, changes: Json) -> None:
 
 
 def forget(workspace: Workspace) -> None:
-    remember(workspace, {"profile": None, "replaced": [], _APPEARED: [], _REWRITTEN: []})
+    remember(
+        workspace,
+        {"profile": None, "replaced": [], "knownFailures": {}, "flaky": {}, _APPEARED: [], _REWRITTEN: []},
+    )
 
 
 def known_outputs(workspace: Workspace) -> set[str]:
@@ -72,6 +76,22 @@ def remember_counts(workspace: Workspace, fingerprint: str, checks: Iterable[Che
             record["counts"] = dict(
                 [*record.get("counts", {}).items(), (fingerprint, told)][-_MOST_COUNTED_RUNS:]
             )
+
+
+def flaky_tests(workspace: Workspace) -> dict[str, int]:
+    counts: dict[str, int] = recall(workspace).get("flaky", {})
+    return counts
+
+
+def count_flaky(workspace: Workspace, run: str, checks: Iterable[CheckResult]) -> None:
+    """`run` tells one run of the checks from another, so that each counts once."""
+    names = [name for check in checks for name in check.get("flaky", ())]
+    if not names or run in recall(workspace).get("flakyRuns", ()):
+        return
+    with workspace.machine.file(_FILE).edit() as content:
+        record = content.setdefault("projects", {}).setdefault(workspace.clone.project, {})
+        record["flaky"] = dict((Counter(record.get("flaky", {})) + Counter(names)).most_common(_MOST_FLAKY))
+        record["flakyRuns"] = [*record.get("flakyRuns", ()), run][-_MOST_FLAKY:]
 
 
 def snapshot_of(workspace: Workspace) -> Snapshot:

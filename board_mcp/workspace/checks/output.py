@@ -11,7 +11,7 @@ from board_mcp.board.gate.records import TestCounts
 from board_mcp.toolkit.system.text import shorten
 from board_mcp.workspace.checks.runners import RUNNERS, Runner
 
-MOST_FAILURES_NAMED = 20
+MOST_FAILURES_NAMED = 200
 _LONGEST_LINE = 2000
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])")
 # pnpm, bun, Yarn and turbo put a member's name before each of its lines. Taking it off is slow, so that is
@@ -20,6 +20,11 @@ _MEMBER = re.compile(rb"\n(?:[\w@./-]+[ :](?:test|check|validate)[\w:-]*(?:: ?|\
 _BYTES_SEARCHED_FOR_MEMBERS = 1 << 20
 # unittest's signs, one for each test, above its total
 _PROGRESS = re.compile(rb"\n([.sxEFu]+)\n-{70}\nRan ")
+# How pytest, cargo, go, jest and vitest say that some tests were never run
+_LEFT_UNRUN = re.compile(
+    rb"!! (?:stopping after|Interrupted)|\[(?:build|setup) failed\]|\npanic: |Test suite failed to run"
+    rb"|could not compile|Failed Suites|Unhandled Errors"
+)
 _BYTES_LOOKED_BACK = 4000
 _KINDS = ("summary", "failure", "start", "uncounted", "no_test")
 # How a line that matches any runner's pattern begins. It turns most lines away at their first signs.
@@ -56,6 +61,7 @@ class CheckOutput(NamedTuple):
     failing: list[str]
     is_uncounted: bool  # a test runner was heard, but not with all its counts
     broke_off: bool  # a test runner began, and gave no summary
+    names_every_failure: bool  # the tests ran to their end, and `failing` has all that failed
 
 
 def without_colours(output: bytes) -> bytes:
@@ -77,7 +83,7 @@ class OutputReader:
     def __init__(self) -> None:
         self._unfinished: dict[object, bytes] = {}  # each stream's last line, with the line break before it
         self._bytes_read = 0
-        self._names_members = False
+        self._names_members = self._left_unrun = False
         self._recent = b""  # the lines that are being read, and a few before them
         self._tallies = {runner.name: _Tally() for runner in RUNNERS}
 
@@ -93,6 +99,7 @@ class OutputReader:
         if self._names_members:
             lines = _MEMBER.sub(b"\n", lines)
         self._bytes_read += len(chunk)
+        self._left_unrun = self._left_unrun or bool(_LEFT_UNRUN.search(lines))
         self._recent = self._recent[-_BYTES_LOOKED_BACK:] + lines
         for line in _telling_line().findall(lines):
             self._read_line(line[0][:_LONGEST_LINE].decode("utf-8", "replace"))
@@ -117,7 +124,11 @@ class OutputReader:
         failed = [tally for tally in tallies if tally.counts["failed"] or not summed]
         failing = list(dict.fromkeys(name for tally in failed for name in tally.failing))
         known = counts if summed and not is_uncounted else None
-        return CheckOutput(known, failing[:MOST_FAILURES_NAMED], is_uncounted, broke_off)
+        is_cut_short = broke_off or self._left_unrun or not summed or len(failing) >= MOST_FAILURES_NAMED
+        are_named = all(tally.lines["failure"] >= tally.counts["failed"] for tally in summed)
+        return CheckOutput(
+            known, failing[:MOST_FAILURES_NAMED], is_uncounted, broke_off, are_named and not is_cut_short
+        )
 
     def _read_line(self, line: str) -> None:
         for runner, kind, pattern in _patterns():

@@ -13,6 +13,7 @@ from board_mcp.workspace.checks import memory
 from board_mcp.workspace.checks.setup import setup_steps
 from board_mcp.workspace.gate import delivery
 from board_mcp.workspace.gate.background import is_running
+from board_mcp.workspace.gate.conditions.choosing import conditions_for, tests_written_in
 from board_mcp.workspace.gate.gate import Gate
 from board_mcp.workspace.gate.issuing import discard_ticket, issue_ticket
 from board_mcp.workspace.gate.privacy import name_ticket
@@ -27,9 +28,11 @@ def current_ticket(gate: Gate) -> Ticket:
     # Outputs that have been committed since are source from now on.
     code = Snapshot(gate.root, gate.outputs) if gate.last_pass and gate.last_pass["leftOut"] else gate.code
     old, machine = gate.ticket, gate.workspace.machine
+    conditions = conditions_for(gate.workspace, gate.plan, _own_tests(gate))
     if old and old.terms["expiresAt"] - clock.now() > LIFETIME // 2:
         bound_to = old.terms["gate"], old.terms["root"], old.progress["code"]["fingerprint"]
-        if bound_to == (gate.gate_id, gate.root, code.fingerprint):
+        has_conditions = "conditions" in old.terms and old.terms["conditions"]["known"] == conditions["known"]
+        if has_conditions and bound_to == (gate.gate_id, gate.root, code.fingerprint):
             delivery.watch(old, gate.tracker, machine.presence)
             return old
     gate.ticket = issue_ticket(
@@ -43,7 +46,7 @@ def current_ticket(gate: Gate) -> Ticket:
             "extent": code.extent(),
             "outputs": sorted(gate.outputs),
             "possibleOutputs": sorted(memory.possible_outputs(gate.workspace)),
-            "clones": gate.plan.clones,
+            "conditions": conditions,
             "setup": list(map(shlex.join, setup_steps(gate.workspace))),
             "generating": gate.generating,
             "board": {"server": gate.workspace.server, "target": gate.workspace.target},
@@ -60,3 +63,10 @@ def current_ticket(gate: Gate) -> Ticket:
     discard_ticket(old)
     delivery.watch(gate.ticket, gate.tracker, machine.presence)
     return gate.ticket
+
+
+def _own_tests(gate: Gate) -> list[str] | None:
+    """Only under `run` is a failed check run again unasked. Elsewhere its agent sees the output, and decides."""
+    if gate.workspace.machine.presence.lease() and gate.change:
+        return tests_written_in(gate.change)
+    return None

@@ -114,6 +114,7 @@ class Gate:
             self.card["runs"] = delivery.deliver(ticket, self.tracker) or []
         if self.last_pass:
             memory.remember_counts(self.workspace, self.last_pass["fingerprint"], self.last_pass["steps"])
+            memory.count_flaky(self.workspace, self.last_pass["uid"], self.last_pass["steps"])
         return ticket
 
     @cached_property

@@ -27,6 +27,7 @@ from board_mcp.workspace.checks.identity import checks_in, identity_of
 from board_mcp.workspace.checks.memory import known_outputs
 from board_mcp.workspace.checks.project import EarlierProject, Project
 from board_mcp.workspace.checks.python import program_in, python_for, python_words
+from board_mcp.workspace.gate.conditions.known_failures import known_failures, names_in
 from board_mcp.workspace.workspace import CONFIG_FILE, Folder, Workspace
 
 _CHOSEN_BY_THE_USER = ("user", "config")
@@ -89,14 +90,17 @@ def _configured(workspace: Workspace, item: object) -> Json:
         command = {"executable": fields.get("executable"), "args": fields.get("args", [])}
     if paths := fields.get("paths"):
         command["paths"] = paths if isinstance(paths, list) else [paths]
+    if fields.get("exclusive") is True:
+        command["exclusive"] = True
     is_well_formed = isinstance(command["args"], list) and all(
         isinstance(word, str) for word in (*words_of(command), *command.get("paths", ()))
     )
-    if not is_well_formed or fields.keys() - {"executable", "args", "shell", "paths"}:
+    is_well_formed = is_well_formed and isinstance(fields.get("exclusive", False), bool)
+    if not is_well_formed or fields.keys() - {"executable", "args", "shell", "paths", "exclusive"}:
         file = workspace.machine.file(os.path.join(workspace.checkout.root, CONFIG_FILE))
         raise file.damaged(
             '"validate" must be {"executable", "args"}, {"shell"}, a shell line, or a list of those;'
-            ' a step\'s "paths" is a list of patterns'
+            ' a step\'s "paths" is a list of patterns, and "exclusive" is true or false'
         )
     check_words(words_of(command), f'"validate" in {CONFIG_FILE}')
     return command
@@ -271,6 +275,8 @@ class ValidationStatus(TypedDict, total=False):
     setAt: str | None
     missing: list[str]
     leftOut: list[str]
+    knownFailures: list[str]
+    flaky: dict[str, int]  # how often each test has failed, and then passed on the same code
     next: str
 
 
@@ -292,5 +298,7 @@ def validation_status(workspace: Workspace, cwd: Folder = "") -> ValidationStatu
             **as_run_in(here.checkout.root, profile),
             "missing": missing_checks(here, profile),
             "leftOut": sorted(known_outputs(here))[:30],
+            "knownFailures": names_in(known_failures(here)),
+            "flaky": memory.flaky_tests(here),
         },
     )

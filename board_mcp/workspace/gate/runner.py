@@ -137,7 +137,7 @@ def _run(ticket: Ticket, words: list[str], executor: Executor, generating: list[
     drop_outdated_bytecode(before.root, before.uncommitted())
 
     times_before, began_ns = generated.times_of(root, possible & before.untracked), time.time_ns()
-    step, tail, obstacle = run_check(words, root, executor, terms["clones"])
+    step, tail, obstacle, _ = run_check(words, root, executor, terms.get("conditions", {}))
     after = Snapshot(root, known_outputs)
     if rewritten := generated.rewritten_outputs(times_before, before, after):
         after = Snapshot(root, known_outputs | rewritten)

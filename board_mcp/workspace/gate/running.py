@@ -6,20 +6,24 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from board_mcp.board.gate.counts import counts_text
 from board_mcp.board.gate.records import CheckResult
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
+from board_mcp.toolkit.system.commands import recorded_words
 from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
 from board_mcp.workspace.checks.environment import check_environment, dotenv_variables
-from board_mcp.workspace.checks.executor import NOT_FOUND, Executor
+from board_mcp.workspace.checks.executor import NOT_FOUND, TIMED_OUT, Executor
+from board_mcp.workspace.checks.identity import identity_of
 from board_mcp.workspace.checks.output import CheckOutput, OutputReader
 from board_mcp.workspace.checks.own_code import Checkouts
-from board_mcp.workspace.gate.tickets import LIFETIME
+from board_mcp.workspace.gate.conditions.sharing_the_machine import PORT_VARIABLE, turn_to_run
+from board_mcp.workspace.gate.tickets import LIFETIME, Conditions
 
-_FAILURES_IN_A_MESSAGE = 5
+_FAILURES_IN_A_MESSAGE, _FAILURES_RECORDED = 5, 20
 # How shells, make, Python, cargo and the package managers say that a program is not installed
 _NOT_INSTALLED = re.compile(
     r"(?m)\b(?:sh|bash|dash|zsh): (?:(?:line )?\d+: )?(\S+): (?:command )?not found$"
@@ -43,15 +47,95 @@ class Checked(NamedTuple):
     result: CheckResult
     log: str  # the end of the output, without colours or secrets
     refusal: Refusal | None  # where the fault is not the code's: SETUP_MISSING or OTHER_CHECKOUT
+    failures: list[str]  # every failing test, if the runner ran to its end and named them all
 
 
-def run_check(words: Sequence[str], root: str, executor: Executor, clones: Sequence[str] = ()) -> Checked:
-    began, checkouts, reader = clock.now(), Checkouts(root, clones), OutputReader()
+def run_check(words: Sequence[str], root: str, executor: Executor, conditions: Conditions) -> Checked:
+    """A test has failed only if it fails twice, the second time with no other check running."""
+    first = run_once(words, root, executor, conditions)
+    if not deserves_second_run(first, conditions) or executor.interruption:
+        return first
+    return after_second_run(first, run_once(words, root, executor, conditions, alone=True), conditions)
+
+
+def deserves_second_run(checked: Checked, conditions: Conditions) -> bool:
+    own_tests = conditions.get("ownTests")
+    if own_tests is None or checked.refusal or checked.result["exitCode"] in (0, TIMED_OUT):
+        return False
+    return not _has_own_test(checked.result.get("failing", []), own_tests)
+
+
+def _has_own_test(failing: Sequence[str], own_tests: Sequence[str]) -> bool:
+    return any(re.search(rf"(?<!\w){re.escape(own)}(?!\w)", name) for own in own_tests for name in failing)
+
+
+def after_second_run(first: Checked, second: Checked, conditions: Conditions) -> Checked:
+    known = conditions.get("known", {}).get(identity_of(recorded_words(first.result["command"])), [])
+    failed_first = [name for name in first.result.get("failing", []) if name not in known]
+    if not second.result["exitCode"]:
+        return second._replace(result={**second.result, "flaky": failed_first or [first.result["command"]]})
+    failed_second = [name for name in second.failures if name not in known]
+    is_each_by_chance = first.failures and failed_second and set(first.failures).isdisjoint(failed_second)
+    if is_each_by_chance and not _has_own_test(failed_second, conditions.get("ownTests") or ()):
+        result = _as_passed(second.result)
+        result["flaky"] = [*failed_first, *failed_second]
+        if still_failing := [name for name in second.failures if name in known]:
+            result["known"] = still_failing
+        return second._replace(result=result, failures=[])
+    return second
+
+
+def run_once(
+    words: Sequence[str], root: str, executor: Executor, conditions: Conditions, *, alone: bool = False
+) -> Checked:
+    check = identity_of(words)
+    known = conditions.get("known", {}).get(check)
+    with ExitStack() as stack:
+        if "locks" in conditions:
+            exclusive = check in conditions["exclusive"]
+            stack.enter_context(
+                turn_to_run(
+                    conditions["locks"],
+                    exclusive=exclusive,
+                    alone=alone,
+                    is_stopped=lambda: executor.interruption,
+                )
+            )
+        checked = _run(words if known is None else _to_its_end(words), root, executor, conditions)
+    checked.result["command"] = scrub(shlex.join(words))
+    if known and "failing" in checked.result:  # its agent is to read only what is new
+        new = [name for name in checked.failures or checked.result["failing"] if name not in known]
+        checked.result["failing"] = new[:_FAILURES_RECORDED] or checked.result["failing"]
+    if known and checked.failures and set(checked.failures) <= set(known):
+        return checked._replace(result={**_as_passed(checked.result), "known": checked.failures}, failures=[])
+    return checked
+
+
+def _to_its_end(words: Sequence[str]) -> Sequence[str]:
+    """Cargo stops after the first file of tests that has a failure."""
+    if list(words[:2]) == ["cargo", "test"] and "--no-fail-fast" not in words:
+        return [*words[:2], "--no-fail-fast", *words[2:]]
+    return words
+
+
+def _as_passed(failed: CheckResult) -> CheckResult:
+    result = failed.copy()
+    result["exitCode"] = 0
+    result.pop("failing", None)
+    if "tests" in result:
+        result["tests"] = {**result["tests"], "failed": 0}
+    return result
+
+
+def _run(words: Sequence[str], root: str, executor: Executor, conditions: Conditions) -> Checked:
+    began, checkouts, reader = clock.now(), Checkouts(root, conditions.get("clones", ())), OutputReader()
     installs_first = re.search(r"\b(?:install|ci)\b.*&&", " ".join(words))
     refusal = None if installs_first else checkouts.refusal(words)
     status, log = 1, ""
     if refusal is None:
         with checkouts.favouring_own_code(check_environment(root)) as environment:
+            if "port" in conditions:
+                environment = {**environment, PORT_VARIABLE: str(conditions["port"])}
             status, log = executor.execute(words, root, LIFETIME / clock.SECOND, environment, reader.feed)
         refusal = checkouts.refusal(words)
     loaded = dotenv_variables(root)
@@ -66,7 +150,7 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
     }
     if refusal:
         result["obstacle"] = refusal.code
-        return Checked(result, f"{log}{refusal.message}\n", refusal)
+        return Checked(result, f"{log}{refusal.message}\n", refusal, [])
     if reading.counts:
         result["tests"] = reading.counts
     elif not log.strip() and re.search(_SPEAKS_OF_ANY_TEST, result["command"]):
@@ -74,8 +158,20 @@ def run_check(words: Sequence[str], root: str, executor: Executor, clones: Seque
     if reading.is_uncounted:
         result["uncounted"] = "broke off" if reading.broke_off else "not told"
     if status and reading.failing:
-        result["failing"] = scrub_all(reading.failing, loaded)
-    return Checked(result, log, None)
+        names = scrub_all(reading.failing, loaded)
+        result["failing"] = names[:_FAILURES_RECORDED]
+        if reading.names_every_failure and status < TIMED_OUT and not _stops_at_a_failure(words, log):
+            return Checked(result, log, None, names)
+    return Checked(result, log, None, [])
+
+
+def _stops_at_a_failure(words: Sequence[str], log: str) -> bool:
+    """Such runs end as usual, and do not say what they left out."""
+    if "error: test failed, to rerun pass" in log and "--no-fail-fast" not in words:
+        return not re.search(r"error: \d+ targets? failed", log)
+    return bool(
+        re.search(r"(?<!\S)(--bail|--?fail-?fast|--stop-on-failure)\b", " ".join([*words, log[:500]]))
+    )
 
 
 def _missing_setup(

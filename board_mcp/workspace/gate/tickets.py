@@ -32,6 +32,17 @@ class Address(TypedDict):
     target: Target
 
 
+class Conditions(TypedDict, total=False):
+    """Under which a checkout's checks run. A check is named by its identity."""
+
+    clones: list[str]  # the project's other clones, whose code a check must not use
+    port: int  # the first of its own
+    locks: str  # the folder in which checks take turns
+    exclusive: list[str]
+    known: dict[str, list[str]]  # each check's accepted failures
+    ownTests: list[str] | None  # those that get no second run; None where no test does
+
+
 class Binding(TypedDict):
     """What a ticket is bound to."""
 
@@ -44,7 +55,7 @@ class Binding(TypedDict):
     extent: str  # of a sparse checkout
     outputs: list[str]
     possibleOutputs: list[str]
-    clones: list[str]
+    conditions: Conditions
     setup: list[str]  # the lines that install what the checks need
     generating: list[list[str]]  # the set-up's steps that make files from the source, to run before the first
     board: Address

@@ -12,7 +12,7 @@ from board_mcp.board.gate.records import CompletionRecord
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Markdown, Name, tool
-from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.audit import audit
@@ -26,6 +26,7 @@ from board_mcp.workspace.checks import memory
 from board_mcp.workspace.checks.memory import known_outputs
 from board_mcp.workspace.gate.tickets import find_ticket
 from board_mcp.workspace.git.index import make_commit
+from board_mcp.workspace.git.messages import message_for
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
 from board_mcp.workspace.git.selection import CommitSelection, Step
 from board_mcp.workspace.workspace import Workspace
@@ -101,7 +102,9 @@ def commit_card(
         memory.learn_outputs(here, ticket.progress["outputs"], (), ())
     code = Snapshot(here.checkout.root, known_outputs(here))
     selection = CommitSelection(here, facts, code, wishes["include"], wishes["exclude"])
-    text = message_for(key, facts["title"], wishes["message"])
+    text = message_for(
+        key, facts["title"], facts["forCommit"], wishes["message"], branches.own_repository(here.checkout)
+    )
     warnings = _warnings(facts, code)
     needs = [_need(here, key, step, text, warnings) for step in selection.steps]
     plan_id = hashlib.sha256(to_bytes(needs)).hexdigest()[:12]
@@ -155,13 +158,6 @@ def _cards_worktree(caller: Workspace, card: CardInGit) -> Workspace:
         )
         raise Refusal("WORKTREE_GONE", message, field="cwd")
     return caller if own is None or caller.folder_was_given else own
-
-
-def message_for(key: str, title: str, given: str) -> str:
-    text = given.strip() or f"{key}: {' '.join(title.split())}"
-    if "\0" in text:
-        raise invalid("message", "must not hold a NUL character")
-    return text if branches.mentions(text, key) else f"{text}\n\nCard: {key}"
 
 
 def _need(here: Workspace, key: str, step: Step, message: str, warnings: list[str]) -> approvals.Need:

@@ -12,46 +12,28 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout import branches
-from board_mcp.workspace.checkout.git import run_git, start_git, text_of
+from board_mcp.workspace.checkout.git import run_git, text_of
 from board_mcp.workspace.checkout.local_files import WARM_FOLDERS, included_in
-from board_mcp.workspace.checkout.worktrees import Checkout, find_checkout, read_bytes, share_filter_keys
+from board_mcp.workspace.checkout.worktrees import find_checkout, read_bytes, share_filter_keys
+from board_mcp.workspace.git.hooks import commit_with_hooks
 from board_mcp.workspace.git.index import wait_for_lock
 from board_mcp.workspace.landing.entries import Entry
+from board_mcp.workspace.landing.merging.three_way import (
+    Conflict,
+    Sides,
+    begin_merge_commit,
+    merge,
+    merge_by_lines,
+)
+from board_mcp.workspace.landing.target import TargetBranch
 from board_mcp.workspace.landing.watch import checkout_folder
 from board_mcp.workspace.workspace import Workspace
 
 LANDED_HEADS = "refs/board-mcp/landed"  # keeps the last head of each card
 _MADE_BY_SETUP = "made-by-setup"
-# Moving the target lets git tidy up once; the commits before it need not.
-NO_UPKEEP = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")
-# What the user has set for merges of their own must not decide ours.
-PLAIN_MERGE = (
-    "-c",
-    "rerere.enabled=false",
-    "-c",
-    "merge.autoStash=false",
-    "-c",
-    "merge.verifySignatures=false",
-)
-
-
-def three_way(base: str, other: str) -> tuple[str, ...]:
-    """git's words for merging the change from `base` to `other` into a checkout. `git merge` chooses its own base."""
-    return "merge-recursive", base, "--", "HEAD", other
-
-
-def begin_merge_commit(checkout: Checkout, other: str) -> None:
-    """The checkout's next commit gets `other` as its second parent."""
-    Path(checkout.own_path("MERGE_MODE")).write_text("no-ff")
-    Path(checkout.own_path("MERGE_HEAD")).write_text(f"{other}\n")
-
-
-class Conflict(NamedTuple):
-    files: list[str]
 
 
 class LandingCheckout:
@@ -137,51 +119,65 @@ class LandingCheckout:
         Path(self.root, ".git").write_bytes(self._pointer())
         share_filter_keys(find_checkout(self.root))
 
+    def go_to_tip_of(self, target: TargetBranch) -> str:
+        """The target's tip; where it is pushed, with whatever the remote has gained."""
+        root, local, remote = self.main.checkout.root, target.local, target.remote
+        if remote and (not local or branches.is_ancestor(root, local, remote)):
+            self.go_to(remote)
+            return remote
+        self.go_to(local)
+        has_diverged = remote and not branches.is_ancestor(root, remote, local)
+        if has_diverged and (conflict := self.take_in(remote, f"Merge origin/{target.name}")):
+            files = ", ".join(conflict.files[:10])
+            message = f"{target.name} and origin/{target.name} conflict in {files}. Pull, then land again."
+            raise Refusal("TARGET_DIVERGED", message)
+        return self.head
+
     def add(self, entry: Entry) -> Conflict | None:
-        """Put a card on top, as a commit that the user's hooks and signing apply to. After a conflict, nothing is."""
         keeps_commits = entry["route"]["strategy"] == "merge"
         if keeps_commits and branches.is_ancestor(self.root, entry["tip"], self.head):
             return None
-        conflict = self._merge(*three_way(entry["base"], entry["tip"]))
-        if conflict is None:
-            if keeps_commits:
-                begin_merge_commit(find_checkout(self.root), entry["tip"])
-            self._commit(entry["message"])
-        return conflict
+        return self.put_on_top(entry["base"], entry["tip"], entry["message"], keeps_commits=keeps_commits)
+
+    def put_on_top(
+        self, base: str, tip: str, message: str, *, keeps_commits: bool = False
+    ) -> Conflict | None:
+        """A change, as a commit that the user's hooks and signing apply to. After a conflict, the head stays."""
+        with self._undone_on_refusal():
+            conflict = merge(self.root, Sides(base, self.head, tip), tip)
+        if conflict:
+            self.go_to(self.head)
+            return conflict
+        if keeps_commits:
+            begin_merge_commit(find_checkout(self.root), tip)
+        self._commit(message)
+        return None
 
     def take_in(self, commit: str, message: str) -> Conflict | None:
-        conflict = self._merge("merge", "--quiet", "--no-ff", "--no-commit", commit)
-        if conflict is None:
+        with self._undone_on_refusal():
+            conflict = merge_by_lines(self.root, "merge", "--quiet", "--no-ff", "--no-commit", commit)
+        if conflict:
+            self.go_to(self.head)
+        else:
             self._commit(message)
         return conflict
 
-    def _merge(self, *arguments: str) -> Conflict | None:
-        with start_git(self.root, *PLAIN_MERGE, *arguments, seconds=branches.SLOW_GIT_SECONDS) as git:
-            merged = git.finish()
-        if not merged.status:
-            return None
-        files = self.git("diff", "--name-only", "-z", "--diff-filter=U").split("\0")[:-1]
-        self.go_to(self.head)
-        if not files:
-            raise Refusal(
-                "MERGE_REFUSED", f"git could not merge it: {text_of(merged.errors).strip()[-1500:]}"
-            )
-        return Conflict(files)
+    @contextmanager
+    def _undone_on_refusal(self) -> Iterator[None]:
+        try:
+            yield
+        except Refusal:
+            self.go_to(self.head)
+            raise
 
     def _commit(self, message: str) -> None:
         """Where the merge has brought nothing new, the head stays."""
         parent = self.head
-        self.keep_note("message", message)  # a pipe would be cut short by a kill
-        commit = (*NO_UPKEEP, "commit", "--quiet", "--cleanup=whitespace", f"--file={self._git_dir}/message")
-        with start_git(self.root, *commit, seconds=branches.SLOW_GIT_SECONDS) as git:
-            made = git.finish()
-        if made.status:
-            is_empty = not self.note("MERGE_HEAD") and not self.git("diff", "--cached", "--name-only")
-            self.go_to(parent)
-            if not is_empty:
-                said = text_of(made.errors + made.output).strip()[-1500:]
-                raise Refusal("COMMIT_REFUSED", f"git, or one of its hooks, refused the commit: {said}")
+        if not self.note("MERGE_HEAD") and not self.git("diff", "--cached", "--name-only"):
             return
+        self.keep_note("message", message)  # a pipe would be cut short by a kill
+        with self._undone_on_refusal():
+            commit_with_hooks(self.main.checkout, self.root, f"{self._git_dir}/message")
         self.head, first_parent = self.git("rev-parse", "HEAD", "HEAD^").split()
         if first_parent != parent:
             raise Refusal("GIT_BUSY", "Another git has committed in the landing checkout. Land again.")

@@ -12,13 +12,14 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace.change.history import commits_outside
 from board_mcp.workspace.change.objects import Objects
-from board_mcp.workspace.change.routes import Strategy
+from board_mcp.workspace.change.routes import Strategy, main_workspace
 from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.checkout.changes import entries_in, is_file
 from board_mcp.workspace.checkout.git import ask_git, path_of, run_git, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot, path_lines
-from board_mcp.workspace.git.commits import message_for
-from board_mcp.workspace.landing.checkout import NO_UPKEEP
+from board_mcp.workspace.gate.conditions.choosing import tests_written_in
+from board_mcp.workspace.git.hooks import NO_UPKEEP, hook_settings
+from board_mcp.workspace.git.messages import message_for
 from board_mcp.workspace.landing.entries import Consent, Entry, entry_id
 from board_mcp.workspace.landing.examining import ExaminedCard, changed_since
 from board_mcp.workspace.workspace import Workspace
@@ -46,9 +47,12 @@ def entry_for(
     """Commits the card's work on its branch, if need be. `caller` is on the card's board."""
     card, work, route = examined.card, examined.change.work, examined.route.copy()
     uncommitted = _uncommitted_at_completion(examined)
-    message = message_for(
-        card["key"], card["title"], given_message or _sole_message(here, examined, uncommitted)
-    )
+    if not given_message and not card["forCommit"]["message"]:
+        given = _sole_message(here, examined, uncommitted)
+    else:
+        given = given_message
+    repository = branches.own_repository(here.checkout)
+    message = message_for(card["key"], card["title"], card["forCommit"], given, repository)
     if route["strategy"] == "merge" and not _may_keep_its_commits(here, examined):
         route["strategy"] = "squash"
     tip = ""
@@ -64,12 +68,15 @@ def entry_for(
         "fingerprint": card["fingerprint"],
         "server": caller.server,
         "board": caller.target,
-        "repository": branches.own_repository(here.checkout),
+        "repository": repository,
         "route": route,
         "base": _base_in_repository(here, examined, tip, uncommitted),
         "tip": tip,
         "builtOn": examined.built_on,
         "message": message,
+        "isCallersMessage": bool(given_message),
+        "ownTests": tests_written_in(examined.change),
+        "hasSettledConflict": card["hasSettledConflict"],
         "branch": "" if examined.is_in_place or card["hasLandedBefore"] else card["branch"],
         "worktree": card["worktree"],
         "ownBranch": "" if card["hasLandedBefore"] else card["ownBranch"],
@@ -141,7 +148,14 @@ def _commit_on_its_branch(
     own = [path for path in code.uncommitted() if text_of(path) in wanted]
     paths = [path for path in own if code.has(text_of(path), wanted[text_of(path)][1])]
     if paths or is_merging:
-        _commit(examined, code, paths, message, is_merging=is_merging, with_hooks=strategy == "merge")
+        # A squash leaves this commit behind, so there the hooks and signing apply to the one on the target.
+        hooks = hook_settings(main_workspace(there).checkout, root) if strategy == "merge" else _NO_HOOKS
+        try:
+            _commit(examined, code, paths, message, is_merging=is_merging, hooks=hooks)
+        except Refusal as refusal:
+            if strategy == "squash" or refusal.code != "GIT_FAILED":
+                raise
+            return ""  # the queue meets the same hook, and knows what to do about it
     # In a checkout that others work in too, the branch may have gained more than the card's work.
     is_all = code.commit == examined.change.work["head"] or examined.is_alone
     is_whole = all(code.has(name, after) for name, (_, after) in examined.change.files.items())
@@ -155,9 +169,9 @@ def _commit(
     message: str,
     *,
     is_merging: bool,
-    with_hooks: bool,
+    hooks: tuple[str, ...],
 ) -> None:
-    """A squash leaves this commit behind, so there the hooks and signing apply to the one that goes on the target."""
+    """`hooks` are git's settings for them."""
     root = code.root
     # A file that was resolved in the card's favour differs from no commit, and is still unmerged.
     feed = b"".join(path + b"\0" for path in (*paths, *code.unmerged))
@@ -169,7 +183,7 @@ def _commit(
         only = ["--only", "--pathspec-from-file=-", "--pathspec-file-nul"]
         named = b"".join(b":(literal)%s\0" % path for path in paths)
     with _message_file(message) as file:
-        settings = NO_UPKEEP if with_hooks else (*NO_UPKEEP, *_NO_HOOKS)
+        settings = (*NO_UPKEEP, *hooks)
         commit = (*settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={file}", *only)
         try:
             run_git(root, *commit, feed=named, seconds=branches.SLOW_GIT_SECONDS)

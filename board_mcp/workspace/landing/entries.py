@@ -44,6 +44,9 @@ class Entry(TypedDict):
     tip: str
     builtOn: list[str]  # the entries that have to land before it
     message: str
+    isCallersMessage: bool  # given for this landing, so that its card's agent could not mend it
+    ownTests: list[str]  # that it adds or edits
+    hasSettledConflict: bool
     branch: str  # empty where it was worked on the target itself
     worktree: str
     ownBranch: str  # the one that was made for the card, if any
@@ -67,6 +70,7 @@ class LandingOutcome(Recorded, total=False):
     removed: str | None  # its worktree
     kept: KeptFiles | None  # the ignored files that were in it
     warnings: list[str]
+    behind: str  # it has left the queue until this card has settled a conflict in the same files
 
 
 def entry_id(key: str, fingerprint: str) -> str:
@@ -93,8 +97,9 @@ class QueueFile:
         self._file = self._machine.file(os.path.join(state_folder(workspace), "entries.json"))
 
     def entries(self) -> list[Entry]:
-        """Oldest first."""
-        return list(self._file.read().get("entries", {}).values())
+        """Oldest first, but for those that have settled a conflict: each later card could cause them another."""
+        entries: list[Entry] = list(self._file.read().get("entries", {}).values())
+        return sorted(entries, key=lambda entry: not entry["hasSettledConflict"])
 
     def move(self) -> Move | None:
         move: Move | None = self._file.read().get("move")
@@ -158,6 +163,10 @@ class QueueFile:
     def note(self, **values: object) -> None:
         with self._editing() as content:
             content.update(values)
+
+    def note_green(self, tip: str, checks: Sequence[CheckResult]) -> None:
+        """Not where it passed only for its accepted failures, since an acceptance ends."""
+        self.note(green="" if any(check.get("known") for check in checks) else tip)
 
     def note_needed(self, target: str, lines: Sequence[str]) -> None:
         with self._editing() as content:

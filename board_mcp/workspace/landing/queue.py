@@ -17,12 +17,12 @@ frees the lock and the next one goes on.
 | the top is red                            | halving finds the first red commit; those below it land, its card   |
 |                                           | is sent back, and those above it go into the next round             |
 | c1 is red, and so is the tip by itself    | no card is blamed; each is tried alone, in case it mends the tip    |
-| a card conflicts with the tip             | it is sent back                                                     |
+| a card conflicts, or a hook refuses it    | it is sent back; under `run`, one at a time for the same files      |
 | a card conflicts only above other cards   | it goes into the next round, when their fate is known               |
 | it would overwrite someone's edit         | that card waits                                                     |
 | the target has moved meanwhile            | the round begins again                                              |
 
-So n cards take one run, and with one bad card among them at most log2(n) + 3.
+A check is red only if it fails twice. So n cards take one run, and with one bad card among them at most log2(n) + 4.
 
 **Crashes.** Nothing outside our own checkout changes until a stack is green. Then, in this order: the move is written
 down, the remote and the target are moved, the board is told, the worktrees are cleared away, and the entries leave the
@@ -42,12 +42,15 @@ from board_mcp.toolkit.system.audit import audit
 from board_mcp.workspace import approvals
 from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.checkout.changes import log_of
-from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, Checker, Unapproved, Verdict
-from board_mcp.workspace.landing.checkout import Conflict, LandingCheckout
-from board_mcp.workspace.landing.cleanup import LandedBranch, clear_away, keep_heads
-from board_mcp.workspace.landing.entries import Entry, Move, QueueFile, key_of_entry
+from board_mcp.workspace.gate.conditions.known_failures import forget_those_that_pass
+from board_mcp.workspace.git.hooks import HookRefusal
+from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, Checker, Trial, Unapproved, Verdict
+from board_mcp.workspace.landing.checkout import LandingCheckout
+from board_mcp.workspace.landing.clearing.cleanup import LandedBranch, clear_away, keep_heads
+from board_mcp.workspace.landing.entries import Entry, Move, QueueFile, key_of_entry, news_of
 from board_mcp.workspace.landing.examining import built_on_unlanded
-from board_mcp.workspace.landing.sending_back import send_back
+from board_mcp.workspace.landing.merging.three_way import Conflict
+from board_mcp.workspace.landing.sending_back import Cause, send_back
 from board_mcp.workspace.landing.target import TargetBranch
 from board_mcp.workspace.workspace import Workspace
 
@@ -71,6 +74,7 @@ class Lander:
         self._checker = Checker(self._checkout, say)
         self._waiting: set[str] = set()  # entries that cannot go on until something has landed
         self._alone: set[str] = set()  # entries that get a round of their own
+        self._settling: dict[str, str] = {}  # the card that was sent back for a conflict in each file
         self._restarts = 0
 
     def drain(self) -> None:
@@ -107,7 +111,7 @@ class Lander:
         self._checker.approved = {line for entry in batch for line in entry["approved"]}
         target = TargetBranch(self._main.checkout, batch[0]["route"])
         target.refuse_if_busy()
-        base = self._base(target)
+        base = self._checkout.go_to_tip_of(target)
         self._checker.warm_up()
         stack = self._stack(base, batch)
         if not stack or self._hold_back_overwriting(target, base, stack):
@@ -117,20 +121,6 @@ class Lander:
             self._split(target, base, stack, verdict)
         else:
             self._advance(target, stack, verdict)
-
-    def _base(self, target: TargetBranch) -> str:
-        """The target's tip; where it is pushed, with whatever the remote has gained."""
-        root, local, remote = self._main.checkout.root, target.local, target.remote
-        if remote and (not local or branches.is_ancestor(root, local, remote)):
-            self._checkout.go_to(remote)
-            return remote
-        self._checkout.go_to(local)
-        has_diverged = remote and not branches.is_ancestor(root, remote, local)
-        if has_diverged and (conflict := self._checkout.take_in(remote, f"Merge origin/{target.name}")):
-            files = ", ".join(conflict.files[:10])
-            message = f"{target.name} and origin/{target.name} conflict in {files}. Pull, then land again."
-            raise Refusal("TARGET_DIVERGED", message)
-        return self._checkout.head
 
     def _stack(self, base: str, batch: Sequence[Entry]) -> list[Stacked]:
         """The checkout is at `base`."""
@@ -144,10 +134,12 @@ class Lander:
                 stack.append(Stacked(entry, self._checkout.head))
             elif stack:
                 continue  # the next round tells whether those below were the cause
-            elif isinstance(obstacle, Refusal):
-                self._turn_away([entry], obstacle)
-            else:
+            elif isinstance(obstacle, Conflict):
+                self._give_conflict(entry, base, obstacle)
+            elif isinstance(obstacle, HookRefusal) and not entry["isCallersMessage"]:
                 self._send_back(entry, base, obstacle)
+            else:
+                self._turn_away([entry], obstacle)
         return stack
 
     def _has_its_foundation(self, entry: Entry, stack: Sequence[Stacked]) -> bool:
@@ -184,21 +176,20 @@ class Lander:
         if not in_the_way:
             return False
         culprits = [entry for entry, commit in stack if in_the_way & files.get(commit, {}).keys()]
-        names = ", ".join(sorted(in_the_way)[:10])
-        message = f"Uncommitted edits where {target.name} is checked out are in the way: {names}."
-        refusal = Refusal("EDITS_IN_THE_WAY", f"{message} Commit or undo them, then land again.")
+        refusal = target.refusal_over(in_the_way)
         self._wait(culprits or [entry for entry, _ in stack], refusal)
         return True
 
-    def _verdict(self, base: str, stack: Sequence[Stacked]) -> Verdict:
-        own_checks = dict.fromkeys(line for entry, _ in stack for line in entry["cardChecks"])
-        return self._checker.verdict(stack[-1].commit, base, list(own_checks))
+    def _verdict(self, base: str, stack: Sequence[Stacked], seen: Verdict | None = None) -> Verdict:
+        own_checks = list(dict.fromkeys(line for entry, _ in stack for line in entry["cardChecks"]))
+        own_tests = [name for entry, _ in stack for name in entry["ownTests"]]
+        return self._checker.verdict(Trial(stack[-1].commit, base, "", own_checks, own_tests, seen))
 
     def _split(self, target: TargetBranch, base: str, stack: list[Stacked], red: Verdict) -> None:
         green, green_count, red_count = Verdict([]), 0, len(stack)
         while red_count - green_count > 1:
             middle = (green_count + red_count) // 2
-            verdict = self._verdict(base, stack[:middle])
+            verdict = self._verdict(base, stack[:middle], red)
             if verdict.failure:
                 red, red_count = verdict, middle
             else:
@@ -208,7 +199,7 @@ class Lander:
             if self._advance(target, stack[:green_count], green):
                 self._send_back(culprit.entry, stack[green_count - 1].commit, red)
             return
-        alone = self._checker.verdict(base, base, until=culprit.commit)
+        alone = self._checker.verdict(Trial(base, base, culprit.commit, seen=red))
         if alone.failure:
             self._look_for_a_mend(target, base, [entry for entry, _ in stack], alone)
         else:
@@ -221,7 +212,7 @@ class Lander:
             if self._put_on_top(entry):
                 continue  # it went on top of the others, so it is only built on one of them
             stack = [Stacked(entry, self._checkout.head)]
-            if not (verdict := self._verdict(base, stack)).failure:
+            if not (verdict := self._verdict(base, stack, alone)).failure:
                 self._advance(target, stack, verdict)
                 return
         log = "" if alone.failing else alone.log[-500:]
@@ -287,6 +278,7 @@ class Lander:
     def _finish(self, entries: Sequence[Entry], move: Move, warnings: list[str]) -> None:
         main = self._main
         outcomes = self._queue.report_move(entries, move)
+        forget_those_that_pass(main, move["checks"])
         keep_heads(main, {entry["key"]: entry["tip"] for entry in entries})
         tips = branches.tips_of_refs(main.checkout.root, "refs/heads")
         for entry in entries:
@@ -308,11 +300,23 @@ class Lander:
                 if refusal.code == "DISK_FULL":  # the next lander finishes this
                     raise
                 outcome["warnings"].append(refusal.message)
-        self._queue.settle(outcomes, leave=True, move=None, green=list(move["commits"].values())[-1])
+        self._queue.note_green(list(move["commits"].values())[-1], move["checks"])
+        self._queue.settle(outcomes, leave=True, move=None)
         self._waiting.clear()
         self._restarts = 0
 
-    def _send_back(self, entry: Entry, tip: str, cause: Conflict | Verdict) -> None:
+    def _give_conflict(self, entry: Entry, tip: str, conflict: Conflict) -> None:
+        """Two agents that settled the same files at once would conflict again. A run lands the second later."""
+        ahead = next((self._settling[name] for name in conflict.files if name in self._settling), None)
+        if ahead and entry["consent"] == "run":
+            outcomes = self._queue.report([entry], {entry["id"]: news_of(entry, "unlanded")})
+            outcomes[entry["id"]]["behind"] = ahead
+            self._queue.settle(outcomes, leave=True)
+            return
+        self._settling.update(dict.fromkeys(conflict.files, entry["key"]))
+        self._send_back(entry, tip, conflict)
+
+    def _send_back(self, entry: Entry, tip: str, cause: Cause) -> None:
         refusal = send_back(self._main, self._queue, entry, tip, cause)
         self._queue.settle({entry["id"]: {"refusal": refusal.answer()}}, leave=True)
 

@@ -2,35 +2,35 @@
 
 from __future__ import annotations
 
-import os
 import re
-from pathlib import Path
+from typing import Union
 
 from board_mcp.board.code.landing_steps import CardToLand, LandingNews, Return, record_landings, return_card
 from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION
+from board_mcp.board.code.returns import LANDING_CONFLICT
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
-from board_mcp.toolkit.system.text import shorten
-from board_mcp.workspace.change.history import entries_at
+from board_mcp.toolkit.system.text import excerpt, shorten
 from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.checkout.branches import checkout_of
-from board_mcp.workspace.checkout.changes import between_commits
-from board_mcp.workspace.checkout.git import path_of, run_git, start_git
-from board_mcp.workspace.checkout.unfinished import has_markers
-from board_mcp.workspace.checkout.worktrees import Checkout
+from board_mcp.workspace.git.hooks import HookRefusal
 from board_mcp.workspace.landing.checking import Verdict
-from board_mcp.workspace.landing.checkout import PLAIN_MERGE, Conflict, begin_merge_commit, three_way
 from board_mcp.workspace.landing.entries import Consent, Entry, QueueFile
+from board_mcp.workspace.landing.merging.three_way import Conflict, Sides
+from board_mcp.workspace.landing.merging.worktree import begin_taking_in, conflict_text
 from board_mcp.workspace.workspace import Workspace
 
 _MOST_NAMED = 20
+_IN_A_CLEAN_CHECKOUT = (
+    "in a clean checkout, which has no file that git ignores or that was not the card's own,"
+    " and where the commit hooks have run"
+)
+Cause = Union[Conflict, Verdict, HookRefusal]
 _EDIT_ONLY = "Only edit files, then validate and complete the card again; landing concludes the merge."
 
 
-def send_back(
-    main: Workspace, queue: QueueFile, entry: Entry, tip: str, cause: Conflict | Verdict
-) -> Refusal:
+def send_back(main: Workspace, queue: QueueFile, entry: Entry, tip: str, cause: Cause) -> Refusal:
     """Returns what those who wait for it are told. The merge comes first, so that a crash repeats no more than it."""
     root, key, target = main.checkout.root, entry["key"], entry["route"]["target"]
     files = cause.files[:_MOST_NAMED] if isinstance(cause, Conflict) else []
@@ -38,24 +38,18 @@ def send_back(
     since = f", where {', '.join(first[:5])} landed first" if first else ""
     facts: Return = {"files": files, "landedFirst": first}
     if isinstance(cause, Conflict):
-        facts["cause"] = "LANDING_CONFLICT"
+        facts["cause"] = LANDING_CONFLICT
         why = f"It conflicts with {target}{since}, in {', '.join(files)}."
+    elif isinstance(cause, HookRefusal):
+        facts = {"cause": cause.code}
+        subject = entry["message"].partition("\n")[0]
+        why = f"{cause.message}\nIts subject was {excerpt(subject)}; complete_card takes another `message`."
     else:
-        facts.update(
-            {
-                "cause": "LANDING_FAILED",
-                "failing": list(cause.failing[:_MOST_NAMED]),
-                "log": cause.log[-2000:],
-            }
-        )
-        where = f"together with {target}{since}"
-        if not first:
-            where = (
-                "in a clean checkout, which has no file that git ignores or that was not the card's own,"
-                " and where the commit hooks have run"
-            )
+        facts["cause"], facts["log"] = "LANDING_FAILED", cause.log[-2000:]
+        facts["failing"] = list(cause.failing[:_MOST_NAMED])
+        where = f"together with {target}{since}" if first else _IN_A_CLEAN_CHECKOUT
         why = f"It fails {where}. {cause.failure}"
-    worktree, advice = _merge_into_worktree(main, entry, tip, files)
+    worktree, advice = _merge_into_worktree(main, entry, tip)
     reason = shorten(f"{key} did not land. {why} {advice}", 8000)
     tracker = queue.tracker_of(entry)
     tracker.run(
@@ -113,47 +107,19 @@ def _landed_first(root: str, entry: Entry, tip: str, files: list[str]) -> list[s
     return list(dict.fromkeys(names))
 
 
-def _merge_into_worktree(main: Workspace, entry: Entry, tip: str, conflicts: list[str]) -> tuple[str, str]:
+def _merge_into_worktree(main: Workspace, entry: Entry, tip: str) -> tuple[str, str]:
     """Its folder, and what the agent is to do there."""
     target, again = entry["route"]["target"], "Mend it, then validate and complete the card again."
     checkout = checkout_of(main.checkout, entry["branch"]) if entry["branch"] else None
     if checkout is None or branches.is_ancestor(checkout.root, tip, "HEAD"):
         return checkout.root if checkout else "", again
-    root = checkout.root
-    if not branches.commit_of(root, "MERGE_HEAD"):
-        _merge_target(checkout, entry, tip)
-    if not branches.commit_of(root, "MERGE_HEAD"):
+    conflict = begin_taking_in(checkout, Sides(entry["base"], tip, entry["tip"]), target)
+    if not checkout.own_file("MERGE_HEAD"):
         return (
-            root,
+            checkout.root,
             f"Edits in its worktree kept {target} from being merged in. Validate and complete it again.",
         )
-    markers = ", and those files have conflict markers" if conflicts else ""
-    if unmarked := [name for name in conflicts if not has_markers(root, path_of(name))]:
-        markers = (
-            f". No markers show the conflict in {', '.join(unmarked)} (binary, or deleted or moved on one side):"
-            f" compare with {target}, or what is there now undoes its change"
-        )
-    return root, f"{target} is now merged into its worktree{markers}. {_EDIT_ONLY}"
-
-
-def _merge_target(checkout: Checkout, entry: Entry, tip: str) -> None:
-    """From the card's own base, as its landing does. Git does nothing where it would overwrite an edit."""
-    root = checkout.root
-    added = [
-        name for name, (before, _) in (between_commits(root, entry["base"], tip) or {}).items() if not before
-    ]
-    if any(
-        os.path.lexists(os.path.join(root, name))
-        for name in set(added) - entries_at(root, "HEAD", added).keys()
-    ):
-        return  # but it does overwrite a file that it ignores
-    merge = (*PLAIN_MERGE, *three_way(entry["base"], tip))
-    with start_git(root, *merge, seconds=branches.SLOW_GIT_SECONDS) as git:
-        status = git.finish().status
-    unmerged = run_git(root, "diff", "--name-only", "-z", "--diff-filter=U").split(b"\0")[:-1]
-    if status == 0 or unmerged:
-        listed = b"".join(b"#\t%s\n" % path for path in unmerged)
-        Path(checkout.own_path("MERGE_MSG")).write_bytes(
-            b"Merge %s\n\n%s" % (entry["route"]["target"].encode(), listed)
-        )
-        begin_merge_commit(checkout, tip)
+    return (
+        checkout.root,
+        f"{target} is now merged into its worktree{conflict_text(checkout.root, conflict, target)}. {_EDIT_ONLY}",
+    )

@@ -92,6 +92,11 @@ class TargetBranch:
             and not (old or new).startswith(GITLINK.decode())
         ]
 
+    def refusal_over(self, edits: Iterable[str]) -> Refusal:
+        names = ", ".join(sorted(edits)[:10])
+        message = f"Uncommitted edits where {self.name} is checked out are in the way: {names}."
+        return Refusal("EDITS_IN_THE_WAY", f"{message} Commit or undo them, then try again.")
+
     def push(self, commit: str) -> None:
         if self._pushes:
             only_this = ("--no-follow-tags", "--recurse-submodules=check")

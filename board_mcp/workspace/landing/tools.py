@@ -22,8 +22,9 @@ from board_mcp.workspace import approvals
 from board_mcp.workspace.change.change import Change
 from board_mcp.workspace.change.routes import Route, main_workspace, route_of
 from board_mcp.workspace.change.unfinished_work import refuse_if_carried_along
+from board_mcp.workspace.gate.conditions.known_failures import forget_those_that_pass
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
-from board_mcp.workspace.landing.checking import Checker, Unapproved, Verdict
+from board_mcp.workspace.landing.checking import Trial, Verdict
 from board_mcp.workspace.landing.checkout import LandingCheckout
 from board_mcp.workspace.landing.committing import entry_for
 from board_mcp.workspace.landing.entries import (
@@ -46,7 +47,7 @@ from board_mcp.workspace.landing.examining import (
     refuse_unless_done,
 )
 from board_mcp.workspace.landing.sending_back import turn_away
-from board_mcp.workspace.landing.target import TargetBranch
+from board_mcp.workspace.landing.target_checks import checker_of
 from board_mcp.workspace.landing.waiting import Turn, turn
 from board_mcp.workspace.landing.watch import watch
 from board_mcp.workspace.workspace import Workspace
@@ -307,24 +308,19 @@ def discard_checkout(main: Workspace) -> None:
         LandingCheckout(main).discard()
 
 
-def check_target(workspace: Workspace, route: Route, approved: Collection[str]) -> Verdict:
-    """Whether the target is green by itself, for a caller that has the user's consent to these commands."""
+def check_target(
+    workspace: Workspace, route: Route, approved: Collection[str], *, anew: bool = False
+) -> Verdict:
+    """`anew` also checks a tip that has passed before: a date or a service can turn it red."""
     main = main_workspace(workspace)
     queue = QueueFile(main)
-    with turn(main):
-        target = TargetBranch(main.checkout, route, fetch=False)
-        tip = target.local or target.remote
-        if queue.known_green() == tip:
+    with checker_of(main, route, approved) as (checker, tip):
+        if queue.known_green() == tip and not anew:
             return Verdict([])
-        checker = Checker(LandingCheckout(main), lambda place: None)
-        checker.approved = approved
-        try:
-            verdict = checker.verdict(tip, "")
-        except Unapproved as found:
-            message = f"{route['target']} calls for other commands than the main checkout: {'; '.join(found.lines)}."
-            raise Refusal(
-                "CHECKS_CHANGED", f"{message} Commit the configuration, or undo its edits."
-            ) from None
-        if not verdict.failure:
-            queue.note(green=tip)
+        verdict = checker.verdict(Trial(tip))
+        if verdict.failure:
+            queue.note(green="")
+        else:
+            queue.note_green(tip, verdict.checks)
+            forget_those_that_pass(main, verdict.checks)
         return verdict

@@ -9,7 +9,7 @@ from board_mcp.board.code.landing_steps import CardToLand, cards_to_land
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.branches import usual_parent
 from board_mcp.workspace.checkout.worktrees import branch_in, worktrees
-from board_mcp.workspace.landing import cleanup
+from board_mcp.workspace.landing.clearing import cleanup
 from board_mcp.workspace.landing.entries import KeptFiles
 from board_mcp.workspace.landing.tracking import notice
 from board_mcp.workspace.leases import leases

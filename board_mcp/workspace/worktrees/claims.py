@@ -20,7 +20,9 @@ from board_mcp.workspace.change.prerequisites import is_in_worktree
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.memory import snapshot_of
 from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.gate.conditions.known_failures import known_failures, names_in
 from board_mcp.workspace.gate.issuing import discard_ticket, tickets_for
+from board_mcp.workspace.git.messages import last_subjects
 from board_mcp.workspace.git.mode import server_run_notice
 from board_mcp.workspace.workspace import Folder, Workspace
 
@@ -77,6 +79,8 @@ def claim_from(
         if code:
             begin_work(workspace, answer["card"]["key"], code)
             _look_for_work(workspace, code, answer)
+            answer["knownFailures"] = names_in(known_failures(workspace))
+            answer["commitStyle"] = last_subjects(code)
     return answer
 
 

@@ -39,6 +39,7 @@ from board_mcp.workspace.git.repositories import checkout_for
 from board_mcp.workspace.links import choose_board, save_link
 from board_mcp.workspace.machine import PLANE
 from board_mcp.workspace.workspace import Folder, Workspace
+from board_mcp.workspace.worktrees.catching_up import catch_up
 from board_mcp.workspace.worktrees.claims import StartingPoint, claim_from
 
 _MAKING_SECONDS = 40
@@ -118,6 +119,8 @@ def start_card(
             here.tracker.run(claim_tools.release_card, card=key, agent=agent)
         raise
     there = _on_the_same_board(here, start.folder)
+    if approved and start.exists and there.checkout.worktree and start.base:
+        catch_up(there.checkout, start.base)
     warnings = add_local_files(start.root, start.folder) if start.folder != start.root else []
     code = snapshot_of(there)
     site = there.site(name)

@@ -47,7 +47,7 @@ class Laboratory:
             except Refusal:
                 return False
             began = time.monotonic()
-            if any(run_check(words, root, ServerExecutor()).result["exitCode"] for words in steps):
+            if any(run_check(words, root, ServerExecutor(), {}).result["exitCode"] for words in steps):
                 return False
             self.seconds.append(time.monotonic() - began)
             return True

@@ -134,7 +134,7 @@ def test_memory_stays_flat_on_endless_lines_and_endless_failures():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1_000_000
-    assert len(reader.finish().failing) == 20
+    assert len(reader.finish().failing) == 200
 
 
 # Where a runner's own words differ from what ran

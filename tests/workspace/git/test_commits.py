@@ -47,13 +47,13 @@ def test_a_plan_changes_nothing_and_its_commit_is_recorded(agent, repo, cli):
     before = repo.git("rev-parse", "HEAD"), repo.git("status", "--short")
     plan = agent("commit_card", card=card)
     assert (plan["branch"], plan["files"]) == ("main", ["M app.py", "A new.py"])
-    assert plan["message"] == "API-1: Raise the value"
+    assert plan["message"] == "Raise the value\n\nCard: API-1"
     assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--short")) == before
 
     allow_once(agent, *plan["approvals"])
     sha = agent("commit_card", card=card, plan=plan["plan"])["commit"]
     assert sha == repo.git("rev-parse", "HEAD") and repo.git("status", "--short") == ""
-    assert agent("get_card", card=card)["commits"] == [{"sha": sha, "subject": "API-1: Raise the value"}]
+    assert agent("get_card", card=card)["commits"] == [{"sha": sha, "subject": "Raise the value"}]
     assert sha[:12] in cli("show", card)
     agent.refused("PLAN_UNKNOWN", "commit_card", card=card, plan=plan["plan"])
     agent.refused("NOTHING_TO_COMMIT", "commit_card", card=card)

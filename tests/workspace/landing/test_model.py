@@ -76,7 +76,7 @@ class World:
             self.repo.git("revert", "--no-edit", "HEAD")
 
     def reword(self):
-        if self.repo.git("log", "-1", "--format=%s").startswith("API"):
+        if self.repo.git("log", "-1", "--format=%s") == "A card":
             self.repo.git("commit", "--quiet", "--amend", "--allow-empty", "--message", "In other words")
 
     def commit_something_else(self):

@@ -28,7 +28,7 @@ def test_cards_that_wait_together_land_on_one_run_oldest_first(project):
     assert project.subjects() == [f"{key}: A card" for key in reversed(keys)]
 
 
-@pytest.mark.parametrize(("place", "runs"), [(0, 5), (2, 4)])
+@pytest.mark.parametrize(("place", "runs"), [(0, 6), (2, 5)])
 def test_a_red_batch_is_split_until_the_culprit_is_found(project, repo, place, runs):
     keys = good_cards(project, 3)
     keys.insert(place, bad_only_on_main(project)[0])

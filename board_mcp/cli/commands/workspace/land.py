@@ -19,8 +19,8 @@ from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace import approvals
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.landing import tools
+from board_mcp.workspace.landing.clearing.ignored_files import kept_text
 from board_mcp.workspace.landing.entries import Consent
-from board_mcp.workspace.landing.ignored_files import kept_text
 from board_mcp.workspace.landing.tools import Landed, LandingRequest
 from board_mcp.workspace.landing.tracking import notice
 

@@ -9,7 +9,7 @@ from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.declare import Json
 from board_mcp.workspace.change.routes import main_workspace
 from board_mcp.workspace.git.mode import require_git_tools
-from board_mcp.workspace.landing.ignored_files import kept_text
+from board_mcp.workspace.landing.clearing.ignored_files import kept_text
 from board_mcp.workspace.landing.tracking import notice_quietly
 from board_mcp.workspace.tools.worktrees import cards_worktrees, prune_worktrees
 

@@ -21,8 +21,8 @@ from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import Checkout, deleted_worktrees, worktree_named
 from board_mcp.workspace.checks.memory import known_outputs
 from board_mcp.workspace.landing.checkout import LANDED_HEADS
+from board_mcp.workspace.landing.clearing.ignored_files import keep_ignored_files
 from board_mcp.workspace.landing.entries import KeptFiles
-from board_mcp.workspace.landing.ignored_files import keep_ignored_files
 from board_mcp.workspace.workspace import Workspace
 
 

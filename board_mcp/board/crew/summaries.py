@@ -1,0 +1,79 @@
+"""What a run leaves for the morning: its summary, and a target that it found red."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated, TypedDict
+
+from board_mcp.board.crew.attempts import Usage
+from board_mcp.board.transaction import Board
+from board_mcp.toolkit.declare import Effect, Limit, Markdown, Name, step
+from board_mcp.toolkit.system.jsontext import compact
+
+
+class SummaryRow(TypedDict, total=False):
+    card: str
+    title: str
+    kind: str
+    text: str  # of a landed card, its commit
+    next: str
+    verified: str | None  # this and the rest of a landed card
+    proof: str | None
+    tests: str | None
+    notes: list[str]
+    costUsd: float | None
+
+
+class RunSummary(TypedDict, total=False):
+    endedAt: str
+    landed: list[SummaryRow]
+    waiting: list[SummaryRow]  # for a person: the inbox, as far as it is in the run's scope
+    inbox: int  # all of it
+    failed: list[SummaryRow]  # these are blocked, and so are waiting too
+    unfinished: list[SummaryRow]  # the next run goes on with these
+    passedOver: list[SummaryRow]
+    proposed: list[SummaryRow]  # made by its agents, and in the backlog
+    denied: dict[str, list[str]]  # what the client did not let each card's agent do
+    flaky: dict[str, int]  # how often each test failed, and then passed on the same code
+    mainCheckout: list[SummaryRow]  # commits and edits that appeared there during an attempt
+    seconds: int
+    usage: Usage
+    todo: int
+    stopped: str | None
+
+
+@step(effect=Effect.WRITE, bulk=True)
+def keep_run_summary(board: Board, clone: Name, summary: Annotated[str, Limit(4_000_000)]) -> None:
+    """`summary` is a RunSummary as JSON."""
+    board.db.execute("DELETE FROM run_summaries WHERE board_id = ? AND clone = ?", board.id, clone)
+    board.db.insert(
+        "run_summaries", board_id=board.id, clone=clone, at=board.now, summary=compact(json.loads(summary))
+    )
+    board.record(None, "run_ended")
+
+
+@step(effect=Effect.READ)
+def last_run_summary(board: Board, clone: Name = "") -> RunSummary | None:
+    """Of that clone's last run, or else of any."""
+    query = (
+        "SELECT summary FROM run_summaries WHERE board_id = ? AND ? IN ('', clone) ORDER BY at DESC LIMIT 1"
+    )
+    stored = board.db.value(query, board.id, clone)
+    return json.loads(stored) if stored else None
+
+
+def forget_run_summaries(board: Board) -> None:
+    """They quote cards."""
+    board.db.execute("DELETE FROM run_summaries WHERE board_id = ?", board.id)
+
+
+@step(effect=Effect.WRITE)
+def record_red_target(board: Board, clone: Name, target: Name, problem: Markdown) -> None:
+    """With no `problem`, it is green."""
+    where = {"board_id": board.id, "clone": clone, "target": target}
+    if not problem:
+        if board.db.execute("DELETE FROM red_targets WHERE board_id = ? AND target = ?", board.id, target):
+            board.record(None, "target_green", target)
+    elif not board.db.update("red_targets", where, problem=problem):
+        board.db.insert("red_targets", **where, at=board.now, problem=problem)
+        board.record(None, "target_red", target)

@@ -1,0 +1,75 @@
+"""What the machine sets for the checks of one checkout: its ports, its turns, and the failures that are accepted."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+
+from board_mcp.workspace.change.change import Change
+from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.checks.identity import identity_of
+from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.gate.conditions.known_failures import known_failures
+from board_mcp.workspace.gate.conditions.sharing_the_machine import first_port, locks_folder
+from board_mcp.workspace.gate.plans import Plan
+from board_mcp.workspace.gate.tickets import Conditions
+from board_mcp.workspace.inspection.languages import language_of
+from board_mcp.workspace.inspection.outline import Outline
+from board_mcp.workspace.inspection.scripts import ScriptCommand, commands_of
+from board_mcp.workspace.workspace import Workspace
+
+_MORE_AFTER_THE_TESTS = re.compile(r"(test|jest|mocha|rspec|phpunit|\bava|\btape?)\b[^&]*&&")
+
+
+def conditions_for(workspace: Workspace, plan: Plan, own_tests: list[str] | None) -> Conditions:
+    """With `own_tests`, a check that fails in other tests gets a second run."""
+    home, root = workspace.machine.settings.home, workspace.checkout.root
+    exclusive = plan.profile.copy()
+    exclusive["commands"] = [command for command in plan.profile["commands"] if command.get("exclusive")]
+    known = known_failures(workspace)
+    with_known = [
+        words for words in plan.steps if identity_of(words) in known and ends_with_its_tests(words, root)
+    ]
+    return {
+        "clones": plan.clones,
+        "port": first_port(home, root),
+        "locks": locks_folder(home),
+        "exclusive": list(map(identity_of, profiles.steps_for(exclusive, root))),
+        "known": {identity_of(words): known[identity_of(words)] for words in with_known},
+        "ownTests": own_tests,
+    }
+
+
+def lines_behind(words: Sequence[str], root: str) -> list[ScriptCommand]:
+    """A check's own line, and those of the scripts and recipes that it leads to."""
+    own = ScriptCommand("", shlex.join(words))
+    return commands_of([own], lambda name: os.fsdecode(read_bytes(root, name)))
+
+
+def ends_with_its_tests(words: Sequence[str], root: str) -> bool:
+    """If more follows them, a failing test keeps that from running, so it cannot be accepted."""
+    lines = lines_behind(words, root)
+    if any(_MORE_AFTER_THE_TESTS.search(command.line) for command in lines):
+        return False
+    if any(command.file == "package.json" for command in lines):
+        return b'"posttest"' not in read_bytes(root, "package.json")
+    return len([command for command in lines if command.file]) <= 1
+
+
+def tests_written_in(change: Change) -> list[str]:
+    """The names of the tests that a change adds or edits."""
+    names = []
+    for name, (before, after) in change.files.items():
+        language = language_of(name)
+        if language is None or not re.search(language.test_file, name):
+            continue
+        texts = change.objects.read([before, after])
+        old, new = (
+            Outline(name, texts.get(entry, b"").decode("utf-8-sig", "replace"), language)
+            for entry in (before, after)
+        )
+        unchanged = {test.text.strip() for test in old.tests}
+        names += [test.name for test in new.tests if test.text.strip() not in unchanged]
+    return names

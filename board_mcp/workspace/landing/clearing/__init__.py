@@ -1,0 +1,1 @@
+"""Clearing a landed card's worktree and branch away."""

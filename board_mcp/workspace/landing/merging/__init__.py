@@ -1,0 +1,1 @@
+"""Merging a card and its target."""
