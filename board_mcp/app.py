@@ -64,9 +64,15 @@ class App:
 
     def _perform(self, operation: Operation, arguments: Json, board: str | None) -> Any:
         workspace = self.workspace(writing=operation.effect is not Effect.READ, board=board)
-        if "agent" in arguments and self.machine.presence.lease():  # it acts under the label of the claim
+        lease = self.machine.presence.lease()
+        if lease:  # it acts under the label of the claim
             arguments = {name: value for name, value in arguments.items() if name != "agent"}
         try:
+            if lease and operation.policy.get("is_errand") and self.machine.presence.session_id:
+                from board_mcp.workspace.errands import Errands  # only a run's agent needs it
+
+                errands = Errands(self.machine.settings.home, lease["session"])
+                return errands.send({"tool": operation.name, "arguments": arguments})
             if operation.place in ("Board", "Workspace") and watch.is_due(workspace):
                 from board_mcp.workspace.landing.tracking import (
                     notice_quietly,  # git is slow to import

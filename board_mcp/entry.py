@@ -13,7 +13,7 @@ from board_mcp.mcp.server import Server
 from board_mcp.mcp.stdio import serve_stdio
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.errors import Refusal
-from board_mcp.toolkit.instructions import INSTRUCTIONS
+from board_mcp.toolkit.instructions import INSTRUCTIONS, UNDER_RUN
 from board_mcp.toolkit.settings import OPTIONS, Settings, take_options
 from board_mcp.toolkit.system import installation
 
@@ -65,5 +65,5 @@ def serve(settings: Settings) -> int:
     if sys.stdin.isatty():
         hint = installation.command_line("--help")
         print(f"board-mcp is waiting for an MCP client on stdin. For commands, run: {hint}", file=sys.stderr)
-    serve_stdio(Server(catalog, open_toolbox, INSTRUCTIONS))
+    serve_stdio(Server(catalog, open_toolbox, UNDER_RUN if settings.is_under_run else INSTRUCTIONS))
     return 0

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from board_mcp.toolkit.catalog import Catalog
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.settings import Settings
-from board_mcp.workspace.leases import CARD_VARIABLE
+from board_mcp.workspace.leases import Lease
 from board_mcp.workspace.presence import Presence
 
 if TYPE_CHECKING:
@@ -39,7 +39,9 @@ def run_hook(settings: Settings, client: str = "", client_process: str = "") -> 
         presence.started_in = os.getcwd()
         session = _own_session(presence, client_process or str(os.getppid()))
         answer = None
-        if event["hook_event_name"] == START:
+        if lease := presence.lease():
+            answer = _under_a_run(settings, client, lease, event)
+        elif event["hook_event_name"] == START:
             answer = _at_start(settings, client, session, event)
         elif event["hook_event_name"] in STOPS:
             answer = _at_stop(settings, session, event)
@@ -50,8 +52,6 @@ def run_hook(settings: Settings, client: str = "", client_process: str = "") -> 
 
 def _own_session(presence: Presence, client_process: str) -> str:
     """That of the one server which the hook's client has started. Empty when in doubt."""
-    if lease := presence.lease():
-        return lease["session"]
     sessions = presence.started_by(client_process)
     return sessions[0] if len(sessions) == 1 else ""
 
@@ -61,23 +61,55 @@ def _at_start(settings: Settings, client: str, session: str, event: Json) -> Jso
     if found is None:
         return None
     lines = [_card_line(card) for card in found["cards"]] or [_board_line(found)]
-    context = {"additionalContext": "\n".join(lines)}
+    return _as_context(client, "\n".join(lines))
+
+
+def _as_context(client: str, text: str) -> Json:
+    context = {"additionalContext": text}
     return context if client == "copilot" else {"hookSpecificOutput": {"hookEventName": START, **context}}
 
 
 def _at_stop(settings: Settings, session: str, event: Json) -> Json | None:
-    if not session or event.get("stop_hook_active") is not False or event.get("background_tasks"):
+    if not session or not _is_first_stop(event):
         return None
     found = _reminder(settings, session)
-    is_leased = CARD_VARIABLE in os.environ
     for card in found["cards"] if found else ():
         # A labelled claim may be a subagent's, which shares the server.
-        is_this_agents = card["isOwn"] and (is_leased or not card["agent"]) and _has_met(event, card["key"])
+        is_this_agents = card["isOwn"] and not card["agent"] and _has_met(event, card["key"])
         if is_this_agents and card["state"] == "working":
             reason = (
                 f"{card['key']} ({card['title']}) is still in doing.{_left(card)} Finish it with validate and"
                 " complete_card, ask with ask_user, or hand it back with release_card. If you are waiting for"
                 " the user, just stop again."
+            )
+            return {"decision": "block", "reason": reason}
+    return None
+
+
+def _is_first_stop(event: Json) -> bool:
+    return event.get("stop_hook_active") is False and not event.get("background_tasks")
+
+
+def _under_a_run(settings: Settings, client: str, lease: Lease, event: Json) -> Json | None:
+    """The prompt has told the agent all, unless that has been summed up since."""
+    from board_mcp.workspace.errands import Errands
+
+    key = lease["card"]
+    if lease["isReview"] or not settings.is_under_run:
+        return None
+    if event["hook_event_name"] == START and event.get("source") == "compact":
+        return _as_context(
+            client, f"Task board: {key} is your card. get_card shows it; finish it with complete_card."
+        )
+    if event["hook_event_name"] not in STOPS or not _is_first_stop(event):
+        return None
+    if Errands(settings.home, lease["session"]).are_untold():  # it was told to end its turn
+        return None
+    found = _reminder(settings, lease["session"])
+    for card in found["cards"] if found else ():
+        if card["key"] == key and card["state"] == "working":
+            reason = (
+                f"{key} is still in doing.{_left(card)} Finish it with complete_card, or ask with ask_user."
             )
             return {"decision": "block", "reason": reason}
     return None

@@ -13,10 +13,12 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from board_mcp.crew.clients.launch import USAGE_FILE
 from board_mcp.toolkit.system import installation
+from board_mcp.toolkit.system.files import replace_file
 from board_mcp.workspace.checkout.worktrees import read_bytes
 from board_mcp.workspace.leases import end_lease, leases
 from board_mcp.workspace.machine import Machine
@@ -151,3 +153,22 @@ def _processes() -> Iterator[Process]:
             state, parent, group = read_bytes("/proc", name, "stat").rpartition(b")")[2].split()[:3]
             if state != b"Z":
                 yield Process(int(name), int(parent), int(group), environment)
+
+
+@contextmanager
+def written(files: Mapping[str, str]) -> Iterator[None]:
+    """The files that a client needs while it runs."""
+    try:
+        for path, content in files.items():
+            replace_file(path, content.encode())
+        yield
+    finally:
+        for path in reversed(list(files)):
+            with suppress(OSError):
+                if read_bytes(path) == files[path].encode():  # or else it has become the agent's work
+                    os.unlink(path)
+
+
+def last_lines(printed: list[str], scratch: str) -> list[str]:
+    """With the usage file, which is one more event."""
+    return [*printed, read_bytes(scratch, USAGE_FILE).decode("utf-8", "replace").replace("\n", "")]

@@ -19,7 +19,10 @@ from typing import NamedTuple
 from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.code.steps import card_in_git, reserve_card
 from board_mcp.board.crew.outlook import Candidate, Outlook, crew_outlook
-from board_mcp.crew.attempt import Attempt, Ending, Pause, seconds_between_looks
+from board_mcp.crew.assignment import seconds_between_looks
+from board_mcp.crew.attempt import Attempt
+from board_mcp.crew.clients.roster import Roster
+from board_mcp.crew.endings import Ending
 from board_mcp.crew.merges import SYNCED_EVERY, sync_pull_requests
 from board_mcp.crew.processes import reap
 from board_mcp.crew.tally import Tally
@@ -77,7 +80,7 @@ class Crew:
         self.attempts: dict[str, Attempt] = {}
         self.landing: dict[str, Call] = {}
         self.tally = Tally()
-        self.pause = Pause()
+        self.roster = Roster()
         self.halt: Halt | None = None
         self.outlook: Outlook | None = None
         self.interruptions = 0
@@ -188,10 +191,11 @@ class Crew:
         """False if it has to wait for its turn."""
         free = self.terms.limits.agents - len(self.attempts)
         budget = self._budget(free)
-        if self.halt or free <= 0 or self.pause.is_on or (budget is not None and budget < _SMALLEST_BUDGET):
+        is_paused = not self.roster.ready(self.terms.agents)
+        if self.halt or free <= 0 or is_paused or (budget is not None and budget < _SMALLEST_BUDGET):
             return False
         key = card["key"]
-        with ExitStack() as stack, Call(self.terms.client.name):
+        with ExitStack() as stack, Call(self.terms.agents[0].name):
             try:
                 self._refuse_if_elsewhere(key)
                 seat = stack.enter_context(self._open_seat())
@@ -202,7 +206,7 @@ class Crew:
             del self._refused[key]
             say = partial(self._tell_later, key)
             attempt = self.attempts[key] = Attempt(
-                self.terms, seat, card, self._transcripts, self.pause, budget, say
+                self.terms, seat, card, self._transcripts, self.roster, budget, say
             )
             self.tally.taken[key] = card["title"]
             self._news.append(Announcement(key, f"started: {card['title']}"))
@@ -257,8 +261,10 @@ class Crew:
             self._went_wrong(key, ending)
             return
         self._news.append(Announcement(key, *self.tally.note_ending(key, ending)))
-        if ending.kind == "sign-in":
-            self._stop_all(Halt(f"{self.terms.client.name} {ending.why}", is_fault=True))
+        if why := self.roster.why_none_is_left(self.terms.agents):
+            self._stop_all(Halt(why, is_fault=True))
+        if ending.fault == "machine":
+            self._take_no_more(Halt(f"the agent of {key} {ending.why}", is_fault=True))
         if self.terms.limits.cost and ending.kind == "handed-in" and self.tally.usage([])["costUsd"] is None:
             self._take_no_more(Halt("the agent reports no cost, so --max-cost cannot be kept", is_fault=True))
         if ending.failed_at_once:

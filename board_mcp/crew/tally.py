@@ -12,7 +12,8 @@ from board_mcp.board.crew.attempts import MICRODOLLARS, Spent, Usage
 from board_mcp.board.crew.outlook import RunScope, keys_within, left_to_runs
 from board_mcp.board.crew.summaries import RunSummary as RunSummary
 from board_mcp.board.crew.summaries import SummaryRow
-from board_mcp.crew.attempt import Attempt, Ending
+from board_mcp.crew.attempt import Attempt
+from board_mcp.crew.endings import Ending
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.installation import command_line
@@ -32,7 +33,6 @@ _TOLD = {
     "failed": ("the agent {}", "red"),
     "blocked": ("blocked, with no attempt left: the agent {}", "red"),
     "stopped": ("the agent {}", "yellow"),
-    "sign-in": ("the agent {}", "red"),
 }
 
 

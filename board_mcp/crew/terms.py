@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import os
 import shlex
-import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from board_mcp.board.boards import summarize_board
 from board_mcp.board.claims.claim import Site
 from board_mcp.board.crew.outlook import RunScope
-from board_mcp.crew.clients import CLIENTS, Client, Invocation, Launch
+from board_mcp.crew.clients.agents import ChosenAgent
+from board_mcp.crew.clients.launch import Launch
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import installation
-from board_mcp.toolkit.system.processes import Child
 from board_mcp.toolkit.system.text import count_of, duration
 from board_mcp.workspace import approvals
 from board_mcp.workspace.change.routes import Route, configured_route, usual_target
@@ -28,9 +26,17 @@ from board_mcp.workspace.landing.entries import QueueFile
 from board_mcp.workspace.landing.tools import check_target
 from board_mcp.workspace.workspace import Workspace
 
-_LOOKING_AT_GIT = ("git status", "git diff", "git log", "git show")
 # The client approves every tool of the agent's server beforehand.
 _NOT_OFFERED = ("call_guarded", "db", "ssh", "start_work", "land_card", "set_git_mode")
+_FOR_ONE_CARD = (
+    "complete_card",
+    "validate",
+    "set_up_worktree",
+    "ask_user",
+    "find_tools",
+    "call_read",
+    "call_write",
+)
 
 
 class Limits(NamedTuple):
@@ -62,14 +68,13 @@ class Terms:
     def __init__(
         self,
         main: Workspace,
-        client: Client,
-        own_words: Sequence[str],
+        agents: Sequence[ChosenAgent],
         limits: Limits,
         scope: RunScope,
         submits: bool,
     ) -> None:
         require_git_tools(main)
-        self.main, self.client, self.own_words = main, client, own_words
+        self.main, self.agents = main, agents
         self.limits, self.scope, self.submits = limits, scope, submits
         route = configured_route(main)
         current = branches.current_branch(main.checkout.root)
@@ -109,36 +114,32 @@ class Terms:
             if settings.text(name)
         }
 
-    def invocation(
-        self,
-        prompt: str,
-        checks: Sequence[str],
-        root: str,
-        scratch: str,
-        budget: float | None = None,
-        session: str = "",
-    ) -> Invocation:
+    def authors_tools(self) -> list[str]:
+        return [*_FOR_ONE_CARD, *(("commit_card", "submit_work") if self.submits else ())]
+
+    def server(self, tools: Sequence[str]) -> list[str]:
+        """The command that starts an agent's board-mcp."""
         disabled = ",".join([*self.main.machine.settings.disabled, *_NOT_OFFERED])
-        options = {
-            **self.connection_options(),
-            "toolsets": "core,git" if self.submits else "core",
-            "disable": disabled,
-        }
-        server = installation.command(*(f"--{name}={value}" for name, value in options.items()))
-        allowed = [shlex.join([*installation.program(), "validation", "run"]), *checks, *_LOOKING_AT_GIT]
-        return self.client.start(
-            Launch(prompt, server, allowed, root, scratch, self.own_words, budget, session)
-        )
+        options = {**self.connection_options(), "toolsets": ",".join(tools), "disable": disabled}
+        return installation.command(*(f"--{name}={value}" for name, value in options.items()))
+
+    def command_of(self, agent: ChosenAgent) -> str:
+        """As it is started on a card, but for the card's own paths."""
+        root = self.main.checkout.root
+        powers = agent.powers(root, self.checks_in(self.main))
+        launch = Launch("PROMPT", self.server(self.authors_tools()), powers, root, "SCRATCH", agent.own_words)
+        invocation = agent.client.start(launch)
+        variables = [f"{name}={shlex.quote(value)}" for name, value in invocation.environment.items()]
+        return " ".join([*variables, shlex.join(invocation.words)])
 
     def facts(self) -> Json:
         """All that the person is shown."""
         target, pushes = self.route["target"], self.route["push"]
-        invocation = self.invocation("PROMPT", self.checks_in(self.main), "WORKTREE", "SCRATCH")
-        variables = [f"{name}={shlex.quote(value)}" for name, value in invocation.environment.items()]
         landed = f"{target}, by {self.route['strategy']}{', pushed to origin' if pushes else ''}"
         return {
             "folder": self.main.checkout.root,
-            "agent": " ".join([*variables, shlex.join(invocation.words)]),
+            "agent": ", then ".join(agent.as_typed() for agent in self.agents),
+            "commands": [agent.powers_described(self.main.checkout.root) for agent in self.agents],
             "setup": list(map(shlex.join, self.setup)) or "none",
             "checks": self.checks or "none yet",
             "target": f"pull requests to {target}" if self.submits else landed,
@@ -146,12 +147,8 @@ class Terms:
         }
 
     def need(self) -> approvals.Need:
-        """Its scope leaves out the paths of this installation and the variables of one terminal."""
         facts = self.facts()
-        agent = shlex.join([*([self.client.name] if self.client.name in CLIENTS else []), *self.own_words])
-        return approvals.need_of(
-            self.main, "run", "", "Work through the board", facts, {**facts, "agent": agent}
-        )
+        return approvals.need_of(self.main, "run", "", "Work through the board", facts, facts)
 
     def refuse_if_denied(self) -> None:
         last_steps = ("git_commit", "git_push") if self.submits else ("git_land",)
@@ -160,21 +157,14 @@ class Terms:
                 undo = installation.command_line("permissions", "set", capability, "ask")
                 raise Refusal("APPROVAL_DENIED", f"{capability} is denied in this repository.", next=undo)
 
-    def require_program(self) -> None:
-        if not shutil.which(self.client.program):
-            program = self.client.program
-            problem = "is no file that can be run" if os.sep in program else "is not a program on PATH"
-            advice = " Give the program and each argument as words of their own." if " " in program else ""
-            raise Refusal("PROGRAM_MISSING", f"{program} {problem}.{advice}")
+    def require_programs(self) -> None:
+        for agent in self.agents:
+            agent.require_program()
+            self.command_of(agent)  # which refuses arguments that cannot be read
 
     def require_start(self) -> None:
-        """A command of the user's own has no way to be tried without being run."""
-        if CLIENTS.get(self.client.name) is self.client:
-            with Child([self.client.program, "--version"], cwd=self.main.checkout.root) as client:
-                finished = client.finish()
-            if finished.status:
-                said = (finished.errors or finished.output).decode("utf-8", "replace").strip()[-500:]
-                raise Refusal("CLIENT_BROKEN", f"`{self.client.program} --version` failed: {said}")
+        for agent in self.agents:
+            agent.require_start(self.main.checkout.root)
 
     def require_green_target(self) -> None:
         verdict = check_target(self.main, self.route, self.commands) if self.checks else None

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     Entry = dict[str, Any]
 
+_NOT_UNDER_RUN = ("cwd", "wait")  # its agent has one folder, and ends its turn rather than wait
 _LISTED_KEYWORDS = ("type", "description", "enum", "required")
 _WHOLE_KEYWORDS = (*_LISTED_KEYWORDS, "minimum", "maximum", "maxLength", "minItems", "maxItems", "default")
 
@@ -23,7 +24,9 @@ class Catalog:
         self.settings = settings
         self._adapt = adapt
         toolsets = list(manifest.toolsets())
-        _check_names("--toolsets", settings.toolsets, [*toolsets, "full"], toolsets)
+        _check_names(
+            "--toolsets", settings.toolsets, [*toolsets, "full", *manifest.toolset_of_tool()], toolsets
+        )
         _check_names("--disable", settings.disabled, [*toolsets, *manifest.toolset_of_tool()], toolsets)
         self._listed = [name for name in toolsets if {name, "full"} & set(settings.toolsets)]
 
@@ -41,7 +44,11 @@ class Catalog:
         return [entry for entry in map(self.entry, manifest.load(toolset)) if entry]
 
     def listing(self) -> list[dict[str, Any]]:
-        return [self._listed_tool(entry) for toolset in self._listed for entry in self.entries(toolset)]
+        entries = [entry for toolset in self._listed for entry in self.entries(toolset)]
+        for name in dict.fromkeys(self.settings.toolsets):
+            if manifest.toolset_of_tool().get(name) not in self._listed and (entry := self.entry(name)):
+                entries.append(entry)
+        return list(map(self._listed_tool, entries))
 
     def _listed_tool(self, entry: Entry) -> dict[str, Any]:
         tool = {
@@ -52,7 +59,11 @@ class Catalog:
         }
         if self.settings.structured in ("always", "only"):
             tool["outputSchema"] = manifest.answer_schema(entry["name"])
-        if entry.get("alwaysLoad"):
+        if self.settings.is_under_run and "underRun" in entry:
+            tool["description"] = entry["underRun"]
+            for name in _NOT_UNDER_RUN:
+                tool["inputSchema"]["properties"].pop(name, None)
+        if entry.get("alwaysLoad") or (self.settings.is_under_run and "underRun" in entry):
             tool["_meta"] = {"anthropic/alwaysLoad": True}
         return tool
 

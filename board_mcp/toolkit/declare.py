@@ -63,6 +63,7 @@ class Policy(TypedDict, total=False):
     bulk: bool  # may carry a whole board, so it gets more time and room on the wire
     changes_process: bool  # so it is not offered where several clients share one process
     runs_checks: bool  # where there is no checkout, a caller is told where it does run
+    is_errand: bool  # it may outlast an agent's turn, so under `run` the run makes the call
     on_plane: str  # the tool to use instead on a Plane project
     mirrored: bool  # a tool that needs nothing from Plane, and runs on its local mirror, as every step does
     activity: Activity
@@ -107,12 +108,14 @@ def tool(
     sought_as: str = "",
     open_world: bool = False,
     always_load: bool = False,
+    under_run: str = "",
     **policy: Unpack[Policy],
 ) -> Callable[[Function], Function]:
     """Declare a tool.
 
     `keep` names the answer's keys that stay when empty, `more` says how to get what a long answer cut,
     `sought_as` has more words by which find_tools finds it, and `open_world` marks a tool that reaches another system.
+    `under_run` takes the description's place in the tool list of an agent that `run` has started.
     """
     traits = {
         "keep": list(keep),
@@ -120,6 +123,7 @@ def tool(
         "openWorld": open_world,
         "alwaysLoad": always_load,
         "soughtAs": sought_as,
+        "underRun": under_run,
     }
     return _declare(effect, toolset, {name: value for name, value in traits.items() if value}, policy)
 

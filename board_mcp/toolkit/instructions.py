@@ -6,3 +6,9 @@ INSTRUCTIONS = (
     " accepts only code that passed them. Stuck: ask_user. Follow a refusal's `next`. Subagents pass"
     " `agent`, and `cwd` or, for a folder of their own, worktree: true. find_tools shows all other tools."
 )
+
+
+UNDER_RUN = (
+    "The board of the one card in your prompt. find_tools shows more tools; one that is not listed here runs"
+    " through call_read or call_write."
+)

@@ -18,7 +18,7 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "workspace": ("FOLDER", "the project to work in (default: the current folder)"),
     "api-url": ("URL", "the team server that holds the boards"),
     "allow-http": (None, "let credentials cross plain HTTP to that server"),
-    "toolsets": ("NAMES", "toolsets to list directly, or full (default core)"),
+    "toolsets": ("NAMES", "toolsets or tools to list directly, or full (default core)"),
     "disable": ("NAMES", "toolsets or tools to remove from every route"),
     "read-only": (None, "remove every tool that writes"),
     "structured": ("MODE", "structuredContent: auto (up to 4 KB), off, always or only"),
@@ -38,6 +38,7 @@ class Settings:
         self.store = os.path.join(self.home, "boards.db")
         self.workspace = _folder(self.text("workspace")) if self.text("workspace") else None
         self.toolsets = self.names("toolsets") or ["core"]
+        self.is_under_run = bool(self.text("card"))  # `run` sets BOARD_MCP_CARD for its agents
         self.disabled = self.names("disable")
         self.read_only = self.switch("read-only")
         self.structured = self.choice("structured", STRUCTURED_MODES)

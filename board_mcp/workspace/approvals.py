@@ -129,6 +129,8 @@ def _is_in_run(workspace: Workspace, need: Need) -> bool:
     lease = workspace.machine.presence.lease()
     if lease is None or need["card"] != lease["card"]:
         return False
+    if need["capability"] == "validation" and need["scope"] and "setup" in need["scope"]:
+        return set(need["scope"]["setup"]) <= set(lease["setup"])
     if need["capability"] == "validation":
         return lease["checks"] is None or set(need["facts"]["commands"]) <= set(lease["checks"])
     return lease["submits"] and need["capability"] in ("git_commit", "git_push")

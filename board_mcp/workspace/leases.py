@@ -22,7 +22,9 @@ class Lease(TypedDict):
     session: str
     card: str
     root: str
-    checks: list[str] | None  # that the server may run; any, for an agent that has no other way to run them
+    checks: list[str] | None  # that the server may run; any, for a known client, whose checks it always runs
+    setup: list[str]  # the lines that the person has agreed to
+    isReview: bool  # whether the agent reads the card's work, and is not its author
     submits: bool  # whether the person has agreed to commits and pushes on the card's branch
 
 

@@ -4,9 +4,10 @@ import time
 import pytest
 
 from board_mcp.crew import transcripts
-from board_mcp.crew.attempt import Pause
-from board_mcp.crew.clients import CLIENTS, Launch, any_command
-from board_mcp.crew.reading import AgentOutput
+from board_mcp.crew.clients import CLIENTS, any_command
+from board_mcp.crew.clients.launch import Launch, Powers
+from board_mcp.crew.clients.reading import AgentOutput
+from board_mcp.crew.clients.roster import Pause
 
 CLAUDE_429 = {
     "type": "result",
@@ -97,7 +98,9 @@ def test_a_resumed_sessions_totals_replace_the_earlier_ones_and_a_new_sessions_a
 @pytest.mark.parametrize("name", CLIENTS)
 def test_no_client_is_let_off_its_permissions(name):
     invocation = CLIENTS[name].start(
-        Launch("PROMPT", ["python", "board.pyz"], ["make test"], "/worktree", "/scratch", [])
+        Launch(
+            "PROMPT", ["python", "board.pyz"], Powers("listed", ["make test"]), "/worktree", "/scratch", []
+        )
     )
     said = " ".join(invocation.words).lower()
     assert [flag for flag in ("bypass", "danger", "yolo", "allow-all-tools", "--auto ") if flag in said] == []

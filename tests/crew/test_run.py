@@ -54,7 +54,7 @@ def test_a_dry_run_shows_the_order_and_the_command(cli, agent, repo):
     later, urgent = agent.add(priority="urgent", dependsOn=[first]), agent.add(priority="urgent")
     plan = cli.json("run", "--dry-run", "--client", "Codex", "--client-arg=--model=a,b")
     assert [card["key"] for card in plan["order"]] == [urgent, first, later]
-    assert plan["agent"].startswith("codex exec --json -s workspace-write")
+    assert plan["agent"].startswith("codex exec --json")
     assert plan["agent"].endswith("--model=a,b -")
     assert repo.git("branch") == "* main"
     cli.refused("INVALID_ARGUMENT", "run", "--dry-run", "--client", "codex", "--max-cost", "5")

@@ -48,6 +48,7 @@ class Begun(TypedDict):
     number: int  # 0 if the card has used up its attempts
     used: int
     lastFailure: str
+    client: str
 
 
 class ClientUsage(Usage):
@@ -103,8 +104,11 @@ def _used(attempts: list[Row]) -> int:
 
 
 @step(effect=Effect.WRITE)
-def begin_attempt(board: Board, card: CardRef, client: Name, most: Amount) -> Begun:
-    """`most` counts since the card's last `retry`. One that ended in a conflict is not counted."""
+def begin_attempt(board: Board, card: CardRef, client: Name, most: Amount, second_client: Name = "") -> Begun:
+    """`most` counts since the card's last `retry`. One that ended in a conflict is not counted.
+
+    `second_client` gets the last attempt at a card on which `client` has failed.
+    """
     target = find_card(board, card)
     earlier = attempts_on(board, target)
     retried_at = (
@@ -118,15 +122,19 @@ def begin_attempt(board: Board, card: CardRef, client: Name, most: Amount) -> Be
             "number": 0,
             "used": used + conflicts,
             "lastFailure": f"completed it, but it met {conflicts} conflicts",
+            "client": client,
         }
     failure = ""
     if earlier and earlier[-1]["outcome"] not in ("completed", "asked"):
         failure = earlier[-1]["why"] or "was cut off when its run ended"
     if used >= most:
-        return {"number": 0, "used": used, "lastFailure": failure}
+        return {"number": 0, "used": used, "lastFailure": failure, "client": client}
+    has_failed = any(attempt["client"] == client and attempt["outcome"] == "failed" for attempt in earlier)
+    if second_client and has_failed and used == most - 1:
+        client = second_client
     row = {"at": board.now, "client": client, "outcome": "running", "why": "", "seconds": 0}
     board.db.insert("agent_attempts", card_id=target.id, number=number, board_id=board.id, **row)
-    return {"number": number, "used": used, "lastFailure": failure}
+    return {"number": number, "used": used, "lastFailure": failure, "client": client}
 
 
 @step(effect=Effect.WRITE)

@@ -10,7 +10,7 @@ from board_mcp.board.cards.edits import report_immutable
 from board_mcp.board.cards.fields import changed_lists
 from board_mcp.board.cards.shapes import Consequences
 from board_mcp.board.claims.changes import move_claim, resume_claim, set_ticket
-from board_mcp.board.claims.claim import Claim, Site, refuse_if_claimed_by_another, same_claim
+from board_mcp.board.claims.claim import RUN_LABEL, Claim, Site, refuse_if_claimed_by_another, same_claim
 from board_mcp.board.claims.tools import refuse_if_closed
 from board_mcp.board.claims.work import save_work
 from board_mcp.board.code.landings import Landing, landings_of
@@ -100,7 +100,7 @@ def enter_gate(
             # The workspace is about to look at the checks, and can say more about them than the board.
             refuse_if_lacking(board, target, _with_report(body, report), own_checks)
         except Refusal as refusal:
-            if not claim.ticket:
+            if not claim.ticket and claim.agent != RUN_LABEL:
                 refusal.message += " Its checks have not been run either: call validate first."
             raise
     return {

@@ -50,6 +50,7 @@ class Answered(TypedDict):
     toolset="core",
     effect=Effect.WRITE,
     sought_as="question person human help stuck escalate decide",
+    under_run="Ask the user what you cannot decide or meet, then end your turn.",
     as_holder=True,
     mirrored=True,
     activity={"after": "asking"},

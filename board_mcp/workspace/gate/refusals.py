@@ -6,13 +6,22 @@ from board_mcp.board.inbox.wording import way_out
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.checkout.changes import changes_since
+from board_mcp.workspace.gate.background import is_running
 from board_mcp.workspace.gate.current_ticket import current_ticket
 from board_mcp.workspace.gate.gate import DELETE_SCRATCH, Gate
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED, checks_changed_files
 from board_mcp.workspace.gate.running import failure_text
+from board_mcp.workspace.gate.tickets import (
+    IF_SANDBOXED,
+    is_running_a_line,
+    line_still_running,
+    looks_sandboxed,
+)
 
 
 def validation_required(gate: Gate) -> Refusal:
+    if gate.ticket and is_running_a_line(gate.ticket) and not is_running(gate.card["claim"]):
+        return line_still_running()
     last_refusal = (gate.ticket and gate.ticket.progress.get("refusal")) or {}
     ticket = current_ticket(gate)
     lines, passed = ticket.terms["lines"], ticket.progress["passed"]
@@ -32,6 +41,8 @@ def validation_required(gate: Gate) -> Refusal:
     elif latest and on_this_code and latest["outcome"] == "failed":
         failed = latest["steps"][-1]
         why = f"`{failed['command']}` failed on this code{failure_text(failed)}. Mend that first."
+        if looks_sandboxed(latest["log"]):
+            why += f" {IF_SANDBOXED}"
         why += f" {way_out(gate.key)}"
         details["failing"] = failed.get("failing")
         details["log"] = latest["log"][-1500:]

@@ -21,7 +21,16 @@ from board_mcp.workspace.checkout.worktrees import find_checkout
 from board_mcp.workspace.checks import generated
 from board_mcp.workspace.checks.executor import Executor
 from board_mcp.workspace.gate.running import failure_text, run_check
-from board_mcp.workspace.gate.tickets import LIFETIME, Ticket, TicketProgress, TicketTerms, open_ticket
+from board_mcp.workspace.gate.tickets import (
+    IF_SANDBOXED,
+    LIFETIME,
+    Ticket,
+    TicketProgress,
+    TicketTerms,
+    line_still_running,
+    looks_sandboxed,
+    open_ticket,
+)
 
 MOST_PATHS_NAMED = 30
 _MOST_REWRITTEN_NAMED = 10
@@ -60,11 +69,13 @@ def run_step(
             stack.enter_context(locked(os.path.join(folder, "running.lock"), wait_seconds=0))
             with ticket.progress_file.edit() as progress:
                 progress.update(ticket.progress, startedAt=clock.now(), refusal=None)
+        except Refusal as refusal:
+            raise line_still_running() if refusal.code == "BUSY" else refusal from None
         except OSError as error:
             raise Refusal(
                 "CANNOT_RECORD",
                 f"The result could not be recorded in {folder} ({error.strerror}), so nothing was run."
-                " Let this terminal write there, or run the line outside its sandbox.",
+                f" {IF_SANDBOXED}",
             ) from None
         if generating is None:
             generating = ticket.terms.get("generating", [])
@@ -197,6 +208,8 @@ def _conclude(
         outcome, still_passed = "failed", [] if changed else steps[:-1]
         failures = failure_text(steps[-1])
         summary = f"{place} failed with status {status}{failures}. Mend the code, then call {terms['renew']}."
+        if looks_sandboxed(progress["log"]):
+            summary += f" {IF_SANDBOXED}"
         summary += f" {way_out(terms['card'])}"
         result = StepResult(status, summary, obstacle, failures)
     elif changes != {}:

@@ -12,6 +12,7 @@ from board_mcp.workspace import approvals
 from board_mcp.workspace.gate.background import RUNS, BackgroundRun
 from board_mcp.workspace.gate.current_ticket import current_ticket
 from board_mcp.workspace.gate.gate import Gate
+from board_mcp.workspace.gate.tickets import is_running_a_line, line_still_running
 
 _UNTIL_IT_ENDS = 10**9
 
@@ -56,6 +57,18 @@ def run_checks(gate: Gate, seconds: float) -> ServerRun:
     }
 
 
+def check_under_a_run(gate: Gate) -> None:
+    """Before a completion. The consent to a run covers its checks, so its agent needs no call of its own for them."""
+    if not gate.workspace.machine.presence.lease() or not gate.steps or gate.receipt():
+        return
+    try:
+        run_checks(gate, _UNTIL_IT_ENDS)
+    except Refusal as refusal:
+        if refusal.details.get("next") == next_call("validate", card=gate.key, run=True):
+            refusal.details["next"] = "Repeat this call, which runs the checks again."
+        raise
+
+
 def stop_checks(gate: Gate) -> ServerRun:
     run = RUNS.get(gate.card["claim"])
     if run is None or run.ended.is_set():
@@ -83,6 +96,8 @@ def _current_run(gate: Gate) -> BackgroundRun | None:
 
 
 def _start(gate: Gate) -> BackgroundRun | None:
+    if gate.ticket and is_running_a_line(gate.ticket):
+        raise line_still_running()
     ticket = current_ticket(gate)
     if not gate.steps or gate.receipt():
         return None

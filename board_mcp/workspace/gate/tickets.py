@@ -9,12 +9,14 @@ from __future__ import annotations
 import fcntl
 import os
 import stat
+from contextlib import suppress
 from typing import TypedDict, cast
 
 from board_mcp.board.code.content import Code
 from board_mcp.board.gate.records import CheckResult, Run
 from board_mcp.board.transaction import Target
 from board_mcp.toolkit.declare import Json
+from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.files import JsonFile, open_private, try_lock
 
@@ -134,3 +136,30 @@ def find_ticket(home: str, name: str | None) -> Ticket | None:
         return open_ticket(name)
     link = os.path.join(home, NAMES_FOLDER, os.path.basename(name))
     return open_ticket(os.readlink(link)) if os.path.islink(link) else None
+
+
+IF_SANDBOXED = (
+    "If this terminal's sandbox is in the way, call validate with `run: true`, and the server runs them."
+)
+_STOPPED_BY_A_SANDBOX = (
+    "Operation not permitted",
+    "operation not permitted",
+    "Read-only file system",
+    "EPERM",
+    "EROFS",
+)
+
+
+def looks_sandboxed(log: str) -> bool:
+    return any(words in log for words in _STOPPED_BY_A_SANDBOX)
+
+
+def is_running_a_line(ticket: Ticket) -> bool:
+    with suppress(FileNotFoundError), open(os.path.join(ticket.folder, "running.lock"), "rb") as lock:
+        return not try_lock(lock.fileno(), fcntl.LOCK_SH)
+    return False
+
+
+def line_still_running() -> Refusal:
+    message = "A line of the checks is still running. Edit nothing, wait until it ends, and then go on."
+    return Refusal("VALIDATION_RUNNING", message)

@@ -30,6 +30,8 @@ def ask_user(
     card, agent = arguments["card"], arguments.get("agent", "")
     _deliver_runs(workspace, card)
     asked = workspace.tracker.run(questions.ask_user, **arguments)
+    if asked.get("waiting") and workspace.machine.presence.lease():
+        asked["next"] = "End your turn. You are started again with the answer."
     began, pause = time.monotonic(), _FIRST_PAUSE
     while asked.get("waiting") and (waited := time.monotonic() - began) < wait:
         current_call().report_progress(waited, wait, "Waiting for the answer")

@@ -88,10 +88,10 @@ class JsonClientFile(ClientFile):
                 f"({_QUOTED})|{extra}", lambda found: found[1] or re.sub(".", " ", found[0]), plain
             )
             self._loss, plain = self._loss or loss * (cleaned != plain), cleaned
-        self._content = json.loads(
+        self.content = json.loads(
             (plain.strip() and plain) or "{}", object_pairs_hook=self._object, parse_float=self._number
         )
-        entries = self._content.get(self.section) or {} if isinstance(self._content, dict) else None
+        entries = self.content.get(self.section) or {} if isinstance(self.content, dict) else None
         if not isinstance(entries, dict):
             raise ValueError(f'it is not a JSON object with an object under "{self.section}"')
         self.entries = entries
@@ -115,7 +115,7 @@ class JsonClientFile(ClientFile):
         entries = {**self.entries, name: entry and {**self.entries.get(name, {}), **entry}}
         if entry is None:
             del entries[name]
-        return {**self._content, self.section: entries}
+        return {**self.content, self.section: entries}
 
 
 _STRING = r'"""(?:[^\\]|\\[\s\S])*?"{3,5}|' + rf"'''[\s\S]*?'{{3,5}}|{_QUOTED}|'[^'\n]*'"
@@ -201,3 +201,9 @@ def _unquoted(word: str) -> str:
     quotes = 3 if word[:3] in ('"""', "'''") else int(word[0] in "\"'")
     inner = word[quotes : len(word) - quotes].removeprefix("\n")
     return inner.encode("latin-1", "backslashreplace").decode("unicode_escape") if word[0] == '"' else inner
+
+
+def settings_in(path: str) -> Json:
+    """All of a client's JSON file. Empty if it is missing or damaged, which the client reports itself."""
+    file = JsonClientFile(Path(path), "")
+    return {} if file.fault else file.content

@@ -67,7 +67,7 @@ class HooksFile(JsonClientFile):
                 del events[event]
         for event, groups in (entry or {}).items():
             events[event] = [*events.get(event, ()), *groups]
-        content = {**self.top, **self._content, self.section: events}
+        content = {**self.top, **self.content, self.section: events}
         return {key: value for key, value in content.items() if events or key != self.section or self.top}
 
     def _without_ours(self, group: Json) -> Json | None:

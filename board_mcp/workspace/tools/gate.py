@@ -42,14 +42,16 @@ class Completed(GoingOn):
     effect=Effect.WRITE,
     keep=("commands",),
     sought_as="run test check",
+    under_run="With `run`, run the project's checks. complete_card does that too.",
     runs_checks=True,
+    is_errand=True,
     activity={"during": "validating", "after": "validating", "claims": True},
 )
 def validate(
     workspace: Workspace,
     card: CardRef,
     cwd: Annotated[Folder, "Your worktree, if made after claiming"] = "",
-    run: Annotated[bool, "Only with no terminal: the server runs them"] = False,
+    run: Annotated[bool, "The server runs them, if you cannot"] = False,
     wait: Annotated[float, Limit(3600), "Seconds to wait for a run before answering", RARE] = 45,
     stop: Annotated[bool, "Stop the server's run", RARE] = False,
     agent: Annotated[Agent, RARE] = "",
@@ -68,7 +70,8 @@ def validate(
 def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
     if stop:
         return cast(Issued, server_runs.stop_checks(gate))
-    if run or is_running(gate.card["claim"]):
+    lease = gate.workspace.machine.presence.lease()
+    if run or is_running(gate.card["claim"]) or (lease and lease["checks"] is None):
         answer = cast(Issued, server_runs.run_checks(gate, wait))
         return answer if answer["status"] == "running" else {**answer, "skipped": gate.skipped}
     ticket = current_ticket(gate)
@@ -94,22 +97,27 @@ def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
     toolset="core",
     effect=Effect.WRITE,
     sought_as="done close finish",
+    under_run="Run the checks and, if they pass, finish your card. method: measured (you ran it and saw the result),"
+    " tested (a test in the checks covers it), reviewed (only read) or unverified.",
     runs_checks=True,
+    is_errand=True,
     activity={"during": "completing", "claims": False},
 )
 def complete_card(
     workspace: Workspace,
     card: CardRef,
     cwd: Annotated[Folder, RARE] = "",
+    wait: Annotated[float, Limit(3600), "Under `run`: seconds to wait for the checks", RARE] = 45,
     agent: Annotated[Agent, RARE] = "",
     **report: Unpack[Report],
 ) -> Completed:
     """Finish a claimed card whose checks passed on the current code. method: measured (you ran it and saw
     the result), tested (a test in the gate covers it), reviewed (only read) or unverified.
 
-    The record is written once. A refusal leaves the receipt usable.
+    The record is written once. A refusal leaves the receipt usable. Under `run`, it runs the checks itself if it must.
     """
     gate = open_gate(workspace.at(cwd), card, agent, report)
+    server_runs.check_under_a_run(gate)
     proof, change = prove(gate, report)
     answer = gate.tracker.run(
         record_completion, card=gate.key, claim=gate.card["claim"], report=report, proof=proof

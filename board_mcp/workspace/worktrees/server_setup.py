@@ -28,7 +28,13 @@ class SetUp(TypedDict, total=False):
     next: str
 
 
-@tool(toolset="git", effect=Effect.WRITE, sought_as="install dependencies")
+@tool(
+    toolset="git",
+    effect=Effect.WRITE,
+    sought_as="install dependencies",
+    under_run="After you edit a manifest: update the lock file, and install.",
+    is_errand=True,
+)
 def set_up_worktree(
     workspace: Workspace,
     card: CardRef,

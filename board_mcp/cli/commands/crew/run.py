@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -12,12 +11,13 @@ from typing import cast
 from board_mcp.app import App
 from board_mcp.board.crew.outlook import RunScope, crew_outlook
 from board_mcp.cli.commands.crew import limits
+from board_mcp.cli.commands.crew.choosing import CLIENT_ARG, chosen_agents
 from board_mcp.cli.commands.crew.view import LiveView, summary_lines
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.facts import fact_lines
 from board_mcp.cli.style import Line, painted, table
-from board_mcp.crew.clients import CLIENTS, Client, any_command, installed_clients
+from board_mcp.crew.clients import CLIENTS
 from board_mcp.crew.merges import sync_pull_requests
 from board_mcp.crew.supervisor import Announcement, Crew
 from board_mcp.crew.tally import RunSummary
@@ -30,25 +30,25 @@ from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace import approvals
 from board_mcp.workspace.change.routes import main_workspace
-from board_mcp.workspace.checkout.git import ask_git
 from board_mcp.workspace.workspace import Workspace
 
 ALL_LANDED, FAULT, WAITS_FOR_A_PERSON, UNFINISHED, INTERRUPTED = 0, 1, 3, 4, 130
 _MEANS = (
     "For each ready card, this makes a branch and a worktree, runs the set-up, and starts the agent. It then runs the"
-    " checks on the agent's code, outside any sandbox, and brings it to the target, without asking you again."
+    " checks on the agent's code, and brings it to the target, without asking you again. The agent may add"
+    " dependencies, which the package manager then locks and installs. The set-up and the checks run outside any"
+    " sandbox."
 )
 
 
 @command(
     "run",
     options={
-        "client": text(f"{', '.join(CLIENTS)}; default: the one that is installed"),
-        "clientArg": {
-            "type": "array",
-            "items": {"type": "string"},
-            "description": "One more argument for it",
-        },
+        "client": text(
+            f"{', '.join(CLIENTS)}, or several that take over in turn; default: the one that is installed"
+        ),
+        "clientArg": CLIENT_ARG,
+        "allowNetwork": switch("Let the agents' own commands reach the network"),
         **{name: text(f"Only this {name}'s cards") for name in ("epic", "sprint", "label")},
         **limits.OPTIONS,
         "submit": switch("Open pull requests, and land nothing"),
@@ -73,15 +73,17 @@ def run(console: Console, arguments: Json) -> int:
     scope = cast(
         RunScope, {name: arguments[name] for name in ("epic", "sprint", "label") if name in arguments}
     )
-    client, own_words = _chosen_client(console, arguments)
-    if bounds.cost and not client.reports_cost:
-        raise invalid("maxCost", f"cannot be kept, since {client.name} reports no cost. Use `maxTokens`")
-    terms = Terms(main_workspace(here), client, own_words, bounds, scope, arguments.get("submit", False))
+    agents = chosen_agents(console, arguments)
+    for agent in agents:
+        if bounds.cost and not agent.client.reports_cost:
+            raise invalid("maxCost", f"cannot be kept, since {agent.name} reports no cost. Use `maxTokens`")
+    terms = Terms(main_workspace(here), agents, bounds, scope, arguments.get("submit", False))
     if arguments.get("dryRun"):
-        console.show(pruned({**terms.facts(), "order": _order(console, terms)}), _dry_run)
+        exact = "\n".join(map(terms.command_of, agents))
+        console.show(pruned({**terms.facts(), "agent": exact, "order": _order(console, terms)}), _dry_run)
         return ALL_LANDED
     terms.refuse_if_denied()
-    terms.require_program()
+    terms.require_programs()
     if terms.submits:
         for line in sync_pull_requests(terms.main):
             console.note(line)
@@ -103,44 +105,6 @@ def run(console: Console, arguments: Json) -> int:
     crew.tally.pass_over_unvetted([card["key"] for card in outlook["unvetted"]])
     console.note("No card is ready.")
     return _conclude(console, crew)
-
-
-def _is_only_here(word: str) -> bool:
-    """Whether it names a file that a worktree would not have, such as the agent's own script."""
-    return os.path.isfile(word) and not ask_git(".", "--literal-pathspecs", "ls-files", "--", word)
-
-
-def _chosen_client(console: Console, arguments: Json) -> tuple[Client, list[str]]:
-    words, more = arguments.get("command"), arguments.get("clientArg", [])
-    if words is not None:
-        if not words or more or "client" in arguments:
-            raise Refusal(
-                "USAGE", "Give either --client, with any --client-arg, or a whole command after `--`."
-            )
-        # It will run in each card's worktree, where a path from here would lead elsewhere.
-        program = os.path.abspath(words[0]) if os.sep in words[0] else words[0]
-        rest = [os.path.abspath(word) if _is_only_here(word) else word for word in words[1:]]
-        return any_command(program), [program, *rest]
-    name, installed = arguments.get("client", ""), installed_clients()
-    if not name and not installed:
-        programs = ", ".join(client.program for client in CLIENTS.values())
-        raise Refusal(
-            "PROGRAM_MISSING", f"None of {programs} is on PATH. Or give your agent's command after `--`."
-        )
-    if not name and installed[1:]:
-        message = "Several clients are installed. Say which with `client`."
-        name = console.choose(
-            Refusal("CLIENT_AMBIGUOUS", message, field="client", candidates=installed), installed
-        )
-    for client in CLIENTS.values():
-        if "-".join((name or installed[0]).lower().replace("_", " ").split()) in (
-            client.name,
-            client.program,
-        ):
-            return client, more
-    raise invalid(
-        "client", "is not a known one. For another, give its command after `--`", candidates=list(CLIENTS)
-    )
 
 
 def _order(console: Console, terms: Terms) -> list[Json]:

@@ -69,8 +69,8 @@ class LiveView:
             f"{crew.outlook['todo'] if crew.outlook else 0:,} to do",
         ]
         facts += [duration(crew.tally.seconds), cost_text(dict(crew.tally.usage(crew.attempts.values())))]
-        if crew.pause.is_on:
-            facts.append(f"paused until {time.strftime('%H:%M:%S', time.localtime(crew.pause.until))}")
+        if until := crew.roster.paused_until(crew.terms.agents):
+            facts.append(f"paused until {time.strftime('%H:%M:%S', time.localtime(until))}")
         footer: Line = [(clip(" · ".join(facts), cells), "dim")]
         return [*table(rows[:most_rows], cells), footer]
 

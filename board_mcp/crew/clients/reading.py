@@ -10,30 +10,21 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any
 
+from board_mcp.crew.clients.trouble import Trouble, after_any_test, reset_time, trouble_in
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import shorten
 
-Trouble = Literal["limit", "sign-in", "budget"]
 Reader = Callable[["AgentOutput", Json], "str | None"]  # None for an event that it does not know
 
-TEMPORARY_FAILURE = 75  # EX_TEMPFAIL, by which any command can say that it met a limit
-_BY_STATUS: dict[object, Trouble] = {429: "limit", 503: "limit", 529: "limit", 401: "sign-in"}
-_BY_WORDS: dict[Trouble, str] = {
-    "sign-in": r"\b401 unauthorized|invalid.api.key|not (logged|signed) in|please (run /login|(log|sign) in)"
-    r"|no authentication information|authentication.(failed|required|error)|api key not valid",
-    "limit": r"(http|status|error|code)\W{1,4}429\b|too many requests|rate.limit(ed| exceeded| reached|_error)"
-    r"|hit your (usage )?limit|usage limit reached|quota exceeded|exhausted your",
-}
-_RETRY_AFTER = re.compile(
-    r"(?:retry.after|(?:try again|retry) in)\W{0,4}(\d{1,6})\s*(m(?!s)|h)?", re.IGNORECASE
-)
 _CALL = re.compile("^> (.+)", re.MULTILINE)
 LONGEST_ERROR = 300  # of those that are shown
 _MOST_DENIALS = 20
+_PLAIN_LINES_KEPT, _PLAIN_LINES_SHOWN = 12, 3
+_RETRYING = re.compile(r"Attempt \d+ failed.*Retrying")  # Gemini's, which has no event for it
 
 
 class AgentOutput:
@@ -59,7 +50,10 @@ class AgentOutput:
         self.trouble: Trouble | None = None
         self.resets_at: float | None = None
         self.error = ""
-        self._plain_lines: deque[str] = deque(maxlen=3)
+        self.is_retrying = False  # the last that it said was that its provider does not answer
+        self.has_spoken = False  # whether the model has answered at all
+        self.last_words = ""  # the model's last message
+        self._plain_lines: deque[str] = deque(maxlen=_PLAIN_LINES_KEPT)
 
     @property
     def cost(self) -> float | None:
@@ -77,6 +71,7 @@ class AgentOutput:
         """Returns what the transcript should show."""
         if not line.startswith("{"):
             self._plain_lines.extend([line[:2000]] if line.strip() else [])
+            self.is_retrying = self.is_retrying or bool(_RETRYING.match(line))
             return line
         for read in self._readers:
             try:
@@ -84,32 +79,45 @@ class AgentOutput:
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 continue  # another version of the client; the line is shown as it is
             if shown is not None:
-                self.last_call = (_CALL.findall(shown[:20_000]) or [self.last_call])[0]
+                if call := _CALL.search(shown[:20_000]):
+                    self.last_call = call[1]
+                    self.hear("")
                 return shown
         return line
 
+    def hear(self, words: str) -> str:
+        """The model has answered, with these words or with a call."""
+        self.has_spoken, self.is_retrying, self.last_words = True, False, words
+        return words
+
     def fail(self, message: str, status: object = None) -> str:
         self.error = shorten(" ".join(scrub(message).split()), 4000)
-        self.trouble = _BY_STATUS.get(status) or _trouble_in(message) or self.trouble
-        if wait := _RETRY_AFTER.search(message):
-            self.resets_at = time.time() + int(wait[1]) * {"m": 60, "h": 3600}.get((wait[2] or "").lower(), 1)
+        self._blame(message, status)
         return f"error: {message}"
+
+    def _blame(self, message: str, status: object = None) -> None:
+        self.trouble = trouble_in(message, status) or self.trouble
+        self.resets_at = self.resets_at or reset_time(message, time.time())
 
     def deny(self, what: str) -> None:
         if what not in self.denied and len(self.denied) < _MOST_DENIALS:
             self.denied.append(what)
 
+    def conclude_overrun(self, *, is_known: bool) -> None:
+        """A slow outage looks like an agent that takes too long. Only a known client's events tell them apart."""
+        if self.is_retrying or (is_known and not self.has_spoken):
+            self.trouble = self.trouble or "outage"
+
     def conclude(self, status: int, by_status: dict[int, Trouble]) -> None:
-        """Plain lines count only after a failure, and only the last: an agent's work may be about rate limits."""
+        """Plain lines count only after a failure, and only the last."""
         if status and not self.error and self._plain_lines:
-            self.fail("\n".join(self._plain_lines))
+            lines = list(self._plain_lines)
+            self._blame("\n".join(after_any_test(lines).split("\n")[-_PLAIN_LINES_SHOWN:]))
+            self.error = " ".join(scrub("\n".join(lines[-_PLAIN_LINES_SHOWN:])).split())
             if len(self.error) > LONGEST_ERROR:  # a program says last why it failed
                 self.error = f"…{self.error[1 - LONGEST_ERROR :]}"
-        self.trouble = by_status.get(status) or self.trouble
-
-
-def _trouble_in(message: str) -> Trouble | None:
-    return next((kind for kind, words in _BY_WORDS.items() if re.search(words, message, re.IGNORECASE)), None)
+        if self.trouble != "credit":
+            self.trouble = by_status.get(status) or self.trouble
 
 
 def _call(name: str, arguments: Any) -> str:
@@ -125,7 +133,12 @@ def read_claude_code(reading: AgentOutput, event: Json) -> str | None:
     kind = event["type"]
     if kind == "system":
         reading.session = event.get("session_id") or reading.session
-        return f"retrying after status {event.get('error_status')}" if event["subtype"] == "api_retry" else ""
+        if event["subtype"] != "api_retry":
+            return ""
+        reading.is_retrying = True
+        return f"retrying after status {event.get('error_status')}"
+    if kind in ("tool_progress", "tool_use_summary", "stream_event"):
+        return ""
     if kind == "rate_limit_event":
         limit = event.get("rate_limit_info", event)
         if limit["status"] == "rejected":
@@ -143,7 +156,8 @@ def read_claude_code(reading: AgentOutput, event: Json) -> str | None:
             else part.get("text") or _text_in(part.get("content"))
             for part in message["content"]
         ]
-        return "\n".join(filter(None, parts))
+        shown = "\n".join(filter(None, parts))
+        return reading.hear(shown) if kind == "assistant" else shown
     if kind != "result" or "is_error" not in event:
         return None
     if models := event.get("modelUsage"):
@@ -177,10 +191,13 @@ def read_codex(reading: AgentOutput, event: Json) -> str | None:
     elif kind == "turn.failed":  # an `error` event alone may be a mere warning
         return reading.fail(event["error"]["message"])
     elif kind == "error":
+        reading.is_retrying = "Reconnecting" in event["message"]
         return str(event["message"])
     elif kind == "item.completed":
         return _codex_item(reading, event["item"])
-    elif kind not in ("turn.started", "item.started", "item.updated"):
+    elif kind == "item.started":
+        reading.hear("")
+    elif kind not in ("turn.started", "item.updated"):
         return None
     return ""
 
@@ -200,6 +217,8 @@ def _codex_item(reading: AgentOutput, item: Json) -> str:
             reading.deny(item["tool"])
         answer = problem or _text_in((item.get("result") or {}).get("content"))
         return f"{_call(item['tool'], item['arguments'])}\n{answer}"
+    if item["type"] == "agent_message":
+        return reading.hear(item["text"])
     return str(item.get("text") or item.get("message") or compact(item))
 
 
@@ -209,7 +228,10 @@ def read_gemini(reading: AgentOutput, event: Json) -> str | None:
         reading.session = event["session_id"]
         return ""
     if kind == "message":
-        return str(event["content"]) if event["role"] == "assistant" else ""
+        if event["role"] != "assistant":
+            return ""
+        reading.hear(reading.last_words + event["content"])  # it comes in pieces
+        return str(event["content"])
     if kind == "tool_use":
         return _call(event["tool_name"], event["parameters"])
     if kind == "tool_result":
@@ -245,6 +267,8 @@ def read_opencode(reading: AgentOutput, event: Json) -> str | None:
         if re.search("rejected permission|specified a rule", state.get("error", "")):
             reading.deny(call[2:])
         return f"{call}\n{state.get('output') or state.get('error', '')}"
+    elif event["type"] in ("step_start", "text"):
+        return reading.hear(part.get("text", ""))
     return str(part.get("text", ""))
 
 
@@ -257,7 +281,7 @@ def read_copilot(reading: AgentOutput, event: Json) -> str | None:
         reading.session = event["sessionId"]
     elif kind == "session.error":
         status = {"rate_limit": 429, "quota": 429, "authentication": 401}.get(details["errorType"])
-        return reading.fail(details.get("message", ""), status)
+        return reading.fail(details.get("message", ""), status or details.get("statusCode"))
     elif kind == "tool.execution_start":
         return _call(details["toolName"], details.get("arguments"))
     elif kind == "tool.execution_complete":
@@ -267,4 +291,4 @@ def read_copilot(reading: AgentOutput, event: Json) -> str | None:
         return str(problem.get("message") or details.get("result", {}).get("content", ""))
     elif "data" not in event:
         return None
-    return str(details.get("content", "")) if kind == "assistant.message" else ""
+    return reading.hear(str(details.get("content", ""))) if kind == "assistant.message" else ""
