@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from board_mcp.board.gate.proofs import verified_text
 from board_mcp.board.vocabulary import NOTES, place_of
 from board_mcp.cli.style import Line, Span, clip, one_line, pad, table, width, wrap
 from board_mcp.cli.usage import usage_text
@@ -49,10 +50,13 @@ def standing(card: Json) -> Span:
         others = len(card["waitsFor"]) - 1
         return f"waits for {card['waitsFor'][0].partition(' (')[0]}{' …' if others else ''}", "dim"
     if "verified" in card:
-        is_proven = card["verified"] in ("measured", "tested", "children") and "unverifiedClaims" not in card
+        is_trusted = card["verified"] in ("measured", "tested", "children") and "unverifiedClaims" not in card
+        is_trusted = is_trusted and card.get("proof") not in ("not proven", "no test")
         remarks = {", with doubts": "unverifiedClaims" in card, ", landed": "landing" in card}
-        text = card["verified"] + "".join(remark for remark, holds in remarks.items() if holds)
-        return text, "green" if is_proven else "yellow"
+        text = verified_text(card["verified"], card.get("proof")) + "".join(
+            remark for remark, holds in remarks.items() if holds
+        )
+        return text, "green" if is_trusted else "yellow"
     return card.get("assignee", ""), "dim"
 
 
@@ -193,10 +197,14 @@ def card_page(card: Json) -> Iterator[Line]:
         [f"{p['url']}  {p['state']}  {p.get('problem', '')}" for p in card.get("pullRequests", ())],
     )
     if record := card.get("review"):
-        yield from section(f"Handed in: {record['verified']}", list(completion_lines(record)))
+        yield from section(
+            f"Handed in: {verified_text(record['verified'], record.get('proof'))}",
+            list(completion_lines(record)),
+        )
     for record in [*filter(None, [card.get("completion")]), *card.get("earlierAttempts", ())]:
         yield from section(
-            f"Attempt {record['attempt']}: {record['verified']}", list(completion_lines(record))
+            f"Attempt {record['attempt']}: {verified_text(record['verified'], record.get('proof'))}",
+            list(completion_lines(record)),
         )
     if (run := card.get("validation")) and run["outcome"] != "passed":
         yield from section(
@@ -270,6 +278,8 @@ def completion_lines(record: Json) -> Iterator[str]:
     yield from (f"$ {line}  → skipped: none of its paths changed" for line in record.get("skippedChecks", ()))
     if record.get("tests"):
         yield f"tests: {record['tests']}"
+    if "proofNote" in record:
+        yield f"proof: {record['proofNote']}"
     if record.get("checksChosenBy") == "agent":
         yield "An agent chose these checks."
     if "changedFiles" in record:

@@ -20,6 +20,7 @@ _FACTS = (
         "severity",
         "blocked",
         "verified",
+        "proof",
         "creator",
         "created",
         "updated",

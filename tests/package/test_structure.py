@@ -24,6 +24,7 @@ WORKSPACE_FOLDERS = [
     "git",
     "inbox",
     "gate",
+    "proof",
     "inspection",
     "change",
     "checks",

@@ -44,6 +44,7 @@ class Card:
     revision: int
     ground: str | None
     verified: str | None
+    proof: str | None
     blocked_reason: str | None
     title: str
     sprint: int | None

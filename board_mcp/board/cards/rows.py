@@ -67,13 +67,22 @@ def _holders(page: ShownCards) -> dict[int, Holder]:
     return {card_id: claim.holder() for card_id, claim in claims.items()}
 
 
-def _holds(page: ShownCards) -> dict[int, list[Finding]]:
-    found = holds.holds_of(page.board, [card.id for card in page.cards if not card.closed])
-    return {card_id: holds.in_brief(hold.record["held"]) for card_id, hold in found.items()}
+def _holds(page: ShownCards) -> dict[int, holds.Hold]:
+    return holds.holds_of(page.board, [card.id for card in page.cards if not card.closed])
+
+
+def _held(page: ShownCards, card: Card) -> list[Finding] | None:
+    hold = page.load(_holds).get(card.id)
+    return hold and holds.in_brief(hold.record["held"])
+
+
+def _proof(page: ShownCards, card: Card) -> str | None:
+    hold = page.load(_holds).get(card.id)
+    return hold.record.get("proof") if hold else card.proof
 
 
 def _held_completion(page: ShownCards, card: Card) -> CompletionView | None:
-    hold = holds.hold_on(page.board, card) if card.id in page.load(_holds) else None
+    hold = page.load(_holds).get(card.id)
     return hold and evidence.completion_view(holds.as_completion(page.board, hold), whole=page.whole)
 
 
@@ -222,7 +231,8 @@ FIELDS: dict[str, Callable[[ShownCards, Card], Any]] = {
     "blocked": lambda page, card: card.blocked_reason,
     "landing": lambda page, card: page.load(_landings).get(card.id),
     "verified": lambda page, card: card.verified,
-    "held": lambda page, card: page.load(_holds).get(card.id),
+    "proof": _proof,
+    "held": _held,
     "sentBack": lambda page, card: conversation.reasons_for_return(page.board, card),
     "questions": lambda page, card: conversation.questions_of(page.board, card),
     "points": lambda page, card: card.points and (int(card.points) if card.points % 1 == 0 else card.points),
@@ -274,7 +284,7 @@ _COUNTED = {name: field.rows for name, field in FIELDS.items() if isinstance(fie
 
 LEAN = (
     *("key", "title", "column", "type", "priority", "labels", "assignee", "claim"),
-    *("waitsFor", "blocked", "verified", "landing", "held", "unverifiedClaims", "progress"),
+    *("waitsFor", "blocked", "verified", "proof", "landing", "held", "unverifiedClaims", "progress"),
 )
 
 

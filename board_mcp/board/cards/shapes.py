@@ -46,6 +46,7 @@ class CardView(TypedDict, total=False):
     blocked: str | None
     landing: Landing | None
     verified: str | None
+    proof: str | None
     held: list[Finding] | None
     sentBack: list[Note]
     questions: list[Question]

@@ -87,7 +87,14 @@ def finish(board: Board, card: Card, completion: Completion) -> list[int]:
         completion.record["held"] = hold.record["held"]
     keep_finished_claim(board, card)
     attempt = keep_completion(board, card, completion, "done")
-    save(board, card, ground=completion.ground, verified=completion.verified, **blocked_values(""))
+    save(
+        board,
+        card,
+        ground=completion.ground,
+        verified=completion.verified,
+        proof=completion.record.get("proof"),
+        **blocked_values(""),
+    )
     begin_landing(board, card, completion)
     facts: Json = {"ground": completion.ground, "verified": completion.verified, "attempt": attempt}
     return _enter(board, card, first_column(board, "done"), "done", None, "completed", "", facts)
@@ -150,7 +157,7 @@ def _begin_new_attempt(board: Board, card: Card) -> None:
     for criterion in body.lists.get("criteria", ()):
         criterion["done"] = False
     save_body(board, card.id, body)
-    save(board, card, ground=None, verified=None)
+    save(board, card, ground=None, verified=None, proof=None)
     end_landing(board, card)
     forget_request_to_land(board, card)
 

@@ -57,6 +57,7 @@ class Prerequisite(TypedDict, total=False):
     title: str
     state: str
     verified: str | None
+    proof: str | None
     reason: str | None  # for cancelling it
     report: str
     amendments: list[str]
@@ -151,6 +152,7 @@ def _prerequisite(board: Board, card: Card) -> Prerequisite:
         "title": card.title,
         "state": card.state,
         "verified": card.verified,
+        "proof": card.proof,
     }
     if card.state == "cancelled":
         query = (

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from board_mcp.board.gate.counts import counts_text
+from board_mcp.board.gate.proofs import verified_text
 from board_mcp.board.gate.records import CheckResult, CompletionRecord, Finding
 from board_mcp.board.vocabulary import NOTES, place_of
 from board_mcp.toolkit.declare import Json
@@ -29,9 +30,12 @@ def record_markdown(record: CompletionRecord, verified: str, *, public: bool = F
         held: findings_markdown(record.get("held", ())),
         # Quoted, so that an open fence in it cannot swallow the facts.
         "Report": _quoted(record.get("report") or record.get("reason", "")),
-        f"Verified: {verified}": _fenced(record["verification"].get("evidence", ""))
+        f"Verified: {verified_text(verified, record.get('proof'))}": _fenced(
+            record["verification"].get("evidence", "")
+        )
         if "verification" in record
         else "",
+        "Proof": _listed(filter(None, [record.get("proofNote")])),
         "Criteria": _listed(criteria),
         "Checks that passed": _listed(map(_check, record.get("checks", ()))),
         "Checks skipped, since none of their paths changed": _listed(

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, NamedTuple, TypedDict
 from board_mcp.board.cards.card import Criterion
 from board_mcp.board.cards.history import Note
 from board_mcp.board.code.content import Code, Work
+from board_mcp.board.gate.proofs import ProofGrade
 from board_mcp.board.vocabulary import Ground, Lines, Method, Ticks
 from board_mcp.toolkit.declare import RARE, Limit, Markdown, Prose
 from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
@@ -58,7 +59,23 @@ class CheckResult(_CheckResultRequired, total=False):
     obstacle: str  # the code of a refusal, where it failed through no fault of the code
 
 
-class Run(TypedDict):
+class TrialResult(TypedDict):
+    """What came of running the card's tests that one check has, without the card's change."""
+
+    change: str
+    proof: ProofGrade
+    note: Annotated[str, Limit(2000)]  # empty if the check ran none of them
+    looked: list[str]  # the card's files of tests that the check's runner could have run
+    ran: list[str]  # of their new tests
+    skipped: list[str]
+    hasOthers: bool  # whether it may have run tests in a way that was not seen
+
+
+class _RunWithTrials(TypedDict, total=False):
+    trials: list[TrialResult]
+
+
+class Run(_RunWithTrials):
     """One pass through a ticket's steps, as the runner recorded it."""
 
     uid: str
@@ -121,6 +138,8 @@ class CompletionRecord(TypedDict, total=False):
     mending: str | None  # what its agent said after it came back from landing
     message: str | None  # for its commit
     verification: Verification
+    proof: ProofGrade | None  # of a card that changes source
+    proofNote: str | None  # what showed it, or why it is unknown
     noCodeChange: str | None
     workPrecededClaim: str | None
     unverifiedClaims: list[str] | None

@@ -43,6 +43,7 @@ class CardFacts(TypedDict, total=False):
     by: str | None
     lastSeen: str
     verified: str | None
+    proof: str | None
     reason: str
     landing: Landing | None
     noted: list[str]

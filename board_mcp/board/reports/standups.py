@@ -90,6 +90,7 @@ def standup(
         return {
             "by": board.author(completion) if completion else None,
             "verified": card.verified,
+            "proof": card.proof,
             "landing": describe(board, card, ("landing",))["landing"],
             "noted": [shorten(note, 150) for note in notes[:_NOTES_SHOWN]],
             "moreNoted": len(notes[_NOTES_SHOWN:]) or None,

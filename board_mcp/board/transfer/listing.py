@@ -13,7 +13,18 @@ from board_mcp.board.vocabulary import DELETED, PRIORITIES
 from board_mcp.toolkit.declare import Effect, step
 from board_mcp.toolkit.system.clock import timestamp
 
-_AS_STORED = ("title", "type", "points", "due", "area", "platform", "repository", "severity", "verified")
+_AS_STORED = (
+    "title",
+    "type",
+    "points",
+    "due",
+    "area",
+    "platform",
+    "repository",
+    "severity",
+    "verified",
+    "proof",
+)
 
 
 class ListedBoard(TypedDict):

@@ -136,6 +136,7 @@ _TABLES = [
         blocked_reason=_SOME_TEXT,
         ground=_GROUND.optional(),
         verified=_SOME_TEXT,
+        proof=_SOME_TEXT,
         created_by=PERSON,
         created_at=TIME,
         updated_at=TIME,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from board_mcp.board.gate.proofs import verified_text
 from board_mcp.board.gate.records import Finding
 from board_mcp.board.inbox.files import MOST_FILES, ChangedFile, as_text
 from board_mcp.board.vocabulary import place_of
@@ -34,9 +35,9 @@ def review_lines(review: Json) -> Iterator[Line]:
             [(f"Held, and accepted by {record['acceptedBy']}" if "acceptedBy" in record else "Held", "bold")],
         )
         yield from finding_lines(held, "red")
-    yield from section(
-        f"Report ({record.get('verified')})", list(completion_lines(record)) if "verified" in record else []
-    )
+    if "verified" in record:
+        verified = verified_text(record["verified"], record.get("proof"))
+        yield from section(f"Report ({verified})", list(completion_lines(record)))
     yield from criteria_section(record.get("criteria", ()))
     if notes := record.get("notes"):
         yield from ([], [("Noted by the gate", "bold")])

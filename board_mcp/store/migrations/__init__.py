@@ -28,6 +28,7 @@ STEPS = [
     "reports",
     "work",
     "nights",
+    "proofs",
 ]
 LATEST = len(STEPS)
 

@@ -30,6 +30,7 @@ class Executor(ABC):
     def __init__(self) -> None:
         self._tail = b""
         self._listener: Callable[[bytes, object], None] | None = None
+        self._is_quiet = False
         self.interruption = 0  # the signal that has interrupted the checks, if one has
 
     def log(self) -> str:
@@ -44,9 +45,11 @@ class Executor(ABC):
         seconds: float,
         environment: Mapping[str, str] | None = None,
         listener: Callable[[bytes, object], None] | None = None,
+        *,
+        quietly: bool = False,
     ) -> tuple[int, str]:
         """The exit status and the end of the output. `listener` is given each chunk, and its stream."""
-        self._tail, self._listener = b"", listener
+        self._tail, self._listener, self._is_quiet = b"", listener, quietly
         try:
             check = subprocess.Popen(
                 words,
@@ -111,6 +114,8 @@ class TerminalExecutor(Executor):
 
     def _take(self, chunk: bytes, *, is_error: bool) -> None:
         super()._take(chunk, is_error=is_error)
+        if self._is_quiet:
+            return
         terminal = sys.stderr.buffer if is_error else sys.stdout.buffer
         with suppress(BrokenPipeError):  # piped into `head`: the check goes on
             terminal.write(chunk)

@@ -26,15 +26,16 @@ _LEFT_UNRUN = re.compile(
     rb"|could not compile|Failed Suites|Unhandled Errors"
 )
 _BYTES_LOOKED_BACK = 4000
-_KINDS = ("summary", "failure", "start", "uncounted", "no_test")
+_KINDS = ("summary", "failure", "start", "uncounted", "no_test", "plan")
 # How a line that matches any runner's pattern begins. It turns most lines away at their first signs.
 _BEGINNING = (
-    r"[({?\xe2]|\d+[ )]|=+ [\dnt]|# [pfcstR]|[TRONP][eaKOoH]|FAIL|ERROR|--- |ok|no[t ]|test |r[us]|bun"
+    r"[({?\xe2]|\d+[ ).]|=+ [\dnt]|# [pfcstR{]|Failed|Skipped!|[TRONP][eaKOoH]|FAIL|ERROR|--- |ok|no[t ]|test |r[us]|bun"
     r"|\[[A-Z]+\] [T -]|Failure|Error|[A-Z][\w:]*#"
 )
 _COUNT = re.compile(
-    r"(?P<named>[a-z][a-z ]*(?==)|(?:Tests run|[A-Z][a-z]+)(?=: \d+(?:[,.]|$))|(?<=[#ℹ] )[a-z]+)(?:=|:? )(?P<value>\d+)"
-    r"|(?P<number>\d+) (?P<unit>[a-z]+)"
+    r"(?P<named>[a-z][a-z ]*(?==)|(?:Tests run|[A-Z][a-z]+)(?=: +\d+(?:[,.]|$))|(?<=[#ℹ] )[a-z]+"
+    r"|(?<=[{,] )[a-z]+(?=: ))(?:=|:? +)(?P<value>\d+)"
+    r"|(?P<number>\d+) (?:tests? (?=passed|failed|skipped|todo))?(?P<unit>[a-z]+)"
     r'|(?:^--- |"Action":")(?P<single>\w+)'
 )
 
@@ -107,7 +108,9 @@ class OutputReader:
     def finish(self) -> CheckOutput:
         for stream in list(self._unfinished):
             self.feed(b"\n", stream)
-        tallies = self._tallies.values()
+        tallies = [self._tallies[runner.name] for runner in RUNNERS if not runner.plan]
+        if not any(tally.lines["summary"] for tally in tallies):
+            tallies += [tally for tally in self._tallies.values() if tally.lines["plan"]]
         summed = [tally for tally in tallies if tally.lines["summary"]]
         broke_off = any(tally.broke_off or tally.awaits_summary for tally in tallies)
         # Without -v, go names the tests that fail and no others.
@@ -148,6 +151,10 @@ class OutputReader:
                 tally.failing[shorten(next(filter(None, found.groups())), 200)] = None
 
     def _count(self, runner: Runner, tally: _Tally, line: str) -> None:
+        if runner.plan:
+            word = "skip" if re.search(r"(?i) # *(skip|todo)\b", line) else line[: line.index("ok") + 2]
+            tally.counts.update(runner.words[word])
+            return
         for found in _COUNT.finditer(line):
             word = found["named"] or found["unit"] or found["single"]
             number = int(found["value"] or found["number"] or 1)

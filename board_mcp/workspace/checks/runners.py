@@ -18,6 +18,7 @@ class Runner(NamedTuple):
     start: str = ""  # promises a summary; without one, the run broke off
     uncounted: str = ""  # tests ran, but their number is not told
     no_test: str = ""  # was counted as passed, and is no test
+    plan: str = ""  # if given, its counts stand only with this line, and where no other runner has given any
 
 
 PASSED, FAILED, SKIPPED = {"passed": 1}, {"failed": 1}, {"skipped": 1}
@@ -67,6 +68,37 @@ RUNNERS = (
         {"pass": PASSED, "fail": FAILED, "cancelled": FAILED, "skipped": SKIPPED, "todo": SKIPPED},
         failure=r"not ok \d+ - (?!.* # TODO)(.+)|✖ (.+) \([\d.]+ms\)$",
         no_test=rf"ok \d+ - {_NODE_FILE}$|✔ {_NODE_FILE} \([\d.]+ms\)$",  # a file that reported no test
+    ),
+    Runner(
+        "tape",  # it counts assertions
+        r"# (?:pass|fail|skip)  \d+$",
+        {"pass": PASSED, "fail": FAILED, "skip": BUT_SKIPPED},
+        failure=r"not ok (\d+ (?!.* # TODO).+)",
+    ),
+    Runner(
+        "ava",
+        r"\d+ tests? (?:passed|failed|skipped|todo)$",
+        {"passed": PASSED, "failed": FAILED, "skipped": SKIPPED, "todo": SKIPPED},
+        failure=r"✘ \[fail\]: (.+)",
+    ),
+    Runner(
+        "node-tap",
+        r"# \{ total: \d+, ",
+        {"pass": PASSED, "fail": FAILED, "skip": SKIPPED, "todo": SKIPPED},
+        failure=r"not ok \d+ - (?!.* # TODO)(.+?)(?: # time=.*)?$",
+    ),
+    Runner(
+        "tap",  # as bats prints it: each line counts for one
+        r"(?:not )?ok \d+\b",
+        {"ok": PASSED, "not ok": FAILED, "skip": SKIPPED},
+        failure=r"not ok \d+ (?:- )?(?!.* # TODO)(.+)",
+        plan=r"1\.\.\d+$",
+    ),
+    Runner(
+        "dotnet",
+        r"(?:Passed|Failed|Skipped)! +- Failed: +\d+, Passed: ",
+        {"Passed": PASSED, "Failed": FAILED, "Skipped": SKIPPED},
+        failure=r"Failed (\S.*) \[[<\d][^\]]*s\]$",
     ),
     Runner(
         "bun",

@@ -94,7 +94,7 @@ class Outline:
         uses = Counter(test.name for test in self.tests)
         last: dict[object, Test] = {}
         for test in self.tests:
-            scope = self._opener_of(test.start) if uses[test.name] > 1 else None
+            scope = self.opener_of(test.start) if uses[test.name] > 1 else None
             last[test.name, scope] = test
         return sorted(last.values(), key=lambda test: test.start)
 
@@ -126,7 +126,7 @@ class Outline:
         if leading.count('"') % 2 or leading.count("'") % 2 or leading.count("`") % 2:
             return  # in a string
         has_condition = pattern(self.language.condition).match(self.code, marker.start())
-        opener = self._opener_of(line_start)
+        opener = self.opener_of(line_start)
         in_branch = any(
             _BRANCH.match(text) and not _CONSTANT_BRANCH.match(text)
             for text in (leading, line_at(self.code, opener) if opener is not None else "")
@@ -149,19 +149,19 @@ class Outline:
         elif re.match(r"\s*(?!pytestmark|__test__)\w+ = (?!pytest.importorskip)", line):
             return []  # a mark that is defined here, and used elsewhere
         elif not _OPENS_A_GROUP.match(line):
-            start = self._opener_of(line_start)
+            start = self.opener_of(line_start)
             while start is not None and _BRANCH.match(line_at(self.code, start)):
-                start = self._opener_of(start)
+                start = self.opener_of(start)
             if start is not None and _SET_UP.search(
                 self.code, self.code.rfind("\n", 0, max(start - 1, 0)) + 1, line_start
             ):
-                start = self._opener_of(start)
+                start = self.opener_of(start)
         if start is None:
             return self.tests
         end = self._end_of_block(start, _indent_of(line_at(self.code, start)))
         return [test for test in self.tests if start <= test.name_end < end]
 
-    def _opener_of(self, line_start: int) -> int | None:
+    def opener_of(self, line_start: int) -> int | None:
         """The start of the line that opens the block in which this line stands."""
         indent = _indent_of(line_at(self.code, line_start))
         while indent and line_start:

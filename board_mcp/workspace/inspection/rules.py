@@ -8,6 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from board_mcp.board.gate.records import Finding
 from board_mcp.toolkit.system.text import count_of, shorten
+from board_mcp.workspace.checks.declared.calls import ScriptLine
+from board_mcp.workspace.checks.declared.following import lines_behind
+from board_mcp.workspace.checks.declared.python_tasks import Reader
 from board_mcp.workspace.inspection import scripts, settings
 from board_mcp.workspace.inspection.edits import Edit, Place, hold, line_number, note
 from board_mcp.workspace.inspection.expectations import first_difference
@@ -29,7 +32,7 @@ _CONFLICT = re.compile(r"(?m)^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n")
 _VENDORED = re.compile(r"(^|/)(node_modules|vendor|third_party|site-packages)/")
 
 
-def findings_in(edits: Sequence[Edit], steps: Sequence[str], read: scripts.Reader) -> list[Finding]:
+def findings_in(edits: Sequence[Edit], steps: Sequence[str], read: Reader) -> list[Finding]:
     """Holds first. `steps` are the gate's lines, and `read` gives the text of a file that has not changed."""
     edits = [edit for edit in edits if not _VENDORED.search(edit.name)]
     code = [edit for edit in edits if not _SNAPSHOT.search(edit.name)]
@@ -41,7 +44,7 @@ def findings_in(edits: Sequence[Edit], steps: Sequence[str], read: scripts.Reade
     def after(name: str) -> str:
         return by_name[name].after if name in by_name else read(name)
 
-    commands = scripts.commands_of([scripts.ScriptCommand("", step) for step in steps], after)
+    commands = lines_behind([ScriptLine("", step) for step in steps], after)
     lines = "\n".join(command.line for command in commands)
     found = [
         *findings_in_tests(code, python_with_own_skips(code, lines, after)),

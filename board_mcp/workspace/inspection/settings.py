@@ -12,9 +12,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from board_mcp.board.gate.records import Finding
+from board_mcp.workspace.checks.declared.following import json_object
+from board_mcp.workspace.checks.declared.python_tasks import Reader
 from board_mcp.workspace.inspection.edits import Edit, Place, hold, note
 from board_mcp.workspace.inspection.languages import NEVER
-from board_mcp.workspace.inspection.scripts import Reader, json_object
 
 
 class Tool(NamedTuple):
@@ -159,10 +160,14 @@ _COMMENT = re.compile(r"(^|\s)(#|//|;).*|<!--.*?-->")
 _OPAQUE = re.compile(r"\b(tox|nox|pre-commit|rake|gradlew?|mvnw?|task|nx|lerna|turbo|poe|hatch)\b")
 
 
+def is_settings_file(name: str) -> bool:
+    return bool(_FILES.search(name))
+
+
 def weakened_settings(edits: Sequence[Edit], commands: str, before: Reader) -> Iterator[Finding]:
     """`commands` are all the lines that the gate runs, and `before` reads a file as it was."""
     for edit in edits:
-        if _FILES.search(edit.name):
+        if is_settings_file(edit.name):
             yield from _in_one_file(_with_what_it_overrides(edit, before), commands)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import get_args
 
+from board_mcp.board.gate.proofs import verified_text
 from board_mcp.board.gate.steps import override_gate
 from board_mcp.board.vocabulary import Method
 from board_mcp.cli.cardview import finding_lines, what_follows_done
@@ -60,5 +61,10 @@ def _closed(answer: Json) -> Iterator[Line]:
         yield from finding_lines(answer["held"], "red")
         yield [(command_line("review", answer["key"]), "dim")]
         return
-    yield [(answer["key"], "bold"), " is ", ("done", "green"), f" ({answer['verified']})"]
+    yield [
+        (answer["key"], "bold"),
+        " is ",
+        ("done", "green"),
+        f" ({verified_text(answer['verified'], answer.get('proof'))})",
+    ]
     yield from what_follows_done(answer)

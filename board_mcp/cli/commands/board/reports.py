@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from board_mcp.board.gate.proofs import verified_text
 from board_mcp.cli import charts
 from board_mcp.cli.cardview import card_rows
 from board_mcp.cli.console import Console
@@ -81,7 +82,10 @@ def _standup(answer: Json, cells: int, since: str) -> Iterator[Line]:
         [
             *_named(c),
             (clip(c.get("by", ""), cells // 4), "cyan"),
-            (c.get("verified", ""), "green" if c.get("verified") in _TRUSTED else "yellow"),
+            (
+                verified_text(c.get("verified", ""), c.get("proof")),
+                "green" if c.get("verified") in _TRUSTED else "yellow",
+            ),
             (state := c.get("landing", {}).get("state", ""), "green" if state == "landed" else "yellow"),
         ]
         for c in finished.get("cards", ())

@@ -144,7 +144,7 @@ class Copies:
         if values["state"] not in (card.state, "backlog"):  # where a blocked task waits
             values.update(blocked=0, blocked_reason=None)
         if values["state"] != "done":
-            values.update(ground=None, verified=None)
+            values.update(ground=None, verified=None, proof=None)
 
 
 def card_id(number: int) -> int:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from collections.abc import Sequence
 
 from board_mcp.workspace.change.change import Change
 from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.checks.declared.calls import ScriptLine
+from board_mcp.workspace.checks.declared.following import lines_behind, reader_of
 from board_mcp.workspace.checks.identity import identity_of
+from board_mcp.workspace.checks.project import Project
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.conditions.known_failures import known_failures
 from board_mcp.workspace.gate.conditions.sharing_the_machine import first_port, locks_folder
@@ -17,7 +19,6 @@ from board_mcp.workspace.gate.plans import Plan
 from board_mcp.workspace.gate.tickets import Conditions
 from board_mcp.workspace.inspection.languages import language_of
 from board_mcp.workspace.inspection.outline import Outline
-from board_mcp.workspace.inspection.scripts import ScriptCommand, commands_of
 from board_mcp.workspace.workspace import Workspace
 
 _MORE_AFTER_THE_TESTS = re.compile(r"(test|jest|mocha|rspec|phpunit|\bava|\btape?)\b[^&]*&&")
@@ -42,15 +43,14 @@ def conditions_for(workspace: Workspace, plan: Plan, own_tests: list[str] | None
     }
 
 
-def lines_behind(words: Sequence[str], root: str) -> list[ScriptCommand]:
+def lines_of_check(words: Sequence[str], root: str) -> list[ScriptLine]:
     """A check's own line, and those of the scripts and recipes that it leads to."""
-    own = ScriptCommand("", shlex.join(words))
-    return commands_of([own], lambda name: os.fsdecode(read_bytes(root, name)))
+    return lines_behind([ScriptLine("", shlex.join(words))], reader_of(Project(root)))
 
 
 def ends_with_its_tests(words: Sequence[str], root: str) -> bool:
     """If more follows them, a failing test keeps that from running, so it cannot be accepted."""
-    lines = lines_behind(words, root)
+    lines = lines_of_check(words, root)
     if any(_MORE_AFTER_THE_TESTS.search(command.line) for command in lines):
         return False
     if any(command.file == "package.json" for command in lines):

@@ -1,0 +1,199 @@
+"""Runs a card's tests in a copy of its worktree, after the check that has them has passed."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from board_mcp.board.gate.records import CheckResult, TrialResult
+from board_mcp.toolkit.system.scrubbing import scrub
+from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.checks.environment import check_environment
+from board_mcp.workspace.checks.executor import TIMED_OUT, Executor
+from board_mcp.workspace.checks.output import without_colours
+from board_mcp.workspace.checks.own_code import Checkouts
+from board_mcp.workspace.inspection.languages import language_of
+from board_mcp.workspace.proof.commands import Suite, TrialCommand, command_for, suites_behind
+from board_mcp.workspace.proof.copy import CannotCopy, Copy, copy_of
+from board_mcp.workspace.proof.reports import TestOutcome
+from board_mcp.workspace.proof.trial import Trial, with_role
+from board_mcp.workspace.proof.verdicts import Outcomes, ProofVerdict, compare, strongest, unknown
+
+_LEAST_SECONDS, _TIMES_THE_CHECK = 60, 3  # for one run
+_MOST_OUTPUT = 50 * 2**20
+_FOUND_NO_TEST = re.compile(
+    r"No test files found|Could not find '|Couldn.t find any files|no tests ran|Ran 0 tests"
+)
+_COMPILED = re.compile(r"\.(c|cc|cpp|h|hpp|pyx|rs|go|java|kt|cs|swift|zig|proto)$")
+
+
+class Bench(NamedTuple):
+    """Where, and with what, a ticket's trial runs."""
+
+    trial: Trial
+    ticket_folder: str
+    code: Snapshot
+    executor: Executor
+    clones: Sequence[str]
+    variables: dict[str, str]  # that the checks got too, such as their port
+
+
+def try_tests(
+    bench: Bench, words: Sequence[str], passed: CheckResult, *, mends_one: bool
+) -> TrialResult | None:
+    """None if this check has no test of the card's. `mends_one` says that a test of the base is known to fail."""
+    trial = bench.trial
+    has_source = bool(with_role(trial, "source"))
+    tries_all = has_source and (
+        mends_one or (not trial["tests"] and (trial["editsTests"] or trial["searches"]))
+    )
+    if not tries_all and not (trial["tests"] if has_source else any(trial["tests"].values())):
+        return None
+    suites, has_others = suites_behind(words, bench.code.root, trial["before"])
+    result: TrialResult = {
+        "change": trial["change"],
+        "proof": "unknown",
+        "note": "",
+        "looked": [],
+        "ran": [],
+        "skipped": [],
+        "hasOthers": has_others or (not suites and ("tests" in passed or "uncounted" in passed)),
+    }
+    seconds = max(_LEAST_SECONDS, _TIMES_THE_CHECK * passed["seconds"])
+    verdicts = []
+    for suite in suites:
+        own_files = [name for name in trial["tests"] if suite.may_run(name)]
+        if not own_files and not tries_all:
+            continue
+        try:
+            with copy_of(bench.code, trial, bench.ticket_folder) as copy:
+                command = command_for(suite, copy, [] if tries_all else _with_users(own_files, copy))
+                without, control = _both_runs(bench, copy, lambda: _run(bench, copy, suite, command, seconds))  # noqa: B023
+        except CannotCopy as obstacle:
+            verdicts.append(unknown(str(obstacle)))
+            result["hasOthers"] = True
+            continue
+        _note_new_tests(result, trial, own_files, control)
+        if control.tests or not control.is_green:
+            verdicts.append(_verdict(trial, suite, without, control))
+    if bench.executor.interruption:
+        verdicts, result["hasOthers"] = [unknown("it was interrupted")], True
+    if verdicts:
+        result["proof"], result["note"] = strongest(verdicts)
+        result["note"] = scrub(result["note"])
+    return result
+
+
+def _with_users(files: list[str], copy: Copy) -> list[str]:
+    """A file whose tests only run through another file brings that one along."""
+    helpers = [name for name in files if not re.search(r"(^|/)test_|[._](test|spec)\.", name)]
+    stems = "|".join(re.escape(os.path.splitext(os.path.basename(name))[0]) for name in helpers)
+    if not helpers:
+        return files
+    uses = re.compile(rf"(?m)^(?:.*\brequire\(|(?:import|from) ).*\b(?:{stems})\b".encode())
+    tests = [name for name in copy.names if (kind := language_of(name)) and re.search(kind.test_file, name)]
+    return list(
+        dict.fromkeys([*files, *(name for name in tests if uses.search(read_bytes(copy.root, name)))])
+    )
+
+
+def _both_runs(bench: Bench, copy: Copy, run: Callable[[], Outcomes]) -> tuple[Outcomes, Outcomes]:
+    """The old code goes first, so that nothing that the new code leaves behind can reach it."""
+    if not with_role(bench.trial, "source"):
+        only = run()
+        return only, only
+    changed = with_role(bench.trial, "source", "prose")
+    copy.put_back(changed)
+    without = run()
+    new_tests = [name for names in bench.trial["tests"].values() for name in names]
+    if without.is_green and all(_was(without, name, "passed") for name in new_tests):
+        return without, without  # the check itself was the control
+    copy.bring_forward(changed)
+    return without, run()
+
+
+def _verdict(trial: Trial, suite: Suite, without: Outcomes, control: Outcomes) -> ProofVerdict:
+    verdict = compare(without, control, set(trial["newWords"]))
+    built = [
+        name for name in with_role(trial, "source") if _COMPILED.search(name) and not suite.may_run(name)
+    ]
+    if verdict.proof == "not proven" and built:
+        return unknown(f"its tests may use a build of {built[0]}")
+    return verdict
+
+
+def _was(outcomes: Outcomes, test: str, ending: str) -> bool:
+    whole_name = re.compile(rf"(?<!\w){re.escape(test)}(?!\w)")
+    return any(
+        whole_name.search(name) for name, outcome in outcomes.tests.items() if outcome.ending == ending
+    )
+
+
+def _note_new_tests(result: TrialResult, trial: Trial, files: Sequence[str], control: Outcomes) -> None:
+    if control.broken or control.timed_out:  # so their absence says nothing
+        result["hasOthers"] = True
+        return
+    for file in files:
+        result["looked"].append(file)
+        is_skipped_whole = any(name.endswith(os.path.basename(file)) for name in control.named("skipped"))
+        for test in trial["tests"][file]:
+            if _was(control, test, "passed") or _was(control, test, "failed"):
+                result["ran"].append(scrub(test))
+            elif is_skipped_whole or _was(control, test, "skipped"):
+                result["skipped"].append(scrub(test))
+
+
+def _run(bench: Bench, copy: Copy, suite: Suite, command: TrialCommand, seconds: float) -> Outcomes:
+    if command.report:
+        command.report.unlink(missing_ok=True)
+    line = f"cd {shlex.quote(suite.call.folder or '.')} && {{ {command.line}; }}"
+    status, log, output = run_in_copy(bench, copy, ["sh", "-c", line], seconds, suite.call.folder)
+    if command.report:
+        output = read_bytes(str(command.report)).decode("utf-8", "replace")
+    # Names are shown on the card, and the copy's path means nothing there.
+    outcomes = list(command.read(output.replace(f"{copy.root}/", "")))
+    is_unfinished_tap = suite.runner in ("tape", "mocha") and not re.search(r"(?m)^# tests \d", output)
+    is_explained = any(outcome.ending in ("failed", "broken") for outcome in outcomes)
+    has_crashed = not outcomes or (is_unfinished_tap and not is_explained)
+    if has_crashed and status not in (0, TIMED_OUT) and not _FOUND_NO_TEST.search(log):
+        outcomes.append(TestOutcome("", "broken", log))
+    return Outcomes(outcomes, timed_out=status == TIMED_OUT)
+
+
+def run_in_copy(
+    bench: Bench, copy: Copy, words: Sequence[str], seconds: float, folder: str = ""
+) -> tuple[int, str, str]:
+    """The status, the end of all output, and the whole standard output. Nothing reaches the terminal."""
+    output = bytearray()
+
+    def keep(chunk: bytes, is_error: object) -> None:
+        if not is_error and len(output) < _MOST_OUTPUT:
+            output.extend(chunk)
+
+    if bench.executor.interruption:
+        return TIMED_OUT, "", ""
+    checkouts = Checkouts(copy.root, [copy.worktree, *Checkouts(copy.worktree, bench.clones).others])
+    with checkouts.favouring_own_code({**check_environment(copy.root), **bench.variables}) as environment:
+        programs = [os.path.join(copy.root, place, "node_modules/.bin") for place in (folder, "")]
+        environment["PATH"] = ":".join([*programs, environment.get("PATH", os.defpath)])
+        environment["PYTHONPATH"] += f":{copy.scratch}"
+        status, log = bench.executor.execute(words, copy.root, seconds, environment, keep, quietly=True)
+    return status, log, without_colours(bytes(output)).decode("utf-8", "replace")
+
+
+def fails_on_base(bench: Bench, words: Sequence[str], failed: CheckResult) -> bool:
+    """Whether a check fails as well without any of the card's changes."""
+    if not bench.trial["before"]:
+        return True
+    try:
+        with copy_of(bench.code, bench.trial, bench.ticket_folder) as copy:
+            copy.put_back(bench.trial["before"])
+            seconds = max(_LEAST_SECONDS * 5, _TIMES_THE_CHECK * failed["seconds"])
+            status, _, _ = run_in_copy(bench, copy, words, seconds)
+    except CannotCopy:
+        return False
+    return 0 < status < TIMED_OUT
