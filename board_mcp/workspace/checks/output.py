@@ -29,7 +29,8 @@ _BYTES_LOOKED_BACK = 4000
 _KINDS = ("summary", "failure", "start", "uncounted", "no_test", "plan")
 # How a line that matches any runner's pattern begins. It turns most lines away at their first signs.
 _BEGINNING = (
-    r"[({?\xe2]|\d+[ ).]|=+ [\dnt]|# [pfcstR{]|Failed|Skipped!|[TRONP][eaKOoH]|FAIL|ERROR|--- |ok|no[t ]|test |r[us]|bun"
+    r"[({?\xe2]|\d+[ ).]|=+ [\dnt]|# [pfcstR{]|"
+    r"Failed|Skipped!|[TRONP][eaKOoH]|FAIL|ERROR|--- |ok|no[t ]|test |r[us]|bun"
     r"|\[[A-Z]+\] [T -]|Failure|Error|[A-Z][\w:]*#"
 )
 _COUNT = re.compile(

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 
 from board_mcp.workspace.checkout.snapshot import Snapshot
-from board_mcp.workspace.proof.trial import Trial, earlier_content, with_role
+from board_mcp.workspace.proof.trial import ProofPlan, earlier_content, with_role
 
 MOST_FILES, MOST_BYTES = 50_000, 2**30
 _MOST_IN_AN_IGNORED_FOLDER = 500
@@ -33,7 +33,7 @@ class CannotCopy(Exception):
 
 
 class Copy:
-    def __init__(self, code: Snapshot, scratch: str, trial: Trial, ticket_folder: str) -> None:
+    def __init__(self, code: Snapshot, scratch: str, trial: ProofPlan, ticket_folder: str) -> None:
         self.worktree = code.root
         self.scratch = scratch  # beside it, for reports
         self.root = os.path.join(scratch, "copy", os.path.basename(code.root))
@@ -162,7 +162,7 @@ def _names_in(code: Snapshot) -> list[str]:
 
 
 @contextmanager
-def copy_of(code: Snapshot, trial: Trial, ticket_folder: str) -> Iterator[Copy]:
+def copy_of(code: Snapshot, trial: ProofPlan, ticket_folder: str) -> Iterator[Copy]:
     """Raises CannotCopy, also for a full disk."""
     # In the ticket, so that it goes with that if this process is killed.
     scratch = os.path.realpath(tempfile.mkdtemp(prefix="proof-", dir=ticket_folder))

@@ -20,7 +20,7 @@ from board_mcp.workspace.inspection.languages import language_of
 from board_mcp.workspace.proof.commands import Suite, TrialCommand, command_for, suites_behind
 from board_mcp.workspace.proof.copy import CannotCopy, Copy, copy_of
 from board_mcp.workspace.proof.reports import TestOutcome
-from board_mcp.workspace.proof.trial import Trial, with_role
+from board_mcp.workspace.proof.trial import ProofPlan, with_role
 from board_mcp.workspace.proof.verdicts import Outcomes, ProofVerdict, compare, strongest, unknown
 
 _LEAST_SECONDS, _TIMES_THE_CHECK = 60, 3  # for one run
@@ -34,7 +34,7 @@ _COMPILED = re.compile(r"\.(c|cc|cpp|h|hpp|pyx|rs|go|java|kt|cs|swift|zig|proto)
 class Bench(NamedTuple):
     """Where, and with what, a ticket's trial runs."""
 
-    trial: Trial
+    trial: ProofPlan
     ticket_folder: str
     code: Snapshot
     executor: Executor
@@ -116,7 +116,7 @@ def _both_runs(bench: Bench, copy: Copy, run: Callable[[], Outcomes]) -> tuple[O
     return without, run()
 
 
-def _verdict(trial: Trial, suite: Suite, without: Outcomes, control: Outcomes) -> ProofVerdict:
+def _verdict(trial: ProofPlan, suite: Suite, without: Outcomes, control: Outcomes) -> ProofVerdict:
     verdict = compare(without, control, set(trial["newWords"]))
     built = [
         name for name in with_role(trial, "source") if _COMPILED.search(name) and not suite.may_run(name)
@@ -133,7 +133,7 @@ def _was(outcomes: Outcomes, test: str, ending: str) -> bool:
     )
 
 
-def _note_new_tests(result: TrialResult, trial: Trial, files: Sequence[str], control: Outcomes) -> None:
+def _note_new_tests(result: TrialResult, trial: ProofPlan, files: Sequence[str], control: Outcomes) -> None:
     if control.broken or control.timed_out:  # so their absence says nothing
         result["hasOthers"] = True
         return

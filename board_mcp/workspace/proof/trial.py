@@ -18,7 +18,7 @@ _EARLIER_FOLDER = "before"
 _MOST_NEW_WORDS = 20_000
 
 
-class Trial(TypedDict):
+class ProofPlan(TypedDict):
     change: str  # tells this change from another with the same result
     before: dict[str, str]  # each changed file's entry on the base
     roles: dict[str, Role]
@@ -29,7 +29,7 @@ class Trial(TypedDict):
     searches: bool  # whether, with no test of its own, all tests are tried: it may have mended one
 
 
-def trial_of(change: Change, *, searches: bool = False) -> Trial:
+def trial_of(change: Change, *, searches: bool = False) -> ProofPlan:
     files = change.files
     contents = change.objects.read(entry for pair in files.values() for entry in pair)
     texts = {
@@ -76,7 +76,7 @@ def _edits_inline_tests(name: str, before: str, after: str) -> bool:
     return bool(set(re.findall(examples, after)) - set(re.findall(examples, before)))
 
 
-def with_role(trial: Trial, *roles: Role) -> list[str]:
+def with_role(trial: ProofPlan, *roles: Role) -> list[str]:
     return [name for name, role in trial["roles"].items() if role in roles]
 
 
