@@ -5,12 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import threading
 import time
-from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from email.utils import mktime_tz, parsedate_tz
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypedDict, TypeVar, cast
 
 from board_mcp.connectors.plane.cache import Cache
 from board_mcp.connectors.plane.faults import NO_ROUTE, OutOfDate, fault, rate_limited
@@ -20,12 +21,20 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.http import HttpClient, Response, pause
+from board_mcp.workspace.patience import Patience
 
 LIST_SECONDS = 30
 MOST_ROWS = 50_000
 _SAFE_PAGE = 100  # the documented maximum; the Community Edition takes 1,000
 _LONGEST_WAIT = 25
 _RATE_SECONDS = 60  # Plane counts a key's requests over a sliding minute
+_MOST_COUNTED = 300
+_MOST_RESENDS = 3  # of a request that fails while Plane answers others
+_NO_ANSWER = ("UNREACHABLE", "CONNECTION_LOST", "TIMED_OUT")
+FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 30.0
+WAITS_FOR_THE_LIMIT = "Plane's rate limit for this key is used up, so the work goes on at its pace."
+_WAITS_FOR_PLANE = "Plane does not answer. The work goes on once it does."
+
 Query = Mapping[str, object]
 Result = TypeVar("Result")
 
@@ -34,6 +43,14 @@ class ResultPage(NamedTuple):
     rows: list[Json]
     total: int
     next_cursor: str | None
+
+
+class RateReading(TypedDict):
+    """What this machine's processes know of the key's limit."""
+
+    sent: list[float]  # when their latest requests were answered
+    remaining: int  # as Plane counted at the last of them
+    refusedUntil: float
 
 
 def digest(*parts: object) -> str:
@@ -49,8 +66,7 @@ class Plane:
         self.page_size = 1000
         self.strangers: set[str] = set()  # ids that no lookup names, such as former members
         self._http = HttpClient(login.base_url, {"X-API-Key": login.key}, follow_redirects=False)
-        self._sent: deque[float] = deque(maxlen=300)  # when the latest requests were answered
-        self._remaining: int | None = None  # as Plane counted at the last of them
+        self._thread = threading.local()
         self._clock_offset = 0.0
         self._me: Json = {}
         self._serves_v2: bool | None = None
@@ -72,10 +88,19 @@ class Plane:
         def attempt(route: str) -> Response:
             address = path.replace("/work-items/", route) if has_older_route else path
             headers = {"Accept": "application/json"}
-            response = self._http.request(
-                method, address, query=query, json=body, headers=headers, repeatable=repeatable
+            request = partial(
+                self._http.request,
+                method,
+                address,
+                query=query,
+                json=body,
+                headers=headers,
+                repeatable=repeatable,
             )
-            self._note_headers(response)
+            if self.patience:
+                response = self._patiently(self.patience, request, repeatable or method in ("GET", "DELETE"))
+            else:
+                response = self._noted(request())
             # A proxy's error page may echo the request.
             key = self.login.key.encode()
             return response._replace(body=response.body.replace(key, b"[key]")) if len(key) > 7 else response
@@ -88,32 +113,95 @@ class Plane:
                 self._items_route = "/issues/"
         return response
 
-    def _note_headers(self, response: Response) -> None:
-        remaining = response.headers.get("X-RateLimit-Remaining", "")
-        if remaining.isdecimal():
-            self._remaining = int(remaining)
-            self._sent.append(time.monotonic())
+    @property
+    def patience(self) -> Patience | None:
+        """That of the call which this thread serves."""
+        return getattr(self._thread, "patience", None)
+
+    @contextmanager
+    def waiting_with(self, patience: Patience | None) -> Iterator[None]:
+        earlier, self._thread.patience = self.patience, patience
+        try:
+            yield
+        finally:
+            self._thread.patience = earlier
+
+    def _patiently(self, patience: Patience, request: Callable[[], Response], may_repeat: bool) -> Response:
+        """A request that met the limit has done nothing, so any may be sent again."""
+        resends = _MOST_RESENDS if may_repeat else 0
+        while True:
+            self.require_room_for(1)
+            try:
+                response = self._noted(request())
+            except Refusal as refusal:
+                if refusal.code not in _NO_ANSWER or not resends or not self._is_back(patience):
+                    raise
+            else:
+                if response.status == 429:
+                    continue
+                if response.status < 500 or not resends or not self._is_back(patience):
+                    return response
+            resends -= 1
+
+    def _is_back(self, patience: Patience) -> bool:
+        """Waits until Plane answers its simplest request. False if the run gives up first."""
+        began, seconds = time.monotonic(), FIRST_PAUSE
+        while True:
+            try:
+                if self._noted(self._http.request("GET", "/api/v1/users/me/")).status < 500:
+                    return True
+            except Refusal as refusal:
+                if refusal.code not in _NO_ANSWER:
+                    raise
+            patience.outage_met_at = time.monotonic()
+            if time.monotonic() - began >= patience.outage_seconds or not patience.wait(
+                seconds, _WAITS_FOR_PLANE
+            ):
+                return False
+            seconds = min(2 * seconds, _LONGEST_PAUSE)
+
+    def _noted(self, response: Response) -> Response:
+        remaining, now = response.headers.get("X-RateLimit-Remaining", ""), time.time()
+        if response.status == 429:
+            asked = response.retry_after()
+            refused_until = now + max(_RATE_SECONDS if asked is None else asked, 1)
+            self.cache.set_note("rate", {**self._rate(), "refusedUntil": refused_until})
+        elif remaining.isdecimal():
+            sent = [at for at in self._rate()["sent"][-_MOST_COUNTED:] if 0 <= now - at < _RATE_SECONDS]
+            self.cache.set_note(
+                "rate", {"sent": [*sent, now], "remaining": int(remaining), "refusedUntil": 0}
+            )
         if date := parsedate_tz(response.headers.get("Date", "")):
-            self._clock_offset = mktime_tz(date) - time.time()
+            self._clock_offset = mktime_tz(date) - now
+        return response
+
+    def _rate(self) -> RateReading:
+        unknown: RateReading = {"sent": [], "remaining": 0, "refusedUntil": 0}
+        return cast(RateReading, self.cache.note("rate") or unknown)
 
     def now(self) -> float:
         """In seconds, by Plane's clock."""
         return time.time() + self._clock_offset
 
     def seconds_until_room_for(self, requests: int) -> float:
-        """How long the rate limit needs before it allows this many, as far as this process knows."""
-        if self._remaining is None or self._remaining >= requests:
-            return 0
-        counted = [at for at in self._sent if at > self._sent[-1] - _RATE_SECONDS]
-        lacking = min(requests - self._remaining, len(counted))
-        return max(counted[lacking - 1] + _RATE_SECONDS - time.monotonic(), 0)
+        """How long the rate limit needs before it allows this many, as far as this machine knows."""
+        rate = self._rate()
+        free_at = rate["refusedUntil"] if self.patience else 0  # anyone else just tries
+        if lacking := min(max(requests - rate["remaining"], 0), len(rate["sent"])):
+            free_at = max(free_at, min(rate["sent"][lacking - 1], time.time()) + _RATE_SECONDS)
+        return max(free_at - time.time(), 0)
 
     def require_room_for(self, requests: int) -> None:
         """Before a series of requests that should not stop halfway."""
         wait = self.seconds_until_room_for(requests)
-        if wait > _LONGEST_WAIT:
+        if not wait:
+            return
+        if self.patience:
+            if not self.patience.wait(wait, WAITS_FOR_THE_LIMIT):
+                raise rate_limited(wait)
+        elif wait > _LONGEST_WAIT:
             raise rate_limited(wait)
-        if wait:
+        else:
             pause(wait)
 
     def request(
@@ -162,7 +250,7 @@ class Plane:
             rows.update((row["id"], row) for row in page.rows)
             if page.next_cursor is None or len(rows) >= enough:
                 return list(rows.values()), page.total
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline and not self.patience:
                 message = f"Plane gave {len(rows):,} of {page.total:,} rows in {LIST_SECONDS} seconds."
                 raise Refusal("TIMED_OUT", message)
             query["cursor"] = page.next_cursor

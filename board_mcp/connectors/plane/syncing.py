@@ -166,6 +166,8 @@ def _in_quarters(sweep: Sweep) -> Sweep:
 
 
 def has_time(project: PlaneProject, deadline: float) -> bool:
+    if project.plane.patience:
+        return True
     return time.monotonic() < deadline and not project.plane.seconds_until_room_for(_SPARE_REQUESTS)
 
 

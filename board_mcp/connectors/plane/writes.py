@@ -148,11 +148,15 @@ class Posted(NamedTuple):
     warnings: list[str]
 
 
-def comment(task: Task, markdown: str, external_id: str) -> Posted:
+def comment(task: Task, markdown: str, external_id: str, *, rewrite: bool = False) -> Posted:
+    """With `rewrite`, one that the external id has made already gets this text."""
     html = html_for(task.project, markdown)
     body = {"comment_html": html, "external_source": SOURCE, "external_id": external_id}
     response = task.project.plane.send("POST", f"{task.path}comments/", body=body, repeatable=True)
     if response.status == 409 and "id" in (response.json() or {}):
+        if rewrite:
+            path = f"{task.path}comments/{response.json()['id']}/"
+            task.project.plane.request("PATCH", path, body={"comment_html": html}, repeatable=True)
         return Posted(response.json()["id"], True, mention_warnings(html))
     made = content_of("POST", response)
     if "comment_html" not in made or bare_text(made["comment_html"]) != bare_text(html):

@@ -270,6 +270,9 @@ class Call:
         if self.method == "DELETE":
             rows.remove(_by_id(rows, note_id))
             return 204, None
+        if self.method == "PATCH":
+            _by_id(rows, note_id).update(self.body)
+            return 200, _by_id(rows, note_id)
         if item_id not in [item["id"] for item in self.plane.of(project, "items")]:
             return 400, {"error": "The payload is not valid"}
         everywhere = [row for item in self.plane.of(project, "items") for row in self.plane.of(item, kind)]

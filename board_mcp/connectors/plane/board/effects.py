@@ -21,6 +21,7 @@ from board_mcp.toolkit.errors import Refusal
 
 # Plane's own tools do these; on the mirror alone they would be lost.
 _ONLY_IN_PLANE = ("created", "updated", "deleted", "restored", "linked", "unlinked", "column_created")
+_WITH_A_RECORD = ("completed", "held", "submitted")
 
 
 class PlaneEffect(NamedTuple):
@@ -33,6 +34,7 @@ class PlaneEffect(NamedTuple):
     claim_text: str
     text: str  # for a comment
     identity: list[object]  # of that comment, the same when the call is repeated
+    has_record: bool  # a completion's, whose notes may differ when the call is repeated
 
 
 class Before:
@@ -62,6 +64,7 @@ class Before:
         reasons = [
             event["text"] for event in events if event["kind"] in ("claimed", "taken_over") and event["text"]
         ]
+        has_record = had_claim and any(kind in _WITH_A_RECORD for kind in kinds)
         claim_text = f"Claimed by {claim.agent}." if claim and claim.agent else "Claimed."
         column = board.columns[card.column_id] if any(event["to_state"] for event in events) else None
         if "updated" in kinds and card.state in ("todo", "backlog"):
@@ -75,7 +78,11 @@ class Before:
             is_release="released" in kinds,
             claim_text=" ".join([claim_text, *(f"Taken over: {reason}" for reason in reasons)]),
             text="\n\n".join([f"*{board.agent}:*", *texts] if board.agent and texts else texts),
-            identity=[texts, [count_events(board, card, kind) for kind in kinds if kind in _TOLD]],
+            identity=[
+                self._claims.get(card.id) if has_record else texts,
+                [count_events(board, card, kind) for kind in kinds if kind in _TOLD],
+            ],
+            has_record=has_record,
         )
 
 

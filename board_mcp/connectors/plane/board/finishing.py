@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any
 
 from board_mcp.board.gate.records import Finding
 from board_mcp.board.links import readiness
-from board_mcp.connectors.plane import writes
-from board_mcp.connectors.plane.board import taking
+from board_mcp.board.tracker import perform_on
+from board_mcp.connectors.plane.board import outbox, taking
 from board_mcp.connectors.plane.board.copying import card_id
 from board_mcp.connectors.plane.board.publishing import carry_out
 from board_mcp.connectors.plane.board.visit import Visit, number_of
 from board_mcp.connectors.plane.client import digest
-from board_mcp.toolkit.errors import Refusal
 
 
 def _read_for_the_gate(visit: Visit) -> list[Finding]:
@@ -54,11 +52,12 @@ def hand_in(visit: Visit) -> Any:
 
 def tell_landings(visit: Visit) -> Any:
     """The branch has moved already, so the record must not depend on Plane."""
-    recorded = carry_out(visit)
-    for news in visit.arguments["news"]:
-        if news["state"] == "landed" and "commit" in news and news["key"] in recorded:
-            sha, target = news["commit"]["sha"], news.get("target") or "its target"
-            with suppress(Refusal):
-                task = visit.task(number_of(news["key"]))
-                writes.comment(task, f"Landed on `{target}` as {sha[:12]}.", digest(task.item["id"], sha))
+    with visit.mirror.board() as board:
+        recorded = perform_on(board, visit.operation, visit.arguments)
+        for news in visit.arguments["news"]:
+            if news["state"] == "landed" and "commit" in news and news["key"] in recorded:
+                sha, target = news["commit"]["sha"], news.get("target") or "its target"
+                number = number_of(news["key"])
+                name = digest(visit.project.id, number, sha)
+                outbox.put(board, number, f"Landed on `{target}` as {sha[:12]}.", name)
     return recorded

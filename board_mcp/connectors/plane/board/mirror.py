@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 from board_mcp.board.cards.card import Body, load_body, load_card, save_body
 from board_mcp.board.links.structure import mirror_dependencies
@@ -38,11 +38,9 @@ from board_mcp.connectors.plane.syncing import Listing
 from board_mcp.store.sqlite import SqliteStore
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.system.files import locked
 from board_mcp.workspace.machine import Machine
 
 _UNREADABLE = "a task of a project that you cannot read"
-_TURN_SECONDS = 90
 
 
 class Rehearsed(Exception):
@@ -142,19 +140,16 @@ def set_pending(board: MirroredBoard, number: int, state_id: str | None) -> None
     pending.save(board)
 
 
+def mirror_path(machine: Machine, project: PlaneProject) -> str:
+    name = digest(project.plane.login.server, project.id, project.plane.me()["id"])
+    return os.path.join(machine.settings.home, "plane", name)
+
+
 @contextmanager
 def open_mirror(machine: Machine, projects: Projects, project: PlaneProject) -> Iterator[Mirror]:
-    """One call at a time on this machine, so that none takes another's half-made claim for a change in Plane."""
-    name = digest(project.plane.login.server, project.id, project.plane.me()["id"])
-    path = os.path.join(machine.settings.home, "plane", name)
-    store = SqliteStore(f"{path}.db")
-    with locked(f"{path}.turn", _TURN_SECONDS):
-        try:
-            mirror = Mirror(machine, projects, project, store)
-            mirror.sync()
-            yield mirror
-        finally:
-            store.close()
+    """Only a call that has its turn (turns.py) may sync it."""
+    with closing(SqliteStore(f"{mirror_path(machine, project)}.db")) as store:
+        yield Mirror(machine, projects, project, store)
 
 
 def _unknown_task() -> Json:

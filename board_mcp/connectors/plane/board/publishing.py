@@ -132,7 +132,7 @@ def _move_and_tell(visit: Visit, effect: PlaneEffect) -> None:
         text = effect.text or ("Stopped." if effect.ends_claim else "")
         if text:
             visit.forget("task", effect.number)
-            visit.warnings += writes.comment(task, text, external_id).warnings
+            visit.warnings += writes.comment(task, text, external_id, rewrite=effect.has_record).warnings
 
     # Nothing is done or up for review without its report, and nothing is called released before it is.
     if effect.column and effect.column.role in ("done", "review") and effect.text:

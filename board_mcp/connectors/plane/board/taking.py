@@ -12,6 +12,7 @@ from board_mcp.connectors.plane import descriptions, items
 from board_mcp.connectors.plane.board import viewing
 from board_mcp.connectors.plane.board.copying import card_id
 from board_mcp.connectors.plane.board.publishing import carry_out
+from board_mcp.connectors.plane.board.turns import ROOM_FOR_THE_RUN
 from board_mcp.connectors.plane.board.visit import MOST_EXAMINED, MOST_RECHECKED, Visit, number_of
 from board_mcp.connectors.plane.syncing import Listing
 from board_mcp.toolkit.declare import Json
@@ -21,6 +22,7 @@ from board_mcp.toolkit.system import clock
 _SPARE_READING_AGE = (
     15_000  # for which the reading that a completion made also serves to choose the next task
 )
+_LOOKED_AT_EVERY = 45 * clock.SECOND
 _BLIND = "Blockers were not checked: this Plane is older than 1.3, whose API first shows them."
 _TOO_MANY = f"The best {MOST_EXAMINED} tasks all wait for others. Call again to look further."
 
@@ -145,6 +147,13 @@ def look_ahead(visit: Visit) -> Json:
     visit.catch_up()
     visit.hear_answers()
     return visit.settle(lambda outlook: [card["key"] for card in outlook["startable"]]) or carry_out(visit)
+
+
+def is_due_a_look(visit: Visit) -> bool:
+    """Whether to ask Plane if a task is still its agent's. Completing it asks in any case, so this can give way."""
+    plane = visit.project.plane
+    age = clock.now() - (plane.cache.note(f"looked:{visit.project.id}:{visit.number}") or 0)
+    return not 0 <= age < _LOOKED_AT_EVERY and not plane.seconds_until_room_for(2 * ROOM_FOR_THE_RUN)
 
 
 def check_attempt(visit: Visit) -> Any:

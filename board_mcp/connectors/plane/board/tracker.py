@@ -7,6 +7,7 @@ Every step is served, and every tool that is declared `mirrored`, unless its dec
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from board_mcp.board.boards import resolve_board, summarize_board
@@ -23,10 +24,11 @@ from board_mcp.board.inbox.tools import get_inbox
 from board_mcp.board.tracker import Tracker, perform_on
 from board_mcp.board.transaction import Target
 from board_mcp.connectors.plane import items, writes
-from board_mcp.connectors.plane.board import advice, finishing, taking, viewing
-from board_mcp.connectors.plane.board.mirror import open_mirror
+from board_mcp.connectors.plane.board import advice, finishing, outbox, taking, viewing
+from board_mcp.connectors.plane.board.mirror import mirror_path, open_mirror
 from board_mcp.connectors.plane.board.publishing import carry_out
-from board_mcp.connectors.plane.board.visit import Visit
+from board_mcp.connectors.plane.board.turns import turn
+from board_mcp.connectors.plane.board.visit import Visit, VisitOutcome
 from board_mcp.connectors.plane.client import connect
 from board_mcp.connectors.plane.logins import find_login
 from board_mcp.connectors.plane.projects import Projects
@@ -35,6 +37,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system import clock
 from board_mcp.workspace.machine import Machine
+from board_mcp.workspace.patience import patience_of
 
 _LOOKUP_AGE = clock.HOUR  # a state or member that is unknown, or that Plane refuses, is looked up at once
 
@@ -49,11 +52,12 @@ class PlaneTracker(Tracker):
         try:
             plane = connect(self._machine.settings.home, find_login(self._machine, self._server))
             board = self._target.get("board", "")
-            if operation.function is resolve_board:
-                return _identity(Projects(plane, board), arguments.get("board", ""))
-            return plane.again_if_out_of_date(
-                lambda: self._visit(Projects(plane, board, _LOOKUP_AGE), operation, arguments)
-            )
+            with plane.waiting_with(patience_of(self._machine)):
+                if operation.function is resolve_board:
+                    return _identity(Projects(plane, board), arguments.get("board", ""))
+                return plane.again_if_out_of_date(
+                    lambda: self._visit(Projects(plane, board, _LOOKUP_AGE), operation, arguments)
+                )
         except Refusal as refusal:
             # Neither may keep a workspace from showing its link, or from being unlinked.
             if operation.function is cards_in_progress:
@@ -70,22 +74,41 @@ class PlaneTracker(Tracker):
             raise
 
     def _visit(self, projects: Projects, operation: Operation, arguments: Mapping[str, Any]) -> Any:
-        project = projects.chosen("", "board")
+        project, plane = projects.chosen("", "board"), projects.plane
+        serve = _READING_PLANE.get(operation.function, carry_out)
+        if "proof" in arguments:
+            serve = finishing.hand_in
         with open_mirror(self._machine, projects, project) as mirror:
             visit = Visit(self._machine.id(), projects, project, mirror, operation, arguments)
-            serve = (
-                finishing.hand_in
-                if "proof" in arguments
-                else _READING_PLANE.get(operation.function, carry_out)
-            )
-            try:
-                answer = serve(visit)
-            except Refusal as refusal:
-                raise advice.explained(visit, refusal) from None
+            if plane.patience and (local := _without_a_turn(visit, serve)):
+                answer = local.answer
+            else:
+                with turn(f"{mirror_path(self._machine, project)}.turn", plane):
+                    answer = _in_its_turn(visit, serve)
         advice.translate_next(answer)
         if visit.warnings and isinstance(answer, dict):
             answer["warnings"] = [*answer.get("warnings", ()), *visit.warnings]
         return answer
+
+
+def _in_its_turn(visit: Visit, serve: Callable[[Visit], Any]) -> Any:
+    visit.mirror.sync()
+    try:
+        answer = serve(visit)
+    except Refusal as refusal:
+        raise advice.explained(visit, refusal) from None
+    outbox.send(visit)
+    return answer
+
+
+def _without_a_turn(visit: Visit, serve: Callable[[Visit], Any]) -> VisitOutcome | None:
+    """Under `run`, what stays on this machine does not queue behind a call that waits for Plane."""
+    if serve is carry_out or (serve is taking.check_attempt and not taking.is_due_a_look(visit)):
+        with suppress(Refusal):  # it may rest on what is out of date
+            outcome = visit.rehearse(keep_if_local=True)
+            if not outcome.effects:
+                return outcome
+    return None
 
 
 def _is_served(operation: Operation) -> bool:

@@ -116,6 +116,7 @@ class Visit:
             self.forget("task", number)
 
         def read() -> PlaneClaim:
+            self.project.plane.cache.set_note(f"looked:{self.project.id}:{number}", clock.now())
             try:
                 return claims.hold_on(*items.read_with_comments(self.project, number))
             finally:
