@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from textwrap import indent
 
 from board_mcp.board.gate.proofs import verified_text
 from board_mcp.board.vocabulary import NOTES, place_of
@@ -194,7 +195,7 @@ def card_page(card: Json) -> Iterator[Line]:
     )
     yield from section(
         "Pull requests",
-        [f"{p['url']}  {p['state']}  {p.get('problem', '')}" for p in card.get("pullRequests", ())],
+        list(map(_pull_request, card.get("pullRequests", ()))),
     )
     if record := card.get("review"):
         yield from section(
@@ -225,7 +226,16 @@ def _note(note: Json) -> str:
 
 def _reason_for_return(note: Json) -> str:
     comments = [f"  {place_of(comment)}: {comment['text']}" for comment in note.get("comments", ())]
-    return "\n".join([_note(note), *comments])
+    logs = [
+        f"  {check['name']} {check.get('step') or ''}\n{indent(check.get('log') or '', '    ')}"
+        for check in note.get("failures", ())
+    ]
+    return "\n".join([_note(note), *comments, *logs])
+
+
+def _pull_request(pull: Json) -> str:
+    parts = pull["url"], pull.get("status") or pull["state"], pull.get("summary"), pull.get("problem")
+    return "  ".join(filter(None, parts))
 
 
 def criteria_section(criteria: Sequence[Json]) -> Iterator[Line]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from board_mcp.connectors.github.merging import github_sync_repo
+from board_mcp.connectors.github.syncing import github_sync_repo
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.workspace import Workspace
 

@@ -23,7 +23,7 @@ from board_mcp.workspace.machine import EMBEDDED, PLANE, Link, Machine, server_a
 
 CONFIG_FILE = "board-mcp.config.json"
 _GUARDING_KEYS = ("validate", "review", "setup", "land")
-CONFIG_KEYS = ("org", "board", "apiUrl", *_GUARDING_KEYS)
+CONFIG_KEYS = ("org", "board", "apiUrl", "reviewBots", *_GUARDING_KEYS)
 Folder = Annotated[str, Limit(4096)]
 
 

@@ -1,45 +1,52 @@
 """A stand-in for GitHub on loopback, over a real bare repository. Both sides' bodies meet the OpenAPI description."""
 
+import hashlib
+import json
 import subprocess
+import threading
 from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
 from urllib.parse import unquote, urlencode
 
 from tests.support import openapi
+from tests.support.github_api import ROUTES, Failure, R, Reply, route
+from tests.support.github_loop import Loop, user
 from tests.support.loopback import Loopback
 from tests.support.repos import Repo
 
 TOKEN = "ghp_standInToken"
 WHEN = "2027-01-01T00:00:00Z"
-R = "/repos/{owner}/{repo}"
-ROUTES = []
 
 
-class Failure(Exception):
-    def __init__(self, status, message, *errors):
-        self.reply = (
-            status,
-            {"message": message, "documentation_url": "", **({"errors": errors} if errors else {})},
-        )
-
-
-def route(method, template, status=200):
-    def register(handler):
-        ROUTES.append((method, template, openapi.pattern_of(template), status, handler))
-        return handler
-
-    return register
-
-
-class StandIn:
+class StandIn(Loop):
     def __init__(self, folder, name="Acme/api"):
         self.name, self.remote = name, Repo.empty(folder, "--bare")
         self.pulls, self.deployments, self.faults = {}, [], []
         self.check_runs, self.statuses, self.reviews = defaultdict(list), defaultdict(list), defaultdict(list)
         self.settings, self.rules, self.workflow_runs, self.queue = {}, [], [], []
-        self.former_names = []
+        self.former_names, self.stars = [], 0
         self.has_checks_api = True  # not for a fine-grained token
         self.script = {}  # (method, end of the path): a function of the usual answer, used once
+        self.comments, self.line_comments, self.jobs, self.logs = defaultdict(list), defaultdict(list), {}, {}
+        self.writers = {"octocat", "ada", "bob"}
+        self.merge_requests, self.pending_polls = {}, 0
+        self.protection = None  # or what main asks for: "review", "up to date"
+        self.spent = 0  # of the hourly limit
+        self.lock = threading.RLock()
         self.server = Loopback(self._respond)
+
+    @cached_property
+    def storage(self):
+        return Loopback(self.serve_log)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.server.__exit__()
+        if "storage" in vars(self):
+            self.storage.__exit__()
 
     def adopt(self, repo):
         """Become its origin, under GitHub's address."""
@@ -49,6 +56,8 @@ class StandIn:
         repo.git("push", "--quiet", "origin", "main")
 
     def tip(self, branch):
+        if (loose := Path(self.remote, "refs/heads", branch)).is_file():
+            return loose.read_text().strip()
         return self.remote.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
 
     def add_check(self, sha, conclusion="success", name="tests", suite=1):
@@ -78,10 +87,38 @@ class StandIn:
         """As a squash on the web page would."""
         pull, git = self.pulls[number], self.remote.git
         head = self.tip(pull["head"])
-        merged = git("commit-tree", f"{head}^{{tree}}", "-p", pull["base"], "-m", pull["title"])
+        merged = git("commit-tree", self._merged_tree(pull), "-p", pull["base"], "-m", pull["title"])
         git("update-ref", f"refs/heads/{pull['base']}", merged)
         pull.update(state="closed", sha=head, merged=merged)
         return merged
+
+    def _merged_tree(self, pull):
+        """Empty if it conflicts."""
+        merge = ["git", "merge-tree", "--write-tree", pull["base"], pull["head"]]
+        done = subprocess.run(merge, cwd=self.remote, capture_output=True, text=True)
+        return "" if done.returncode else done.stdout.strip()
+
+    def _merge_state(self, number):
+        """GitHub works it out in the background, once it is asked after a push to either branch."""
+        pull = self.pulls[number]
+        if self.protection is None or pull["state"] != "open":
+            return pull.get("mergeable_state", "clean")
+        tips = base, head = self.tip(pull["base"]), self.tip(pull["head"])
+        if pull.get("worked_out") != tips:
+            is_behind = self.remote.git("merge-base", *tips) != base
+            pull.update(worked_out=tips, is_behind=is_behind, conflicts=not self._merged_tree(pull))
+            return "unknown"
+        if pull["conflicts"]:
+            return "dirty"
+        if pull["is_behind"] and "up to date" in self.protection:
+            return "behind"
+        is_green = {run["conclusion"] for run in self.check_runs[head]} == {"success"}
+        is_approved = set(self.verdicts(number).values()) == {"APPROVED"} or "review" not in self.protection
+        return "clean" if is_green and is_approved else "blocked"
+
+    def _base_sha(self, pull):
+        """The target's tip when the pull request was last pushed to."""
+        return pull.setdefault("bases", {}).setdefault(self.tip(pull["head"]), self.tip(pull["base"]))
 
     def sent(self, method):
         return [request for request in self.server.requests if request.method == method]
@@ -91,10 +128,21 @@ class StandIn:
             (key for key in self.script if key[0] == request.method and request.path.endswith(key[1])), None
         )
         try:
-            return self.script.pop(key)(lambda: self._answer(request)) if key else self._answer(request)
+            return self.script.pop(key)(lambda: self._counted(request)) if key else self._counted(request)
         except Exception as fault:
             self.faults.append(repr(fault)[:2000])
             return 500, {"message": "The stand-in failed"}
+
+    def _counted(self, request):
+        with self.lock:
+            status, body, headers = (*self._answer(request), {})[:3]
+            if request.method == "GET" and status == 200:
+                tag = f'W/"{hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()}"'
+                if request.headers.get("If-None-Match") == tag:
+                    return 304, None, {"ETag": tag}
+                headers = {**headers, "ETag": tag}
+            self.spent += 1
+            return status, body, headers
 
     def _answer(self, request):
         assert request.headers["X-GitHub-Api-Version"] == "2022-11-28" and request.headers["User-Agent"]
@@ -116,15 +164,20 @@ class StandIn:
                 endpoint = openapi.endpoint(method, template)
                 endpoint.check_request(request.query, request.json())
                 try:
-                    body, headers = self._paged(request, handler(self, request, *parts[2:]))
-                except Failure as failure:
-                    return failure.reply
+                    body = handler(self, request, *parts[2:])
+                except Reply as early:
+                    return early.reply
+                if isinstance(body, tuple):
+                    status, body = body
+                body, headers = self._paged(request, body)
                 return status, endpoint.answer(status, body), headers
         raise LookupError(f"{request.method} {request.path}")
 
     def _paged(self, request, body):
         size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
-        inside = next((name for name in ("check_runs", "statuses", "workflow_runs") if name in body), None)
+        inside = next(
+            (name for name in ("check_runs", "statuses", "workflow_runs", "jobs") if name in body), None
+        )
         rows = body[inside] if inside else body
         if not isinstance(rows, list):
             return body, {}
@@ -138,6 +191,7 @@ class StandIn:
             "id": 42,
             "full_name": self.name,
             "default_branch": "main",
+            "stargazers_count": self.stars,
             "owner": {"login": self.name.partition("/")[0]},
         }
 
@@ -157,11 +211,13 @@ class StandIn:
             "state": pull["state"],
             "draft": pull.get("draft", False),
             "user": {"login": "octocat"},
-            "updated_at": WHEN,
+            "updated_at": pull.get("updated_at", WHEN),
+            "requested_reviewers": list(map(user, pull.get("reviewers", ()))),
+            "stack": pull.get("stack"),
             "merged_at": WHEN if "merged" in pull else None,
             "merge_commit_sha": pull.get("merged"),
             "head": {"ref": pull["head"], "sha": pull.get("sha") or self.tip(pull["head"])},
-            "base": {"ref": pull["base"], "repo": self._repository()},
+            "base": {"ref": pull["base"], "sha": self._base_sha(pull), "repo": self._repository()},
         }
 
     def _commits(self, *revisions):
@@ -292,17 +348,18 @@ class StandIn:
 
     @route("GET", R + "/pulls/{pull_number}")
     def get_pull(self, request, number):
+        pull, state = self._pull(number), self._merge_state(int(number))
         return {
             **self._pull_row(number),
-            "mergeable": self._pull(number).get("mergeable", True),
-            "mergeable_state": self._pull(number).get("mergeable_state", "clean"),
+            "mergeable": pull.get("mergeable", {"unknown": None, "dirty": False}.get(state, True)),
+            "mergeable_state": state,
             "labels": [],
             "commits": 0,
             "additions": 0,
             "deletions": 0,
             "changed_files": 0,
-            "comments": 0,
-            "review_comments": 0,
+            "comments": len(self.comments[int(number)]),
+            "review_comments": len(self.line_comments[int(number)]),
         }
 
     @route("PATCH", R + "/pulls/{pull_number}")
@@ -331,49 +388,14 @@ class StandIn:
     def list_pull_commits(self, request, number):
         return self._commits("..".join(self._range(number)))
 
-    @route("GET", R + "/issues/{issue_number}/comments")
-    def list_comments(self, request, number):
-        return [{"user": {"login": "ada"}, "body": "Thanks."}]
-
-    @route("GET", R + "/pulls/{pull_number}/comments")
-    def list_review_comments(self, request, number):
-        return [{"user": {"login": "bob"}, "body": "Why?", "path": "app.py", "line": 2}]
-
-    @route("GET", R + "/pulls/{pull_number}/reviews")
-    def list_reviews(self, request, number):
-        return self.reviews[int(number)]
-
-    @route("POST", R + "/pulls/{pull_number}/reviews")
-    def create_review(self, request, number):
-        states = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}
-        fields = request.json()
-        review = {
-            "user": {"login": "octocat"},
-            "state": states[fields["event"]],
-            "body": fields.get("body", ""),
-            "html_url": self._pull_row(number)["html_url"],
-        }
-        self.reviews[int(number)].append(review)
-        return review
-
     @route("PUT", R + "/pulls/{pull_number}/merge")
     def merge_pull(self, request, number):
         if request.json()["sha"] != self.tip(self._pull(number)["head"]):
             raise Failure(409, "Head branch was modified. Review and try the merge again.")
         if self.settings.get("allow_merge_commit") is False and request.json()["merge_method"] == "merge":
             raise Failure(405, "Merge commits are not allowed on this repository.")
+        if self._pull(number).get("stack"):
+            raise Failure(405, "Stacked pull requests must be merged with the asynchronous API.")
+        if self.protection is not None and self._merge_state(int(number)) != "clean":
+            raise Failure(405, "Pull Request is not mergeable")
         return {"sha": self.merge(int(number)), "merged": True, "message": "Pull Request successfully merged"}
-
-    @route("PUT", R + "/pulls/{pull_number}/merge-async", 202)
-    def enqueue_pull(self, request, number):
-        self.queue.append(int(number))
-        asked = {
-            "merge_method": "default",
-            "merge_action": "merge_queue",
-            "expected_head_sha": request.json()["sha"],
-        }
-        return {"status": "pending", "details": {"message": "Accepted", "uuid": "u1", **asked}}
-
-    @route("GET", R + "/pulls/{pull_number}/merge-async/{uuid}")
-    def get_enqueueing(self, request, number, uuid):
-        return {"status": "enqueued", "details": {"message": "Enqueued"}}

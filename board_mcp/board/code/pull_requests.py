@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple, TypedDict, cast
 
 from board_mcp.board.cards import states
@@ -11,7 +12,9 @@ from board_mcp.board.cards.shapes import Consequences
 from board_mcp.board.claims.claim import same_claim
 from board_mcp.board.code.content import BranchName, Sha
 from board_mcp.board.code.landings import Landing
+from board_mcp.board.code.pull_status import at_head, facts_of
 from board_mcp.board.code.records import Commit
+from board_mcp.board.code.remarks import keep_answers
 from board_mcp.board.code.steps import add_branch, add_commits
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.completions import (
@@ -30,11 +33,14 @@ from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN, CardRef
 from board_mcp.store.database import Database, Row
 from board_mcp.toolkit.declare import Effect, Limit, Name, step
+from board_mcp.toolkit.system.jsontext import compact
 
 Number = Annotated[int, Limit(10**12, 1)]
 State = Literal["open", "closed", "merged"]
 # A pull request can move its card only during the attempt in which it was opened.
 _CURRENT = f"c.closed = {OPEN} AND p.attempt = {ATTEMPT.format('c.id')}"
+
+NOT_OPENED_YET = ""  # as a completion's `pullRequest`, until `run` has pushed it
 
 _HELD = "It is held, and closes once a person has accepted it."
 # Takes the number, the repository's id and name, and the head. Where no id is stored, the head outlasts a rename.
@@ -67,6 +73,7 @@ class OpenPull(TypedDict):
     repository: str
     number: int
     state: State
+    isFollowed: bool  # it is open, and its card is too
 
 
 class SettledCard(Consequences, total=False):
@@ -107,6 +114,7 @@ def record_submission(
     query = "SELECT 1 FROM pull_requests WHERE card_id = ? AND url = ? AND head = ?"
     is_retry = board.db.value(query, target.id, pull["url"], proof["commit"])
     _keep(board, target, pull, head=proof["commit"], tree=tree)
+    keep_answers(board, target, pull["number"], report["report"], proof["commit"], not is_retry)
     add_commits(board, target, commits)
     if not is_retry:
         comment(board, target, f"Submitted {pull['url']} at {proof['commit'][:12]}.\n\n{report['report']}")
@@ -114,13 +122,48 @@ def record_submission(
     return put_up_for_review(board, target, completion)
 
 
-def open_submission(board: Board, card: Card) -> Completion | None:
-    """What the merge of the card's open pull request would record."""
-    pull = board.db.row(
+@step(effect=Effect.WRITE, as_holder=True)
+def record_for_pull_request(board: Board, card: CardRef, claim: str, report: Report, proof: Proof) -> Closed:
+    """A completion under `run --submit`. The card waits in review, and the run commits and pushes it."""
+    target, own = same_claim(board, card, claim)
+    completion = hand_in(board, target, own, report, proof)
+    completion.record["pullRequest"] = NOT_OPENED_YET
+    put_before_a_person(board, target, completion)
+    return put_up_for_review(board, target, completion)
+
+
+def open_pull_of(board: Board, card: Card) -> Row | None:
+    """The one that came through the gate, in the card's present attempt."""
+    return board.db.row(
         "SELECT p.* FROM pull_requests p JOIN cards c ON c.id = p.card_id WHERE p.card_id = ?"
         f" AND p.state = 'open' AND p.head IS NOT NULL AND {_CURRENT} ORDER BY p.at DESC",
         card.id,
     )
+
+
+def open_pulls_in(board: Board, repository: str, repository_id: int) -> Sequence[Row]:
+    query = (
+        "SELECT * FROM pull_requests WHERE board_id = ? AND state = 'open'"
+        " AND (repository = ? OR repository_id = ?)"
+    )
+    return board.db.rows(query, board.id, repository.lower(), repository_id)
+
+
+def current_pulls(board: Board, number: int, repository_id: int, repository: str, head: str) -> Sequence[Row]:
+    """An open pull request's row for each card that it can move."""
+    return board.db.rows(
+        f"SELECT p.* FROM pull_requests p JOIN cards c ON c.id = p.card_id WHERE {_IS_THAT_ONE}"
+        f" AND p.board_id + 0 = ? AND p.state = 'open' AND {_CURRENT}",
+        *(number, repository_id, repository.lower(), head.lower(), board.id),
+    )
+
+
+def open_submission(board: Board, card: Card) -> Completion | None:
+    """What the merge of the card's pull request would record. That is open, or `run` is about to push to it."""
+    waiting = waiting_completion(board, card)
+    if waiting and waiting.record.get("pullRequest") == NOT_OPENED_YET:
+        return waiting
+    pull = open_pull_of(board, card)
     return _submitted_with(board, card, pull) if pull else None
 
 
@@ -134,6 +177,10 @@ def _submitted_with(board: Board, card: Card, pull: Row) -> Completion | None:
 
 def accept_submission(board: Board, card: Card, record: CompletionRecord) -> Closed | None:
     """A person has accepted a held pull request. If it was merged meanwhile, that closes the card now."""
+    if record["pullRequest"] == NOT_OPENED_YET:
+        change_status(board, card, "withdrawn", "submitted")
+        update_waiting_record(board, card, record)
+        return None
     pull = board.db.row(
         "SELECT * FROM pull_requests WHERE card_id = ? AND url = ?", card.id, record["pullRequest"]
     )
@@ -144,7 +191,7 @@ def accept_submission(board: Board, card: Card, record: CompletionRecord) -> Clo
     update_waiting_record(board, card, record)
     if pull["problem"] != _HELD:
         return None
-    _update(board, pull, problem=None)
+    update_pull(board, pull, problem=None)
     return close(board, card, submitted._replace(record=record))
 
 
@@ -177,7 +224,10 @@ def _keep(board: Board, card: Card, pull: PullRequest, **validated: str) -> None
     values = {"url": pull["url"], "branch": pull["branch"], "state": "open", "problem": None, "at": board.now}
     values.update(base=pull["base"], repository_id=repository_id or None)
     if validated:
-        values.update(validated, attempt=attempt)
+        query = "SELECT facts FROM pull_requests WHERE card_id = ? AND repository = ? AND number = ?"
+        earlier = board.db.row(query, *where.values())
+        facts = at_head(facts_of(earlier) if earlier else {}, validated["head"])
+        values.update(validated, attempt=attempt, facts=compact(facts))
     if not board.db.update("pull_requests", where, **values):
         board.db.insert("pull_requests", **where, **{**values, "attempt": attempt}, board_id=board.id)
         board.record(card.id, "pull_request", pull["url"], state="open")
@@ -189,13 +239,15 @@ def _keep(board: Board, card: Card, pull: PullRequest, **validated: str) -> None
 def unsettled_pull_requests(board: Board) -> list[OpenPull]:
     """Those that are open, then those that could still close their card; the newest first."""
     rows = board.db.rows(
-        "SELECT p.repository, p.number, p.state FROM pull_requests p JOIN cards c ON c.id = p.card_id"
+        f"SELECT p.repository, p.number, p.state, CASE WHEN p.state = 'open' AND {_CURRENT} THEN 1 ELSE 0 END"
+        " FROM pull_requests p JOIN cards c ON c.id = p.card_id"
         f" WHERE p.board_id = ? AND (p.state = 'open' OR (p.head IS NOT NULL AND {_CURRENT}))"
         " ORDER BY p.state DESC, p.at DESC",
         board.id,
     )
     return [
-        {"repository": repository, "number": number, "state": state} for repository, number, state in rows
+        {"repository": repository, "number": number, "state": state, "isFollowed": bool(is_followed)}
+        for repository, number, state, is_followed in rows
     ]
 
 
@@ -230,10 +282,10 @@ def settle_pull_request(
         if updated_at and state != "merged":
             if updated_at < (pull["news_at"] or ""):
                 continue  # webhooks come in any order
-            _update(board, pull, news_at=updated_at)
+            update_pull(board, pull, news_at=updated_at)
         card, is_news = load_card(board, pull["card_id"]), pull["state"] != state
         if is_news:
-            _update(board, pull, state=state)
+            update_pull(board, pull, state=state)
             board.record(
                 card.id, "pull_request", forced or pull["url"], state=state, forced=bool(forced) or None
             )
@@ -256,7 +308,16 @@ def boards_with(db: Database, number: int, repository_id: int, repository: str, 
     return db.column(query, number, repository_id, repository.lower(), head.lower())
 
 
-def _update(board: Board, pull: Row, **values: object) -> None:
+def boards_working_in(db: Database, org_id: int, repository: str, repository_id: int) -> list[int]:
+    """Those of an organization that have, or once had, a pull request in the repository."""
+    return db.column(
+        "SELECT b.id FROM boards b WHERE b.org_id = ? AND EXISTS (SELECT 1 FROM pull_requests p"
+        " WHERE p.board_id = b.id AND (p.repository = ? OR p.repository_id = ?))",
+        *(org_id, repository.lower(), repository_id),
+    )
+
+
+def update_pull(board: Board, pull: Row, **values: object) -> None:
     board.db.update(
         "pull_requests", {name: pull[name] for name in ("card_id", "repository", "number")}, **values
     )
@@ -265,7 +326,7 @@ def _update(board: Board, pull: Row, **values: object) -> None:
 def _merged(board: Board, card: Card, pull: Row, merge: _Merge, facts: CompletionRecord) -> SettledCard:
     submitted = _submitted_with(board, card, pull)
     problem = _obstacle(board, card, pull, merge, submitted)
-    _update(board, pull, problem=problem)
+    update_pull(board, pull, problem=problem)
     if submitted and problem in (None, _HELD):
         submitted.record.update(facts)
         if problem is None:

@@ -6,8 +6,10 @@ from typing import Annotated, Any, TypedDict
 
 from board_mcp.board.cards.card import Card
 from board_mcp.board.code.content import Sha
+from board_mcp.board.code.pull_status import PullStatus, facts_of, failures, standing_of
 from board_mcp.board.gate.records import CompletionRecord
 from board_mcp.board.transaction import Board
+from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Limit, Name
 
 
@@ -23,7 +25,20 @@ class CardBranch(TypedDict):
     base: str
 
 
-class CardPull(TypedDict):
+class FailingCheck(TypedDict):
+    name: str
+    step: str | None
+    url: str | None
+
+
+class _IfOpen(TypedDict, total=False):
+    status: PullStatus
+    summary: str
+    failing: list[FailingCheck]
+    rounds: int | None  # how often it has sent the card back
+
+
+class CardPull(_IfOpen):
     repository: str
     number: int
     url: str
@@ -63,8 +78,27 @@ def commits_of(board: Board, card: Card, limit: int) -> list[Commit]:
 
 
 def pull_requests_of(board: Board, card: Card) -> list[CardPull]:
-    source = 'repository, number, url, state, problem, head AS "validatedHead" FROM pull_requests'
-    return _newest(board, card, source, 20)
+    rows = board.db.rows("SELECT * FROM pull_requests WHERE card_id = ? ORDER BY at DESC LIMIT 20", card.id)
+    return [_pull_view(board, row) for row in rows]
+
+
+def _pull_view(board: Board, pull: Row) -> CardPull:
+    view: CardPull = {
+        "repository": pull["repository"],
+        "number": pull["number"],
+        "url": pull["url"],
+        "state": pull["state"],
+        "problem": pull["problem"],
+        "validatedHead": pull["head"],
+        "rounds": pull["rounds"],
+    }
+    if pull["state"] == "open" and (pull["head"] or pull["facts"]):
+        view["status"], view["summary"] = standing_of(board, pull)
+        view["failing"] = [
+            {"name": check["name"], "step": check.get("step"), "url": check.get("url")}
+            for check in failures(facts_of(pull))[:10]
+        ]
+    return view
 
 
 def _newest(board: Board, card: Card, source: str, limit: int) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Why a card came back from landing, read from its history."""
+"""Why a card came back from landing or from its pull request, read from its history."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from board_mcp.board.cards.card import Card
 from board_mcp.board.transaction import Board
 
 LANDING_CONFLICT = "LANDING_CONFLICT"
+PULL_REQUEST = "PULL_REQUEST"
 _LAST_REOPENING = (
     "SELECT data FROM events WHERE card_id = ? AND from_state = 'done' AND to_state NOT IN ('done', 'deleted')"
     " ORDER BY id + 0 DESC LIMIT 1"
@@ -24,6 +25,18 @@ def conflicting_files(board: Board, card: Card) -> list[str]:
     facts = json.loads(board.db.value(_LAST_REOPENING, card.id) or "{}")
     files: list[str] = facts.get("files", [])
     return files if facts.get("cause") == LANDING_CONFLICT else []
+
+
+def came_back_from_its_pull_request(board: Board, card: Card) -> bool:
+    query = "SELECT data FROM events WHERE card_id = ? AND kind = 'sent_back' ORDER BY id + 0 DESC LIMIT 1"
+    return bool(json.loads(board.db.value(query, card.id) or "{}").get("cause") == PULL_REQUEST)
+
+
+def count_rounds(board: Board, card: Card, since: int) -> int:
+    """How often its pull request has sent it back. What joins a round that is under way is no new one."""
+    query = "SELECT data FROM events WHERE card_id = ? AND kind = 'sent_back' AND at >= ? AND from_state = 'review'"
+    causes = [json.loads(data or "{}").get("cause") for data in board.db.column(query, card.id, since)]
+    return causes.count(PULL_REQUEST)
 
 
 def count_conflicts(board: Board, card: Card, since: int) -> int:

@@ -14,9 +14,9 @@ from board_mcp.board.claims.claim import RUN_LABEL, Claim, Site, refuse_if_claim
 from board_mcp.board.claims.tools import refuse_if_closed
 from board_mcp.board.claims.work import save_work
 from board_mcp.board.code.landings import Landing, landings_of
-from board_mcp.board.code.returns import came_back_from_landing
+from board_mcp.board.code.returns import came_back_from_its_pull_request, came_back_from_landing
 from board_mcp.board.columns.roles import review_column
-from board_mcp.board.gate.completions import current_attempt
+from board_mcp.board.gate.completions import current_attempt, waiting_completion
 from board_mcp.board.gate.counts import NO_TESTS, counts_text, ran_no_tests
 from board_mcp.board.gate.evidence import completion_records, runs_under
 from board_mcp.board.gate.judging import judge, put_notes
@@ -208,12 +208,22 @@ def proven_completion(
         "changedFiles": proof["changedFiles"],
         "changedFileCount": proof["changedFileCount"],
     }
-    if came_back_from_landing(board, card):  # the card's work is what it was, and its dependents read this
-        earlier = completion_records(board, card, 1)[0]
+    if earlier := _completion_being_mended(
+        board, card
+    ):  # the card's work is what it was, and others read this
         record["mending"], record["report"] = record["report"], earlier.get("report", "")
         record["message"] = record["message"] or earlier.get("message")
     verified = NO_TESTS if ran_no_tests(checks) else report["verification"]["method"]
     return Completion("receipt", verified if receipt else NO_CHECKS, record), body
+
+
+def _completion_being_mended(board: Board, card: Card) -> CompletionRecord | None:
+    waiting = waiting_completion(board, card)
+    if waiting and came_back_from_its_pull_request(board, card):
+        return waiting.record
+    if came_back_from_landing(board, card):
+        return completion_records(board, card, 1)[0]
+    return None
 
 
 def hand_in(board: Board, card: Card, claim: Claim, report: Report, proof: Proof) -> Completion:

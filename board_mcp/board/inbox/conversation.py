@@ -12,7 +12,7 @@ from board_mcp.board.transaction import Board
 from board_mcp.store.database import Row
 from board_mcp.toolkit.system.clock import timestamp
 
-_MOST_ANSWERED, _MOST_VERDICTS = 20, 5
+_MOST_ANSWERED, _MOST_VERDICTS = 20, 30
 _LAST_HANDED_IN = (
     "SELECT COALESCE(MAX(id + 0), 0) FROM events WHERE card_id = ?"
     " AND kind IN ('completed', 'held', 'submitted', 'moved')"

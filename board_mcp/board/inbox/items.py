@@ -15,6 +15,15 @@ Kind = Literal["question", "approval", "review", "landing", "stalled", "blocked"
 PROGRAM = "board-mcp"  # begins each `next`; where the user's installation is known, that takes its place
 
 
+class ShownRemark(TypedDict, total=False):
+    number: int
+    by: str
+    url: str
+    text: str
+    file: str | None
+    line: int | None
+
+
 class Item(TypedDict, total=False):
     id: str  # the same for as long as it waits
     kind: Kind
@@ -32,7 +41,8 @@ class Item(TypedDict, total=False):
     request: str
     capability: str
     machine: str
-    state: str  # of a landing
+    remarks: list[ShownRemark]
+    state: str  # of a landing or a pull request
     cause: str | None
     order: int  # `at` in milliseconds, which is not sent
 

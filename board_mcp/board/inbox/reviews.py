@@ -135,7 +135,8 @@ def accept_card(board: Board, card: CardRef, seen: Name = "") -> Closed:
         return _accept_hold(board, target, hold, acceptor)
     if pull := open_submission(board, target):
         raise Refusal(
-            "NOT_HELD", f"{target.key} is not held. The merge of {pull.record['pullRequest']} closes it."
+            "NOT_HELD",
+            f"{target.key} is not held. The merge of {pull.record['pullRequest'] or 'its pull request'} closes it.",
         )
     board.record(target.id, "accepted")
     record: CompletionRecord = {"reason": "Accepted in review, with no receipt.", "acceptedBy": acceptor}
@@ -162,7 +163,7 @@ def _accept_hold(board: Board, card: Card, hold: Hold, acceptor: str) -> Closed:
         return close(board, card, Completion("receipt", hold.verified, record, (hold.user_id, hold.agent)))
     save(board, card)
     waiting: Closed = {"key": card.key, "column": board.columns[card.column_id].name, "verified": None}
-    waiting["next"] = f"The merge of {record['pullRequest']} now closes it."
+    waiting["next"] = f"The merge of {record['pullRequest'] or 'its pull request'} now closes it."
     return accept_submission(board, card, record) or waiting
 
 

@@ -11,6 +11,7 @@ from typing import cast
 
 from board_mcp.board.cards.card import Card, load_card, load_cards, select_cards
 from board_mcp.board.claims.claim import RUN_LABEL, Claim, claims_of, select_claims, stalled_claims
+from board_mcp.board.code.pull_inbox import outside_comments, pull_request_item
 from board_mcp.board.crew.attempts import BLOCKED_BY_RUN
 from board_mcp.board.inbox.conversation import reasons_for_return
 from board_mcp.board.inbox.holds import Hold, holds_of, in_brief
@@ -103,13 +104,13 @@ def _reviews_of(board: Board, cards: list[Card]) -> Iterator[Item]:
     query = "SELECT * FROM pull_requests WHERE card_id IN ({among}) AND state = 'open' AND head IS NOT NULL"
     pulls = {pull["card_id"]: pull for pull in board.db.rows_among(query, ids)}
     for card in cards:
-        listed = _review(card, holds.get(card.id), pulls.get(card.id))
+        listed = _review(board, card, holds.get(card.id), pulls.get(card.id))
         if claim := claims.get(card.id):
             listed["by"] = claim.holder_name
         yield listed
 
 
-def _review(card: Card, hold: Hold | None, pull: Row | None) -> Item:
+def _review(board: Board, card: Card, hold: Hold | None, pull: Row | None) -> Item:
     since = _since(card)
     if hold and not hold.was_sent_back:
         held = hold.record["held"]
@@ -118,9 +119,8 @@ def _review(card: Card, hold: Hold | None, pull: Row | None) -> Item:
             "review", card, since, shorten(held[0]["text"], 300) + others, "review", card.key, name=hold.at
         )
         listed["held"] = in_brief(held)
-    elif pull:
-        merge = "call", "github_merge_pr", "--number", str(pull["number"]), "--repo", pull["repository"]
-        listed = item("review", card, since, "Its pull request waits to be merged.", *merge)
+    elif submitted := pull_request_item(board, card, since):
+        listed = submitted
     else:
         listed = item("review", card, since, "It was moved to review.", "review", card.key)
     if pull:
@@ -175,6 +175,7 @@ SOURCES: list[Callable[[Board, int], Found]] = [
     _approvals,
     _in_review,
     _held_and_put_aside,
+    outside_comments,
     _stalled,
     _blocked,
     unlanded_cards,

@@ -7,6 +7,7 @@ from typing import get_args
 
 from board_mcp.board.cards.fields import blocked_values
 from board_mcp.board.code.landings import LandingState
+from board_mcp.board.code.remarks import RemarkState
 from board_mcp.board.decisions import searched_decision
 from board_mcp.board.gate.completions import Status
 from board_mcp.board.gate.records import scrubbed_run
@@ -331,6 +332,20 @@ _TABLES = [
         repository_id=kinds.whole(2**53).optional(),
         base=_SOME_TEXT,
         news_at=_SOME_TEXT,
+        rounds=COUNT.optional(),
+        returned_head=_SOME_TEXT,
+        at=TIME,
+    ),
+    Table(
+        "pull_remarks",
+        "card_id number",
+        card_id=CARD,
+        number=COUNT,
+        pull_number=kinds.whole(2**53),
+        uid=TEXT,
+        state=kinds.one_of(get_args(RemarkState)),
+        remark=kinds.holding(uid=str, by=str, text=str, url=str, isTrusted=bool, asksForChange=bool),
+        answer=_SOME_TEXT,
         at=TIME,
     ),
     Table(
@@ -426,6 +441,7 @@ DERIVED = ("card_counts", "tallies", "card_text", "words", "cards.waiting")
 
 LEFT_OUT = {
     "they are empty": ("pull_requests.verified", "pull_requests.record"),
+    "the next sync reads it from GitHub": ("pull_requests.facts",),
     "it is code, which stays in its repository": ("review_files.patch",),
     "they wait on one machine or server": (
         "finished_claims",

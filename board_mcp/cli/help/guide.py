@@ -25,6 +25,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "edit": "API-12 --priority urgent --depends-on API-9",
         "move": "API-12 cancelled --reason 'No longer needed'",
         "comment": "API-12 Use the staging key",
+        "vet": "API-12 --pass-on",
         "next": "--agent builder",
         "release": "API-12 --note 'The parser is half done'",
         "done": "API-12 --report 'Checks the hash' --method tested --evidence test_login.py:12",

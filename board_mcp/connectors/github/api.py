@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Annotated, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from board_mcp.board.code.steps import linked_repositories
 from board_mcp.board.paging import page_of, read_cursor
+from board_mcp.connectors.github.conditional import KeptAnswers
 from board_mcp.toolkit.declare import RARE, Cursor, Json, Limit, Name
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system import clock
@@ -51,6 +52,11 @@ _ERRORS = {
 @lru_cache(maxsize=4)
 def _client(base_url: str, token: str) -> HttpClient:
     return HttpClient(base_url, {"Authorization": f"Bearer {token}"})
+
+
+@lru_cache(maxsize=4)
+def _kept_answers(client: HttpClient) -> KeptAnswers:
+    return KeptAnswers()
 
 
 @lru_cache(maxsize=4)
@@ -117,23 +123,48 @@ class GitHub:
             return bool(GitHub(self.workspace, name).about["full_name"] == self.about["full_name"])
         return False
 
-    def send(self, method: str, path: str, body: Json | None = None, /, **query: object) -> Response:
+    def _read(self, path: str, /, **query: object) -> Response:
         """`path` is below the repository, unless it begins with a slash or is an address."""
+        address = self._address(path, query)
+        kept, headers = _kept_answers(self._client), dict(_HEADERS)
+        earlier = kept.take(address)
+        if earlier:
+            headers["If-None-Match"] = earlier.headers["ETag"]
+        response = self._client.request("GET", address, headers=headers)
+        if earlier and response.status == 304:
+            response = earlier
+        if response.status == 200 and "ETag" in response.headers and not _is_full_last_page(response):
+            kept.keep(address, response)
+        return self._checked("GET", address, response)
+
+    def _address(self, path: str, query: Mapping[str, object]) -> str:
         if not path.startswith(("/", "http://", "https://")):
             path = f"/repos/{self.repo}/{quote(path)}".rstrip("/")
         given = {name: value for name, value in query.items() if value}
-        response = self._client.request(method, path, query=given, json=scrub_all(body), headers=_HEADERS)
+        return f"{path}?{urlencode(given)}" if given else path
+
+    def _checked(self, method: str, address: str, response: Response) -> Response:
         if response.status == 401:
             _token_from_gh.cache_clear()
         if response.status >= 300:
-            raise _refusal(response, f"{method} {path.partition('?')[0]}")
+            raise _refusal(response, f"{method} {address.partition('?')[0]}")
         return response
 
-    def get(self, path: str, **query: object) -> Any:
-        return _content(self.send("GET", path, None, **query))
+    def download(self, path: str) -> bytes:
+        """GitHub redirects to its storage, which is not sent the token."""
+        address = self._address(path, {})
+        return self._checked("GET", address, self._client.request("GET", address, headers=_HEADERS)).body
 
-    def write(self, method: str, path: str, body: Json) -> Json:
-        content: Json = _content(self.send(method, path, {k: v for k, v in body.items() if v}))
+    def get(self, path: str, **query: object) -> Any:
+        return _content(self._read(path, **query))
+
+    def write(self, method: str, path: str, body: Json, also: Collection[int] = ()) -> Json:
+        """`also` are the statuses that this route gives with an answer of its own, not an error."""
+        address, given = self._address(path, {}), {name: value for name, value in body.items() if value}
+        response = self._client.request(method, address, json=scrub_all(given), headers=_HEADERS)
+        if response.status not in also:
+            self._checked(method, address, response)
+        content: Json = _content(response)
         return content
 
     def mark_ready(self, pull: Json) -> bool:
@@ -149,7 +180,7 @@ class GitHub:
 
     def every(self, path: str, inside: str = "", **query: object) -> Iterator[Json]:
         """The rows of all pages. `inside` names the list, where GitHub puts it in an object with its total."""
-        response, count = self.send("GET", path, None, per_page=PAGE_SIZE, **query), 0
+        response, count = self._read(path, per_page=PAGE_SIZE, **query), 0
         for _ in range(MOST_PAGES):
             content = _content(response)
             if inside and inside not in content:
@@ -164,7 +195,7 @@ class GitHub:
                         "GITHUB_INCOMPLETE", f"GitHub sent {count} of {content['total_count']} {inside}."
                     )
                 return
-            response = self.send("GET", following[1])
+            response = self._read(following[1])
         raise Refusal("GITHUB_INCOMPLETE", f"GitHub has more than {MOST_PAGES * PAGE_SIZE:,} rows of {path}.")
 
     def page(
@@ -174,7 +205,7 @@ class GitHub:
         size, place = read_cursor(cursor, name, [int, int]) or (limit, 0)
         if not 0 < size <= PAGE_SIZE or place < 0:
             raise invalid("cursor", "is not from this list")
-        response = self.send("GET", path, None, per_page=size, page=place // size + 1, **query)
+        response = self._read(path, per_page=size, page=place // size + 1, **query)
         found = _content(response)[place % size :]
         rows = list(map(view, found[:limit]))
         has_more = rows and (len(found) > limit or _NEXT_PAGE.search(response.headers.get("Link", "")))
@@ -182,6 +213,13 @@ class GitHub:
             [*rows, {}] if has_more else rows, len(rows), name, lambda last: [size, place + last + 1]
         )
         return {name: shown, "nextCursor": following}
+
+
+def _is_full_last_page(response: Response) -> bool:
+    """Its ETag would stay the same when a further page begins."""
+    rows = response.json()
+    is_full = isinstance(rows, list) and len(rows) == PAGE_SIZE
+    return is_full and not _NEXT_PAGE.search(response.headers.get("Link", ""))
 
 
 def _content(response: Response) -> Any:
@@ -231,3 +269,9 @@ def _refusal(response: Response, request: str) -> Refusal:
 def is_empty_repository(refusal: Refusal) -> bool:
     """GitHub answers a read of its commits or branches with 409."""
     return refusal.code == "GITHUB_CONFLICT"
+
+
+def is_passing(refusal: Refusal) -> bool:
+    """Whether the same request may succeed later, with nothing mended."""
+    codes = ("RATE_LIMITED", "UNREACHABLE", "TIMED_OUT", "CONNECTION_LOST", "CANCELLED")
+    return refusal.code in codes or refusal.details.get("status", 0) >= 500

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from board_mcp.connectors.github.api import GitHub
+from board_mcp.connectors.github.api import GitHub, is_passing
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 
@@ -18,8 +18,18 @@ _NO_CHECKS_API = (
 _ORDER = ("failed", "pending", "passed")
 
 
-def ci_of(github: GitHub, sha: str, required: Sequence[str] = (), *, every_check: bool = False) -> Json:
-    """`state` is green, failing, pending, none or unreadable. Green needs both sources, read whole."""
+def ci_of(
+    github: GitHub,
+    sha: str,
+    required: Sequence[str] = (),
+    *,
+    every_check: bool = False,
+    must_be_read: bool = False,
+) -> Json:
+    """`state` is green, failing, pending, none or unreadable. Green needs both sources, read whole.
+
+    With `must_be_read`, an outage or a limit is raised, so that it is not taken for a fact about the commit.
+    """
     checks: list[Json] = []
     unreadable: list[str] = []
     note = None
@@ -27,14 +37,14 @@ def ci_of(github: GitHub, sha: str, required: Sequence[str] = (), *, every_check
         try:
             checks += source(github, sha)
         except Refusal as refusal:
-            if refusal.code == "CANCELLED":
+            if refusal.code == "CANCELLED" or (must_be_read and is_passing(refusal)):
                 raise
             is_closed = source is _check_runs and refusal.code == "GITHUB_FORBIDDEN"
             runs = _workflow_runs(github, sha) if is_closed else []
             if not runs:
                 unreadable.append(f"{refusal.message} {_NO_CHECKS_API}" if is_closed else refusal.message)
             else:
-                checks += map(_check_of_run, _newest_of_each_workflow(runs))
+                checks += map(check_of_run, _newest_of_each_workflow(runs))
                 note = f"Only the runs of GitHub Actions were read, not other apps' checks. {_NO_CHECKS_API}"
     if not (note or unreadable):  # a workflow's run does not show the names of its jobs
         reported = {check["name"] for check in checks}
@@ -61,10 +71,10 @@ def ci_of(github: GitHub, sha: str, required: Sequence[str] = (), *, every_check
 
 def _check_runs(github: GitHub, sha: str) -> list[Json]:
     runs = list(github.every(f"commits/{sha}/check-runs", "check_runs"))
-    has_failure = any(_check_of_run(run)["result"] == "failed" for run in runs)
+    has_failure = any(check_of_run(run)["result"] == "failed" for run in runs)
     if has_failure and len(set(map(_suite_of, runs))) > 1:
         runs = _without_superseded(runs, _workflow_runs(github, sha))
-    return list(map(_check_of_run, runs))
+    return list(map(check_of_run, runs))
 
 
 def _suite_of(run: Json) -> int | None:
@@ -103,7 +113,7 @@ def _newest_of_each_workflow(runs: list[Json]) -> list[Json]:
     return list({(run["workflow_id"], run["event"]): run for run in oldest_first}.values())
 
 
-def _check_of_run(run: Json) -> Json:
+def check_of_run(run: Json) -> Json:
     """Of a check run, or of a workflow's run."""
     ended = "passed" if run["conclusion"] in _PASSING_CONCLUSIONS else "failed"
     result = ended if run["status"] == "completed" else "pending"
@@ -111,9 +121,12 @@ def _check_of_run(run: Json) -> Json:
 
 
 def _statuses(github: GitHub, sha: str) -> Iterator[Json]:
-    for status in github.every(f"commits/{sha}/status", "statuses"):
-        result = _STATUS_RESULTS.get(status["state"], "failed")
-        yield _check(status["context"], result, status["description"], status["target_url"])
+    return map(check_of_status, github.every(f"commits/{sha}/status", "statuses"))
+
+
+def check_of_status(status: Json) -> Json:
+    result = _STATUS_RESULTS.get(status["state"], "failed")
+    return _check(status["context"], result, status["description"], status["target_url"])
 
 
 def _check(name: str, result: str, detail: str | None, url: str | None) -> Json:

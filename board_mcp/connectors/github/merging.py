@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
 from typing import Annotated
 
 from board_mcp.board.code.pull_requests import (
     Number,
     held_in_pull_request,
-    settle_pull_request,
-    unsettled_pull_requests,
 )
 from board_mcp.board.gate.records import Reason
 from board_mcp.board.gate.requirements import held_lack
+from board_mcp.connectors.github import merge_requests
 from board_mcp.connectors.github.api import GitHub, Repo
 from board_mcp.connectors.github.checks import ci_of
-from board_mcp.connectors.github.pulls import SeenHead, head_of, may_have_happened
+from board_mcp.connectors.github.pulls import SeenHead, head_of, may_have_happened, pulls_from
 from board_mcp.connectors.github.rules import BranchRules, MergeMethod
+from board_mcp.connectors.github.syncing import settle
 from board_mcp.connectors.github.views import state_of
-from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.declare import RARE, Effect, Json, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace.workspace import Workspace
 
-_MOST_READ_IN_A_SYNC = 50
-POLL_SECONDS, _POLLS = 1.0, 8
+_HIGHEST_STACK = 100
 _PROTECTED = {  # by mergeable_state
     "blocked": "the protection of {base} forbids it. It may lack a review or a required check.",
     "behind": "its branch must be up to date with {base}. Merge that in, validate, and submit again.",
@@ -63,26 +60,30 @@ def github_merge_pr(
     github = GitHub(workspace, repo)
     pull = _with_merge_state(github, number)
     sha, was_merged, forced = head_of(pull, sha), state_of(pull) == "merged", ""
+    below: list[Json] = []
     if not was_merged:
-        _refuse_if_held(workspace, pull)
-        _refuse_if_unmergeable(pull)
-        rules = BranchRules(github, pull["base"]["ref"])
-        ci = ci_of(github, sha, rules.required_checks)
-        if objection := _objection(pull, rules, ci, repo):
-            if not force:
-                raise objection
-            forced = reason
+        below = _below_in_its_stack(github, pull)
+        for each in (*below, pull):
+            _refuse_if_held(workspace, each)
+            _refuse_if_unmergeable(each)
+            rules = BranchRules(github, each["base"]["ref"])
+            ci = ci_of(github, each["head"]["sha"], rules.required_checks)
+            if objection := _objection(each, rules, ci, repo):
+                if not force:
+                    raise objection
+                forced = reason
+        if pull.get("stack"):
+            rules = BranchRules(github, pull["stack"]["base"]["ref"])
         chosen = None if rules.has_merge_queue else _allowed_method(rules, method)
         facts = {"number": number, "sha": sha, "method": chosen or "queue", "ci": ci["state"], "force": force}
         github.audit("github_merge", **facts, reason=reason or None)
         try:
-            pull = _merge(github, pull, chosen) if chosen else _enqueue(github, pull)
+            pull, outcome = _merge(github, pull, chosen)
         except Refusal as refusal:
             github.audit("github_merge_failed", number=number, sha=sha, code=refusal.code)
             raise
-    if state_of(pull) != "merged":
-        advice = "It is in the merge queue. Once GitHub has merged it, github_sync_repo closes its card."
-        return {"number": number, "merged": False, "queued": True, "next": advice}
+        if state_of(pull) != "merged":
+            return _not_merged_yet(number, outcome)
     answer = {
         "number": number,
         "merged": True,
@@ -90,12 +91,38 @@ def github_merge_pr(
         "forced": bool(forced) or None,
     }
     try:
-        answer["cards"] = settle(github, pull, forced)
+        merged = [*(github.get(f"pulls/{each['number']}") for each in below), pull]
+        answer["cards"] = [card for each in merged for card in settle(github, each, forced)]
     except Refusal as refusal:  # the merge has happened, so this must not fail the call
         answer["warnings"] = [
             f"No card was moved: {refusal.message} Call github_sync_repo once that is mended."
         ]
     return {**answer, "alreadyMerged": was_merged or None}
+
+
+def _not_merged_yet(number: int, outcome: str) -> Json:
+    then = "Once GitHub has merged it, github_sync_repo closes its card."
+    if outcome == "enqueued":
+        return {
+            "number": number,
+            "merged": False,
+            "queued": True,
+            "next": f"It is in the merge queue. {then}",
+        }
+    return {"number": number, "merged": False, "pending": True, "next": f"GitHub is still at it. {then}"}
+
+
+def _below_in_its_stack(github: GitHub, pull: Json) -> list[Json]:
+    """GitHub merges these with it, so each must be as fit to merge. The lowest comes first."""
+    below: list[Json] = []
+    branch = pull["base"]["ref"]
+    while pull.get("stack") and branch != pull["stack"]["base"]["ref"] and len(below) < _HIGHEST_STACK:
+        found = pulls_from(github, branch, "open")
+        if not found:
+            break
+        below.insert(0, _with_merge_state(github, found[0]["number"]))
+        branch = below[0]["base"]["ref"]
+    return below
 
 
 def _refuse_if_held(workspace: Workspace, pull: Json) -> None:
@@ -119,10 +146,10 @@ def _refuse_if_held(workspace: Workspace, pull: Json) -> None:
 def _with_merge_state(github: GitHub, number: int) -> Json:
     """GitHub begins to work it out when it is first asked."""
     pull: Json = github.get(f"pulls/{number}")
-    for _ in range(_POLLS):
+    for _ in range(merge_requests.POLLS):
         if pull["state"] != "open" or pull["mergeable_state"] != "unknown":
             break
-        time.sleep(POLL_SECONDS)
+        time.sleep(merge_requests.POLL_SECONDS)
         pull = github.get(f"pulls/{number}")
     return pull
 
@@ -152,29 +179,6 @@ def _allowed_method(rules: BranchRules, wanted: MergeMethod | None) -> MergeMeth
     )
 
 
-def _enqueue(github: GitHub, pull: Json) -> Json:
-    """The pull request as it is then."""
-    path = f"pulls/{pull['number']}/merge-async"
-    try:
-        result = github.write("PUT", path, {"sha": pull["head"]["sha"], "merge_action": "merge_queue"})
-    except Refusal as refusal:
-        if refusal.code == "GITHUB_NOT_FOUND":
-            refusal.message += (
-                f" This server's REST API has no merge queue: use `gh pr merge {pull['number']}`."
-            )
-        raise
-    for _ in range(_POLLS):
-        if result["status"] != "pending":
-            break
-        time.sleep(POLL_SECONDS)
-        result = github.get(f"{path}/{result['details']['uuid']}")
-    if result["status"] in ("failed", "pending"):
-        raise Refusal(
-            "NOT_MERGEABLE", f"GitHub has not put it into the merge queue: {result['details']['message']}"
-        )
-    return dict(github.get(f"pulls/{pull['number']}"))
-
-
 def _refuse_if_unmergeable(pull: Json) -> None:
     obstacles = {
         "is closed": pull["state"] != "open",
@@ -186,90 +190,29 @@ def _refuse_if_unmergeable(pull: Json) -> None:
             raise Refusal("NOT_MERGEABLE", f"#{pull['number']} {obstacle}.")
 
 
-def _merge(github: GitHub, pull: Json, method: str) -> Json:
-    """The pull request as it is once merged. GitHub refuses if its head is no longer the one that was checked."""
+def _merge(github: GitHub, pull: Json, method: str | None) -> tuple[Json, str]:
+    """The pull request as it is then, and the outcome. GitHub refuses if the head is not the one that was checked."""
     path = f"pulls/{pull['number']}"
-    try:
-        result = github.write("PUT", f"{path}/merge", {"sha": pull["head"]["sha"], "merge_method": method})
-    except Refusal as refusal:
-        if refusal.code == "GITHUB_CONFLICT":
-            raise Refusal(
-                "HEAD_MOVED", f"{refusal.message} Its checks were not read, so call again."
-            ) from None
-        if refusal.code == "GITHUB_REFUSED" and "merge queue" in refusal.message:
-            return _enqueue(github, pull)  # one of classic branch protection, which the rules do not show
-        now: Json = github.get(path) if may_have_happened(refusal) else pull
-        if state_of(now) != "merged":
-            raise
-        return now
-    if not result["merged"]:
-        raise Refusal("NOT_MERGEABLE", f"GitHub did not merge it: {result['message']}")
-    return {**pull, "merged_at": True, "merge_commit_sha": result["sha"]}
-
-
-def settle(github: GitHub, pull: Json, forced: str = "") -> list[Json]:
-    """Tell the board how a pull request stands, under its repository's present name and the one asked for."""
-    state, head = state_of(pull), pull["head"]["sha"]
-    tree = ""
-    if state == "merged":
-        with suppress(Refusal):  # without it, only the validated commit itself closes a card
-            tree = github.get(f"git/commits/{head}")["tree"]["sha"]
-    news: Json = {"number": pull["number"], "state": state, "head": head, "tree": tree, "forced": forced}
-    news.update(merge_commit=pull.get("merge_commit_sha") or "", updated_at=pull["updated_at"])
-    news.update(base=pull["base"]["ref"], repository_id=pull["base"]["repo"].get("id", 0))
-    return [
-        {**card, "pullRequest": pull["number"]}
-        for name in {github.repo.lower(), pull["base"]["repo"]["full_name"].lower()}
-        for card in github.workspace.tracker.run(settle_pull_request, repository=name, **news)["cards"]
-    ]
-
-
-@tool(toolset="github", effect=Effect.WRITE, open_world=True, keep=("cards",))
-def github_sync_repo(workspace: Workspace, repo: Repo = "") -> Json:
-    """Move the cards whose pull requests were merged or closed.
-
-    A merged one closes its card if its head is what submit_work validated. A closed one sends it back to todo.
-    Without `repo`, it covers every repository in which the board has a pull request.
-    """
-    waiting = workspace.tracker.run(unsettled_pull_requests)
-    if repo:
-        names = set(filter(GitHub(workspace, repo).is_named, {row["repository"] for row in waiting}))
-        waiting = [row for row in waiting if row["repository"] in names]
-    hosts = {name: GitHub(workspace, name) for name in {row["repository"] for row in waiting}}
-    unreadable: list[str] = []
-    still_open: set[tuple[str, int]] = set()
-    for name, github in list(hosts.items()):
+    if method and not pull.get("stack"):  # Enterprise Server may lack the other route
         try:
-            oldest = min(row["number"] for row in waiting if row["repository"] == name)
-            for pull in github.every("pulls", sort="created", direction="desc"):
-                still_open.add((name, pull["number"]))
-                if pull["number"] <= oldest:
-                    break
+            result = github.write(
+                "PUT", f"{path}/merge", {"sha": pull["head"]["sha"], "merge_method": method}
+            )
         except Refusal as refusal:
-            if len(hosts) == 1:
+            if refusal.code == "GITHUB_CONFLICT":
+                raise Refusal(
+                    "HEAD_MOVED", f"{refusal.message} Its checks were not read, so call again."
+                ) from None
+            if refusal.code == "GITHUB_REFUSED" and "merge queue" in refusal.message:
+                return _merge(
+                    github, pull, None
+                )  # one of classic branch protection, which the rules do not show
+            now: Json = github.get(path) if may_have_happened(refusal) else pull
+            if state_of(now) != "merged":
                 raise
-            unreadable.append(refusal.message)
-            del hosts[name]
-    changed = [
-        row
-        for row in waiting
-        if row["repository"] in hosts
-        and not (row["state"] == "open" and (row["repository"], row["number"]) in still_open)
-    ]
-    cards: list[Json] = []
-    for done, row in enumerate(changed[:_MOST_READ_IN_A_SYNC], 1):
-        github = hosts[row["repository"]]
-        try:
-            cards += settle(github, github.get(f"pulls/{row['number']}"))
-        except Refusal as refusal:
-            unreadable.append(refusal.message)
-            if refusal.code != "GITHUB_NOT_FOUND":
-                break
-        current_call().report_progress(done, len(changed))
-    left = sum(row["state"] == "open" for row in changed[_MOST_READ_IN_A_SYNC:])
-    return {
-        "cards": cards,
-        "stillOpen": sum((row["repository"], row["number"]) in still_open for row in waiting),
-        "unreadable": unreadable,
-        "next": f"{left} more have changed: call again." if left else None,
-    }
+            return now, "merged"
+        if not result["merged"]:
+            raise Refusal("NOT_MERGEABLE", f"GitHub did not merge it: {result['message']}")
+        return {**pull, "merged_at": True, "merge_commit_sha": result["sha"]}, "merged"
+    outcome = merge_requests.request_merge(github, pull, method)
+    return github.get(path), outcome

@@ -11,8 +11,9 @@ from board_mcp.board.gate.records import Proof, Report
 from board_mcp.board.gate.steps import Closed, preview_completion
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.connectors.github.api import GitHub, Repo
-from board_mcp.connectors.github.merging import settle
+from board_mcp.connectors.github.comments import post_answers
 from board_mcp.connectors.github.pulls import LONGEST_BODY, open_pull, pulls_from
+from board_mcp.connectors.github.syncing import settle
 from board_mcp.connectors.github.views import pull_for_card, state_of
 from board_mcp.toolkit.declare import RARE, Effect, Json, Name, tool
 from board_mcp.toolkit.errors import Refusal
@@ -118,6 +119,10 @@ def submit_work(
             answer.update(cast(Closed, outcome))
     is_draft = bool(pull.get("draft")) and not (draft is False and github.mark_ready(pull))
     warnings = []
+    try:
+        post_answers(github, gate.key, pull)
+    except Refusal as refusal:  # the work is submitted, so this must not fail the call
+        warnings.append(f"Not all answers were posted. {refusal.message} Submitting it again posts the rest.")
     if is_draft and not draft:
         ways = f"`gh pr ready {pull['number']}`" if draft is False else "this call with draft: false"
         warnings.append(f"It is still a draft. Mark it ready with {ways}, or on GitHub.")

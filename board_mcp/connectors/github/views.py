@@ -51,3 +51,8 @@ def commit_row(commit: Json) -> Json:
 
 def branch_row(branch: Json) -> Json:
     return {"name": branch["name"], "sha": branch["commit"]["sha"], "protected": branch["protected"] or None}
+
+
+def awaited_reviewers(pull: Json) -> list[str]:
+    people = [user["login"] for user in pull.get("requested_reviewers") or () if user and "login" in user]
+    return [*people, *(f"the team {team['slug']}"[:200] for team in pull.get("requested_teams") or ())]

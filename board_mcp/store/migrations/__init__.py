@@ -29,6 +29,7 @@ STEPS = [
     "work",
     "nights",
     "proofs",
+    "pulls",
 ]
 LATEST = len(STEPS)
 

@@ -7,7 +7,7 @@ from tests.support.github import TOKEN, StandIn
 def github(tmp_path, repo, monkeypatch):
     """The repository's origin."""
     stand_in = StandIn(tmp_path / "remote.git")
-    with stand_in.server:
+    with stand_in:
         stand_in.adopt(repo)
         monkeypatch.setenv("GITHUB_API_URL", stand_in.server.url)
         monkeypatch.setenv("GITHUB_TOKEN", TOKEN)

@@ -29,7 +29,7 @@ def test_it_is_not_merged_until_it_is_accepted(agent, repo, github, held):
     assert github.pulls[1]["body"].splitlines()[1].startswith("### Held for a person")
     agent.refused("CARD_HELD", "github_merge_pr", number=1, force=True, reason="Hurry")
     assert accept(repo)["column"] == "Review"
-    assert "github_merge_pr" in agent("get_inbox")["items"][0]["next"]
+    assert agent("get_inbox")["items"][0]["state"] == "waiting for CI"
     assert agent("github_merge_pr", number=1)["cards"][0]["column"] == "Done"
 
 

@@ -15,7 +15,7 @@ CHECK_REQUIRED = {
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("board_mcp.connectors.github.merging.POLL_SECONDS", 0)
+    monkeypatch.setattr("board_mcp.connectors.github.merge_requests.POLL_SECONDS", 0)
 
 
 def ci(agent):

@@ -69,7 +69,9 @@ def test_a_pull_request_briefly_and_in_detail(agent, github, head):
         ("ada", "COMMENTED"),
         ("bob", "COMMENTED"),
     ):
-        github.reviews[1].append({"user": {"login": login}, "state": state})
+        github.review(1, login, state)
+    github.comment(1, "ada", "Thanks.")
+    github.comment_on_line(1, "bob", "Why?")
     github.pulls[1]["mergeable"] = None
     brief = agent("github_get_pr_detail", number=1)
     assert brief["reviews"] == [{"by": "ada", "state": "approved"}, {"by": "bob", "state": "commented"}]

@@ -113,7 +113,7 @@ def review(console: Console, arguments: Json) -> None:
 
 def _go_through_all(console: Console) -> None:
     items = console.call("get_inbox", {"limit": _MOST_FOLLOWED})["items"]
-    cards = [item["card"] for item in items if item["kind"] == "review"]
+    cards = [item["card"] for item in items if item["kind"] == "review" and "remarks" not in item]
     if console.as_json:
         console.show({"reviews": [_review_of(console, card) for card in cards]})
     elif not cards:
