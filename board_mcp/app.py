@@ -67,6 +67,8 @@ class App:
         lease = self.machine.presence.lease()
         if lease:  # it acts under the label of the claim
             arguments = {name: value for name, value in arguments.items() if name != "agent"}
+        if lease and lease["isReview"] and workspace.writing and operation.name != "review_card":
+            raise Refusal("FORBIDDEN", "A reviewer only reads, and gives its verdict with review_card.")
         try:
             if lease and operation.policy.get("is_errand") and self.machine.presence.session_id:
                 from board_mcp.workspace.errands import Errands  # only a run's agent needs it

@@ -60,18 +60,25 @@ def read_arguments(
         )
     for argument, field in fields.items():
         if argument not in [word.rstrip("?*") for word in positional]:
-            kind = field.get("type", "json")
+            kind = "optional" if "alone" in field else field.get("type", "json")
             by_option.update(
-                dict.fromkeys((option_name(argument), f"--{argument}"), (option_name(argument), kind))
+                dict.fromkeys(
+                    (option_name(argument), f"--{argument}"),
+                    (option_name(argument), kind, field.get("alone")),
+                )
             )
             parser.add_argument(
                 option_name(argument),
                 dest=argument,
                 action="append" if kind == "array" else "store",
-                nargs="?" if kind == "boolean" else None,
-                metavar={"boolean": "false", "string": "TEXT", "array": "ITEM", "object": "JSON"}.get(
-                    kind, "N"
-                ),
+                nargs="?" if kind in ("boolean", "optional") else None,
+                metavar={
+                    "boolean": "false",
+                    "string": "TEXT",
+                    "array": "ITEM",
+                    "object": "JSON",
+                    "optional": "TEXT",
+                }.get(kind, "N"),
                 help=help_for(field, MEANINGS.get(argument, "")).replace("%", "%%"),
             )
     # Options first, so that positional words may stand anywhere among them.
@@ -119,9 +126,11 @@ def _separated(parser: Parser, by_option: Json, words: list[str]) -> tuple[list[
         if word in ("-h", "--help"):
             options.append(word)
         elif typed in by_option:
-            option, kind = by_option[typed]
+            option, kind, alone = by_option[typed]
             if not equals and kind == "boolean":
                 value = remaining.pop() if remaining[-1:] in (["true"], ["false"]) else "true"
+            elif not equals and alone and (not remaining or remaining[-1].startswith("-")):
+                value = alone
             elif not equals:
                 value = remaining.pop() if remaining else parser.error(f"{option} needs a value")
             options.append(f"{option}={value}")

@@ -17,4 +17,9 @@ def usage_text(usage: Json) -> str:
     if usage.get("inputTokens") is not None:
         tokens = f"{usage['inputTokens']:,} tokens in, {usage.get('outputTokens') or 0:,} out"
     attempts = count_of(usage["attempts"], "attempt")
-    return f"{attempts}, {duration(usage['seconds'])}, {tokens}, {cost_text(usage)}"
+    parts = [f"{attempts}, {duration(usage['seconds'])}, {tokens}, {cost_text(usage)}"]
+    if usage.get("doneBy"):
+        parts.append(f"done by {usage['doneBy']}")
+    for review in usage.get("reviews", ()):
+        parts.append(f"review by {review['client']}: {review['verdict']}, {cost_text(review)}")
+    return "; ".join(parts)

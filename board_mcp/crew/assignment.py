@@ -142,6 +142,7 @@ class Assignment(ABC):
     def _see_through(self, briefed: Briefed) -> Ending:
         home, root = self._seat.machine.settings.home, briefed.lease["root"]
         with ExitStack() as stack:
+            self._seat.machine.presence.session(writing=True)  # a lease lasts only while its session runs
             begin_lease(home, briefed.lease)
             stack.callback(end_lease, home, self._session)
             self._errands = stack.enter_context(

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from board_mcp.board.cards.edits import update_card
 from board_mcp.board.claims.claim import RUN_LABEL
-from board_mcp.board.code.steps import card_in_git
 from board_mcp.board.crew.attempts import BLOCKED_BY_RUN, begin_attempt
 from board_mcp.board.crew.outlook import Standing, attempt_standing
 from board_mcp.crew.assignment import Assignment, Briefed
@@ -18,7 +17,8 @@ from board_mcp.crew.terms import Terms
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.system.text import count_of
-from board_mcp.workspace.change.keeping import change_of
+from board_mcp.workspace.change.base import Look
+from board_mcp.workspace.checks.memory import snapshot_of
 from board_mcp.workspace.checks.setup import set_up_for_card
 from board_mcp.workspace.leases import Lease
 from board_mcp.workspace.workspace import Workspace
@@ -96,7 +96,7 @@ class Attempt(Assignment):
         except Refusal as refusal:
             if refusal.code != "SETUP_FAILED":
                 raise
-            change = change_of(worktree, self._seat.tracker.run(card_in_git, card=self.key, purpose="change"))
+            change = Look(worktree, self.key, snapshot_of(worktree)).change()
             if not (change and change.files) and not worktree.checkout.own_file("MERGE_HEAD"):
                 raise
             return refusal

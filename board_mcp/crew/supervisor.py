@@ -18,13 +18,14 @@ from typing import NamedTuple
 
 from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.code.steps import card_in_git, reserve_card
-from board_mcp.board.crew.outlook import Candidate, Outlook, crew_outlook
-from board_mcp.crew.assignment import seconds_between_looks
+from board_mcp.board.crew.outlook import Candidate, Outlook
+from board_mcp.crew.assignment import Assignment, seconds_between_looks
 from board_mcp.crew.attempt import Attempt
 from board_mcp.crew.clients.roster import Roster
 from board_mcp.crew.endings import Ending
 from board_mcp.crew.merges import SYNCED_EVERY, sync_pull_requests
 from board_mcp.crew.processes import reap
+from board_mcp.crew.review import SecondReading
 from board_mcp.crew.tally import Tally
 from board_mcp.crew.terms import Terms
 from board_mcp.crew.transcripts import Transcripts
@@ -77,7 +78,7 @@ class Halt(NamedTuple):
 class Crew:
     def __init__(self, terms: Terms, open_seat: OpenSeat, *, watches: bool) -> None:
         self.terms = terms
-        self.attempts: dict[str, Attempt] = {}
+        self.attempts: dict[str, Assignment] = {}
         self.landing: dict[str, Call] = {}
         self.tally = Tally()
         self.roster = Roster()
@@ -157,10 +158,7 @@ class Crew:
         if self.terms.submits and time.monotonic() > self._next_sync:
             self._sync()
         depth = min(2 * limits.agents + 2 * len(tally.passed_over) + len(self._failing), 10_000)
-        site = self.terms.site()
-        outlook = self.outlook = self._main.tracker.run(
-            crew_outlook, site=site, scope=self.terms.scope, limit=depth
-        )
+        outlook = self.outlook = self.terms.outlook(depth)
         unvetted = {card["key"] for card in outlook["unvetted"]}
         is_deeper = not unvetted <= tally.passed_over.keys()
         tally.pass_over_unvetted(unvetted)
@@ -174,6 +172,8 @@ class Crew:
         # If the client is at fault, no card pays for that twice.
         cards.sort(key=lambda card: card["key"] in self._failing)
         has_waiting = False
+        for card in outlook["toReview"]:
+            has_waiting = not self._review(card) or has_waiting
         for card in cards:
             if limits.cards is None or card["key"] in tally.taken or len(tally.taken) < limits.cards:
                 has_waiting = not self._start(card) or has_waiting
@@ -213,6 +213,25 @@ class Crew:
             threading.Thread(target=self._attempt, args=(attempt, stack.pop_all()), daemon=True).start()
         return True
 
+    def _review(self, card: Candidate) -> bool:
+        """False if it has to wait for its turn. After a Ctrl-C it still starts, so that its card can land."""
+        key, free = card["key"], self.terms.limits.agents - len(self.attempts)
+        budget = self._budget(free)
+        is_halted = self.halt and self.halt.is_fault
+        if is_halted or free <= 0 or key in self.attempts or not self.roster.ready(self.terms.reviewers):
+            return False
+        reap(self._main.machine)
+        is_lent = any(lease["card"] == key for lease in leases(self._main.machine.settings.home))
+        if is_lent or (budget is not None and budget < _SMALLEST_BUDGET):
+            return False
+        with ExitStack() as stack:
+            seat, say = stack.enter_context(self._open_seat()), partial(self._tell_later, key)
+            review = SecondReading(self.terms, seat, card, self._transcripts, self.roster, budget, say)
+            self.attempts[key] = review
+            self._news.append(Announcement(key, "is up for its review"))
+            threading.Thread(target=self._attempt, args=(review, stack.pop_all()), daemon=True).start()
+        return True
+
     def _not_started(self, key: str, refusal: Refusal) -> bool:
         if refusal.code == "WIP_LIMIT":
             return not (self.outlook and self.outlook["isMoving"])
@@ -241,7 +260,7 @@ class Crew:
     def _tell_later(self, key: str, text: str) -> None:
         self._reports.put(lambda: self._news.append(Announcement(key, text, "yellow")))
 
-    def _attempt(self, attempt: Attempt, seat: ExitStack) -> None:
+    def _attempt(self, attempt: Assignment, seat: ExitStack) -> None:
         outcome: Ending | Exception
         try:
             with seat:
@@ -250,7 +269,7 @@ class Crew:
             outcome = error
         self._reports.put(partial(self._attempt_ended, attempt, outcome))
 
-    def _attempt_ended(self, attempt: Attempt, ending: Ending | Exception) -> None:
+    def _attempt_ended(self, attempt: Assignment, ending: Ending | Exception) -> None:
         key = attempt.key
         del self.attempts[key]
         self.tally.count(attempt)
@@ -263,6 +282,8 @@ class Crew:
         self._news.append(Announcement(key, *self.tally.note_ending(key, ending)))
         if why := self.roster.why_none_is_left(self.terms.agents):
             self._stop_all(Halt(why, is_fault=True))
+        elif why := self.roster.why_none_is_left(self.terms.reviewers):
+            self._take_no_more(Halt(why, is_fault=True))
         if ending.fault == "machine":
             self._take_no_more(Halt(f"the agent of {key} {ending.why}", is_fault=True))
         if self.terms.limits.cost and ending.kind == "handed-in" and self.tally.usage([])["costUsd"] is None:
@@ -349,7 +370,7 @@ class Crew:
             self._take_no_more(Halt(f"it had spent up to ${self.tally.charged:.2f} of ${limits.cost:g}"))
         for attempt in self.attempts.values():
             has_spent_its_share = attempt.budget and (attempt.reading.cost or 0) >= attempt.budget
-            if has_spent_its_share and attempt.state == "working":
+            if has_spent_its_share and attempt.state in ("working", "reviewing"):
                 attempt.stop("it had spent its share of the cost")
             elif self.halt and attempt.state == "paused":
                 attempt.stop(self.halt.why)

@@ -12,7 +12,7 @@ from board_mcp.board.crew.attempts import MICRODOLLARS, Spent, Usage
 from board_mcp.board.crew.outlook import RunScope, keys_within, left_to_runs
 from board_mcp.board.crew.summaries import RunSummary as RunSummary
 from board_mcp.board.crew.summaries import SummaryRow
-from board_mcp.crew.attempt import Attempt
+from board_mcp.crew.assignment import Assignment
 from board_mcp.crew.endings import Ending
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
@@ -30,6 +30,7 @@ _IN_THE_BACKLOG = "It was moved to the backlog, with its work kept. It runs agai
 _TOLD = {
     "handed-in": ("handed in", ""),
     "asking": ("asks you a question", "yellow"),
+    "reviewed": ("the reviewer {}", ""),
     "failed": ("the agent {}", "red"),
     "blocked": ("blocked, with no attempt left: the agent {}", "red"),
     "stopped": ("the agent {}", "yellow"),
@@ -53,12 +54,12 @@ class Tally:
     def seconds(self) -> int:
         return round(time.monotonic() - self._began)
 
-    def count(self, attempt: Attempt) -> None:
+    def count(self, attempt: Assignment) -> None:
         self._spent += [attempt.spent()] if attempt.number else []
         self._charge(attempt)
         self.denied[attempt.key] = [shorten(scrub(what), 300) for what in attempt.reading.denied]
 
-    def _charge(self, attempt: Attempt) -> None:
+    def _charge(self, attempt: Assignment) -> None:
         """A client that is stopped does not say what it has cost. Its tokens are then priced as the others' were."""
         tokens, cost = sum(attempt.reading.token_totals() or ()), attempt.reading.cost
         if cost is not None:
@@ -67,7 +68,7 @@ class Tally:
             cost = tokens * self._priced[0] / self._priced[1] if self._priced[1] else attempt.budget
         self.charged += cost or 0
 
-    def usage(self, at_work: Iterable[Attempt]) -> Usage:
+    def usage(self, at_work: Iterable[Assignment]) -> Usage:
         spent = [*self._spent, *(attempt.spent() for attempt in at_work)]
         counted = [each for each in spent if "inputTokens" in each]
         costs = [each["microdollars"] for each in spent if "microdollars" in each]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from board_mcp.board.boards import summarize_board
 from board_mcp.board.claims.claim import Site
-from board_mcp.board.crew.outlook import RunScope
+from board_mcp.board.crew.outlook import Outlook, RunScope, crew_outlook
 from board_mcp.crew.clients.agents import ChosenAgent
 from board_mcp.crew.clients.launch import Launch
 from board_mcp.toolkit.declare import Json
@@ -72,9 +72,10 @@ class Terms:
         limits: Limits,
         scope: RunScope,
         submits: bool,
+        reviewers: Sequence[ChosenAgent] = (),
     ) -> None:
         require_git_tools(main)
-        self.main, self.agents = main, agents
+        self.main, self.agents, self.reviewers = main, agents, reviewers
         self.limits, self.scope, self.submits = limits, scope, submits
         route = configured_route(main)
         current = branches.current_branch(main.checkout.root)
@@ -87,6 +88,11 @@ class Terms:
 
     def site(self) -> Site:
         return {**self.main.site(), "worktree": self.main.main_worktree_id}
+
+    def outlook(self, limit: int) -> Outlook:
+        return self.main.tracker.run(
+            crew_outlook, site=self.site(), scope=self.scope, limit=limit, reviews=bool(self.reviewers)
+        )
 
     def landings_cut_short(self) -> list[str]:
         """The board may know such a card as landed, while its worktree is still to be cleared away."""
@@ -135,11 +141,13 @@ class Terms:
     def facts(self) -> Json:
         """All that the person is shown."""
         target, pushes = self.route["target"], self.route["push"]
+        reviewers = ", then ".join(agent.as_typed() for agent in self.reviewers)
         landed = f"{target}, by {self.route['strategy']}{', pushed to origin' if pushes else ''}"
         return {
             "folder": self.main.checkout.root,
             "agent": ", then ".join(agent.as_typed() for agent in self.agents),
             "commands": [agent.powers_described(self.main.checkout.root) for agent in self.agents],
+            **({"reviewer": f"{reviewers}, which is to read only"} if reviewers else {}),
             "setup": list(map(shlex.join, self.setup)) or "none",
             "checks": self.checks or "none yet",
             "target": f"pull requests to {target}" if self.submits else landed,
@@ -158,12 +166,12 @@ class Terms:
                 raise Refusal("APPROVAL_DENIED", f"{capability} is denied in this repository.", next=undo)
 
     def require_programs(self) -> None:
-        for agent in self.agents:
+        for agent in (*self.agents, *self.reviewers):
             agent.require_program()
             self.command_of(agent)  # which refuses arguments that cannot be read
 
     def require_start(self) -> None:
-        for agent in self.agents:
+        for agent in {agent.name: agent for agent in (*self.agents, *self.reviewers)}.values():
             agent.require_start(self.main.checkout.root)
 
     def require_green_target(self) -> None:

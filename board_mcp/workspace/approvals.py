@@ -83,6 +83,15 @@ def validation_need(workspace: Workspace, card: str, steps: Sequence[Sequence[st
     return need_of(workspace, "validation", card, "Run the checks", {"commands": commands}, scope)
 
 
+def setup_need(
+    workspace: Workspace, card: str, steps: Sequence[Sequence[str]], lock_files: Sequence[str]
+) -> Need:
+    lines = list(map(shlex.join, steps))
+    locking = {"lockFilesToUpdate": list(lock_files)} if lock_files else {}
+    shown, scope = {"commands": lines, **locking}, {"setup": lines, **locking}
+    return need_of(workspace, "validation", card, "Set the worktree up", shown, scope)
+
+
 @contextmanager
 def _editing(machine: Machine) -> Iterator[Json]:
     with machine.file(PERMISSIONS_FILE).edit() as content:

@@ -141,6 +141,21 @@ def work():
     )
 
 
+def review():
+    """`picky N` gets N requests for changes."""
+    with open(NOTES / "reviews", "a") as reviews:
+        print(KEY, file=reviews)
+    (NOTES / f"review-{KEY}").write_text(PROMPT)
+    board = Server()
+    refused = board.request("tools/call", name="add_comment", arguments={"card": KEY, "text": "Mine"})
+    assert refused["isError"]
+    if ROLE == "picky" and (NOTES / "reviews").read_text().split().count(KEY) <= int(DETAILS[0]):
+        board("review_card", card=KEY, verdict="changes", text="Handle the empty list.")
+    else:
+        board("review_card", card=KEY, verdict="approve")
+    result(total_cost_usd=0.05)
+
+
 def main():
     with open(NOTES / "starts", "a") as starts:
         print(KEY, time.time(), file=starts)
@@ -164,4 +179,7 @@ def main():
     result()
 
 
-main()
+if PROMPT.startswith("Review"):
+    review()
+else:
+    main()

@@ -15,7 +15,7 @@ from board_mcp.board.cards.shapes import Blocker, CardView, Mention
 from board_mcp.board.claims.claim import STATES_WITH_A_CLAIM, Holder, claims_of
 from board_mcp.board.code.landings import Landing, landings_of
 from board_mcp.board.code.records import Commit, branch_of, commits_of, pull_requests_of
-from board_mcp.board.crew.attempts import Usage, usage_of
+from board_mcp.board.crew.attempts import CardUsage, usage_of
 from board_mcp.board.gate import evidence
 from board_mcp.board.gate.records import CompletionView, Finding, RunView
 from board_mcp.board.inbox import conversation, holds
@@ -86,7 +86,7 @@ def _held_completion(page: ShownCards, card: Card) -> CompletionView | None:
     return hold and evidence.completion_view(holds.as_completion(page.board, hold), whole=page.whole)
 
 
-def _usages(page: ShownCards) -> dict[int, Usage]:
+def _usages(page: ShownCards) -> dict[int, CardUsage]:
     return usage_of(page.board, [card.id for card in page.cards])
 
 

@@ -10,7 +10,7 @@ from board_mcp.board.cards.history import Note
 from board_mcp.board.claims.claim import Holder
 from board_mcp.board.code.landings import Landing
 from board_mcp.board.code.records import CardPull, Commit
-from board_mcp.board.crew.attempts import Usage
+from board_mcp.board.crew.attempts import CardUsage
 from board_mcp.board.gate.records import CompletionView, Finding, RunView
 from board_mcp.board.inbox.conversation import Question
 from board_mcp.board.links.relations import Progress
@@ -86,7 +86,7 @@ class CardView(TypedDict, total=False):
     completion: CompletionView | None
     review: CompletionView | None  # the completion that is held
     earlierAttempts: list[CompletionView]
-    usage: Usage | None
+    usage: CardUsage | None
     origin: CardOrigin | None
     createdBy: str | None
     createdAt: str

@@ -1,9 +1,12 @@
-"""An attempt is one agent that `run` started on a card. Its tokens, cost and time stay on the card."""
+"""An attempt is one agent that `run` started on a card. Its tokens, cost and time stay on the card.
+
+A reviewer's turn is kept and numbered like one, and is never counted as one.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, TypedDict, get_args
 
 from board_mcp.board.cards.card import Card, find_card, save
 from board_mcp.board.code.returns import count_conflicts
@@ -13,7 +16,11 @@ from board_mcp.board.vocabulary import CardRef
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Effect, Limit, Name, step, tool
 
-Outcome = Literal["running", "completed", "failed", "asked", "stopped"]
+# How a reviewer's turn stands. referred: it gave the card to a person. unread: it gave no verdict. put-off: through no
+# fault of its own.
+ReviewOutcome = Literal["reviewing", "approved", "changes", "referred", "unread", "put-off"]
+Outcome = Literal["running", "completed", "failed", "asked", "stopped", ReviewOutcome]
+OF_A_REVIEW: tuple[str, ...] = get_args(ReviewOutcome)
 Amount = Annotated[int, Limit(10**13)]
 MICRODOLLARS = 10**6
 # One that is still `running` was cut off with its `run`. That is seldom the card's fault, but must not go on for ever.
@@ -51,6 +58,19 @@ class Begun(TypedDict):
     client: str
 
 
+class ReviewUsage(TypedDict):
+    client: str
+    verdict: str
+    costUsd: float | None
+
+
+class CardUsage(Usage):
+    """The totals include the reviews."""
+
+    doneBy: str | None  # the client whose agent last handed it in
+    reviews: list[ReviewUsage]
+
+
 class ClientUsage(Usage):
     client: str
 
@@ -68,14 +88,31 @@ def _usage(sums: Row) -> Usage:
         "seconds": seconds or 0,
         "inputTokens": tokens_in,
         "outputTokens": tokens_out,
-        "costUsd": None if cost is None else round(cost / MICRODOLLARS, 4),
+        "costUsd": _dollars(cost),
         "costUnknown": (attempts or 0) - (costed or 0) or None,
     }
 
 
-def usage_of(board: Board, ids: Collection[int]) -> dict[int, Usage]:
+def usage_of(board: Board, ids: Collection[int]) -> dict[int, CardUsage]:
     rows = board.db.rows_among(f"SELECT card_id, {_SUMS} WHERE card_id IN ({{among}}) GROUP BY card_id", ids)
-    return {row[0]: _usage(row) for row in rows}
+    usages: dict[int, CardUsage] = {row[0]: {**_usage(row), "doneBy": None, "reviews": []} for row in rows}
+    query = (
+        "SELECT card_id, client, outcome, microdollars FROM agent_attempts WHERE card_id IN ({among})"
+        " ORDER BY number"
+    )
+    for card_id, client, outcome, cost in board.db.rows_among(query, list(usages)):
+        if outcome == "completed":
+            usages[card_id]["doneBy"] = client
+        elif outcome in OF_A_REVIEW:
+            usages[card_id]["attempts"] -= 1
+            usages[card_id]["reviews"].append(
+                {"client": client, "verdict": outcome, "costUsd": _dollars(cost)}
+            )
+    return usages
+
+
+def _dollars(microdollars: int | None) -> float | None:
+    return None if microdollars is None else round(microdollars / MICRODOLLARS, 4)
 
 
 @tool(toolset="reports", effect=Effect.READ, sought_as="tokens cost spend money run")
@@ -100,7 +137,8 @@ def attempts_on(board: Board, card: Card) -> list[Row]:
 def _used(attempts: list[Row]) -> int:
     outcomes = [attempt["outcome"] for attempt in attempts]
     interruptions = outcomes.count("running") // _INTERRUPTIONS_PER_ATTEMPT
-    return outcomes.count("completed") + outcomes.count("failed") + interruptions
+    # A reviewer's requests for changes have a bound of their own.
+    return outcomes.count("completed") - outcomes.count("changes") + outcomes.count("failed") + interruptions
 
 
 @step(effect=Effect.WRITE)
@@ -125,7 +163,7 @@ def begin_attempt(board: Board, card: CardRef, client: Name, most: Amount, secon
             "client": client,
         }
     failure = ""
-    if earlier and earlier[-1]["outcome"] not in ("completed", "asked"):
+    if earlier and earlier[-1]["outcome"] not in ("completed", "asked", *OF_A_REVIEW):
         failure = earlier[-1]["why"] or "was cut off when its run ended"
     if used >= most:
         return {"number": 0, "used": used, "lastFailure": failure, "client": client}
@@ -148,16 +186,17 @@ def record_attempt(
 ) -> None:
     """What an attempt has taken so far or, with an outcome, in all."""
     target = find_card(board, card, deleted_too=True)
+    where = {"card_id": target.id, "number": number}
+    for unsettled in ("running", "reviewing"):  # a reviewer's verdict has come by itself, and stays
+        board.db.update("agent_attempts", {**where, "outcome": unsettled}, outcome=outcome, why=why)
     board.db.update(
         "agent_attempts",
-        {"card_id": target.id, "number": number},
-        outcome=outcome,
-        why=why,
+        where,
         seconds=spent.get("seconds", 0),
         input_tokens=spent.get("inputTokens"),
         output_tokens=spent.get("outputTokens"),
         microdollars=spent.get("microdollars"),
     )
-    if outcome != "running":
+    if outcome not in ("running", "reviewing"):
         board.record(target.id, "attempt_ended", why, number=number, outcome=outcome)
         save(board, target)

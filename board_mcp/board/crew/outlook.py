@@ -12,6 +12,7 @@ from board_mcp.board.claims.returning import is_within_reach
 from board_mcp.board.code.landings import NEVER_LANDED, PENDING
 from board_mcp.board.code.returns import conflicting_files
 from board_mcp.board.crew.attempts import Amount, attempts_on
+from board_mcp.board.crew.reviews import awaiting_a_reviewer
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.links.readiness import WORK_ORDER
 from board_mcp.board.search.filters import Selection
@@ -45,6 +46,7 @@ class Outlook(TypedDict):
     startable: list[Candidate]  # those that were begun first, then as get_next_task would give them
     unvetted: list[Candidate]  # ready, but made from a production error that no person has looked at
     toLand: dict[str, int]  # cards that a run has worked on, with the time at which each became done
+    toReview: list[Candidate]  # under --review; these are not in `toLand` yet
     behind: dict[str, list[str]]  # of those, each with the cards that are settling a conflict in its files
     todo: int
     isMoving: bool  # whether any run has an agent on a card, or is about to land one
@@ -63,7 +65,9 @@ def _within(board: Board, scope: RunScope, ids: Collection[int]) -> list[Card]:
 
 
 @step(effect=Effect.READ)
-def crew_outlook(board: Board, site: Site, scope: RunScope, limit: Annotated[int, Limit(10_000)]) -> Outlook:
+def crew_outlook(
+    board: Board, site: Site, scope: RunScope, limit: Annotated[int, Limit(10_000)], reviews: bool = False
+) -> Outlook:
     """`site` is the main checkout of the run's clone."""
     claims = select_claims(board, "AND h.agent = ?", RUN_LABEL)
     left_off = [
@@ -80,11 +84,17 @@ def crew_outlook(board: Board, site: Site, scope: RunScope, limit: Annotated[int
     ready = ready_cards(board, limit, _filters(scope))
     unvetted = _unvetted(board, [card.id for card in ready])
     begun = [card for card in _within(board, scope, left_off) if not card.blocked]
+    unread: list[Card] = []
+    if reviews:
+        in_review = _within(board, scope, [claim.card_id for claim in claims if claim.card_state == "review"])
+        unread = awaiting_a_reviewer(board, site, [*done, *in_review])
+    unread_ids = {card.id for card in unread}
     return {
+        "toReview": _candidates(board, unread),
         "startable": _candidates(board, [card for card in (*begun, *ready) if card.id not in unvetted]),
         "unvetted": _candidates(board, [card for card in ready if card.id in unvetted]),
         "behind": _behind(board, done, [claim.card_id for claim in claims if claim.card_state == "doing"]),
-        "toLand": {card.key: card.closed_at or 0 for card in done},
+        "toLand": {card.key: card.closed_at or 0 for card in done if card.id not in unread_ids},
         "todo": _to_do(board, _filters(scope)) - _to_do(board, {**_filters(scope), "type": "epic"}),
         "isMoving": bool(at_work or _landed_by_runs(board, done)),
     }

@@ -9,10 +9,13 @@ from board_mcp.board.gate.records import CheckResult
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
+from board_mcp.workspace.checks.lock_files import update_lock_file
+from board_mcp.workspace.checks.setup import set_up_for_card, setup_steps
 from board_mcp.workspace.gate.background import RUNS, BackgroundRun
 from board_mcp.workspace.gate.current_ticket import current_ticket
 from board_mcp.workspace.gate.gate import Gate
 from board_mcp.workspace.gate.tickets import is_running_a_line, line_still_running
+from board_mcp.workspace.inspection.dependencies import lock_files_concerned, manifest_edits
 
 _UNTIL_IT_ENDS = 10**9
 
@@ -59,7 +62,10 @@ def run_checks(gate: Gate, seconds: float) -> ServerRun:
 
 def check_under_a_run(gate: Gate) -> None:
     """Before a completion. The consent to a run covers its checks, so its agent needs no call of its own for them."""
-    if not gate.workspace.machine.presence.lease() or not gate.steps or gate.receipt():
+    if not gate.workspace.machine.presence.lease():
+        return
+    follow_manifests(gate)
+    if not gate.steps or gate.receipt():
         return
     try:
         run_checks(gate, _UNTIL_IT_ENDS)
@@ -67,6 +73,18 @@ def check_under_a_run(gate: Gate) -> None:
         if refusal.details.get("next") == next_call("validate", card=gate.key, run=True):
             refusal.details["next"] = "Repeat this call, which runs the checks again."
         raise
+
+
+def follow_manifests(gate: Gate) -> None:
+    """Under a run, the lock files and what is installed follow the card's manifests by themselves."""
+    if not gate.change or not manifest_edits(gate.change):
+        return
+    lock_files, steps = list(lock_files_concerned(gate.change, gate.code)), setup_steps(gate.workspace)
+    approvals.require(gate.workspace, approvals.setup_need(gate.workspace, gate.key, steps, lock_files))
+    for lock_file in lock_files:
+        update_lock_file(gate.root, lock_file)
+    set_up_for_card(gate.workspace, steps)
+    gate.collect()
 
 
 def stop_checks(gate: Gate) -> ServerRun:

@@ -7,6 +7,7 @@ from typing import Any
 
 from board_mcp.board.cards.details import CardDetails
 from board_mcp.board.code.steps import card_in_git
+from board_mcp.board.crew.reviews import REVIEWER_LABEL, give_verdict
 from board_mcp.board.gate.records import Report
 from board_mcp.board.gate.steps import record_completion
 from board_mcp.board.inbox import reviews
@@ -70,6 +71,14 @@ def after_move_to_review(workspace: Workspace, card: str, agent: str, reason: st
 
 @around(reviews.review_card)
 def review_card(workspace: Workspace, **arguments: Any) -> reviews.Reviewed:
+    lease = workspace.machine.presence.lease()
+    if lease and lease["isReview"] and arguments.get("verdict"):
+        if (
+            workspace.tracker.run(card_in_git, card=arguments["card"], purpose="change")["key"]
+            != lease["card"]
+        ):
+            raise Refusal("FORBIDDEN", f"You were started to review {lease['card']} alone.")
+        return workspace.tracker.run(give_verdict, **arguments, agent=REVIEWER_LABEL)
     if any(arguments.get(name) for name in ("verdict", "text", "comments")):
         return workspace.tracker.run(reviews.review_card, site=workspace.site(), **arguments)
     review = workspace.tracker.run(reviews.get_review, card=arguments["card"])

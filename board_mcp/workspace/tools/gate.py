@@ -72,6 +72,8 @@ def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
         return cast(Issued, server_runs.stop_checks(gate))
     lease = gate.workspace.machine.presence.lease()
     if run or is_running(gate.card["claim"]) or (lease and lease["checks"] is None):
+        if lease:
+            server_runs.follow_manifests(gate)
         answer = cast(Issued, server_runs.run_checks(gate, wait))
         return answer if answer["status"] == "running" else {**answer, "skipped": gate.skipped}
     ticket = current_ticket(gate)

@@ -14,7 +14,11 @@ from board_mcp.toolkit.declare import RARE, Effect, Limit, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.workspace import approvals
+from board_mcp.workspace.change.base import Look
+from board_mcp.workspace.checks.lock_files import update_lock_file
+from board_mcp.workspace.checks.memory import snapshot_of
 from board_mcp.workspace.checks.setup import is_set_up, set_up_for_card, setup_steps
+from board_mcp.workspace.inspection.dependencies import lock_files_concerned
 from board_mcp.workspace.workspace import Workspace
 
 _RUNNING: dict[str, Future[None]] = {}  # by folder, until the result has been told
@@ -31,7 +35,7 @@ class SetUp(TypedDict, total=False):
 @tool(
     toolset="git",
     effect=Effect.WRITE,
-    sought_as="install dependencies",
+    sought_as="install add dependencies package lock file",
     under_run="After you edit a manifest: update the lock file, and install.",
     is_errand=True,
 )
@@ -42,6 +46,7 @@ def set_up_worktree(
 ) -> SetUp:
     """With no terminal: the server runs the set-up in a claimed card's worktree, once the user approves.
 
+    Where the card has changed what a manifest asks for, the lock file is first brought up to date.
     A run that outlasts `wait` goes on: call again to wait for it.
     """
     facts = workspace.tracker.run(card_in_git, card=card, purpose="change")
@@ -52,11 +57,11 @@ def set_up_worktree(
     root, steps = there.checkout.root, setup_steps(there)
     lines = list(map(shlex.join, steps))
     with _starting:
-        if root not in _RUNNING and not is_set_up(there, steps):
-            shown, scope = {"commands": lines}, {"setup": lines}
-            need = approvals.need_of(there, "validation", facts["key"], "Set the worktree up", shown, scope)
-            approvals.require(there, need)
-            _RUNNING[root] = _in_background(there, steps)
+        if root not in _RUNNING:
+            lock_files = _lock_files_to_update(there, facts["key"])
+            if lock_files or not is_set_up(there, steps):
+                approvals.require(there, approvals.setup_need(there, facts["key"], steps, lock_files))
+                _RUNNING[root] = _in_background(there, steps, lock_files)
         run = _RUNNING.get(root)
     if run:
         # A command's process ends with its answer, so there would be nothing to poll.
@@ -67,11 +72,18 @@ def set_up_worktree(
     return {"status": "ready", "worktree": root, "commands": lines}
 
 
-def _in_background(workspace: Workspace, steps: list[list[str]]) -> Future[None]:
+def _lock_files_to_update(worktree: Workspace, key: str) -> list[str]:
+    code = snapshot_of(worktree)
+    return list(lock_files_concerned(Look(worktree, key, code).change(), code))
+
+
+def _in_background(workspace: Workspace, steps: list[list[str]], lock_files: list[str]) -> Future[None]:
     result: Future[None] = Future()
 
     def run() -> None:
         try:
+            for lock_file in lock_files:
+                update_lock_file(workspace.checkout.root, lock_file)
             set_up_for_card(workspace, steps)
         except Exception as failure:
             result.set_exception(failure)

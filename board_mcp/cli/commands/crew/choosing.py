@@ -16,6 +16,11 @@ CLIENT_ARG: Json = {
     "items": {"type": "string"},
     "description": "One more argument for the client; among several, as codex:--model=NAME",
 }
+REVIEW: Json = {
+    "type": "string",
+    "alone": "same",  # its value where none is given
+    "description": "Have a second agent read each card before it lands: of this client, or else of the same",
+}
 
 
 def chosen_agents(console: Console, arguments: Json) -> list[ChosenAgent]:
@@ -37,14 +42,15 @@ def chosen_agents(console: Console, arguments: Json) -> list[ChosenAgent]:
     return [_agent(client, arguments, takes_unnamed=True) for client in clients]
 
 
-def chosen_reviewer(arguments: Json, authors: list[ChosenAgent]) -> ChosenAgent | None:
+def chosen_reviewers(arguments: Json, authors: list[ChosenAgent]) -> list[ChosenAgent]:
     if "review" not in arguments:
-        return None
-    if not arguments["review"]:
-        return authors[0]
+        return []
+    if arguments["review"] == REVIEW["alone"]:
+        return authors
     client = _known(arguments["review"], "review")
-    same = [author for author in authors if author.client is client]
-    return same[0] if same else _agent(client, arguments, takes_unnamed=False)
+    return [author for author in authors if author.client is client] or [
+        _agent(client, arguments, takes_unnamed=False)
+    ]
 
 
 def _agent(client: Client, arguments: Json, *, takes_unnamed: bool) -> ChosenAgent:

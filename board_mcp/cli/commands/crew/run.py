@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager, suppress
 from typing import cast
 
 from board_mcp.app import App
-from board_mcp.board.crew.outlook import RunScope, crew_outlook
+from board_mcp.board.crew.outlook import RunScope
 from board_mcp.cli.commands.crew import limits
-from board_mcp.cli.commands.crew.choosing import CLIENT_ARG, chosen_agents
+from board_mcp.cli.commands.crew.choosing import CLIENT_ARG, REVIEW, chosen_agents, chosen_reviewers
 from board_mcp.cli.commands.crew.view import LiveView, summary_lines
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
@@ -52,6 +52,7 @@ _MEANS = (
         **{name: text(f"Only this {name}'s cards") for name in ("epic", "sprint", "label")},
         **limits.OPTIONS,
         "submit": switch("Open pull requests, and land nothing"),
+        "review": REVIEW,
         "watch": switch("Go on as cards become ready and questions are answered"),
         "dryRun": switch("Show the order and the exact command, and do nothing"),
         "remember": switch("Keep your consent for this same run in this repository, as cron needs"),
@@ -74,10 +75,11 @@ def run(console: Console, arguments: Json) -> int:
         RunScope, {name: arguments[name] for name in ("epic", "sprint", "label") if name in arguments}
     )
     agents = chosen_agents(console, arguments)
-    for agent in agents:
+    reviewers = chosen_reviewers(arguments, agents)
+    for agent in (*agents, *reviewers):
         if bounds.cost and not agent.client.reports_cost:
             raise invalid("maxCost", f"cannot be kept, since {agent.name} reports no cost. Use `maxTokens`")
-    terms = Terms(main_workspace(here), agents, bounds, scope, arguments.get("submit", False))
+    terms = Terms(main_workspace(here), agents, bounds, scope, arguments.get("submit", False), reviewers)
     if arguments.get("dryRun"):
         exact = "\n".join(map(terms.command_of, agents))
         console.show(pruned({**terms.facts(), "agent": exact, "order": _order(console, terms)}), _dry_run)
@@ -87,8 +89,14 @@ def run(console: Console, arguments: Json) -> int:
     if terms.submits:
         for line in sync_pull_requests(terms.main):
             console.note(line)
-    outlook = terms.main.tracker.run(crew_outlook, site=terms.site(), scope=scope, limit=100)
-    has_work = outlook["startable"] or outlook["toLand"] or outlook["isMoving"] or terms.landings_cut_short()
+    outlook = terms.outlook(100)
+    has_work = (
+        outlook["startable"]
+        or outlook["toReview"]
+        or outlook["toLand"]
+        or outlook["isMoving"]
+        or terms.landings_cut_short()
+    )
     if has_work or arguments.get("watch"):
         _get_consent(console, terms, remember=arguments.get("remember", False))
         terms.require_start()
@@ -108,8 +116,9 @@ def run(console: Console, arguments: Json) -> int:
 
 
 def _order(console: Console, terms: Terms) -> list[Json]:
-    outlook = terms.main.tracker.run(crew_outlook, site=terms.site(), scope=terms.scope, limit=500)
+    outlook = terms.outlook(500)
     order: list[Json] = [{"key": key, "title": "(done: to be landed)"} for key in outlook["toLand"]]
+    order += [{"key": card["key"], "title": "(handed in: to be reviewed)"} for card in outlook["toReview"]]
     order += map(dict, outlook["startable"])
     waves = console.call("get_plan", {**terms.scope, "limit": 500}).get("waves", ())
     reached = {card["key"] for card in order}

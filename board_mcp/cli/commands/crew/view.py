@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from board_mcp.cli.console import Console
 from board_mcp.cli.style import Line, clip, one_line, table
 from board_mcp.cli.usage import cost_text, usage_text
-from board_mcp.crew.attempt import Attempt
+from board_mcp.crew.assignment import Assignment
 from board_mcp.crew.supervisor import Announcement, Crew
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import duration
@@ -75,7 +75,7 @@ class LiveView:
         return [*table(rows[:most_rows], cells), footer]
 
 
-def _row(attempt: Attempt) -> Line:
+def _row(attempt: Assignment) -> Line:
     cost = attempt.reading.cost
     tokens = attempt.reading.token_totals()
     spent = f"{sum(tokens):,} tokens" if tokens else "cost unknown"
