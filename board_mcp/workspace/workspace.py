@@ -22,7 +22,7 @@ from board_mcp.workspace.checkout.worktrees import Checkout, find_checkout, is_t
 from board_mcp.workspace.machine import EMBEDDED, PLANE, Link, Machine, server_at
 
 CONFIG_FILE = "board-mcp.config.json"
-_GUARDING_KEYS = ("validate", "review", "setup", "land")
+_GUARDING_KEYS = ("validate", "review", "proof", "setup", "land")
 CONFIG_KEYS = ("org", "board", "apiUrl", "reviewBots", *_GUARDING_KEYS)
 Folder = Annotated[str, Limit(4096)]
 

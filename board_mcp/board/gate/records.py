@@ -14,6 +14,9 @@ from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
 
 Outcome = Literal["passed", "failed", "changed"]
 NO_CHECKS = "no checks"
+# Why a newly detected check is left out
+NOT_INSTALLED = "is not installed"
+FAILS_UNTOUCHED = "fails on the untouched code"
 Reason = Annotated[str, Limit(2000)]
 
 
@@ -56,6 +59,7 @@ class CheckResult(_CheckResultRequired, total=False):
     known: list[str]  # tests that failed, and that a person has accepted
     flaky: list[str]  # tests that failed once, and passed in a second run
     rewritten: list[str]  # the first source files that were written to while it ran
+    leftOut: str  # why a newly detected check that failed does not count
     obstacle: str  # the code of a refusal, where it failed through no fault of the code
 
 
@@ -129,6 +133,8 @@ class Proof(TypedDict):
     work: Work
     findings: list[Finding]
     review: ReviewPolicy
+    proof: ProofGrade | None
+    proofNote: Annotated[str, Limit(2000)] | None
 
 
 class CompletionRecord(TypedDict, total=False):

@@ -87,3 +87,15 @@ def _identity(command: str) -> tuple[str, ...]:
     """A virtual environment that appears changes Python's path, but not the check."""
     program, *arguments = recorded_words(command)
     return os.path.basename(program).rstrip("0123456789."), *arguments
+
+
+def type_when_claimed(board: Board, card: Card) -> str:
+    """What is asked of a bug stays asked, though its agent calls it something else."""
+    card_type = card.type
+    for edit in reversed(board.db.rows(_EDITS_SINCE_FIRST_CLAIM, card.id, card.id)):
+        change = json.loads(edit["data"])["changes"].get("type")
+        if change and not edit["agent"]:
+            break
+        if change and card_type != "bug":
+            card_type = change["from"]
+    return card_type

@@ -31,6 +31,7 @@ from board_mcp.board.gate.records import (
     receipt_among,
     scrubbed_run,
 )
+from board_mcp.board.gate.removed_demands import type_when_claimed
 from board_mcp.board.gate.requirements import refuse_if_lacking
 from board_mcp.board.inbox.holds import drop_hold, put_before_a_person, without_code
 from board_mcp.board.inbox.unread import Unread, unread_by, unread_refusal
@@ -52,6 +53,7 @@ class ClaimedCard(TypedDict):
     claim: str
     worktree: str
     ticket: str | None
+    type: str  # when it was claimed, if an agent has changed that
     isEpic: bool  # whose code was written under its children
     validationCommands: list[str]
     runs: list[Run]  # newest first
@@ -70,6 +72,7 @@ class Previewed(TypedDict):
 
 class _IfItHasCode(TypedDict, total=False):
     landing: Landing
+    proof: str | None
 
 
 class Closed(Consequences, _IfHeld, _IfItHasCode):
@@ -108,6 +111,7 @@ def enter_gate(
         "claim": claim.uid,
         "worktree": claim.worktree,
         "ticket": claim.ticket,
+        "type": type_when_claimed(board, target),
         "isEpic": target.type == "epic",
         "validationCommands": own_checks,
         "runs": runs_under(board, claim, _RUNS_CONSIDERED),
@@ -184,10 +188,13 @@ def proven_completion(
     checks = receipt["steps"] if receipt else []
     held, notes = judge(board, card, body, proof, checks)
     put_notes(body, notes)
+    checks = [check for check in checks if "leftOut" not in check]
     record: CompletionRecord = {
         "report": report["report"],
         "message": report.get("message"),
         "verification": scrub_all(report["verification"]),
+        "proof": proof["proof"],
+        "proofNote": proof["proofNote"],
         "noCodeChange": report.get("noCodeChange"),
         "workPrecededClaim": report.get("workPrecededClaim"),
         "unverifiedClaims": body.lists.get("unverifiedClaims"),
@@ -214,7 +221,7 @@ def proven_completion(
         record["mending"], record["report"] = record["report"], earlier.get("report", "")
         record["message"] = record["message"] or earlier.get("message")
     verified = NO_TESTS if ran_no_tests(checks) else report["verification"]["method"]
-    return Completion("receipt", verified if receipt else NO_CHECKS, record), body
+    return Completion("receipt", verified if checks else NO_CHECKS, record), body
 
 
 def _completion_being_mended(board: Board, card: Card) -> CompletionRecord | None:
@@ -265,6 +272,7 @@ def put_up_for_review(board: Board, card: Card, completion: Completion) -> Close
         "key": card.key,
         "column": board.columns[card.column_id].name,
         "verified": completion.verified,
+        "proof": completion.record.get("proof"),
     }
     if held := completion.record["held"]:
         answer["held"] = [without_code(finding) for finding in held[:_MOST_HOLDS_TOLD]]
@@ -291,7 +299,7 @@ def override_gate(board: Board, card: CardRef, reason: Prose) -> Closed:
 def close(board: Board, card: Card, completion: Completion) -> Closed:
     freed = states.finish(board, card, completion)
     column = board.columns[card.column_id].name
-    closed: Closed = {"key": card.key, "column": column, "verified": card.verified}
+    closed: Closed = {"key": card.key, "column": column, "verified": card.verified, "proof": card.proof}
     if landing := landings_of(board, [card.id], whole=True).get(card.id):
         closed["landing"] = landing
     return cast(Closed, {**closed, **states.consequences(board, freed)})

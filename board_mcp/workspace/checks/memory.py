@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
-from board_mcp.board.gate.records import CheckResult, TestCounts
+from board_mcp.board.gate.records import NOT_INSTALLED, CheckResult, TestCounts
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.commands import recorded_words
 from board_mcp.workspace.checkout.snapshot import Snapshot
@@ -15,6 +15,7 @@ from board_mcp.workspace.workspace import Workspace
 MOST_OUTPUTS = 20_000
 _MOST_COUNTED_RUNS, _MOST_FLAKY = 200, 50
 _FILE = "validation.json"
+_TRIED = "triedChecks"
 _APPEARED, _REWRITTEN = "outputs", "rewrittenOutputs"
 
 
@@ -31,7 +32,15 @@ def remember(workspace: Workspace, changes: Json) -> None:
 def forget(workspace: Workspace) -> None:
     remember(
         workspace,
-        {"profile": None, "replaced": [], "knownFailures": {}, "flaky": {}, _APPEARED: [], _REWRITTEN: []},
+        {
+            "profile": None,
+            "replaced": [],
+            "knownFailures": {},
+            "flaky": {},
+            _TRIED: {},
+            _APPEARED: [],
+            _REWRITTEN: [],
+        },
     )
 
 
@@ -76,6 +85,33 @@ def remember_counts(workspace: Workspace, fingerprint: str, checks: Iterable[Che
             record["counts"] = dict(
                 [*record.get("counts", {}).items(), (fingerprint, told)][-_MOST_COUNTED_RUNS:]
             )
+
+
+def tried_checks(workspace: Workspace) -> dict[str, bool]:
+    """Of newly detected checks, by identity: whether each has ever passed here, or failed on untouched code."""
+    tried: dict[str, bool] = recall(workspace).get(_TRIED, {})
+    return tried
+
+
+def note_tried(workspace: Workspace, untried: Iterable[Sequence[str]], checks: Iterable[CheckResult]) -> None:
+    names = set(map(identity_of, untried))
+    results = {
+        identity_of(recorded_words(check["command"])): "leftOut" not in check
+        for check in checks
+        if not check["exitCode"] and check.get("leftOut") != NOT_INSTALLED
+    }
+    known = tried_checks(workspace)
+    if new := {name: passed for name, passed in results.items() if name in names and name not in known}:
+        remember(workspace, {_TRIED: {**known, **new}})
+
+
+def try_again(workspace: Workspace) -> bool:
+    """Give the checks that were left out another chance. Says whether there were any."""
+    tried = tried_checks(workspace)
+    if all(tried.values()):
+        return False
+    remember(workspace, {_TRIED: {name: True for name, passed in tried.items() if passed}})
+    return True
 
 
 def flaky_tests(workspace: Workspace) -> dict[str, int]:

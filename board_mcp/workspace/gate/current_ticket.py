@@ -17,7 +17,9 @@ from board_mcp.workspace.gate.conditions.choosing import conditions_for, tests_w
 from board_mcp.workspace.gate.gate import Gate
 from board_mcp.workspace.gate.issuing import discard_ticket, issue_ticket
 from board_mcp.workspace.gate.privacy import name_ticket
+from board_mcp.workspace.gate.proving.rule import plan_for_ticket
 from board_mcp.workspace.gate.tickets import LIFETIME, Ticket
+from board_mcp.workspace.proof.planning import keep_earlier_contents
 
 
 def current_ticket(gate: Gate) -> Ticket:
@@ -32,9 +34,14 @@ def current_ticket(gate: Gate) -> Ticket:
     if old and old.terms["expiresAt"] - clock.now() > LIFETIME // 2:
         bound_to = old.terms["gate"], old.terms["root"], old.progress["code"]["fingerprint"]
         has_conditions = "conditions" in old.terms and old.terms["conditions"]["known"] == conditions["known"]
-        if has_conditions and bound_to == (gate.gate_id, gate.root, code.fingerprint):
+        if (
+            has_conditions
+            and old.terms["steps"] == gate.steps
+            and bound_to == (gate.gate_id, gate.root, code.fingerprint)
+        ):
             delivery.watch(old, gate.tracker, machine.presence)
             return old
+    proof = plan_for_ticket(gate, has_known_failures=bool(conditions["known"]))
     gate.ticket = issue_ticket(
         {
             "card": gate.key,
@@ -47,6 +54,8 @@ def current_ticket(gate: Gate) -> Ticket:
             "outputs": sorted(gate.outputs),
             "possibleOutputs": sorted(memory.possible_outputs(gate.workspace)),
             "conditions": conditions,
+            "proof": proof,
+            "untried": list(gate.plan.untried),
             "setup": list(map(shlex.join, setup_steps(gate.workspace))),
             "generating": gate.generating,
             "board": {"server": gate.workspace.server, "target": gate.workspace.target},
@@ -55,6 +64,8 @@ def current_ticket(gate: Gate) -> Ticket:
             "isServed": bool(machine.presence.session_id and machine.presence.holds_claims),
         }
     )
+    if proof and gate.change:
+        keep_earlier_contents(gate.change, gate.ticket.folder)
     site = gate.workspace.site(code.branch)
     public_name = name_ticket(machine.settings.home, gate.ticket)
     name = public_name if gate.tracker.is_shared else gate.ticket.folder

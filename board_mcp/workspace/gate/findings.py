@@ -117,12 +117,11 @@ def of_the_counts(
     change: Change,
 ) -> Iterator[Finding]:
     """They are compared with what the checks counted on the card's base, if they have run there."""
-    base = code.fingerprint_with({name: before for name, (before, _) in change.files.items()})
-    earlier = memory.counts_on(workspace, base)
+    earlier = memory.counts_on(workspace, base_fingerprint(code, change))
     yield from _ignored_failures(checks, earlier)
     if ran_no_tests(checks):
         text = f"No test ran ({counts_text(checks)})."
-        if any(counts["passed"] for counts in earlier.values()) or _had_tests(code, change):
+        if any(counts["passed"] for counts in earlier.values()) or had_tests(code, change):
             yield _hold("no_tests", f"{text} The project had tests before this card.")
         else:
             yield _note("no_tests", text)
@@ -161,6 +160,10 @@ def of_the_counts(
         yield _note("more_tests_skipped", text)
 
 
+def base_fingerprint(code: Snapshot, change: Change) -> str:
+    return code.fingerprint_with({name: before for name, (before, _) in change.files.items()})
+
+
 def _ignored_failures(checks: list[CheckResult], earlier: dict[str, TestCounts]) -> Iterator[Finding]:
     """A runner can be set to exit with success whatever its tests do, and a pipe hides its status."""
     for check in checks:
@@ -171,7 +174,7 @@ def _ignored_failures(checks: list[CheckResult], earlier: dict[str, TestCounts])
             yield say("failures_ignored", text)
 
 
-def _had_tests(code: Snapshot, change: Change) -> bool:
+def had_tests(code: Snapshot, change: Change) -> bool:
     earlier = EarlierProject(code.root, code, change.files, change.objects.read)
     return _has_tests(earlier, earlier.files("", ""))
 

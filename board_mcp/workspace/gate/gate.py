@@ -74,7 +74,9 @@ class Gate:
     @cached_property
     def gate_id(self) -> str:
         """What a receipt is for, besides the code: the worktree, the steps, and how much of the code was there."""
-        identity = [self.workspace.worktree_id, self.steps, *filter(None, [self.code.extent()])]
+        # A newly detected check comes and goes with what is installed, and must not void a receipt by that.
+        steps = [words for words in self.steps if words not in self.plan.optional]
+        identity = [self.workspace.worktree_id, steps, *filter(None, [self.code.extent()])]
         return hashlib.sha256(to_bytes(identity)).hexdigest()[:32] if self.steps else ""
 
     @cached_property
@@ -112,6 +114,11 @@ class Gate:
         known = {run["uid"] for run in self.card["runs"]}
         if any(run["uid"] not in known for run in ticket.progress["runs"]):
             self.card["runs"] = delivery.deliver(ticket, self.tracker) or []
+        results = [
+            *ticket.progress["passed"],
+            *(step for run in ticket.progress["runs"] for step in run["steps"]),
+        ]
+        memory.note_tried(self.workspace, ticket.terms.get("untried", ()), results)
         if self.last_pass:
             memory.remember_counts(self.workspace, self.last_pass["fingerprint"], self.last_pass["steps"])
             memory.count_flaky(self.workspace, self.last_pass["uid"], self.last_pass["steps"])

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from board_mcp.toolkit.system.globs import matches_any
 from board_mcp.workspace.checkout.snapshot import Snapshot
+from board_mcp.workspace.checks import memory
+from board_mcp.workspace.checks.identity import identity_of
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.profiles import Profile
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
@@ -17,6 +19,8 @@ class Plan(NamedTuple):
     steps: list[list[str]]  # the project's checks, then the card's own
     skipped: list[list[str]]  # steps whose `paths` no changed file matches
     clones: list[str]  # the project's other clones on this machine, whose code a check must not use
+    optional: Sequence[list[str]] = ()  # steps that are left out where they cannot pass
+    untried: Sequence[list[str]] = ()  # those of them that have never passed on this machine
 
 
 def plan_for(
@@ -37,7 +41,18 @@ def plan_for(
         (needed if is_needed else skipped)["commands"].append(command)
     steps = profiles.steps_for(needed, root, card_checks)
     left_out = [words for words in profiles.steps_for(skipped, root) if words not in steps]
-    return Plan(profile, steps, left_out, _clones(workspace))
+    return Plan(profile, steps, left_out, _clones(workspace), *optional_steps(workspace, profile))
+
+
+def optional_steps(workspace: Workspace, profile: Profile) -> tuple[list[list[str]], list[list[str]]]:
+    """All of them, and those that are untried."""
+    optional = profile.copy()
+    is_detected = profile["author"] == "detected"
+    optional["commands"] = [
+        command for command in profile["commands"] if is_detected and command.get("optional")
+    ]
+    steps = profiles.steps_for(optional, workspace.checkout.root)
+    return steps, [words for words in steps if identity_of(words) not in memory.tried_checks(workspace)]
 
 
 def _concerns(patterns: list[str], changed: Collection[str], code: Snapshot | None) -> bool:

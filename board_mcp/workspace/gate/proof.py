@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from board_mcp.board.gate.records import Finding, Proof, Report
+from board_mcp.board.inbox.wording import way_out
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.scrubbing import scrub_all
 from board_mcp.toolkit.system.text import shorten
@@ -16,6 +17,7 @@ from board_mcp.workspace.change.stashes import give_back_stashes
 from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.gate import findings
 from board_mcp.workspace.gate.gate import Gate
+from board_mcp.workspace.gate.proving.rule import proving_of
 from board_mcp.workspace.gate.refusals import validation_required
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED
 from board_mcp.workspace.inspection.card import inspect_card
@@ -30,7 +32,7 @@ class Proven(NamedTuple):
     change: Change
 
 
-def prove(gate: Gate, report: Report) -> Proven:
+def prove(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> Proven:
     if gate.steps and not gate.receipt():
         raise validation_required(gate)
     workspace, code = gate.workspace, gate.code
@@ -39,6 +41,10 @@ def prove(gate: Gate, report: Report) -> Proven:
     _refuse_strays_once(gate, change, strays)
     inspection = inspect_card(workspace, change, code, [*gate.steps, *gate.plan.skipped])
     found = [*strays, *_taken_stashes(change), *inspection.findings, *_of_the_checks(gate, change)]
+    proving = proving_of(gate, change, report)
+    if not goes_to_a_person:
+        _refuse_unproven_once(gate, change, proving.to_mend)
+    found += proving.findings
     if not change.files and report.get("workPrecededClaim", "").strip():
         text = "The change was not read: it was committed before the claim."
         found.append({"rule": "not_inspected", "level": "note", "text": text})
@@ -55,7 +61,9 @@ def prove(gate: Gate, report: Report) -> Proven:
         "changedFileCount": len(change.files),
         "work": change.work,
         "findings": shareable(gate.tracker, scrub_all(found)),  # they quote the code
-        "review": inspection.review,
+        "review": "always" if goes_to_a_person else inspection.review,
+        "proof": proving.verdict and proving.verdict.proof,
+        "proofNote": proving.verdict and proving.verdict.note,
     }
     return Proven(proof, change)
 
@@ -75,19 +83,43 @@ def _taken_stashes(change: Change) -> Iterator[Finding]:
 
 def _refuse_strays_once(gate: Gate, change: Change, strays: list[Finding]) -> None:
     """An agent that was told, and completes the card with them all the same, has it held."""
-    folder = work_folder(gate.workspace.machine.settings.home, change.work["id"])
-    told = gate.workspace.machine.file(os.path.join(folder, "strays.json"))
     names = [finding["file"] for finding in strays]
-    if set(names) <= set(told.read().get("files", ())):
+    if _was_told(gate, change, names):
         return
-    with told.edit() as content:
-        content["files"] = [*content.get("files", ()), *names]
     raise Refusal(
         "STRAY_FILES",
         f"{' '.join(finding['text'] for finding in strays[:10])} These would land with the card. Delete them or"
         " have git ignore them, then validate again. If they do belong, call again, and a person decides.",
         paths=names[:MOST_PATHS_NAMED],
     )
+
+
+def _refuse_unproven_once(gate: Gate, change: Change, findings: list[Finding]) -> None:
+    if _was_told(gate, change, [f"{finding['rule']} {finding.get('file', '')}" for finding in findings]):
+        return
+    advice = "Make it run (its file's name, a skip, a filter), or take it out."
+    if findings[-1]["rule"] == "not_proven":
+        advice = (
+            "Write a test that fails without your change, and validate again. Or give the method that is true:"
+            " measured, reviewed or unverified."
+        )
+    outcome = "a person decides" if findings[-1]["level"] == "hold" else "it is noted"
+    raise Refusal(
+        findings[-1]["rule"].upper(),
+        f"{' '.join(finding['text'] for finding in findings[-10:])} {advice} If it must stay so, call again,"
+        f" and {outcome}. {way_out(gate.key)}",
+    )
+
+
+def _was_told(gate: Gate, change: Change, matters: list[str]) -> bool:
+    """Whether the agent has been refused for all of these before. From now on it has."""
+    folder = work_folder(gate.workspace.machine.settings.home, change.work["id"])
+    told = gate.workspace.machine.file(os.path.join(folder, "told.json"))
+    if set(matters) <= set(told.read().get("matters", ())):
+        return True
+    with told.edit() as content:
+        content["matters"] = [*content.get("matters", ()), *matters]
+    return False
 
 
 def _change_or_refusal(gate: Gate, report: Report) -> Change:

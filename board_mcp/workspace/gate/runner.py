@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from board_mcp.board.gate.counts import counts_text, ran_no_tests
-from board_mcp.board.gate.records import Outcome, Run
+from board_mcp.board.gate.records import FAILS_UNTOUCHED, NOT_INSTALLED, CheckResult, Outcome, Run
 from board_mcp.board.inbox.wording import way_out
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
@@ -20,7 +20,7 @@ from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import find_checkout
 from board_mcp.workspace.checks import generated
 from board_mcp.workspace.checks.executor import Executor
-from board_mcp.workspace.gate.running import failure_text, run_check
+from board_mcp.workspace.gate.running import as_left_out, failure_text, run_check
 from board_mcp.workspace.gate.tickets import (
     IF_SANDBOXED,
     LIFETIME,
@@ -153,6 +153,8 @@ def _run(ticket: Ticket, words: list[str], executor: Executor, generating: list[
     if rewritten := generated.rewritten_outputs(times_before, before, after):
         after = Snapshot(root, known_outputs | rewritten)
     appeared = generated.appeared(before, after)
+    if step["exitCode"] and words in terms.get("untried", ()):
+        step, obstacle = _unless_left_out(ticket, words, step, obstacle, before, executor)
     if written := generated.written_since(root, after.names(), began_ns):
         step["rewritten"] = written[:_MOST_REWRITTEN_NAMED]
 
@@ -161,6 +163,13 @@ def _run(ticket: Ticket, words: list[str], executor: Executor, generating: list[
     progress["passed"] = [*progress["passed"][:number], step]
     progress["outputs"] = [*progress["outputs"], *rewritten]
     progress["log"] = log[-len(tail) - 2000 :]
+    progress["trials"] = progress.get("trials", []) if number else []
+    is_sound = not step["exitCode"] and "leftOut" not in step and after.fingerprint == before.fingerprint
+    if is_sound and terms.get("proof"):
+        from board_mcp.workspace.gate.proving.trying import trial_after  # most cards' runs need none of it
+
+        if trial := trial_after(ticket, words, step, after, executor):
+            progress["trials"] = [*progress["trials"], trial]
     if obstacle and obstacle.code == "SETUP_MISSING" and terms["setup"]:
         obstacle.details["setup"] = terms["setup"]
     result = _conclude(terms, progress, _Effect(before, after, appeared), obstacle)
@@ -173,6 +182,28 @@ def _run(ticket: Ticket, words: list[str], executor: Executor, generating: list[
     with ticket.progress_file.edit() as content:
         content.update(progress)
     return result
+
+
+def _unless_left_out(
+    ticket: Ticket,
+    words: list[str],
+    failed: CheckResult,
+    obstacle: Refusal | None,
+    code: Snapshot,
+    executor: Executor,
+) -> tuple[CheckResult, Refusal | None]:
+    """A check that has never passed here counts against a card only if it passes without that card."""
+    from board_mcp.workspace.gate.proving.trying import fails_without_the_card
+
+    if obstacle and obstacle.code == "SETUP_MISSING":
+        return as_left_out(failed, NOT_INSTALLED), None
+    if (
+        not obstacle
+        and ticket.terms["proof"]
+        and fails_without_the_card(ticket, words, failed, code, executor)
+    ):
+        return as_left_out(failed, FAILS_UNTOUCHED), None
+    return failed, obstacle
 
 
 def _generate(steps: list[list[str]], before: Snapshot, executor: Executor) -> set[str]:
@@ -222,9 +253,10 @@ def _conclude(
         counts = counts_text(steps)
         verdict = "The checks passed, but no test ran" if ran_no_tests(steps) else "All checks passed"
         verdict += f" ({counts})" if counts else ""
+        verdict = _left_out_text(steps[-1]) + verdict
         result = StepResult(0, f"{verdict}. {terms['card']} can be completed while the code stays as it is.")
     else:
-        return StepResult(0, f"{place} passed. Run the next line.")
+        return StepResult(0, f"{_left_out_text(steps[-1]) or f'{place} passed. '}Run the next line.")
     run: Run = {
         "uid": random_id(),
         "at": clock.now(),
@@ -232,6 +264,7 @@ def _conclude(
         "gate": terms["gate"],
         "fingerprint": after.fingerprint,
         "steps": steps,
+        "trials": progress["trials"] if outcome == "passed" else [],
         "changed": changed,
         "log": progress["log"],
         "code": progress["code"] if outcome == "passed" else {},
@@ -240,6 +273,12 @@ def _conclude(
     progress["passed"] = still_passed
     progress["runs"] = [*progress["runs"], run][-_RUNS_KEPT:]
     return result
+
+
+def _left_out_text(step: CheckResult) -> str:
+    if "leftOut" not in step:
+        return ""
+    return f"This check is left out, since it {step['leftOut']}: there is nothing for you to mend. "
 
 
 def checks_changed_files(paths: list[str], lines: list[str], *, are_new: bool = False) -> Refusal:

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from board_mcp.board.gate.counts import counts_text
@@ -88,19 +88,8 @@ def after_second_run(first: Checked, second: Checked, conditions: Conditions) ->
 def run_once(
     words: Sequence[str], root: str, executor: Executor, conditions: Conditions, *, alone: bool = False
 ) -> Checked:
-    check = identity_of(words)
-    known = conditions.get("known", {}).get(check)
-    with ExitStack() as stack:
-        if "locks" in conditions:
-            exclusive = check in conditions["exclusive"]
-            stack.enter_context(
-                turn_to_run(
-                    conditions["locks"],
-                    exclusive=exclusive,
-                    alone=alone,
-                    is_stopped=lambda: executor.interruption,
-                )
-            )
+    known = conditions.get("known", {}).get(identity_of(words))
+    with own_turn(words, executor, conditions, alone=alone):
         checked = _run(words if known is None else _to_its_end(words), root, executor, conditions)
     checked.result["command"] = scrub(shlex.join(words))
     if known and "failing" in checked.result:  # its agent is to read only what is new
@@ -109,6 +98,22 @@ def run_once(
     if known and checked.failures and set(checked.failures) <= set(known):
         return checked._replace(result={**_as_passed(checked.result), "known": checked.failures}, failures=[])
     return checked
+
+
+def own_turn(
+    words: Sequence[str], executor: Executor, conditions: Conditions, *, alone: bool = False
+) -> AbstractContextManager[None]:
+    if "locks" not in conditions:
+        return nullcontext()
+    exclusive = identity_of(words) in conditions["exclusive"]
+    return turn_to_run(
+        conditions["locks"], exclusive=exclusive, alone=alone, is_stopped=lambda: executor.interruption
+    )
+
+
+def as_left_out(failed: CheckResult, why: str) -> CheckResult:
+    """For a newly detected check that cannot be asked of any card."""
+    return {"command": failed["command"], "exitCode": 0, "seconds": failed["seconds"], "leftOut": why}
 
 
 def _to_its_end(words: Sequence[str]) -> Sequence[str]:

@@ -13,12 +13,13 @@ from contextlib import suppress
 from typing import TypedDict, cast
 
 from board_mcp.board.code.content import Code
-from board_mcp.board.gate.records import CheckResult, Run
+from board_mcp.board.gate.records import CheckResult, Run, TrialResult
 from board_mcp.board.transaction import Target
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.files import JsonFile, open_private, try_lock
+from board_mcp.workspace.proof.plan import ProofPlan
 
 PREFIX = "board-mcp-"
 LIFETIME = 2 * clock.HOUR
@@ -58,6 +59,8 @@ class Binding(TypedDict):
     outputs: list[str]
     possibleOutputs: list[str]
     conditions: Conditions
+    proof: ProofPlan | None
+    untried: list[list[str]]  # newly detected steps, which have never passed on this machine
     setup: list[str]  # the lines that install what the checks need
     generating: list[list[str]]  # the set-up's steps that make files from the source, to run before the first
     board: Address
@@ -74,6 +77,7 @@ class TicketTerms(Binding):
 class TicketProgress(TypedDict, total=False):
     code: Code  # what the ticket is bound to now
     passed: list[CheckResult]  # the steps that have passed on that code so far
+    trials: list[TrialResult]  # what those steps have shown of the card's tests
     runs: list[Run]
     outputs: list[str]
     possibleOutputs: list[str]

@@ -1,6 +1,6 @@
 """Proof: whether a card's own tests show its change. They should fail on the code without it.
 
-    server   trial.py        sorts the changed files, and puts their earlier contents into the ticket
+    server   planning.py     sorts the changed files, and puts their earlier contents into the ticket
     runner   running.py      after a check has passed, runs the card's test files in a copy (copy.py):
                              first with the old source, then with the new, which is the control
              verdicts.py     compares the two, test by test

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 
 from board_mcp.workspace.checkout.snapshot import Snapshot
-from board_mcp.workspace.proof.trial import ProofPlan, earlier_content, with_role
+from board_mcp.workspace.proof.plan import ProofPlan, earlier_content, with_role
 
 MOST_FILES, MOST_BYTES = 50_000, 2**30
 _MOST_IN_AN_IGNORED_FOLDER = 500
@@ -33,12 +33,12 @@ class CannotCopy(Exception):
 
 
 class Copy:
-    def __init__(self, code: Snapshot, scratch: str, trial: ProofPlan, ticket_folder: str) -> None:
+    def __init__(self, code: Snapshot, scratch: str, plan: ProofPlan, ticket_folder: str) -> None:
         self.worktree = code.root
         self.scratch = scratch  # beside it, for reports
         self.root = os.path.join(scratch, "copy", os.path.basename(code.root))
         self.names = _names_in(code)
-        self._code, self._trial, self._ticket_folder = code, trial, ticket_folder
+        self._code, self._plan, self._ticket_folder = code, plan, ticket_folder
         self._bytes = 0
 
     def fill(self) -> None:
@@ -53,10 +53,10 @@ class Copy:
 
     def put_back(self, names: Iterable[str]) -> None:
         """As they were on the base."""
-        for name in sorted(names, key=lambda name: bool(self._trial["before"][name])):  # removals first
-            if name in self._trial["lacking"]:
+        for name in sorted(names, key=lambda name: bool(self._plan["before"][name])):  # removals first
+            if name in self._plan["lacking"]:
                 raise CannotCopy(f"the earlier content of {name} is not at hand")
-            path, entry = self._cleared(name), self._trial["before"][name]
+            path, entry = self._cleared(name), self._plan["before"][name]
             if entry:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
                 shutil.copyfile(earlier_content(self._ticket_folder, entry), path)
@@ -101,7 +101,7 @@ class Copy:
 
     def _ignored_files(self) -> Iterator[str]:
         """Such as a `.env`, a generated version file, or the package's metadata."""
-        built = {_stem(name) for name in with_role(self._trial, "source")}
+        built = {_stem(name) for name in with_role(self._plan, "source")}
         for name in (*self._code.ignored, *self._code.left_out):
             path = os.path.join(self.worktree, name)
             if _BUILT_OR_CACHED.search(name) or os.path.basename(name) in (*_ENVIRONMENTS, "node_modules"):
@@ -162,12 +162,12 @@ def _names_in(code: Snapshot) -> list[str]:
 
 
 @contextmanager
-def copy_of(code: Snapshot, trial: ProofPlan, ticket_folder: str) -> Iterator[Copy]:
+def copy_of(code: Snapshot, plan: ProofPlan, ticket_folder: str) -> Iterator[Copy]:
     """Raises CannotCopy, also for a full disk."""
     # In the ticket, so that it goes with that if this process is killed.
     scratch = os.path.realpath(tempfile.mkdtemp(prefix="proof-", dir=ticket_folder))
     try:
-        copy = Copy(code, scratch, trial, ticket_folder)
+        copy = Copy(code, scratch, plan, ticket_folder)
         copy.fill()
         yield copy
     except OSError as error:

@@ -88,8 +88,7 @@ def of_tape(output: str) -> Iterator[TestOutcome]:
         line, _, details = part.partition("\n")
         if heading := _TAP_HEADING.match(line):
             name = heading[2]
-            if heading[1]:
-                yield TestOutcome(name, "skipped")
+            yield TestOutcome(name, "skipped" if heading[1] else "passed")
         elif result := _TAP_RESULT.match(line):
             ending: Ending = "failed" if result[2] else "passed"
             yield TestOutcome(name, "skipped" if result[4] else ending, f"{result[3]}\n{details}")

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Literal
 
 from board_mcp.workspace.inspection.edits import line_at
 from board_mcp.workspace.inspection.languages import GO, JAVASCRIPT, PYTHON, RUST, Language, language_of
 from board_mcp.workspace.inspection.outline import Outline, Test
 from board_mcp.workspace.inspection.settings import is_settings_file
-
-# Source and prose are put back as they were. The others stay as the card left them.
-Role = Literal["source", "prose", "tests", "support", "settings"]
+from board_mcp.workspace.proof.plan import Role
 
 _SUPPORT = re.compile(
     r"(?i)(^|/)(tests?|specs?|__tests__|__mocks__|e2e|testdata|_*(snapshots?|fixtures)_*|\w+\.Tests?)/"

@@ -19,8 +19,8 @@ from board_mcp.workspace.checks.own_code import Checkouts
 from board_mcp.workspace.inspection.languages import language_of
 from board_mcp.workspace.proof.commands import Suite, TrialCommand, command_for, suites_behind
 from board_mcp.workspace.proof.copy import CannotCopy, Copy, copy_of
+from board_mcp.workspace.proof.plan import ProofPlan, needs_runs, with_role
 from board_mcp.workspace.proof.reports import TestOutcome
-from board_mcp.workspace.proof.trial import ProofPlan, with_role
 from board_mcp.workspace.proof.verdicts import Outcomes, ProofVerdict, compare, strongest, unknown
 
 _LEAST_SECONDS, _TIMES_THE_CHECK = 60, 3  # for one run
@@ -32,9 +32,9 @@ _COMPILED = re.compile(r"\.(c|cc|cpp|h|hpp|pyx|rs|go|java|kt|cs|swift|zig|proto)
 
 
 class Bench(NamedTuple):
-    """Where, and with what, a ticket's trial runs."""
+    """Where, and with what, a ticket's proof runs."""
 
-    trial: ProofPlan
+    plan: ProofPlan
     ticket_folder: str
     code: Snapshot
     executor: Executor
@@ -46,16 +46,13 @@ def try_tests(
     bench: Bench, words: Sequence[str], passed: CheckResult, *, mends_one: bool
 ) -> TrialResult | None:
     """None if this check has no test of the card's. `mends_one` says that a test of the base is known to fail."""
-    trial = bench.trial
-    has_source = bool(with_role(trial, "source"))
-    tries_all = has_source and (
-        mends_one or (not trial["tests"] and (trial["editsTests"] or trial["searches"]))
-    )
-    if not tries_all and not (trial["tests"] if has_source else any(trial["tests"].values())):
+    plan = bench.plan
+    if not mends_one and not needs_runs(plan):
         return None
-    suites, has_others = suites_behind(words, bench.code.root, trial["before"])
+    tries_all = bool(with_role(plan, "source")) and (mends_one or not plan["tests"])
+    suites, has_others = suites_behind(words, bench.code.root, plan["before"])
     result: TrialResult = {
-        "change": trial["change"],
+        "change": plan["change"],
         "proof": "unknown",
         "note": "",
         "looked": [],
@@ -66,20 +63,20 @@ def try_tests(
     seconds = max(_LEAST_SECONDS, _TIMES_THE_CHECK * passed["seconds"])
     verdicts = []
     for suite in suites:
-        own_files = [name for name in trial["tests"] if suite.may_run(name)]
+        own_files = [name for name in plan["tests"] if suite.may_run(name)]
         if not own_files and not tries_all:
             continue
         try:
-            with copy_of(bench.code, trial, bench.ticket_folder) as copy:
+            with copy_of(bench.code, plan, bench.ticket_folder) as copy:
                 command = command_for(suite, copy, [] if tries_all else _with_users(own_files, copy))
                 without, control = _both_runs(bench, copy, lambda: _run(bench, copy, suite, command, seconds))  # noqa: B023
         except CannotCopy as obstacle:
             verdicts.append(unknown(str(obstacle)))
             result["hasOthers"] = True
             continue
-        _note_new_tests(result, trial, own_files, control)
+        _note_new_tests(result, plan, own_files, control)
         if control.tests or not control.is_green:
-            verdicts.append(_verdict(trial, suite, without, control))
+            verdicts.append(_verdict(plan, suite, without, control))
     if bench.executor.interruption:
         verdicts, result["hasOthers"] = [unknown("it was interrupted")], True
     if verdicts:
@@ -103,24 +100,22 @@ def _with_users(files: list[str], copy: Copy) -> list[str]:
 
 def _both_runs(bench: Bench, copy: Copy, run: Callable[[], Outcomes]) -> tuple[Outcomes, Outcomes]:
     """The old code goes first, so that nothing that the new code leaves behind can reach it."""
-    if not with_role(bench.trial, "source"):
+    if not with_role(bench.plan, "source"):
         only = run()
         return only, only
-    changed = with_role(bench.trial, "source", "prose")
+    changed = with_role(bench.plan, "source", "prose")
     copy.put_back(changed)
     without = run()
-    new_tests = [name for names in bench.trial["tests"].values() for name in names]
+    new_tests = [name for names in bench.plan["tests"].values() for name in names]
     if without.is_green and all(_was(without, name, "passed") for name in new_tests):
         return without, without  # the check itself was the control
     copy.bring_forward(changed)
     return without, run()
 
 
-def _verdict(trial: ProofPlan, suite: Suite, without: Outcomes, control: Outcomes) -> ProofVerdict:
-    verdict = compare(without, control, set(trial["newWords"]))
-    built = [
-        name for name in with_role(trial, "source") if _COMPILED.search(name) and not suite.may_run(name)
-    ]
+def _verdict(plan: ProofPlan, suite: Suite, without: Outcomes, control: Outcomes) -> ProofVerdict:
+    verdict = compare(without, control, set(plan["newWords"]))
+    built = [name for name in with_role(plan, "source") if _COMPILED.search(name) and not suite.may_run(name)]
     if verdict.proof == "not proven" and built:
         return unknown(f"its tests may use a build of {built[0]}")
     return verdict
@@ -133,14 +128,14 @@ def _was(outcomes: Outcomes, test: str, ending: str) -> bool:
     )
 
 
-def _note_new_tests(result: TrialResult, trial: ProofPlan, files: Sequence[str], control: Outcomes) -> None:
+def _note_new_tests(result: TrialResult, plan: ProofPlan, files: Sequence[str], control: Outcomes) -> None:
     if control.broken or control.timed_out:  # so their absence says nothing
         result["hasOthers"] = True
         return
     for file in files:
         result["looked"].append(file)
         is_skipped_whole = any(name.endswith(os.path.basename(file)) for name in control.named("skipped"))
-        for test in trial["tests"][file]:
+        for test in plan["tests"][file]:
             if _was(control, test, "passed") or _was(control, test, "failed"):
                 result["ran"].append(scrub(test))
             elif is_skipped_whole or _was(control, test, "skipped"):
@@ -160,7 +155,12 @@ def _run(bench: Bench, copy: Copy, suite: Suite, command: TrialCommand, seconds:
     is_explained = any(outcome.ending in ("failed", "broken") for outcome in outcomes)
     has_crashed = not outcomes or (is_unfinished_tap and not is_explained)
     if has_crashed and status not in (0, TIMED_OUT) and not _FOUND_NO_TEST.search(log):
-        outcomes.append(TestOutcome("", "broken", log))
+        if (
+            outcomes and suite.runner == "tape"
+        ):  # an exception ends the process, in the test that it began last
+            outcomes.append(TestOutcome(outcomes[-1].name, "failed", log[-2000:]))
+        else:
+            outcomes.append(TestOutcome("", "broken", log))
     return Outcomes(outcomes, timed_out=status == TIMED_OUT)
 
 
@@ -187,11 +187,11 @@ def run_in_copy(
 
 def fails_on_base(bench: Bench, words: Sequence[str], failed: CheckResult) -> bool:
     """Whether a check fails as well without any of the card's changes."""
-    if not bench.trial["before"]:
+    if not bench.plan["before"]:
         return True
     try:
-        with copy_of(bench.code, bench.trial, bench.ticket_folder) as copy:
-            copy.put_back(bench.trial["before"])
+        with copy_of(bench.code, bench.plan, bench.ticket_folder) as copy:
+            copy.put_back(bench.plan["before"])
             seconds = max(_LEAST_SECONDS * 5, _TIMES_THE_CHECK * failed["seconds"])
             status, _, _ = run_in_copy(bench, copy, words, seconds)
     except CannotCopy:

@@ -38,6 +38,7 @@ def test_a_refusal_gives_the_lines_that_lead_to_done(agent, repo, card):
         "key": card,
         "column": "Done",
         "verified": "tested",
+        "proof": "no test",
         "changedFileCount": 1,
         "landing": {"state": "uncommitted"},
         "git": ANY,

@@ -54,7 +54,7 @@ def test_output_arrives_before_the_check_ends_and_an_interrupted_check_has_not_p
         shlex.split(line), cwd=repo, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as runner:
         assert runner.stdout.readline() == b"started\n"
-        assert "BUSY" in run_line(line, repo).stderr
+        assert "VALIDATION_RUNNING" in run_line(line, repo).stderr
         runner.send_signal(signal.SIGTERM)
     assert runner.returncode == 143
     server.refused("VALIDATION_REQUIRED", "complete_card", card="1", **REPORT)

@@ -112,7 +112,7 @@ def test_the_server_runs_what_was_approved_whatever_the_ticket_says(agent, tmp_p
     card = use_checks(agent, "true")
     terms = Path(agent("validate", card=card)["ticket"], "ticket.json")
     terms.write_text(terms.read_text().replace('"true"', f'"touch {tmp_path}/other"'))
-    agent.refused("WRONG_COMMAND", "validate", card=card, run=True)
+    assert [check["command"] for check in agent("validate", card=card, run=True)["checks"]] == ["sh -c true"]
     assert not (tmp_path / "other").exists()
 
 
