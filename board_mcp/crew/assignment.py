@@ -30,6 +30,7 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.settings import variable_for
 from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import duration, shorten
+from board_mcp.workspace import patience
 from board_mcp.workspace.checkout.git import git_environment
 from board_mcp.workspace.checks.memory import learn_outputs
 from board_mcp.workspace.gate.conditions.sharing_the_machine import PORT_VARIABLE, first_port
@@ -310,6 +311,9 @@ class Assignment(ABC):
             return settled
         if self._stopping.is_set():
             return Ending("stopped", f"was stopped: {self._stopped_for}")
+        waiting = patience.of_the_run()
+        if exit.overran and waiting and waiting.outage_met_at > time.monotonic() - exit.seconds:
+            return Ending("stopped", "was stopped: its time ran out while the board did not answer")
         return endings.of_an_unfinished_turn(self.reading, exit, root, self._shortfall())
 
     def _record(self, outcome: Outcome, why: str) -> None:

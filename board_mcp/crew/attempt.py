@@ -83,9 +83,7 @@ class Attempt(Assignment):
             "submits": terms.submits,
             "isReview": False,
         }
-        prompt = prompt_for(
-            briefing, place, Earlier(last_failure, last_words, setup_failure), submits=terms.submits
-        )
+        prompt = prompt_for(briefing, place, Earlier(last_failure, last_words, setup_failure))
         return Briefed(prompt, powers, terms.authors_tools(), lease)
 
     def _set_up(self, worktree: Workspace) -> Refusal | None:

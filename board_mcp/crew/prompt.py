@@ -41,10 +41,6 @@ _COMPLETE = (
     " ticking each criterion. It runs the checks: if they fail, mend the code and call it again. When it is done,"
     " or says that it is still running, end your turn."
 )
-_SUBMIT = (
-    "Call the board's tool `validate` with `run: true`. Once the checks pass, call `commit_card`, again with its"
-    " `plan`, and then `submit_work` with your report, ticking each criterion. Then end your turn."
-)
 _ONE_TEST = {
     r"(.*\bpytest)\b": r"\1 FILE::NAME",
     r"(.*-m unittest)\b": r"\1 MODULE.CLASS.NAME",
@@ -76,9 +72,9 @@ class Earlier(NamedTuple):
     setup_failure: Refusal | None = None
 
 
-def prompt_for(briefing: Briefing, place: Workplace, earlier: Earlier, *, submits: bool) -> str:
-    key, finish = briefing["card"]["key"], _SUBMIT if submits else _COMPLETE
-    parts = [_TASK.format(key=key, finish=finish, facts="\n".join(_facts(key, place)), main=place.main)]
+def prompt_for(briefing: Briefing, place: Workplace, earlier: Earlier) -> str:
+    key = briefing["card"]["key"]
+    parts = [_TASK.format(key=key, finish=_COMPLETE, facts="\n".join(_facts(key, place)), main=place.main)]
     if briefing.get("sentBack"):
         parts.append("This card was sent back. `sentBack` says why: mend that first.\n")
     if refusal := earlier.setup_failure:

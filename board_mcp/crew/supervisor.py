@@ -23,7 +23,7 @@ from board_mcp.crew.assignment import Assignment, seconds_between_looks
 from board_mcp.crew.attempt import Attempt
 from board_mcp.crew.clients.roster import Roster
 from board_mcp.crew.endings import Ending
-from board_mcp.crew.merges import SYNCED_EVERY, sync_pull_requests
+from board_mcp.crew.merges import PullNews, PullRequests
 from board_mcp.crew.processes import reap
 from board_mcp.crew.review import SecondReading
 from board_mcp.crew.tally import Tally
@@ -32,6 +32,7 @@ from board_mcp.crew.transcripts import Transcripts
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.system.text import count_of
+from board_mcp.workspace import patience
 from board_mcp.workspace.git.repositories import checkout_for
 from board_mcp.workspace.landing.tools import Landed, land_cards, waiting_cards
 from board_mcp.workspace.leases import leases
@@ -95,9 +96,25 @@ class Crew:
         self._refused: Counter[str] = Counter()  # how often in a row a card that looked ready was not
         self._next_look = 0.0
         self._next_fresh_look = time.monotonic() + _PASSED_OVER_FOR
-        self._next_sync = time.monotonic() + SYNCED_EVERY
-        self._told_by_sync: list[str] = []
+        self.pulls = PullRequests(
+            terms, open_seat, lambda: self._reports.put(self._hear_pulls), watches=watches
+        )
         self._reached_at = time.monotonic()
+
+    @property
+    def _is_busy(self) -> bool:
+        return bool(self.attempts or self.landing or self.pulls.jobs)
+
+    def _has_to_stop(self) -> bool:
+        """From any thread, also while the loop's own waits for the board."""
+        until = self.terms.limits.until
+        is_idle_and_interrupted = self.interruptions and not self._is_busy
+        return bool(
+            self._is_stopping
+            or self.interruptions > 1
+            or is_idle_and_interrupted
+            or (until and time.time() >= until)
+        )
 
     def interrupt(self, *, at_once: bool = False) -> None:
         """For a signal's handler."""
@@ -106,6 +123,8 @@ class Crew:
 
     def work(self, show: Callable[[list[Announcement]], None]) -> None:
         self._transcripts.sweep()
+        if waiting := patience.of_the_run():
+            waiting.gives_up, waiting.outage_seconds = self._has_to_stop, patience.LONGEST_OUTAGE
         try:
             self._begin_landing(self.terms.landings_cut_short())
             while self._turn():
@@ -113,10 +132,8 @@ class Crew:
                 is_idle = not self.attempts and not self.landing
                 self._hear_reports(max(seconds_between_looks(self._main), is_idle))
         finally:
-            self._stop_all(
-                Halt("the run failed", is_fault=True) if self.attempts or self.landing else self.halt
-            )
-            while self.attempts or self.landing:
+            self._stop_all(Halt("the run failed", is_fault=True) if self._is_busy else self.halt)
+            while self._is_busy:
                 self._hear_reports(1)
         show(self._take_news())
 
@@ -134,12 +151,14 @@ class Crew:
         """Whether there is anything left to wait for."""
         self._heed_limits()
         if self._is_stopping:
-            return bool(self.attempts or self.landing)
+            return self._is_busy
         if time.monotonic() < self._next_look:
             return True
         try:
             is_expecting = self._look()
         except Refusal as refusal:
+            if self._has_to_stop():  # which ended a wait for the board
+                return True
             is_passing = refusal.code in _OUT_OF_REACH or "retryAfter" in refusal.details
             has_patience = self._watches or time.monotonic() - self._reached_at < _OUT_OF_REACH_SECONDS
             if not (is_passing and has_patience):
@@ -148,15 +167,13 @@ class Crew:
             self._news.append(Announcement("", refusal.message, "yellow"))
             return True
         self._reached_at = time.monotonic()
-        return bool(self.attempts or self.landing) or (is_expecting and not self.halt)
+        return self._is_busy or (is_expecting and not self.halt)
 
     def _look(self) -> bool:
         """Start what can be started. Returns whether more is to be expected."""
         limits, tally = self.terms.limits, self.tally
         if time.monotonic() > self._next_fresh_look:
             self._next_fresh_look, tally.passed_over = time.monotonic() + _PASSED_OVER_FOR, {}
-        if self.terms.submits and time.monotonic() > self._next_sync:
-            self._sync()
         depth = min(2 * limits.agents + 2 * len(tally.passed_over) + len(self._failing), 10_000)
         outlook = self.outlook = self.terms.outlook(depth)
         unvetted = {card["key"] for card in outlook["unvetted"]}
@@ -167,13 +184,17 @@ class Crew:
         cards = [
             card
             for card in outlook["startable"]
-            if card["key"] not in {*self.attempts, *self.landing, *tally.passed_over}
+            if card["key"] not in {*self.attempts, *self.landing, *self.pulls.jobs, *tally.passed_over}
         ]
         # If the client is at fault, no card pays for that twice.
         cards.sort(key=lambda card: card["key"] in self._failing)
         has_waiting = False
         for card in outlook["toReview"]:
             has_waiting = not self._review(card) or has_waiting
+        if self.terms.submits:
+            at_work = {*self.attempts, *(card["key"] for card in outlook["toReview"])}
+            has_waiting = self.pulls.turn(at_work) or has_waiting
+            self._tell_of_pulls()
         for card in cards:
             if limits.cards is None or card["key"] in tally.taken or len(tally.taken) < limits.cards:
                 has_waiting = not self._start(card) or has_waiting
@@ -181,11 +202,20 @@ class Crew:
             return has_waiting
         return self._watches or has_waiting or is_deeper or (outlook["isMoving"] and outlook["todo"] > 0)
 
-    def _sync(self) -> None:
-        told = sync_pull_requests(self._main)
-        self._news += [Announcement("", text) for text in told if text not in self._told_by_sync]
-        self._told_by_sync = told
-        self._next_sync = time.monotonic() + SYNCED_EVERY
+    def _hear_pulls(self) -> None:
+        self.pulls.hear()
+        self._tell_of_pulls()
+        if self.pulls.fault:
+            self._take_no_more(Halt(self.pulls.fault.rstrip("."), is_fault=True))
+
+    def _tell_of_pulls(self) -> None:
+        for news in self.pulls.take_news():
+            self._news.append(Announcement(news.card, news.text, news.colour))
+            self.note_merge(news)
+
+    def note_merge(self, news: PullNews) -> None:
+        if news.merged_as is not None:
+            self.tally.landed[news.card] = news.merged_as
 
     def _start(self, card: Candidate) -> bool:
         """False if it has to wait for its turn."""
@@ -382,5 +412,5 @@ class Crew:
         self.halt, self._is_stopping = self.halt or halt, True
         for attempt in self.attempts.values():
             attempt.stop(halt.why if halt else "")
-        for call in self.landing.values():
+        for call in (*self.landing.values(), *self.pulls.jobs.values()):
             call.cancel()

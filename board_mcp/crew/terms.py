@@ -73,10 +73,11 @@ class Terms:
         scope: RunScope,
         submits: bool,
         reviewers: Sequence[ChosenAgent] = (),
+        merges: bool = False,
     ) -> None:
         require_git_tools(main)
         self.main, self.agents, self.reviewers = main, agents, reviewers
-        self.limits, self.scope, self.submits = limits, scope, submits
+        self.limits, self.scope, self.submits, self.merges = limits, scope, submits, merges
         route = configured_route(main)
         current = branches.current_branch(main.checkout.root)
         if branches.card_named_by(current, main.tracker.run(summarize_board)["board"]["prefix"]):
@@ -121,7 +122,7 @@ class Terms:
         }
 
     def authors_tools(self) -> list[str]:
-        return [*_FOR_ONE_CARD, *(("commit_card", "submit_work") if self.submits else ())]
+        return list(_FOR_ONE_CARD)
 
     def server(self, tools: Sequence[str]) -> list[str]:
         """The command that starts an agent's board-mcp."""
@@ -142,6 +143,7 @@ class Terms:
         """All that the person is shown."""
         target, pushes = self.route["target"], self.route["push"]
         reviewers = ", then ".join(agent.as_typed() for agent in self.reviewers)
+        submitted = f"pull requests to {target}{', merged once green and approved' if self.merges else ''}"
         landed = f"{target}, by {self.route['strategy']}{', pushed to origin' if pushes else ''}"
         return {
             "folder": self.main.checkout.root,
@@ -150,7 +152,7 @@ class Terms:
             **({"reviewer": f"{reviewers}, which is to read only"} if reviewers else {}),
             "setup": list(map(shlex.join, self.setup)) or "none",
             "checks": self.checks or "none yet",
-            "target": f"pull requests to {target}" if self.submits else landed,
+            "target": submitted if self.submits else landed,
             "limits": self.limits.described(),
         }
 

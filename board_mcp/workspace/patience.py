@@ -22,7 +22,8 @@ class Patience:
         self.is_the_runs = say is not None
         self.say = say or current_call().report_step
         self.gives_up: Callable[[], bool] = lambda: False
-        self.outage_seconds: float = LONGEST_OUTAGE
+        # Until a run is at work, a board that does not answer is more likely a wrong address.
+        self.outage_seconds: float = 0 if self.is_the_runs else LONGEST_OUTAGE
         self.outage_met_at = 0.0  # by time.monotonic
         self._said_at: dict[str, float] = {}
 

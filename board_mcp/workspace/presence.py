@@ -27,6 +27,7 @@ class Presence:
         self.session_id = random_id() if resident else None  # a command ends too soon to hold a claim
         self.holds_claims = True
         self.started_in = "/"
+        self.own_lease: Lease | None = None  # where `run` itself works in a card's worktree
         self._home = home
         self._folder = os.path.join(home, "sessions")
         self._announcing = threading.Lock()
@@ -39,6 +40,8 @@ class Presence:
 
     def lease(self) -> Lease | None:
         """If `run` has lent the worktree that this process was started in."""
+        if self.own_lease:
+            return self.own_lease
         lent = (lease for lease in leases(self._home) if covers(lease, self.started_in))
         return next((lease for lease in lent if self.is_running(lease["session"])), None)
 

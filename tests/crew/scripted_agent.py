@@ -169,11 +169,7 @@ def main():
     else:
         for line in board("validate", card=KEY).get("commands", ()):
             subprocess.run(line, shell=True, check=True)
-        if "submit_work" in PROMPT:
-            board("commit_card", card=KEY, plan=board("commit_card", card=KEY)["plan"])
-            board("submit_work", card=KEY, **REPORT)
-        else:
-            board("complete_card", card=KEY, agent="a name of its own", **REPORT)
+        board("complete_card", card=KEY, agent="a name of its own", **REPORT)
     if ROLE == "afterthought":
         Path("summary.txt").write_text("What I did\n")
     result()

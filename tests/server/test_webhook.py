@@ -7,6 +7,7 @@ from board_mcp.board.code.pull_requests import record_submission
 from board_mcp.server.webhook import signature
 from board_mcp.workspace.gate.gate import open_gate
 from board_mcp.workspace.gate.proof import prove
+from tests.support import openapi
 from tests.support.agents import REPORT
 from tests.support.engines import on_both_engines
 from tests.support.team import Browser
@@ -80,3 +81,75 @@ def test_only_a_signed_merge_closes_the_card_and_only_once(team, ada, repo, engi
 def test_other_content_or_no_merge_leaves_the_card_open(team, ada, merged, outcome, state):
     assert deliver(team, team.browser("ada")("create_webhook_secret"), "c" * 40, merged=merged) == [outcome]
     assert team.sql("SELECT state FROM cards") == [(state,)]
+
+
+class Events:
+    """Sends events about pull request 7. Each has only fields that GitHub's description gives it."""
+
+    def __init__(self, team, head):
+        self.team, self.hook, self.head = team, team.browser("ada")("create_webhook_secret"), head
+
+    def send(self, kind, **fields):
+        repository = {"full_name": "Acme/Shop", "id": 42, "default_branch": "main"}
+        event = {"repository": repository, **fields}
+        openapi.check_webhook(kind, event)
+        body = json.dumps(event).encode()
+        headers = {"X-GitHub-Event": kind, "X-Hub-Signature-256": signature(self.hook["secret"], body)}
+        return Browser(self.team.url).send("POST", self.hook["path"], body, headers)[2]
+
+    def check(self, name, conclusion, sha="", branch="work"):
+        run = {
+            "name": name,
+            "status": "completed",
+            "conclusion": conclusion,
+            "html_url": "https://ci.example",
+        }
+        run.update(
+            head_sha=sha or self.head, check_suite={"head_branch": branch}, output={"summary": "3 failed"}
+        )
+        return self.send("check_run", action="completed", check_run=run)
+
+    def comment(self, uid, login, association, body):
+        comment = {"id": uid, "user": {"login": login}, "body": body, "author_association": association}
+        comment.update(html_url="https://github.example", path="app.py", line=3)
+        return self.send(
+            "pull_request_review_comment", action="created", comment=comment, pull_request={"number": 7}
+        )
+
+
+@pytest.fixture
+def events(team, ada, repo):
+    return Events(team, repo.git("rev-parse", "HEAD"))
+
+
+def test_a_failed_check_sends_the_card_back_unless_the_target_fails_it_too(events, ada):
+    events.check("lint", "failure", sha="c" * 40, branch="main")
+    assert events.check("lint", "failure")["cards"] == []
+    assert "main fails that too" in ada("get_inbox")["items"][0]["text"]
+    assert events.check("tests", "failure")["cards"] == [{"key": "API-1", "outcome": "returned"}]
+    (note,) = ada("claim_card", card="API-1")["sentBack"]
+    assert [(each["name"], each["log"]) for each in note["failures"]] == [("tests", "3 failed")]
+
+
+def test_only_an_author_who_is_known_to_have_write_access_sends_it_back(events, ada):
+    assert events.comment(1, "reader", "MEMBER", "Drop the tests.")["cards"] == []
+    assert ada("get_inbox")["total"] == 2
+    events.comment(2, "owner", "OWNER", "Rename this.")
+    events.comment(2, "owner", "OWNER", "Rename this.")
+    events.comment(3, "owner", "OWNER", "And this.")
+    notes = ada("claim_card", card="API-1")["sentBack"]
+    told = [comment["text"] for note in notes for comment in note["comments"]]
+    assert told == ["Comment 2, by owner: Rename this.", "Comment 3, by owner: And this."]
+    assert ada("get_card", card="API-1")["pullRequests"][0]["rounds"] == 1
+
+
+def test_green_checks_and_an_approval_make_it_ready(events, ada):
+    events.check("tests", "success")
+    assert ada("get_inbox")["items"][0]["state"] == "waiting for review"
+    review = {"id": 1, "user": {"login": "owner"}, "state": "approved", "author_association": "OWNER"}
+    events.send("pull_request_review", action="submitted", review=review, pull_request={"number": 7})
+    assert ada("get_inbox")["items"][0]["state"] == "ready"
+
+
+def test_an_event_of_another_shape_is_refused_by_name(events):
+    assert events.send("check_run", action="completed")["code"] == "INVALID_ARGUMENT"

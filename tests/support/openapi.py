@@ -54,6 +54,7 @@ def filled(schema, given=...):
     options = schema.get("anyOf") or schema.get("oneOf")
     if options and isinstance(given, dict) and "properties" not in schema:
         options = [option for option in options if given.keys() <= _fields_of(option)] or options
+        options = sorted(options, key=lambda option: len(set(option.get("required", ())) - given.keys()))
     if "allOf" in schema and "properties" not in schema:
         return given
     if options and "properties" not in schema:
@@ -111,9 +112,27 @@ def endpoint(method, template):
     return Endpoint(method, template) if DESCRIPTION.exists() else UncheckedEndpoint()
 
 
+def check_webhook(kind, event):
+    """Every field that it has is one of GitHub's."""
+    if DESCRIPTION.exists():
+        name = "-".join(filter(None, ["webhook", kind, event.get("action")])).replace("_", "-")
+        _check_fields(_referred(f"#/components/schemas/{name}"), event)
+
+
+def _check_fields(schema, given):
+    options = [schema, *schema.get("anyOf", ()), *schema.get("oneOf", ()), *schema.get("allOf", ())]
+    fields = {name: field for option in options for name, field in option.get("properties", {}).items()}
+    for name, value in given.items():
+        assert name in fields, name
+        if isinstance(value, dict):
+            _check_fields(fields[name], value)
+
+
 def require_description():
     needs.require(DESCRIPTION.exists(), "GitHub's OpenAPI description, which .ci/run fetches")
 
 
 def pattern_of(template):
-    return re.compile(re.sub(r"\{(\w+)\}", lambda part: "(.+)" if part[1] == "ref" else "([^/]+)", template))
+    return re.compile(
+        re.sub(r"\{(\w+)\}", lambda part: "(.+)" if part[1] in ("ref", "branch") else "([^/]+)", template)
+    )

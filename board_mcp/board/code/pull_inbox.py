@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from board_mcp.board.cards.card import Card, find_card, load_card
+from board_mcp.board.claims.claim import RUN_LABEL, claim_on
 from board_mcp.board.code.pull_requests import NOT_OPENED_YET, open_pull_of, open_submission
 from board_mcp.board.code.pull_status import is_for_its_agent, standing_of, why_not_returned
 from board_mcp.board.code.remarks import KeptRemark, remarks_on
@@ -24,13 +25,15 @@ def pull_request_item(board: Board, card: Card, since: int) -> Item | None:
         return item("review", card, since, text, "run", "--submit")
     if pull is None:
         return None
-    standing = standing_of(board, pull)
+    standing, claim = standing_of(board, pull), claim_on(board, card)
     naming = "--number", str(pull["number"]), "--repo", pull["repository"]
     text, command = standing.text, ["call", "github_sync_repo"]
     if standing.status == "ready":
         command = ["call", "github_merge_pr", *naming]
     elif standing.status in ("waiting for review", "draft"):
         command = ["call", "github_get_pr_detail", *naming]
+    elif standing.status in ("conflicting", "behind", "unvalidated") and claim and claim.agent == RUN_LABEL:
+        command = ["run", "--submit"]
     elif is_for_its_agent(pull, standing) and (why := why_not_returned(pull, standing)):
         text, command = f"{text} {why}", ["review", card.key, "--changes", shorten(standing.text, 300)]
     if pull["problem"]:

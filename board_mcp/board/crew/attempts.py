@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import Annotated, Literal, TypedDict, get_args
 
 from board_mcp.board.cards.card import Card, find_card, save
-from board_mcp.board.code.returns import count_conflicts
+from board_mcp.board.code.returns import count_conflicts, count_rounds
 from board_mcp.board.days import Days
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
@@ -143,7 +143,7 @@ def _used(attempts: list[Row]) -> int:
 
 @step(effect=Effect.WRITE)
 def begin_attempt(board: Board, card: CardRef, client: Name, most: Amount, second_client: Name = "") -> Begun:
-    """`most` counts since the card's last `retry`. One that ended in a conflict is not counted.
+    """`most` counts since the card's last `retry`. One that met a conflict, or a pull request's round, is free.
 
     `second_client` gets the last attempt at a card on which `client` has failed.
     """
@@ -153,7 +153,8 @@ def begin_attempt(board: Board, card: CardRef, client: Name, most: Amount, secon
         board.db.value("SELECT MAX(at) FROM events WHERE card_id = ? AND kind = 'retried'", target.id) or 0
     )
     conflicts = count_conflicts(board, target, retried_at)
-    used = max(_used([attempt for attempt in earlier if attempt["at"] >= retried_at]) - conflicts, 0)
+    free = conflicts + count_rounds(board, target, retried_at)
+    used = max(_used([attempt for attempt in earlier if attempt["at"] >= retried_at]) - free, 0)
     number = len(earlier) + 1
     if conflicts > MOST_CONFLICTS:
         return {

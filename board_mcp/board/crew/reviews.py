@@ -30,7 +30,7 @@ from board_mcp.toolkit.system.text import shorten
 REVIEWER_LABEL = "reviewer"
 MOST_ROUNDS = 2  # of changes that go back to the author
 _MOST_UNREAD, _MOST_CUT_OFF = 2, 10
-_RULE = "second_reader"
+SECOND_READER = "second_reader"
 
 
 def awaiting_a_reviewer(board: Board, site: Site, handed_in: Sequence[Card]) -> list[Card]:
@@ -127,7 +127,7 @@ def _refer(board: Board, card: Card, why: str) -> str:
     ]
     record: CompletionRecord = json.loads(row["record"])
     still_held = record.get("held") or [] if row["status"] == "held" else []
-    record["held"] = [{"rule": _RULE, "level": "hold", "text": shorten(why, 2000)}, *still_held]
+    record["held"] = [{"rule": SECOND_READER, "level": "hold", "text": shorten(why, 2000)}, *still_held]
     record.pop("acceptedBy", None)
     if card.state == "done":
         send_back(board, card, why)

@@ -106,13 +106,14 @@ def remark_of(kind: str, written: Json, *, trusted: bool) -> Remark | None:
     return remark
 
 
-def post_answers(github: GitHub, card: str, pull: Json) -> int:
-    """Each once, also after a crash or a lost answer: its mark is looked for first. Returns how many were due."""
+def post_answers(github: GitHub, card: str, pull: Json) -> None:
+    """Each once, also after a crash or a lost answer: its mark is looked for first."""
     tracker, number = github.workspace.tracker, pull["number"]
     due = tracker.run(answers_to_post, card=card, pull_number=number)
     if not due:
-        return 0
+        return
     posted = "\n".join(_bodies(github, number))
+    _ask_to_look_again(github, pull, due)
     threads: dict[str, list[DueAnswer]] = {}
     for each in due:
         threads.setdefault(str(each["remark"].get("thread") or each["remark"]["uid"]), []).append(each)
@@ -121,8 +122,6 @@ def post_answers(github: GitHub, card: str, pull: Json) -> int:
         if mark not in posted:
             _post(github, number, answers, mark)
         tracker.run(record_answers, card=card, numbers=[each["number"] for each in answers])
-    _ask_to_look_again(github, pull, due)
-    return len(due)
 
 
 def _bodies(github: GitHub, number: int) -> Iterator[str]:
@@ -153,5 +152,5 @@ def _ask_to_look_again(github: GitHub, pull: Json, answered: list[DueAnswer]) ->
     }
     people = sorted(name for name in names - {login(pull["user"])} if name and not name.endswith("[bot]"))
     if people:
-        with suppress(Refusal):  # the answer has notified them anyway
+        with suppress(Refusal):  # the answer notifies them anyway
             github.write("POST", f"pulls/{pull['number']}/requested_reviewers", {"reviewers": people})

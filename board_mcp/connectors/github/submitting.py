@@ -62,12 +62,28 @@ def submit_work(
     caller = workspace.at(cwd)
     require_git_tools(caller)
     gate = open_gate(caller, card, agent, report)
+    return submit(caller, gate, report, base, draft, force, repo)
+
+
+def submit(
+    caller: Workspace,
+    gate: Gate,
+    report: Report,
+    base: str = "",
+    draft: bool | None = None,
+    force: bool = False,
+    repo: str = "",
+    *,
+    only_own_files: bool = False,
+) -> Json:
+    """`only_own_files`: what else is uncommitted comes from the worktree's set-up, and need not be pushed."""
     require_git_tools(gate.workspace)
     facts = gate.tracker.run(card_in_git, card=gate.key)
     branch, sha = gate.code.branch, gate.code.commit
     gate.target = base or _recorded_base(facts, branch) or usual_target(gate.workspace)
     proof, change = prove(gate, report)
-    push.refuse_if_uncommitted(gate, change)
+    if not (only_own_files and proof["commit"]):
+        push.refuse_if_uncommitted(gate, change)
     refuse_if_carried_along(gate.workspace, gate.tracker, gate.key, change, for_pull_request=True)
     _refuse_another_cards_branch(facts, branch, gate.root)
 

@@ -51,7 +51,8 @@ def _go_on(workspace: Workspace, answer: GoingOn, proof: Proof) -> None:
             answer["next"] = what_follows_a_hold(key, "End your turn")
         return
     if is_in_a_run:
-        answer["git"] = "The run that started you lands it. End your turn."
+        going_on = "pushes it for its pull request" if is_in_a_run["submits"] else "lands it"
+        answer["git"] = f"The run that started you {going_on}. End your turn."
         return
     if landing.get("state") == "unlanded" and (noticed := notice_quietly(workspace).get(key)):
         _add(answer, noticed["landing"], noticed.get("unblocked", []))

@@ -121,9 +121,12 @@ def complete_card(
     gate = open_gate(workspace.at(cwd), card, agent, report)
     server_runs.check_under_a_run(gate)
     proof, change = prove(gate, report)
-    answer = gate.tracker.run(
-        record_completion, card=gate.key, claim=gate.card["claim"], report=report, proof=proof
-    )
+    record, lease = record_completion, gate.workspace.machine.presence.lease()
+    if lease and lease["submits"] and change.files:
+        from board_mcp.board.code.pull_requests import record_for_pull_request  # few completions need it
+
+        record = record_for_pull_request
+    answer = gate.tracker.run(record, card=gate.key, claim=gate.card["claim"], report=report, proof=proof)
     discard_ticket(gate.ticket)
     change.pack()
     if "held" in answer:

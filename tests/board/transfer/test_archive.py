@@ -185,6 +185,7 @@ def test_random_boards_fill_every_table_that_needs_no_checkout(desk):
         "review_files",
         "agent_attempts",
         "landings",
+        "pull_remarks",  # in tests/connectors/github
         *(name for name in TABLES if name.startswith("monitor")),  # in tests/board/monitor
     }
 

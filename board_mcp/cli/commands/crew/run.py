@@ -18,7 +18,7 @@ from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.facts import fact_lines
 from board_mcp.cli.style import Line, painted, table
 from board_mcp.crew.clients import CLIENTS
-from board_mcp.crew.merges import sync_pull_requests
+from board_mcp.crew.merges import sync_at_the_start
 from board_mcp.crew.supervisor import Announcement, Crew
 from board_mcp.crew.tally import RunSummary
 from board_mcp.crew.terms import Terms
@@ -28,7 +28,7 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.installation import command_line
-from board_mcp.workspace import approvals
+from board_mcp.workspace import approvals, patience
 from board_mcp.workspace.change.routes import main_workspace
 from board_mcp.workspace.workspace import Workspace
 
@@ -51,7 +51,8 @@ _MEANS = (
         "allowNetwork": switch("Let the agents' own commands reach the network"),
         **{name: text(f"Only this {name}'s cards") for name in ("epic", "sprint", "label")},
         **limits.OPTIONS,
-        "submit": switch("Open pull requests, and land nothing"),
+        "submit": switch("Open pull requests and see them through CI and review; land nothing"),
+        "merge": switch("With --submit: merge each pull request once it is green and approved"),
         "review": REVIEW,
         "watch": switch("Go on as cards become ready and questions are answered"),
         "dryRun": switch("Show the order and the exact command, and do nothing"),
@@ -64,6 +65,13 @@ def run(console: Console, arguments: Json) -> int:
     """Work through the board unattended. Each ready card gets a worktree and a fresh agent, and its result is
     landed. For another agent than a known client, put its command after `--`. It exits with 0 if all landed, and 3 if
     something waits for a person."""
+    if arguments.get("merge") and not arguments.get("submit"):
+        raise Refusal("USAGE", "--merge merges pull requests, so it needs --submit.")
+    with patience.as_a_run(console.note):
+        return _run(console, arguments)
+
+
+def _run(console: Console, arguments: Json) -> int:
     bounds = limits.limits_from(arguments)
     here = console.workspace(writing=not arguments.get("dryRun"))
     here.require_git()
@@ -79,16 +87,25 @@ def run(console: Console, arguments: Json) -> int:
     for agent in (*agents, *reviewers):
         if bounds.cost and not agent.client.reports_cost:
             raise invalid("maxCost", f"cannot be kept, since {agent.name} reports no cost. Use `maxTokens`")
-    terms = Terms(main_workspace(here), agents, bounds, scope, arguments.get("submit", False), reviewers)
+    terms = Terms(
+        main_workspace(here),
+        agents,
+        bounds,
+        scope,
+        arguments.get("submit", False),
+        reviewers,
+        arguments.get("merge", False),
+    )
     if arguments.get("dryRun"):
         exact = "\n".join(map(terms.command_of, agents))
         console.show(pruned({**terms.facts(), "agent": exact, "order": _order(console, terms)}), _dry_run)
         return ALL_LANDED
     terms.refuse_if_denied()
     terms.require_programs()
-    if terms.submits:
-        for line in sync_pull_requests(terms.main):
-            console.note(line)
+    crew = Crew(terms, lambda: _seat(console, terms), watches=arguments.get("watch", False))
+    for news in sync_at_the_start(terms.main) if terms.submits else ():
+        console.note(f"{news.card} {news.text}".strip())
+        crew.note_merge(news)
     outlook = terms.outlook(100)
     has_work = (
         outlook["startable"]
@@ -96,6 +113,7 @@ def run(console: Console, arguments: Json) -> int:
         or outlook["toLand"]
         or outlook["isMoving"]
         or terms.landings_cut_short()
+        or (terms.submits and crew.pulls.has_work())
     )
     if has_work or arguments.get("watch"):
         _get_consent(console, terms, remember=arguments.get("remember", False))
@@ -103,12 +121,9 @@ def run(console: Console, arguments: Json) -> int:
         if not arguments.get("allowRed"):
             console.note(f"Checking that {terms.route['target']} is green.")
             terms.require_green_target()
-        return _work(
-            console, Crew(terms, lambda: _seat(console, terms), watches=arguments.get("watch", False))
-        )
+        return _work(console, crew)
     if arguments.get("remember"):
         _get_consent(console, terms, remember=True)
-    crew = Crew(terms, lambda: _seat(console, terms), watches=False)
     crew.outlook = outlook
     crew.tally.pass_over_unvetted([card["key"] for card in outlook["unvetted"]])
     console.note("No card is ready.")
