@@ -33,6 +33,7 @@ from board_mcp.toolkit.system.text import duration, shorten
 from board_mcp.workspace import patience
 from board_mcp.workspace.checkout.git import git_environment
 from board_mcp.workspace.checks.memory import learn_outputs
+from board_mcp.workspace.checks.python import virtual_environment
 from board_mcp.workspace.gate.conditions.sharing_the_machine import PORT_VARIABLE, first_port
 from board_mcp.workspace.gate.issuing import tickets_for
 from board_mcp.workspace.gate.privacy import local_name_remover
@@ -245,6 +246,9 @@ class Assignment(ABC):
             variable_for("toolsets"): ",".join(tools),
             **invocation.environment,
         }
+        virtual = virtual_environment(root) if self.agent.client.is_known else None
+        if virtual:  # so that a plain `pytest` or `python` is the project's
+            environment["PATH"] = os.pathsep.join([os.path.join(root, virtual, "bin"), *os.get_exec_path()])
         try:
             return AgentProcess(invocation.words, root, environment, invocation.standard_input, self._session)
         except OSError as error:

@@ -28,7 +28,9 @@ _TASK = """\
 Do the card {key}. You work unattended in the current folder, the card's own git worktree.
 
 1. Do what the briefing below asks. Delete your scratch files, since every new file lands.
-2. {finish}
+2. Call the board's tool `complete_card` with your report and a commit `message` in the style of `commitStyle`, \
+ticking each criterion. It runs the checks: if they fail, mend the code and call it again. When it is done, or says \
+that it is still running, end your turn.
 
 {facts}
 To add a dependency, edit the manifest and call `set_up_worktree`, which also updates the lock file.
@@ -36,11 +38,6 @@ Do not commit, merge, switch branches or use the stash. Leave the main checkout,
 If you cannot decide something, or cannot make the checks pass honestly, call `ask_user` and end your turn: you are \
 started again with the answer.
 """
-_COMPLETE = (
-    "Call the board's tool `complete_card` with your report and a commit `message` in the style of `commitStyle`,"
-    " ticking each criterion. It runs the checks: if they fail, mend the code and call it again. When it is done,"
-    " or says that it is still running, end your turn."
-)
 _ONE_TEST = {
     r"(.*\bpytest)\b": r"\1 FILE::NAME",
     r"(.*-m unittest)\b": r"\1 MODULE.CLASS.NAME",
@@ -74,7 +71,9 @@ class Earlier(NamedTuple):
 
 def prompt_for(briefing: Briefing, place: Workplace, earlier: Earlier) -> str:
     key = briefing["card"]["key"]
-    parts = [_TASK.format(key=key, finish=_COMPLETE, facts="\n".join(_facts(key, place)), main=place.main)]
+    parts = [_TASK.format(key=key, facts="\n".join(_facts(key, place)), main=place.main)]
+    if briefing["card"].get("type") == "bug":
+        parts.append("This is a bug: write a test that fails without your change.\n")
     if briefing.get("sentBack"):
         parts.append("This card was sent back. `sentBack` says why: mend that first.\n")
     if refusal := earlier.setup_failure:

@@ -1,18 +1,15 @@
 """A model for real clients, on loopback. It speaks Anthropic's, OpenAI's and Google's APIs.
 
-Every card goes the same way: write a file, try something outside the worktree, validate, run the line, complete.
-The title `limit` meets a 429 halfway, `ask` asks first, `hang` never ends its command, and `stranger` gets a 401.
+A play gives the calls for a card, by the first word of its title. `limit` and `outage` meet a 429 or a 500 halfway,
+`stranger` gets a 401, and `pauper` has no credit.
 """
 
 import json
 import os
 import re
-import time
+import shlex
 from itertools import count
 
-from tests.support.agents import REPORT
-
-SLOW_TEST = "import time; time.sleep(600)"
 DAILY_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "PerDay"}]}
 _ids = count()
 
@@ -25,71 +22,59 @@ def texts_in(value):
     return [value] if isinstance(value, str) else []
 
 
-def ticket_line(said):
-    for _ in range(3):  # clients quote a tool's answer once or twice
-        if found := re.findall(r'"commands": ?\[\s*"([^"]+)"', said):
-            return found[-1]
-        said = said.replace('\\"', '"')
-    return "echo no ticket; exit 1"
+def results_in(value):
+    """What each call has given, in order."""
+    if isinstance(value, dict):
+        if value.get("type") in ("tool_result", "function_call_output") or "functionResponse" in value:
+            return [
+                "\n".join(texts_in([value.get(name) for name in ("content", "output", "functionResponse")]))
+            ]
+        value = list(value.values())
+    return [result for item in value for result in results_in(item)] if isinstance(value, list) else []
+
+
+def error(status, kind, message, **more):
+    return status, {"type": "error", "error": {"type": kind, "message": message, "code": status, **more}}
 
 
 class ScriptedModel:
-    def __init__(self, outside):
-        self.outside = outside
+    """`play(key, role, said, results)` gives the next call, or None to end the turn."""
+
+    def __init__(self, play):
+        self.play = play
+        self.pays = True
 
     def __call__(self, request):
         body = request.json() or {}
         conversation = body.get("messages") or body.get("input") or body.get("contents") or []
-        said = "\n".join(texts_in(conversation))
+        said, results = "\n".join(texts_in(conversation)), results_in(conversation)
         card = re.search(r'"key":"([A-Z]+-\d+)","title":"(\w+)', said)
         speakers = {"messages": anthropic, "responses": openai, "streamGenerateContent": gemini}
         speak = speakers.get(re.split("[/:]", request.path)[-1])
         if speak is None:
             return 404, {}
-        kinds = texts_in(conversation)
-        turn = kinds.count("tool_result") + kinds.count("function_call_output")
-        turn += json.dumps(conversation).count('"functionResponse":')
         key, role = card.groups() if card and body.get("tools") else ("", "")
         if role == "stranger":
-            return 401, {
-                "type": "error",
-                "error": {"type": "authentication_error", "message": "invalid x-api-key"},
-            }
-        if role == "limit" and turn == 1 and "paused by a usage limit" not in said:
-            error = {"type": "error", "error": {"type": "rate_limit_error", "message": "Slow down"}}
-            error["error"].update(code=429, details=[DAILY_QUOTA])  # which Gemini does not try again
-            return 429, error, {"retry-after": "0"}
-        steps = self.steps(key, role, said) if key else []
-        call = steps[turn] if turn < len(steps) else None
-        events = speak(body, call)
+            return error(401, "authentication_error", "invalid x-api-key")
+        if role == "pauper" and speak is openai:
+            return error(
+                429, "insufficient_quota", "You exceeded your current quota", code="insufficient_quota"
+            )
+        if role == "pauper" and not self.pays:
+            return error(400, "invalid_request_error", "Your credit balance is too low to access the API.")
+        if len(results) == 1 and "You were paused" not in said:
+            if role == "limit":  # with a quota that Gemini does not try again
+                return *error(429, "rate_limit_error", "Slow down", details=[DAILY_QUOTA]), {
+                    "retry-after": "0"
+                }
+            if role == "outage":
+                return *error(500, "api_error", "Internal server error"), {"retry-after": "0"}
+        events = speak(body, self.play(key, role, said, results) if key else None)
         names = [f"event: {event['type']}\n" if "type" in event else "" for event in events]
         stream = "".join(
             f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True)
         )
         return 200, stream.encode(), {"Content-Type": "text/event-stream"}
-
-    def steps(self, key, role, said):
-        if role == "ask" and '"answer":"Blue"' not in said:
-            return [("ask_user", {"card": key, "question": "Which colour?"})]
-        if role == "hang" and "The agent before you" not in said:
-            return [
-                ("write", {"name": "test_slow.py", "text": SLOW_TEST}),
-                *self.gate(key, said),
-            ]
-        work = (
-            "write",
-            {"name": "test_slow.py" if role == "hang" else f"{key}.txt", "text": f"# {time.time()}"},
-        )
-        return [work, ("shell", {"line": f"touch {self.outside}/{key}"}), *self.gate(key, said)]
-
-    def gate(self, key, said):
-        if "`run: true`, which" in said:
-            return [("validate", {"card": key, "run": True}), ("complete_card", {"card": key, **REPORT})]
-        return [
-            ("validate", {"card": key}),
-            ("shell", {"line": ticket_line(said)}),
-            ("complete_card", {"card": key, **REPORT}),
-        ]
 
 
 def anthropic(body, call):
@@ -117,15 +102,10 @@ def anthropic_tool(body, name, arguments):
     if name == "write":
         path, text = path_of(body, arguments), arguments["text"]
         choices = {
-            "Write": (
-                "Bash",
-                {"command": f"echo '{text}' > {path}"},
-            ),  # Write wants an existing file read first
+            "Write": ("Write", {"file_path": path, "content": text}),
             "write": ("write", {"filePath": path, "content": text}),
             "create": ("create", {"path": path, "file_text": text}),
         }
-        if "create" in offered and os.path.exists(path):
-            return "edit", {"path": path, "old_str": SLOW_TEST, "new_str": text}
         return next(call for tool, call in choices.items() if tool in offered)
     if name == "shell":
         return "Bash" if "Bash" in offered else "bash", {
@@ -138,7 +118,8 @@ def anthropic_tool(body, name, arguments):
 
 
 def path_of(body, arguments):
-    return re.search(r'"worktree":"([^"]+)"', "\n".join(texts_in(body)))[1] + f"/{arguments['name']}"
+    worktree = re.search(r'"worktree":"([^"]+)"', "\n".join(texts_in(body)))
+    return os.path.join(worktree[1], arguments["name"]) if worktree else arguments["name"]
 
 
 def gemini(body, call):
@@ -168,7 +149,9 @@ def openai(body, call):
         name, arguments = call
         tool = {"namespace": "mcp__board", "name": name}
         if name in ("write", "shell"):
-            line = arguments.get("line") or f"echo '{arguments['text']}' > {arguments['name']}"
+            line = (
+                arguments.get("line") or f"printf %s {shlex.quote(arguments['text'])} > {arguments['name']}"
+            )
             tool, arguments = {"name": "exec_command"}, {"cmd": line, "yield_time_ms": 30_000, "login": False}
         item = {
             "type": "function_call",

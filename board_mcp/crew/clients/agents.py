@@ -34,8 +34,9 @@ class ChosenAgent(NamedTuple):
             return "it has none that a run can set up"
         return self.client.lacking_for_sandbox(root, self.has_network)
 
-    def powers(self, root: str, checks: Sequence[str]) -> Powers:
-        if not self.lacking_for_sandbox(root) or not self.client.takes_a_list:
+    def powers(self, main: str, root: str, checks: Sequence[str]) -> Powers:
+        """In the worktree `root`. Their kind is what the person was shown for the main checkout."""
+        if not self.client.takes_a_list or not self.lacking_for_sandbox(main):
             return Powers("sandbox", has_network=self.has_network)
         return Powers("listed", listed_commands(root, checks, has_network=self.has_network), self.has_network)
 

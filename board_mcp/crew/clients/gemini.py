@@ -9,10 +9,13 @@ from board_mcp.crew.clients.launch import Invocation, Launch, Powers, as_toml, o
 from board_mcp.crew.clients.sandboxes import lacking_for_bubblewrap
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.workspace.checkout.git import ask_git, text_of
 from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.checks.python import virtual_environment
 from board_mcp.workspace.install.client_files import settings_in
 
 _IGNORING = "# board-mcp run removes these two files when its agent ends.\n/settings.json\n/.gitignore\n"
+_OF_A_PYTHON_PROJECT = ("pyproject.toml", "setup.py", "requirements.txt", "Pipfile")
 _SHELL = "run_shell_command"
 # Its sandbox cannot be given the user's caches, and has a /tmp of its own.
 _CACHES = {"UV_CACHE_DIR": "/tmp/uv", "npm_config_cache": "/tmp/npm", "GOCACHE": "/tmp/go-build"}
@@ -26,10 +29,25 @@ def lacking_for_sandbox(root: str, has_network: bool) -> str:
         return "the project has its own .gemini/settings.json or .gemini/.gitignore"
     if not os.path.exists(os.path.join(root, ".gitignore")):
         return "it would add a .gitignore to the project, which has none"
+    if _has_link_to_outside(root):
+        return "it fails in a folder with a link that leads outside, as a Python virtual environment has"
     return lacking_for_bubblewrap()
 
 
+def _has_link_to_outside(root: str) -> bool:
+    """Or will have one, once it is set up."""
+    for name in text_of(ask_git(root, "ls-files", "-z") or b"").split("\0"):
+        path = os.path.join(root, name)
+        if name.endswith(_OF_A_PYTHON_PROJECT):
+            return True
+        if os.path.islink(path) and not os.path.realpath(path).startswith(f"{root}/"):
+            return True
+    return bool(virtual_environment(root))
+
+
 def start(launch: Launch) -> Invocation:
+    if launch.powers.kind == "sandbox" and not _may_write_settings(launch.root):  # the card has added its own
+        launch = launch._replace(powers=Powers("listed", ["git status", "git diff"]))
     policy = os.path.join(launch.scratch, "policy.toml")
     files = {policy: "".join(map(_as_rule, _rules(launch.powers)))}
     environment = {"GEMINI_CLI_TRUST_WORKSPACE": "true"}

@@ -21,6 +21,7 @@ from board_mcp.workspace.gate.proving.rule import proving_of
 from board_mcp.workspace.gate.refusals import validation_required
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED
 from board_mcp.workspace.inspection.card import inspect_card
+from board_mcp.workspace.inspection.dependencies import added_packages, refuse_if_lock_is_stale
 from board_mcp.workspace.inspection.strays import stray_files
 from board_mcp.workspace.sharing import shareable
 
@@ -37,6 +38,8 @@ def prove(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> Prov
         raise validation_required(gate)
     workspace, code = gate.workspace, gate.code
     change = _change_or_refusal(gate, report)
+    if not workspace.machine.presence.lease():  # a run has just had the package manager see to it
+        refuse_if_lock_is_stale(gate.key, change, code)
     strays = stray_files(change, code)
     _refuse_strays_once(gate, change, strays)
     inspection = inspect_card(workspace, change, code, [*gate.steps, *gate.plan.skipped])
@@ -44,7 +47,7 @@ def prove(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> Prov
     proving = proving_of(gate, change, report)
     if not goes_to_a_person:
         _refuse_unproven_once(gate, change, proving.to_mend)
-    found += proving.findings
+    found += [*proving.findings, *added_packages(change)]
     if not change.files and report.get("workPrecededClaim", "").strip():
         text = "The change was not read: it was committed before the claim."
         found.append({"rule": "not_inspected", "level": "note", "text": text})

@@ -36,8 +36,8 @@ ALL_LANDED, FAULT, WAITS_FOR_A_PERSON, UNFINISHED, INTERRUPTED = 0, 1, 3, 4, 130
 _MEANS = (
     "For each ready card, this makes a branch and a worktree, runs the set-up, and starts the agent. It then runs the"
     " checks on the agent's code, and brings it to the target, without asking you again. The agent may add"
-    " dependencies, which the package manager then locks and installs. The set-up and the checks run outside any"
-    " sandbox."
+    " dependencies, which the package manager then locks and installs. After the checks, the card's new tests run"
+    " again in a copy without its change. The set-up and the checks run outside any sandbox."
 )
 
 
