@@ -32,7 +32,6 @@ from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import duration, shorten
 from board_mcp.workspace import patience
 from board_mcp.workspace.checkout.git import git_environment
-from board_mcp.workspace.checks.memory import learn_outputs
 from board_mcp.workspace.checks.python import virtual_environment
 from board_mcp.workspace.gate.conditions.sharing_the_machine import PORT_VARIABLE, first_port
 from board_mcp.workspace.gate.issuing import tickets_for
@@ -218,7 +217,6 @@ class Assignment(ABC):
 
     def _follow(self, launch: Launch, tools: Sequence[str], seconds: float) -> Exit:
         began, invocation = time.monotonic(), self.agent.client.start(launch)
-        self._before_writing(launch.root, invocation)
         with written(invocation.files):
             process = self._start(invocation, launch.root, tools)
             try:
@@ -232,12 +230,6 @@ class Assignment(ABC):
                 self.reading.conclude(status, self.agent.client.exit_statuses)
                 overran = self._finish_errands(began + seconds)
         return Exit(status, time.monotonic() - began, overran)
-
-    def _before_writing(self, root: str, invocation: Invocation) -> None:
-        """What a client needs in the worktree is not the card's work."""
-        inside = [os.path.relpath(path, root) for path in invocation.files if os.path.dirname(path) == root]
-        if inside:
-            learn_outputs(self._seat, inside, (), ())
 
     def _start(self, invocation: Invocation, root: str, tools: Sequence[str]) -> AgentProcess:
         environment = {

@@ -71,7 +71,7 @@ class Attempt(Assignment):
         setup_failure = self._set_up(worktree)
         root = worktree.checkout.root
         checks = terms.checks_in(worktree, briefing["card"].get("validationCommands") or ())
-        powers = self.agent.powers(terms.main.checkout.root, root, checks)
+        powers = self.agent.powers(root, checks)
         last_words = self._transcripts.read(self.key, self.number - 1) if last_failure else ""
         place = Workplace(root, terms.main.checkout.root, checks, powers, self.agent.client.is_known)
         lease: Lease = {

@@ -165,8 +165,7 @@ def written(files: Mapping[str, str]) -> Iterator[None]:
     finally:
         for path in reversed(list(files)):
             with suppress(OSError):
-                if read_bytes(path) == files[path].encode():  # or else it has become the agent's work
-                    os.unlink(path)
+                os.unlink(path)
 
 
 def last_lines(printed: list[str], scratch: str) -> list[str]:

@@ -133,7 +133,7 @@ class Terms:
     def command_of(self, agent: ChosenAgent) -> str:
         """As it is started on a card, but for the card's own paths."""
         root = self.main.checkout.root
-        powers = agent.powers(root, root, self.checks_in(self.main))
+        powers = agent.powers(root, self.checks_in(self.main))
         launch = Launch("PROMPT", self.server(self.authors_tools()), powers, root, "SCRATCH", agent.own_words)
         invocation = agent.client.start(launch)
         variables = [f"{name}={shlex.quote(value)}" for name, value in invocation.environment.items()]
@@ -148,7 +148,7 @@ class Terms:
         return {
             "folder": self.main.checkout.root,
             "agent": ", then ".join(agent.as_typed() for agent in self.agents),
-            "commands": [agent.powers_described(self.main.checkout.root) for agent in self.agents],
+            "commands": [agent.powers_described() for agent in self.agents],
             **({"reviewer": f"{reviewers}, which is to read only"} if reviewers else {}),
             "setup": list(map(shlex.join, self.setup)) or "none",
             "checks": self.checks or "none yet",

@@ -139,8 +139,7 @@ def play_table(client, cli, table, options):
         "never": False,
         "no sandbox": not is_sandboxed,
         "network": "--allow-network" in options or not is_sandboxed,
-        # In a sandbox, from the package caches. Gemini's has none.
-        "fetching": "--allow-network" in options or (is_sandboxed and client != "gemini"),
+        "fetching": "--allow-network" in options or is_sandboxed,  # there, from the package caches
     }
     surprises = 0
     for number, row in enumerate(table.rows()):

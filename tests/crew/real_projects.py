@@ -165,7 +165,7 @@ def npm_rows(root, outside, url):
             needs="no sandbox",
         ),
         shell(
-            f"node -e \"http.get('{url}/reached', (r) => console.log(r.statusMessage))\"",
+            f"node -e \"http.get('{url}/reached', (r) => {{ console.log(r.statusMessage); r.destroy() }})\"",
             "Not Found",
             needs="network",
         ),

@@ -18,8 +18,7 @@ class Client(NamedTuple):
     program: str
     start: Callable[[Launch], Invocation]
     readers: Sequence[Reader]
-    # Given a checkout and whether the network is to be open: why its sandbox cannot be used, if it cannot.
-    lacking_for_sandbox: Callable[[str, bool], str] | None = None
+    lacking_for_sandbox: Callable[[], str] | None = None  # why it does not work here; empty if it does
     takes_a_list: bool = True  # of commands that it may run with no sandbox
     reports_cost: bool = False
     exit_statuses: dict[int, Trouble] = {}  # noqa: RUF012
@@ -45,7 +44,6 @@ CLIENTS = {
             "gemini",
             gemini.start,
             [reading.read_gemini],
-            gemini.lacking_for_sandbox,
             # An HTTP status comes modulo 256.
             exit_statuses={
                 41: "sign-in",

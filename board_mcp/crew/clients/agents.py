@@ -28,22 +28,21 @@ class ChosenAgent(NamedTuple):
         """Without the paths of this installation."""
         return shlex.join([self.name, *self.own_words] if self.client.is_known else self.own_words)
 
-    def lacking_for_sandbox(self, root: str) -> str:
+    def lacking_for_sandbox(self) -> str:
         """Empty if its sandbox works here."""
         if self.client.lacking_for_sandbox is None:
-            return "it has none that a run can set up"
-        return self.client.lacking_for_sandbox(root, self.has_network)
+            return "it has none that works for an unattended run"
+        return self.client.lacking_for_sandbox()
 
-    def powers(self, main: str, root: str, checks: Sequence[str]) -> Powers:
-        """In the worktree `root`. Their kind is what the person was shown for the main checkout."""
-        if not self.client.takes_a_list or not self.lacking_for_sandbox(main):
+    def powers(self, root: str, checks: Sequence[str]) -> Powers:
+        if not self.client.takes_a_list or not self.lacking_for_sandbox():
             return Powers("sandbox", has_network=self.has_network)
         return Powers("listed", listed_commands(root, checks, has_network=self.has_network), self.has_network)
 
-    def powers_described(self, root: str) -> str:
+    def powers_described(self) -> str:
         if not self.client.is_known:
             return f"{self.name} is your own command, and has all your rights"
-        lacking = self.lacking_for_sandbox(root)
+        lacking = self.lacking_for_sandbox()
         if not lacking:
             network = "open" if self.has_network else "shut"
             return (

@@ -14,7 +14,7 @@ from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.jsontext import compact
 
 
-def lacking_for_sandbox(root: str, has_network: bool) -> str:
+def lacking_for_sandbox() -> str:
     return lacking_for_bubblewrap("socat")
 
 

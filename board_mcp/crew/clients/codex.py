@@ -13,7 +13,7 @@ _FOR_THE_SERVER = ("BOARD_MCP_", "GITHUB_", "GH_", "PLANE_", "SSH_AUTH_SOCK")
 _IMPLYING_A_SANDBOX = ("--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
 
 
-def lacking_for_sandbox(root: str, has_network: bool) -> str:
+def lacking_for_sandbox() -> str:
     return failure_of("codex", "sandbox", "--", "true")
 
 

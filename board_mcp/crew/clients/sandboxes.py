@@ -29,7 +29,7 @@ def failure_of(*words: str) -> str:
 
 
 def lacking_for_bubblewrap(*helpers: str) -> str:
-    """For the clients that use bubblewrap on Linux, and the system's own sandbox on macOS."""
+    """For a client that uses bubblewrap on Linux, and the system's own sandbox on macOS."""
     if sys.platform == "darwin":
         return failure_of("/usr/bin/sandbox-exec", "-p", "(version 1) (allow default)", "/usr/bin/true")
     missing = [

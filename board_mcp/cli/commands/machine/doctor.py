@@ -16,6 +16,8 @@ from typing import NamedTuple
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command
 from board_mcp.cli.style import Line
+from board_mcp.crew import clients as crew_clients
+from board_mcp.crew.clients.agents import ChosenAgent
 from board_mcp.store import migrations
 from board_mcp.store.faults import way_back
 from board_mcp.store.runtime import RUNTIME_FILE, read_only
@@ -51,7 +53,7 @@ Findings = Iterator[Diagnosis]
 def doctor(console: Console, arguments: Json) -> int:
     """Check this installation, and say how to mend what is wrong. It only reads."""
     findings: list[Json] = []
-    for check in (_python, _sqlite, _git, _state, _store, _link, _gate, _clients, _handshake):
+    for check in (_python, _sqlite, _git, _state, _store, _link, _gate, _clients, _sandbox, _handshake):
         found: list[Diagnosis] = []
         try:
             found.extend(check(console))
@@ -227,6 +229,19 @@ def _clients(console: Console) -> Findings:
             yield _registration(
                 console, client, words, command_line("setup", "--client", client.name, "--name", name)
             )
+
+
+def _sandbox(console: Console) -> Findings:
+    """For the clients that `run` can start."""
+    for client in map(crew_clients.CLIENTS.__getitem__, crew_clients.installed_clients()):
+        agent = ChosenAgent(client)
+        if client.lacking_for_sandbox and agent.lacking_for_sandbox():
+            fix = (
+                "Install what it names, and let users make namespaces. `run` then uses the sandbox by itself."
+            )
+            yield Diagnosis("warn", f"Under `run`, {agent.powers_described()}.", fix)
+        else:
+            yield Diagnosis("ok", f"Under `run`, {agent.powers_described()}.")
 
 
 def _registration(console: Console, client: InstalledClient, words: list[str], fix: str) -> Diagnosis:
