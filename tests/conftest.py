@@ -98,8 +98,8 @@ def repo(tmp_path, tmp_path_factory):
 @pytest.fixture
 def tracker(request):
     """With TEST_TRACKER set to sqlite or postgres, agents reach their boards through a team server."""
-    with chosen_tracker(request):
-        yield
+    with chosen_tracker(request) as team:
+        yield team
 
 
 @pytest.fixture

@@ -11,7 +11,10 @@ from playwright.sync_api import sync_playwright
 from board_mcp.server.hosting import local_server
 from board_mcp.toolkit.settings import Settings
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+# The shell is the same engine without a browser's windows, and opens a page in a third of the time.
+CHROMIUM = next(
+    filter(None, map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"])), None
+)
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 DESKTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 390, "height": 844}

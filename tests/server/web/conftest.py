@@ -4,6 +4,8 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
+from board_mcp.workspace.presence import Presence
+from tests.server.web.reading import sign_in
 from tests.support import needs
 from tests.support.browser import CHROMIUM, DESKTOP, ON_A_PHONE, chromium, local_board
 
@@ -11,6 +13,7 @@ PATIENCE = int(os.environ.get("TEST_PATIENCE", "30")) * 1000
 expect.set_options(timeout=PATIENCE)
 # TEST_SCREEN=phone runs the tests that name no screen of their own on a phone's.
 SCREEN = ON_A_PHONE if os.environ.get("TEST_SCREEN") == "phone" else {"viewport": DESKTOP}
+LATENCY = int(os.environ.get("TEST_LATENCY", "0"))  # milliseconds added to each request
 
 
 # Not for the session: Playwright keeps an event loop running, which other tests' asyncio would meet.
@@ -29,6 +32,16 @@ def new_page(browser):
     def open_page(**options):
         page = stack.enter_context(browser.new_context(**{**SCREEN, **options})).new_page()
         page.set_default_timeout(PATIENCE)
+        if LATENCY:
+            network = page.context.new_cdp_session(page)
+            network.send("Network.enable")
+            conditions = {
+                "offline": False,
+                "latency": LATENCY,
+                "downloadThroughput": -1,
+                "uploadThroughput": -1,
+            }
+            network.send("Network.emulateNetworkConditions", conditions)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
@@ -40,12 +53,14 @@ def new_page(browser):
 
 
 @pytest.fixture
-def open_board(new_page):
-    """Opens the local board once the test has filled it."""
+def open_board(new_page, tracker):
+    """Opens the board once the test has filled it: the local one or, with TEST_TRACKER, the team server's."""
 
     def open_page(query="", **options):
-        server, link = stack.enter_context(local_board())
         page = new_page(reduced_motion="reduce", **options)
+        if tracker:
+            return sign_in(page, tracker, Presence("", resident=False).name(), query)
+        server, link = stack.enter_context(local_board())
         page.server, page.link = server, link
         page.goto(link.replace("/#", f"/?{query}#"))
         page.wait_for_selector("main")
