@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
-from board_mcp.board.cards.card import Card, find_card
+from board_mcp.board.cards.card import EPICS_WITHIN, Card, find_card
 from board_mcp.board.paging import Paged, page_of, read_cursor
 from board_mcp.board.search.words import words_in
 from board_mcp.board.transaction import Board
@@ -153,8 +153,10 @@ def list_decisions(
     if card:
         conditions.append(("d.card_id = ?", find_card(board, card).id))
     if epic:
-        in_epic = "EXISTS (SELECT 1 FROM cards c WHERE c.id = d.card_id AND ? IN (c.id, c.epic_id))"
-        conditions.append((in_epic, find_card(board, epic, "epic").id))
+        epic_id = find_card(board, epic, "epic").id
+        under_it = f"(c.id = ? OR c.epic_id IN ({EPICS_WITHIN}))"
+        in_epic = f"EXISTS (SELECT 1 FROM cards c WHERE c.id = d.card_id AND {under_it})"
+        conditions.append((in_epic, epic_id, epic_id))
     where = "".join(f" AND {condition}" for condition, *_ in conditions)
     parameters = [board.id, *(value for _, *values in conditions for value in values)]
     (before,) = read_cursor(cursor, "decisions", [int]) or [2**31 - 1]

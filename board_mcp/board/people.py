@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
 from board_mcp.board.claims.changes import stall_claims_of
-from board_mcp.board.names import choose, refuse_if_taken
+from board_mcp.board.names import choose, matching, refuse_if_taken
 from board_mcp.board.transaction import Board
 from board_mcp.store.database import Database, Row
 from board_mcp.toolkit.declare import Effect, Limit, Name, tool
@@ -43,6 +43,27 @@ def find_person(board: Board, wanted: str, field: str = "assignee") -> int | Non
             refusal.details["next"] = next_call("add_person", name=wanted)
         raise
     return int(person["id"])
+
+
+def former_assignees(board: Board) -> Sequence[Row]:
+    """Those who are members no more, and still have cards here."""
+    return board.db.rows(
+        "SELECT u.id, u.name, u.email FROM users u WHERE u.id IN"
+        " (SELECT owner_id FROM tallies WHERE board_id = ? AND kind = 'assignee' AND count > 0)"
+        " AND NOT EXISTS (SELECT 1 FROM members m WHERE m.org_id = ? AND m.user_id = u.id) ORDER BY u.id",
+        *(board.id, board.org_id),
+    )
+
+
+def find_assignee(board: Board, wanted: str) -> int | None:
+    """For a filter, which also finds the cards of someone who has left."""
+    try:
+        return find_person(board, wanted)
+    except Refusal as refusal:
+        former = matching(wanted, former_assignees(board), lambda row: (row["name"], row["email"]))
+        if refusal.code != "PERSON_NOT_FOUND" or len(former) != 1:
+            raise
+        return int(former[0]["id"])
 
 
 def _is_embedded(board: Board) -> bool:

@@ -169,7 +169,7 @@ def card_page(card: Json) -> Iterator[Line]:
             ("imported from ", "dim"),
             " ".join(origin[name] for name in ("source", "id", "url") if name in origin),
         ]
-    yield from section("Sent back", list(map(_reason_for_return, card.get("sentBack", ()))))
+    yield from section("Sent back", list(map(reason_for_return, card.get("sentBack", ()))))
     if held := card.get("review", {}).get("held") or card.get("held"):
         yield from ([], [("Held for a person", "bold")])
         yield from finding_lines(held, "red")
@@ -224,7 +224,7 @@ def _note(note: Json) -> str:
     )
 
 
-def _reason_for_return(note: Json) -> str:
+def reason_for_return(note: Json) -> str:
     comments = [f"  {place_of(comment)}: {comment['text']}" for comment in note.get("comments", ())]
     logs = [
         f"  {check['name']} {check.get('step') or ''}\n{indent(check.get('log') or '', '    ')}"

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from board_mcp.board.crew.attempts import MICRODOLLARS, Outcome, Spent, record_attempt
 from board_mcp.board.crew.outlook import Candidate
+from board_mcp.board.crew.progress import record_progress
 from board_mcp.crew import endings
 from board_mcp.crew.clients.agents import ChosenAgent
 from board_mcp.crew.clients.launch import Invocation, Launch, Powers
@@ -42,7 +43,7 @@ from board_mcp.workspace.machine import EMBEDDED, PLANE
 from board_mcp.workspace.workspace import Workspace
 
 _LINGER_SECONDS = 60  # for an agent's last words, once its card needs it no more
-_RECORDED_EVERY = 15
+_RECORDED_EVERY = 2  # seconds, for the page
 _MOST_LATE_ANSWERS = 20  # so that an agent which only ever calls again comes to an end
 _MOST_TRIES_OF_A_SESSION = 3  # in an outage, after which the session itself may be what the provider fails on
 
@@ -298,6 +299,7 @@ class Assignment(ABC):
                 if now >= self._next_record and self.seconds >= _RECORDED_EVERY:
                     self._next_record = now + _RECORDED_EVERY
                     self._record(self._RUNNING, "")
+                    self._record_progress()
         return self._is_needed
 
     def _ending(self, exit: Exit, root: str) -> Ending:
@@ -320,6 +322,18 @@ class Assignment(ABC):
             spent=self.spent(),
             outcome=outcome,
             why=self._told(why),
+        )
+
+    def _record_progress(self) -> None:
+        reading, call = self.reading, self.reading.last_call
+        if self._seat.tracker.is_shared:  # a call's arguments may be code
+            call = call.partition(" ")[0]
+        self._seat.tracker.run(
+            record_progress,
+            card=self.key,
+            silence=round((time.monotonic() - reading.heard_at) * 1000),
+            doing=self._told(f"{self.state}: {call}" if call else self.state),
+            words=self._told(reading.latest_words),
         )
 
     def _told(self, text: str) -> str:

@@ -95,8 +95,7 @@ def call(request: Request) -> HttpReply:
         raise
     in_browser = identity.kind == "browser"
     client = "web" if in_browser else "".join(filter(str.isprintable, given["client"]))
-    # A browser has no process, and its answers, which may hold a new key, are not kept for a retry.
-    session, request_id = (None, "") if in_browser else (given["session"] or None, given["requestId"])
+    session = None if in_browser else given["session"] or None  # a browser has no process
     if operation.policy.get("only") == "person" and not in_browser and client != "cli":
         raise Refusal("FORBIDDEN", "Only a person can do that, on the web page or at a terminal.")
     target = cast(
@@ -105,7 +104,7 @@ def call(request: Request) -> HttpReply:
     with Call(client) as serving:
         serving.budget = given.get("budget")
         answer = request.service.perform(
-            identity, WorkOrder(operation, arguments, target, session, request_id)
+            identity, WorkOrder(operation, arguments, target, session, given["requestId"])
         )
     created = {"createdBoard": serving.created_board} if serving.created_board else {}
     return json_response({"ok": True, "answer": answer, **created})

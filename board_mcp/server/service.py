@@ -16,6 +16,8 @@ from board_mcp.board.tracker import EmbeddedTracker, UnmadeBoard, perform_in
 from board_mcp.board.transaction import Account, Caller, Target
 from board_mcp.server import credentials
 from board_mcp.server.credentials import Identity
+from board_mcp.server.page.answers import AnswersInMemory, sealed, unsealed
+from board_mcp.server.page.tasks import Tasks
 from board_mcp.server.page.watching import Signs, Watcher
 from board_mcp.server.requests import HttpRequest
 from board_mcp.store.database import Database, Store
@@ -27,7 +29,6 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.settings import Settings
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.http import origin_of
-from board_mcp.toolkit.system.jsontext import parse, to_bytes
 from board_mcp.workspace.presence import Presence
 
 ANSWERS_KEPT = clock.HOUR
@@ -175,7 +176,11 @@ class TeamService(Service):
         if order.operation.policy.get("only") == "administrator" and not identity.is_admin:
             raise Refusal("FORBIDDEN", "Only an administrator of this server can do that.")
         user_id, writing = identity.user_id, order.operation.effect is not Effect.READ
-        once = {"user_id": user_id, "uid": order.request_id} if writing and order.request_id else None
+        once = (
+            {"user_id": user_id, "uid": credentials.digest(order.request_id)}
+            if writing and order.request_id
+            else None
+        )
         with self.store.transaction(write=writing) as db:
             if not credentials.is_in_force(db, identity):
                 self._seen.clear()
@@ -187,7 +192,7 @@ class TeamService(Service):
             ):
                 query = "SELECT answer FROM answered_requests WHERE user_id = ? AND uid = ?"
                 if kept := db.value(query, *once.values()):
-                    return parse(kept)
+                    return unsealed(kept, order.request_id)
                 raise Refusal(
                     "ANSWER_ERASED", "This change was made, and a purge has since erased its answer."
                 )
@@ -201,7 +206,7 @@ class TeamService(Service):
                     self.account(db, user_id), Presence("", resident=False), order.target
                 ).perform(order.operation, order.arguments)
             if once:
-                db.update("answered_requests", once, answer=to_bytes(answer).decode())
+                db.update("answered_requests", once, answer=sealed(answer, order.request_id))
             return answer
 
 
@@ -217,6 +222,8 @@ class LocalService(Service):
         self.presence = Presence(settings.home, resident=False)
         self._sessions: dict[str, str] = {}  # by the hash of their unused one-time tokens
         self._entered: set[str] = set()
+        self._answers = AnswersInMemory()
+        self.tasks = Tasks()
 
     def new_token(self) -> str:
         token = credentials.new_secret()
@@ -241,6 +248,9 @@ class LocalService(Service):
         return Caller(user_id, session, client, self.presence.is_session_running)
 
     def perform(self, identity: Identity, order: WorkOrder) -> Any:
-        return EmbeddedTracker(self.store, self.presence, order.target).perform(
-            order.operation, order.arguments
-        )
+        tracker = EmbeddedTracker(self.store, self.presence, order.target)
+        if order.request_id:
+            return self._answers.once(
+                order.request_id, lambda: tracker.perform(order.operation, order.arguments)
+            )
+        return tracker.perform(order.operation, order.arguments)

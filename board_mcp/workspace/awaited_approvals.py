@@ -33,4 +33,6 @@ def retract(machine: Machine, requests: Sequence[Json]) -> None:
     for request in requests:
         if board := request.get("board"):
             with suppress(Refusal):
-                machine.connect(board["server"], board["target"]).run(settle_approvals, ids=[request["id"]])
+                machine.connect(board["server"], board["target"]).run(
+                    settle_approvals, ids=[request["id"]], decision=request["state"]
+                )

@@ -192,3 +192,11 @@ def overwrite_cards(board: Board, rows: Mapping[int, Json]) -> tuple[list[int], 
             shifted.append(card_id)
             parents += [old["parent_id"] if old else None, values.get("parent_id")]
     return shifted, parents
+
+
+# A query for the ids of an epic, which is its one parameter, and of all the epics under it.
+EPICS_WITHIN = """WITH RECURSIVE nested(id) AS (
+    SELECT CAST(? AS BIGINT)
+    UNION ALL
+    SELECT inside.id FROM nested CROSS JOIN cards inside WHERE inside.epic_id = nested.id AND inside.type = 'epic'
+) SELECT id FROM nested"""

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypedDict
 
 from board_mcp.board.cards.facets import spelling
 from board_mcp.board.claims.overlap import tidy_patterns
+from board_mcp.board.days import day_in_range
 from board_mcp.board.people import find_person
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import (
@@ -23,7 +24,6 @@ from board_mcp.board.vocabulary import (
 from board_mcp.toolkit.declare import CLEARABLE, RARE, Json, Limit, Line, Markdown, Name
 from board_mcp.toolkit.errors import invalid
 from board_mcp.toolkit.system.commands import split_command
-from board_mcp.toolkit.system.dates import parse_day
 
 Labels = Annotated[list[Annotated[str, Limit(100, 1)]], Limit(50)]
 Facet = Annotated[str, Limit(100), RARE]
@@ -65,7 +65,7 @@ _ROW_FIELDS: dict[str, Callable[[Board, Any], Json]] = {
     "priority": lambda board, name: {"priority": PRIORITIES.index(name)},
     "assignee": lambda board, name: {"assignee_id": find_person(board, name)},
     "points": lambda board, points: {"points": points},
-    "due": lambda board, day: {"due": parse_day(day, "due").isoformat() if day else None},
+    "due": lambda board, day: {"due": day_in_range(day, "due").isoformat() if day else None},
     "area": lambda board, text: {"area": spelling(board, "area", text)},
     "platform": lambda board, text: {"platform": spelling(board, "platform", text)},
     "repository": lambda board, text: {"repository": spelling(board, "repository", text)},

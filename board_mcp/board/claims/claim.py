@@ -41,7 +41,7 @@ class Holder(TypedDict):
 
     user: str | None
     agent: str
-    label: str | None  # the automatic one, where it gave none
+    label: str | None  # the automatic one, where it gave none or all of a run's agents share one
     client: str
     branch: str | None
     since: str
@@ -124,7 +124,7 @@ class Claim:
         return {
             "user": self._board.user_name(self.user_id),
             "agent": self.agent,
-            "label": None if self.agent else self.label,
+            "label": automatic_label(self.client, self.session) if self.agent in ("", RUN_LABEL) else None,
             "client": self.client,
             "branch": self.branch,
             "since": clock.timestamp(self.claimed_at),

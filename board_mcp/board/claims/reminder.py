@@ -7,7 +7,7 @@ from typing import Annotated, TypedDict
 from board_mcp.board.cards.card import load_body, load_card
 from board_mcp.board.claims.claim import Claim, Site, select_claims
 from board_mcp.board.claims.returning import is_within_reach
-from board_mcp.board.inbox.approvals import holder_standing
+from board_mcp.board.inbox.approvals import holder_state
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Effect, Limit, step
 
@@ -56,7 +56,7 @@ def _in_hand(board: Board, claim: Claim, session: str) -> CardInHand:
         "key": card.key,
         "title": card.title,
         "agent": claim.agent,
-        "state": holder_standing(board, card, claim)["state"],
+        "state": holder_state(board, card, claim),
         "isOwn": claim.session == session,
         "unticked": [criterion["text"] for criterion in criteria if not criterion["done"]],
     }

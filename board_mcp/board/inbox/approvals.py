@@ -22,11 +22,6 @@ class Awaited(TypedDict):
     lifetime: Annotated[int, Limit(7 * clock.DAY)]  # what is left of it; the two clocks may differ
 
 
-class HolderStanding(TypedDict):
-    state: str
-    lastSeenAt: str
-
-
 @step(effect=Effect.WRITE)
 def await_approvals(board: Board, machine: Id, requests: Annotated[list[Awaited], Limit(200)]) -> None:
     board.db.execute(
@@ -48,12 +43,14 @@ def await_approvals(board: Board, machine: Id, requests: Annotated[list[Awaited]
 
 
 @step(effect=Effect.WRITE)
-def settle_approvals(board: Board, ids: Annotated[list[Id], Limit(200)]) -> None:
+def settle_approvals(board: Board, ids: Annotated[list[Id], Limit(200)], decision: Id = "") -> None:
     own = "FROM awaited_approvals WHERE board_id = ? AND user_id = ? AND uid = ?"
     for uid in ids:
         for row in board.db.rows(f"SELECT * {own}", board.id, board.user_id, uid):
             board.db.execute(f"DELETE {own}", board.id, board.user_id, uid)
-            board.record(row["card_id"], "approval_settled", capability=row["capability"])
+            board.record(
+                row["card_id"], "approval_settled", capability=row["capability"], decision=decision or None
+            )
 
 
 def forget_request_to_land(board: Board, card: Card) -> None:
@@ -62,18 +59,17 @@ def forget_request_to_land(board: Board, card: Card) -> None:
     board.db.execute(query, board.id, card.id)
 
 
-def holder_standing(board: Board, card: Card, claim: Claim) -> HolderStanding:
-    """For a row of the page's Agents: what its holder is doing, and when it last did anything on the card."""
+def awaits_approval(board: Board, card_id: int) -> bool:
     query = "SELECT 1 FROM awaited_approvals WHERE board_id = ? AND card_id = ? AND expires_at > ?"
+    return bool(board.db.value(query, board.id, card_id, board.now))
+
+
+def holder_state(board: Board, card: Card, claim: Claim) -> str:
     states = {
         "asking": claim.is_asking,
         "blocked": card.blocked,
+        "waiting_approval": awaits_approval(board, card.id),
         "stalled": claim.is_stalled,
-        "waiting_approval": board.db.value(query, board.id, card.id, board.now),
         "in_review": card.state == "review",
     }
-    last_run = board.db.value("SELECT MAX(at) FROM events WHERE card_id = ? AND kind = 'validated'", card.id)
-    return {
-        "state": next((state for state, applies in states.items() if applies), "working"),
-        "lastSeenAt": clock.timestamp(max(claim.seen_at, claim.claimed_at, last_run or 0)),
-    }
+    return next((state for state, applies in states.items() if applies), "working")

@@ -70,6 +70,12 @@ def reasons_for_return(board: Board, card: Card) -> list[Note]:
     )
 
 
+def changes_asked_for(board: Board, card: Card) -> list[Note]:
+    """In all the rounds so far, oldest first."""
+    events = reversed(events_of(board, card, "sent_back", _MOST_VERDICTS))
+    return [note_view(board, event) for event in events]
+
+
 def approvals_of(board: Board, card: Card) -> list[Note]:
     """By reviewing agents, of the work as it was last handed in."""
     return _since_handed_in(board, card, "kind = 'approved'")

@@ -36,7 +36,8 @@ class Item(TypedDict, total=False):
     number: int
     options: list[str]
     failingRun: RunView
-    held: list[Finding]
+    held: list[Finding]  # the first few
+    heldCount: int
     pullRequest: str
     request: str
     capability: str

@@ -17,12 +17,16 @@ from board_mcp.board.links import readiness
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.declare import RARE, Effect, Limit, Prose, step, tool
-from board_mcp.toolkit.errors import Refusal, invalid
+from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.text import count_of, shorten
 
 MOST_OPEN = 10
+_ASKS_FOR_AN_AMOUNT = re.compile(r"\bhow (many|much|long|often)\b", re.IGNORECASE)
+_IS_AN_AMOUNT = re.compile(
+    r"(\d+|once|twice|one|two|three|four|five|six|seven|eight|nine|ten)$", re.IGNORECASE
+)
 Options = Annotated[list[Annotated[str, Limit(300, 1)]], Limit(10)]
 Number = Annotated[int, Limit(10**6)]
 
@@ -170,7 +174,9 @@ def answer_question(
     target = find_card(board, card)
     still_open = open_questions(board, target)
     asked = _chosen_question(target, still_open, number)
-    answer, relayed = _spelled_out(text.strip(), asked.get("options", [])), not board.is_person or None
+    answer, relayed = text.strip(), not board.is_person or None
+    if board.caller.client != "web":  # there the options are buttons, and have no numbers
+        answer = _spelled_out(answer, asked)
     board.db.execute("DELETE FROM questions WHERE card_id = ? AND number = ?", target.id, asked["number"])
     board.record(
         target.id, "answered", answer, number=asked["number"], question=asked["question"], relayed=relayed
@@ -200,15 +206,12 @@ def _chosen_question(card: Card, still_open: list[Question], number: int) -> Que
     return matching[0]
 
 
-def _spelled_out(text: str, options: list[str]) -> str:
-    """A bare number picks an option. Where it may be a value of the options' kind, it stands as it was typed."""
-    if not (text.isascii() and text.isdigit() and options):
+def _spelled_out(text: str, asked: Question) -> str:
+    """An option's number picks it, unless that number could be the answer itself."""
+    options = asked.get("options", [])
+    by_number = {str(place): option for place, option in enumerate(options, 1)}
+    if text not in by_number or _ASKS_FOR_AN_AMOUNT.search(asked["question"]):
         return text
-    if any(option.isdigit() or re.match(rf"{text}\b", option) for option in options):
+    if any(_IS_AN_AMOUNT.match(option) or re.match(rf"{text}\b", option) for option in options):
         return text
-    if len(text) > 2 or not 1 <= int(text) <= len(options):
-        candidates = [f"{place}: {option}" for place, option in enumerate(options, 1)]
-        raise invalid(
-            "text", "is no option's number. Give one of these, or answer in words", candidates=candidates
-        )
-    return options[int(text) - 1]
+    return by_number[text]

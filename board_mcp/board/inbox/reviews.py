@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypedDict, cast
 
 from board_mcp.board.cards.card import Body, Card, find_card, load_body, save, save_body
-from board_mcp.board.cards.history import Note
+from board_mcp.board.cards.history import Note, comment, events_of
 from board_mcp.board.claims.claim import NOWHERE, Site, author_claim
 from board_mcp.board.claims.returning import is_within_reach
 from board_mcp.board.claims.tools import refuse_if_closed
+from board_mcp.board.claims.work import latest_work
+from board_mcp.board.code.landings import Landing, landings_of
 from board_mcp.board.code.pull_requests import accept_submission, open_submission
 from board_mcp.board.gate.counts import counts_text
 from board_mcp.board.gate.evidence import completion_records, last_run
@@ -18,12 +21,12 @@ from board_mcp.board.gate.records import Completion, CompletionRecord, Completio
 from board_mcp.board.gate.removed_demands import removed_since
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
 from board_mcp.board.gate.steps import Closed, close
-from board_mcp.board.inbox.conversation import Question, approvals_of, questions_of
+from board_mcp.board.inbox.conversation import Question, approvals_of, changes_asked_for, questions_of
 from board_mcp.board.inbox.files import MOST_FILES, ChangedFile, as_text, files_of, has_patches
 from board_mcp.board.inbox.holds import Hold, as_completion, drop_hold, hold_on
 from board_mcp.board.inbox.sending_back import LineComment, send_back
 from board_mcp.board.transaction import Board
-from board_mcp.board.vocabulary import Agent, CardRef
+from board_mcp.board.vocabulary import NOTES, Agent, CardRef
 from board_mcp.toolkit.declare import RARE, Effect, Limit, Markdown, Name, step, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
@@ -31,10 +34,17 @@ from board_mcp.toolkit.manifest import next_call
 _NO_CODE = "The board does not have this card's code. `board-mcp review` shows it on a machine that does."
 
 
+class ReviewedVersion(TypedDict):
+    base: str
+    tip: str
+
+
 class Review(TypedDict, total=False):
     key: str
     title: str
+    description: str
     column: str
+    landing: Landing | None
     seen: str  # names what is shown here, so that nothing else is accepted
     canAccept: bool
     hasReceipt: bool
@@ -45,6 +55,9 @@ class Review(TypedDict, total=False):
     approvals: list[Note]
     fileCount: int
     files: list[ChangedFile]
+    askedFor: list[Note]  # in earlier rounds
+    earlierVersion: ReviewedVersion | None  # the last for which changes were asked
+    filesSince: list[ChangedFile]  # those that have changed after it
     noCode: str | None
     worktreeId: str
 
@@ -77,11 +90,24 @@ def _seen(card: Card, hold: Hold | None) -> str:
     return f"{hold.at}:{hold.record.get('fingerprint', '')[:12]}" if hold else str(card.state_at)
 
 
+def _earlier_version(board: Board, card: Card) -> ReviewedVersion | None:
+    events = events_of(board, card, "reviewed", 1)
+    return json.loads(events[0]["data"]) if events else None
+
+
+def refuse_if_handed_in_again(board: Board, card: Card, seen: str) -> None:
+    if seen and seen != _seen(card, _standing_hold(board, card)):
+        raise Refusal(
+            "REVIEW_CHANGED", f"{card.key} was handed in again since you saw it. Look at it once more."
+        )
+
+
 @step(effect=Effect.READ)
 def get_review(board: Board, card: CardRef) -> Review:
     target = find_card(board, card)
     hold, pull = _standing_hold(board, target), open_submission(board, target)
-    lists = load_body(board, target).lists
+    body = load_body(board, target)
+    lists = body.lists
     completion: dict[str, Any] = {name: lists.get(name) for name in ("criteria", "unverifiedClaims")}
     if hold:
         completion = dict(as_completion(board, hold))
@@ -89,6 +115,8 @@ def get_review(board: Board, card: CardRef) -> Review:
         completion = dict(completion_records(board, target, 1)[0])
     elif pull and target.state == "review":
         completion = {"verified": pull.verified, **pull.record}
+    for name in NOTES.keys() - {"unverifiedClaims"}:  # an agent may have put them on the card as it worked
+        completion[name] = list(dict.fromkeys([*(completion.get(name) or ()), *lists.get(name, ())]))
     names = completion.get("changedFiles", ())
     completion["tests"] = counts_text(completion.get("checks", ()))
     files = files_of(board, target) if target.state != "doing" else []
@@ -98,6 +126,8 @@ def get_review(board: Board, card: CardRef) -> Review:
     return {
         "key": target.key,
         "title": target.title,
+        "description": body.description,
+        "landing": landings_of(board, [target.id], whole=True).get(target.id),
         "column": board.columns[target.column_id].name,
         "seen": _seen(target, hold),
         "canAccept": bool(hold or (target.state == "review" and not pull)),
@@ -111,13 +141,16 @@ def get_review(board: Board, card: CardRef) -> Review:
         if len(files) in (0, MOST_FILES)
         else len(files),
         "files": files or [{"path": name, "status": "changed"} for name in names],
-        "noCode": None if files and has_patches(board, target) else _NO_CODE,
+        "askedFor": changes_asked_for(board, target),
+        "earlierVersion": _earlier_version(board, target),
+        "filesSince": files_of(board, target, since=True) if files else [],
+        "noCode": None if has_patches(board, target, files) else _NO_CODE,
         "worktreeId": author.worktree if author else "",
     }
 
 
 @step(effect=Effect.WRITE, only="person")
-def accept_card(board: Board, card: CardRef, seen: Name = "") -> Closed:
+def accept_card(board: Board, card: CardRef, seen: Name = "", note: Markdown = "") -> Closed:
     """For a person at a terminal or on the web page. No tool leads here."""
     target = find_card(board, card)
     refuse_if_closed(target)
@@ -126,10 +159,9 @@ def accept_card(board: Board, card: CardRef, seen: Name = "") -> Closed:
         raise Refusal(
             "NOT_IN_REVIEW", f"{target.key} is in {board.columns[target.column_id].name}, not up for review."
         )
-    if seen and seen != _seen(target, hold):
-        raise Refusal(
-            "REVIEW_CHANGED", f"{target.key} was handed in again since you saw it. Look at it once more."
-        )
+    refuse_if_handed_in_again(board, target, seen)
+    if note.strip():
+        comment(board, target, note.strip())
     acceptor = board.actor_name(board.user_id, board.agent) or ""
     if hold:
         return _accept_hold(board, target, hold, acceptor)
@@ -201,24 +233,32 @@ def review_card(
     if not board.is_person and _is_author(board, target, site):
         message = f"{target.key} is your own work. Another agent on this server passes its own `agent`."
         raise Refusal("OWN_CARD", message)
+    note = None
     if verdict == "changes":
         if not (text.strip() or comments):
             raise invalid("text", "must say what is to change, unless `comments` do")
+        landing = landings_of(board, [target.id], whole=True).get(target.id, {})
+        if landing.get("state") == "landed":
+            note = f"It has landed, and that code stays on {landing['target'] or 'its target'}."
+        work = latest_work(board, target.id)
+        if work and work["tip"]:
+            board.record(target.id, "reviewed", base=work["base"], tip=work["tip"])
         send_back(board, target, text.strip() or "See the comments on its lines.", comments, inReview=True)
     else:
         board.record(target.id, "approved", text.strip(), comments=list(comments) or None)
         save(board, target)
-    is_held = verdict == "approve" and hold_on(board, target)
+        if hold_on(board, target):
+            note = "It stays held until a person accepts it."
     return {
         "key": target.key,
         "column": board.columns[target.column_id].name,
         "verdict": verdict,
-        "note": "It stays held until a person accepts it." if is_held else None,
+        "note": note,
     }
 
 
 def for_an_agent(review: Review, files: Sequence[ChangedFile]) -> Reviewed:
-    for_the_page = dict.fromkeys(("seen", "canAccept", "noCode", "worktreeId"))
+    for_the_page = dict.fromkeys(Review.__annotations__.keys() - Reviewed.__annotations__.keys())
     return cast(Reviewed, {**review, **for_the_page, "files": list(map(as_text, files))})
 
 

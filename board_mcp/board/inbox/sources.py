@@ -10,13 +10,14 @@ from operator import itemgetter
 from typing import cast
 
 from board_mcp.board.cards.card import Card, load_card, load_cards, select_cards
-from board_mcp.board.claims.claim import RUN_LABEL, Claim, claims_of, select_claims, stalled_claims
+from board_mcp.board.claims.claim import Claim, claims_of, select_claims, stalled_claims
 from board_mcp.board.code.pull_inbox import outside_comments, pull_request_item
 from board_mcp.board.crew.attempts import BLOCKED_BY_RUN
-from board_mcp.board.inbox.conversation import reasons_for_return
+from board_mcp.board.inbox.approvals import awaits_approval
 from board_mcp.board.inbox.holds import Hold, holds_of, in_brief
 from board_mcp.board.inbox.items import Found, Item, Waiting, item
 from board_mcp.board.inbox.landings import red_targets, unlanded_cards
+from board_mcp.board.inbox.stalls import stall_of
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN
 from board_mcp.store.database import Row
@@ -119,6 +120,7 @@ def _review(board: Board, card: Card, hold: Hold | None, pull: Row | None) -> It
             "review", card, since, shorten(held[0]["text"], 300) + others, "review", card.key, name=hold.at
         )
         listed["held"] = in_brief(held)
+        listed["heldCount"] = len(held)
     elif submitted := pull_request_item(board, card, since):
         listed = submitted
     else:
@@ -129,29 +131,25 @@ def _review(board: Board, card: Card, hold: Hold | None, pull: Row | None) -> It
 
 
 def _stalled(board: Board, limit: int) -> Found:
-    """One that is also blocked is listed as that."""
+    """One that is blocked, or waits for an approval, is listed as that."""
     claims = stalled_claims(board)
     query = "SELECT id FROM cards WHERE id IN ({among}) AND blocked + 0 = 1"
     blocked = {row[0] for row in board.db.rows_among(query, claims)}
-    left = sorted((claim for claim in claims.values() if claim.card_id not in blocked), key=_last_seen)
-    return Found(len(left), (_stalled_card(board, claim) for claim in left))
+    stalls = [
+        (claim, stall_of(board, claim))
+        for claim in sorted(claims.values(), key=_last_seen)
+        if claim.card_id not in blocked and not awaits_approval(board, claim.card_id)
+    ]
+    left = [(claim, stall.text) for claim, stall in stalls if stall.needs_a_person]
+    return Found(len(left), (_stalled_card(board, claim, text) for claim, text in left))
 
 
 def _last_seen(claim: Claim) -> int:
     return claim.seen_at or claim.claimed_at
 
 
-def _stalled_card(board: Board, claim: Claim) -> Item:
+def _stalled_card(board: Board, claim: Claim, text: str) -> Item:
     card = load_card(board, claim.card_id)
-    text = "Its agent has gone. The next to start where it worked resumes it; or hand it back."
-    if claim.agent == RUN_LABEL:
-        text = "The next `run` in its repository goes on with it; or hand it back."
-    if not claim.label:  # a person's own claim
-        text = "No one has worked on it for hours. Go on with it, or hand it back."
-    elif claim.is_recalled:
-        reasons = reasons_for_return(board, card)
-        news = f"It was sent back: {shorten(reasons[-1]['text'], 200)}" if reasons else "It has its answer"
-        text = f"{news.rstrip('.')}. {text}"
     return {**item("stalled", card, _last_seen(claim), text, "release", card.key), "by": claim.holder_name}
 
 

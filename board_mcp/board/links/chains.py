@@ -47,15 +47,26 @@ class Node:
         self.wave = -1  # until it is placed
 
     def before(self) -> list[int]:
-        """The work that it waits for, the latest first, with an epic replaced by its cards."""
+        """The work that it waits for directly, the latest first, with an epic replaced by its cards.
+
+        What one of those waits for in turn is implied, and left out.
+        """
+        awaited = self._awaited_work()
+        earliest = min(map(_WAVE, awaited), default=0)
+        implied: set[Node] = set()
+        level = awaited
+        while level:
+            level = {other for node in level if node.wave >= earliest for other in node.needs} - implied
+            implied |= level
+        return [other.id for other in sorted(awaited - implied, key=lambda node: (-node.wave, node.id))]
+
+    def _awaited_work(self) -> set[Node]:
         seen: set[Node] = set()
         level = set(self.needs)
         while level:
             seen.update(level)
             level = {inner for other in level if other.is_epic for inner in other.needs} - seen
-        return [
-            other.id for other in sorted(seen, key=lambda node: (-node.wave, node.id)) if not other.is_epic
-        ]
+        return {other for other in seen if not other.is_epic}
 
 
 class Wave(NamedTuple):

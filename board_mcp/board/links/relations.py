@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from board_mcp.board.cards.card import Card, select_cards
+from board_mcp.board.cards.card import EPICS_WITHIN, Card, select_cards
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import DELETED, OPEN
 
@@ -22,15 +22,9 @@ SELECT c.*, r.kind, 1 AS side FROM relations r JOIN cards c ON c.id = r.card_id
 WHERE r.other_id = ? AND c.closed <> {DELETED}
 ORDER BY closed, id LIMIT ?
 """
-_UNDER_EPIC = """
-WITH RECURSIVE under(id, type, state, points) AS (
-    SELECT id, type, state, points FROM cards WHERE epic_id = ?
-    UNION ALL
-    SELECT c.id, c.type, c.state, c.points FROM under CROSS JOIN cards c
-    WHERE under.type = 'epic' AND c.epic_id = under.id
-)
-SELECT state, COUNT(*), COALESCE(SUM(points), 0) FROM under
-WHERE type <> 'epic' AND state NOT IN ('cancelled', 'deleted') GROUP BY state
+_UNDER_EPIC = f"""
+SELECT state, COUNT(*), COALESCE(SUM(points), 0) FROM cards
+WHERE epic_id IN ({EPICS_WITHIN}) AND type <> 'epic' AND state NOT IN ('cancelled', 'deleted') GROUP BY state
 """
 
 

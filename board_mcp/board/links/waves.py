@@ -67,8 +67,8 @@ def get_plan(
     """Open cards as waves that can run in parallel, and the critical path.
 
     The path is the longest chain by points if most cards have them (the others count as 1), else by cards.
-    What the chosen cards wait for is included and marked `outside`. `overlaps` names cards of the same wave
-    that share `files`.
+    What the chosen cards wait for is included and marked `outside`. `after` leaves out what is implied.
+    `overlaps` names cards of the same wave that share `files`.
     """
     scope = {"epic": epic, "sprint": sprint, "label": label}
     graph = Graph(board, Selection(board, {"open": True, **scope}) if any(scope.values()) else None, limit)

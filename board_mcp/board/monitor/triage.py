@@ -14,7 +14,7 @@ from board_mcp.toolkit.system.text import shorten
 
 _WITHOUT_CARD = (
     "FROM monitor_errors e LEFT JOIN cards c ON c.id = e.card_id WHERE e.board_id = ? AND e.status = 'unresolved'"
-    " AND (c.id IS NULL OR c.state IN ('done', 'deleted'))"
+    " AND (c.id IS NULL OR c.state IN ('done', 'cancelled', 'deleted'))"
 )
 
 
@@ -43,7 +43,7 @@ class AlertSection(TypedDict, total=False):
 
 
 def errors_without_card(board: Board, limit: int) -> ErrorSection:
-    """And those that have come back after their card was done."""
+    """And those that have come back after their card was done, or whose card was cancelled."""
 
     def item(error: Row) -> ErrorToTriage:
         key, card = error_key(error["number"]), card_of(board, error)

@@ -22,7 +22,7 @@ from board_mcp.board.claims.changes import end_claim
 from board_mcp.board.claims.claim import NOWHERE, Claim, claim_on
 from board_mcp.board.claims.tools import take_card
 from board_mcp.board.columns.limits import refuse_if_full
-from board_mcp.board.columns.roles import find_column
+from board_mcp.board.columns.roles import find_column, first_column
 from board_mcp.board.gate.requirements import lacks
 from board_mcp.board.gate.steps import override_gate
 from board_mcp.board.transaction import Board, Column
@@ -212,9 +212,9 @@ def _move(board: Board, card: Card, column: Column, before: str | None, reason: 
             raise invalid("reason", "is required to override the gate")
         override_gate(board, card.key, reason)
     elif column.role == "doing" and card.closed:
-        raise Refusal(
-            "CARD_DONE", f"{card.key} is {card.state}. Reopen it first, by moving it to a todo column."
-        )
+        states.move(
+            board, card, first_column(board, "todo"), reason=reason
+        )  # only an open card can be claimed
     else:
         _take_away(board, card, reason)
     card = load_card(board, card.id)

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, TypedDict
 
-from board_mcp.board.cards.card import load_cards
+from board_mcp.board.cards.card import Card, find_card, load_cards
 from board_mcp.board.cards.rows import LEAN, describe_all
 from board_mcp.board.cards.shapes import CardView
+from board_mcp.board.links.structure import ancestors
 from board_mcp.board.page.changes import MOST_AT_ONCE
 from board_mcp.board.search.filters import ORDERS, Filters, OrderName, Selection
 from board_mcp.board.search.lists import select
 from board_mcp.board.sprints.sprint import select_sprints, sprint_id
 from board_mcp.board.transaction import Board, Column
-from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, OPEN
+from board_mcp.board.transfer.origins import origin_of
+from board_mcp.board.vocabulary import CLOSEDNESS, DELETED, OPEN, CardRef
 from board_mcp.toolkit.declare import Effect, Limit, step
 from board_mcp.toolkit.errors import Refusal, invalid
 
@@ -25,6 +29,7 @@ MOST_IN_A_CELL = 1000
 _MOST_LANES = 20
 _AT_FIRST_IN_A_COLUMN, _AT_FIRST_IN_A_LANE = 25, 4
 _ON_A_TILE = (*LEAN, "role", "criteria", "points", "due", "commentCount", "progress")
+_NUMBERED = re.compile(r"([A-Za-z]+ )?[0-9]+[0-9a-z.]{0,8}|Phase \S+")
 _SPRINT_STATES = ("active", "planned", "completed")
 
 
@@ -57,8 +62,22 @@ def _epic_lanes(board: Board, used: set[int]) -> list[Lane]:
         board.id,
     )
     epics = load_cards(board, used.union(childless))
-    epics.sort(key=lambda epic: (epic.closed, epic.id not in used, epic.priority, -epic.id))
-    return [Lane(epic.id, epic.key, epic.title, epic.key) for epic in epics]
+    epics.sort(key=lambda epic: (epic.closed, epic.id not in used, _place_in_its_plan(board, epic)))
+    return [Lane(epic.id, epic.key, _numbered_title(board, epic), epic.key) for epic in epics]
+
+
+def _place_in_its_plan(board: Board, epic: Card) -> tuple[int, list[int]]:
+    """The most urgent plan first, and its phases in the order in which they were written."""
+    line = [*reversed(ancestors(board, epic)), epic]
+    return line[0].priority, [card.id for card in line]
+
+
+def _numbered_title(board: Board, epic: Card) -> str:
+    """An import takes "Phase 2" off a heading, and keeps it as the card's id in its plan."""
+    origin = origin_of(board, epic.id)
+    if origin and _NUMBERED.fullmatch(origin["id"]) and not epic.title.startswith(origin["id"]):
+        return f"{origin['id']}: {epic.title}"
+    return epic.title
 
 
 # For each kind of lane: the column of `cards` that it goes by, and its lanes in order.
@@ -114,6 +133,7 @@ class Grid(TypedDict):
     counts: list[int]
     lanes: list[LaneView]
     lanesLeftOut: int
+    unmatched: list[str]  # of the selected cards
 
 
 @step(effect=Effect.READ)
@@ -123,6 +143,7 @@ def board_lanes(
     order_by: OrderName = "position",
     lanes: Literal["sprint", "epic"] | None = None,
     limits: dict[str, int] | None = None,
+    selected: Annotated[Sequence[CardRef], Limit(10 * MOST_AT_ONCE)] = (),
     **filters: Unpack[Filters],
 ) -> Grid:
     """`limits` says how many cards to give of a cell, which is named `lane id/column`."""
@@ -158,6 +179,7 @@ def board_lanes(
             for lane in [*named[:_MOST_LANES], _REST]
         ],
         "lanesLeftOut": len(named[_MOST_LANES:]),
+        "unmatched": [key for key in selected if not _matches(board, selection, key)],
     }
 
 
@@ -177,6 +199,13 @@ def matching_cards(
     if len(ids) > MOST_AT_ONCE:
         raise Refusal("LIMIT_REACHED", f"At most {MOST_AT_ONCE:,} cards change at once. Narrow the filters.")
     return list(map(board.key, ids))
+
+
+def _matches(board: Board, selection: Selection, key: str) -> bool:
+    query = f"SELECT 1 FROM cards c WHERE {selection.sql()} AND c.id = ?"
+    with suppress(Refusal):  # it was erased
+        return bool(board.db.value(query, *selection.parameters, find_card(board, key, deleted_too=True).id))
+    return False
 
 
 def _select(board: Board, q: str, lanes: str | None, filters: Filters) -> Selection:

@@ -1,20 +1,19 @@
-"""What the page asks again and again: what has changed, and who is at work."""
+"""What the page asks again and again: what has changed, and what its frame shows."""
 
 from __future__ import annotations
 
 from typing import Annotated, TypedDict
 
 from board_mcp.board import access
-from board_mcp.board.cards.card import Card, load_cards, select_cards
-from board_mcp.board.cards.rows import describe_all
-from board_mcp.board.cards.shapes import CardView, Mention
-from board_mcp.board.claims.claim import Claim, Holder, newest_claims
+from board_mcp.board.cards.card import select_cards
+from board_mcp.board.cards.shapes import Mention
 from board_mcp.board.columns.limits import wip_limits
-from board_mcp.board.inbox.approvals import HolderStanding, holder_standing
 from board_mcp.board.inbox.sources import inbox_count
 from board_mcp.board.inbox.tools import InboxSettings, configure_inbox
-from board_mcp.board.people import people
-from board_mcp.board.search.view_tools import SavedView, view_list
+from board_mcp.board.monitor.alerts import firings
+from board_mcp.board.page.agents import HolderRow, holder_rows
+from board_mcp.board.people import former_assignees, people
+from board_mcp.board.search.view_tools import SavedView, ViewFilter, view_list
 from board_mcp.board.sprints.metrics import sprint_view
 from board_mcp.board.sprints.shapes import SprintView
 from board_mcp.board.sprints.sprint import select_sprints
@@ -25,8 +24,6 @@ from board_mcp.toolkit.system.text import shorten
 
 _MOST_CHANGES = 30
 _MOST_CHOICES = 200
-_MOST_CLAIMED = 200
-_IN_AN_AGENTS_ROW = ("key", "title", "column", "claim", "criteria", "validation", "blocked", "usage")
 
 
 class CardEvent(TypedDict):
@@ -46,31 +43,23 @@ class ColumnOutline(TypedDict):
     wipLimit: int | None
 
 
-class HolderRow(Holder, HolderStanding):
-    key: str
-
-
 class BoardOutline(LatestEvents):
     user: str | None
     role: str
     columns: list[ColumnOutline]
     people: list[str]
+    formerPeople: list[str]
     labels: list[str]
     epics: list[Mention]
     sprints: list[SprintView]
     notes: list[str]
     views: list[SavedView]
+    filters: list[str]  # all that a view can have
     holders: list[HolderRow]
+    alerts: int  # that have fired, and that no one has seen
+    hasRun: bool
     inbox: int
     inboxSettings: InboxSettings
-
-
-class AgentRow(CardView, HolderStanding):
-    pass
-
-
-class AgentRows(TypedDict):
-    cards: list[AgentRow]
 
 
 def _news(board: Board, since: int | None) -> LatestEvents:
@@ -105,6 +94,7 @@ def board_outline(board: Board, since: Annotated[int | None, Limit(2**53)] = Non
             for column in board.columns.values()
         ],
         "people": [person["name"] for person in people(board)],
+        "formerPeople": [person["name"] for person in former_assignees(board)],
         "labels": board.db.column(labels, board.id, _MOST_CHOICES),
         "epics": [
             {"key": epic.key, "title": shorten(epic.title, 60)}
@@ -113,25 +103,13 @@ def board_outline(board: Board, since: Annotated[int | None, Limit(2**53)] = Non
         "sprints": [sprint_view(board, sprint) for sprint in sprints],
         "notes": list(NOTES),
         "views": view_list(board)["views"],
-        "holders": [
-            {"key": card.key, **claim.holder(), **holder_standing(board, card, claim)}
-            for card, claim in _claimed(board)
-        ],
+        "filters": list(ViewFilter.__annotations__),
+        "holders": holder_rows(board),
+        "alerts": sum(firing["is_open"] for firing in firings(board)),
+        "hasRun": bool(board.db.value("SELECT 1 FROM run_summaries WHERE board_id = ? LIMIT 1", board.id)),
         "inbox": inbox_count(board),
         "inboxSettings": configure_inbox(board),
     }
-
-
-def _claimed(board: Board) -> list[tuple[Card, Claim]]:
-    claims = newest_claims(board, _MOST_CLAIMED)
-    return list(zip(load_cards(board, [claim.card_id for claim in claims]), claims))
-
-
-@step(effect=Effect.READ)
-def claimed_cards(board: Board) -> AgentRows:
-    claimed = _claimed(board)
-    rows = describe_all(board, [card for card, _ in claimed], _IN_AN_AGENTS_ROW)
-    return {"cards": [{**row, **holder_standing(board, *pair)} for row, pair in zip(rows, claimed)]}
 
 
 @step(effect=Effect.WRITE)

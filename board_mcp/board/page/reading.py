@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import json
+
 from board_mcp.board.cards.card import find_card
 from board_mcp.board.cards.rows import FIELDS, describe
 from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.links.readiness import READY
 from board_mcp.board.links.waves import WorkPlan, get_plan
 from board_mcp.board.monitor.errors import error_key
+from board_mcp.board.search.views import find_view
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CardRef
 from board_mcp.toolkit.declare import Effect, Name, step
+from board_mcp.toolkit.system.text import fold
 
 MOST_IN_THE_GRAPH = 300
 _FETCHED_IN_PAGES = ("comments", "history")
@@ -47,3 +51,13 @@ def plan_graph(board: Board, epic: Name = "", sprint: Name = "", label: Name = "
     ids = [find_card(board, card["key"]).id for wave in plan["waves"] for card in wave["cards"]]
     ready = board.db.rows_among(f"SELECT c.id FROM cards c WHERE c.id IN ({{among}}) AND {READY}", ids)
     return {**plan, "ready": [board.key(row[0]) for row in ready]}
+
+
+@step(effect=Effect.READ)
+def renamed_view(board: Board, view: Name) -> str:
+    """What the view that once had this name is called now, for an old address."""
+    query = "SELECT text, data FROM events WHERE board_id = ? AND kind = 'view_updated' ORDER BY id"
+    for name, data in board.db.rows(query, board.id):
+        if fold(json.loads(data or "{}").get("formerly", {}).get("name", "")) == fold(view):
+            view = name
+    return find_view(board, view).name

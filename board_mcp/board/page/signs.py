@@ -16,6 +16,8 @@ _ABOVE_BOARDS = (
     "SELECT uid FROM tokens WHERE kind <> 'browser' ORDER BY 1",
 )
 _MONITOR = "SELECT minute, errors_used, spans_used, webhook_failure FROM monitors WHERE board_id = ?"
+_FIRINGS = "SELECT COUNT(*), MAX(at) FROM monitor_firings WHERE board_id = ? AND in_inbox = 1"
+_PROGRESS = "SELECT MAX(at) FROM agent_progress WHERE board_id = ?"
 
 
 def checksum(rows: Iterable[Iterable[object]]) -> int:
@@ -30,6 +32,8 @@ def read_signs(account: Account, uids: Collection[str], *, in_full: bool) -> dic
         signs[row["uid"]]["event"] = row["newest_event"]
         if in_full:
             signs[row["uid"]]["stalled"] = checksum([stalled_claims(Board(account, row))])
+            signs[row["uid"]]["alerts"] = checksum(db.rows(_FIRINGS, row["id"]))
+            signs[row["uid"]]["agents"] = checksum(db.rows(_PROGRESS, row["id"]))
             signs[row["uid"]]["monitor"] = checksum(db.rows(_MONITOR, row["id"]))
     if in_full:
         accounts = checksum(row for query in _ABOVE_BOARDS for row in db.rows(query))

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
-from board_mcp.board.cards.card import Card, card_id_or_none
+from board_mcp.board.cards.card import EPICS_WITHIN, Card, card_id_or_none
 from board_mcp.board.cards.facets import FACETS, find_value
 from board_mcp.board.cards.labels import find_label
 from board_mcp.board.code.landings import PENDING, LandingState
 from board_mcp.board.columns.roles import find_column
 from board_mcp.board.days import Days
 from board_mcp.board.links.readiness import BLOCKED_OR_WAITING, READY
-from board_mcp.board.people import find_person
+from board_mcp.board.people import find_assignee
 from board_mcp.board.sprints.sprint import find_sprint
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import CLOSED, CLOSEDNESS, DELETED, OPEN, PRIORITIES, CardType, Priority, Role
@@ -61,6 +61,12 @@ def _is(column: str, value: object) -> Condition:
     return (f"c.{column} IS NULL",) if value is None else (f"c.{column} = ?", value)
 
 
+def _is_under_epic(epic_id: int | None) -> Condition:
+    if epic_id is None:
+        return _is("epic_id", None)
+    return f"c.epic_id IN ({EPICS_WITHIN})", epic_id
+
+
 def _has_parent(parent_id: int | None) -> Condition:
     if parent_id:
         return _is("parent_id", parent_id)
@@ -98,7 +104,7 @@ _COUNTED: dict[str, Callable[[Board, Any], Condition]] = {
 }
 _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
     **_COUNTED,
-    "assignee": lambda board, name: _is("assignee_id", find_person(board, name)),
+    "assignee": lambda board, name: _is("assignee_id", find_assignee(board, name)),
     "mine": lambda board, mine: (
         "c.assignee_id = ?" if mine else "COALESCE(c.assignee_id, 0) <> ?",
         board.user_id,
@@ -108,7 +114,7 @@ _CONDITIONS: dict[str, Callable[[Board, Any], Condition]] = {
         "sprint", None if fold(name) == "none" else find_sprint(board, name).number
     ),
     **{facet: _facet_is(facet) for facet in FACETS},
-    "epic": lambda board, ref: _is("epic_id", card_id_or_none(board, ref, "epic")),
+    "epic": lambda board, ref: _is_under_epic(card_id_or_none(board, ref, "epic")),
     "closedSince": lambda board, text: ("c.closed_at >= ?", Days(board).span(text, "closedSince")[0]),
     "landing": _landing_is,
     "parent": lambda board, ref: _has_parent(card_id_or_none(board, ref, "parent")),

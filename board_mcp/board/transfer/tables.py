@@ -448,6 +448,7 @@ LEFT_OUT = {
         "awaited_approvals",
         "inbox_webhooks",
         "run_summaries",
+        "agent_progress",
         "red_targets",
     ),
     "they belong to a process on one machine": ("claims", "idempotency_keys"),

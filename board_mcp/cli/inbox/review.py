@@ -8,8 +8,16 @@ from collections.abc import Iterator, Sequence
 from board_mcp.board.gate.proofs import verified_text
 from board_mcp.board.gate.records import Finding
 from board_mcp.board.inbox.files import MOST_FILES, ChangedFile, as_text
-from board_mcp.board.vocabulary import place_of
-from board_mcp.cli.cardview import completion_lines, criteria_section, finding_lines, question_lines, section
+from board_mcp.board.vocabulary import NOTES, place_of
+from board_mcp.cli.cardview import (
+    completion_lines,
+    criteria_section,
+    finding_lines,
+    landing_text,
+    question_lines,
+    reason_for_return,
+    section,
+)
 from board_mcp.cli.style import Line, clip
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.text import count_of
@@ -26,6 +34,10 @@ def review_lines(review: Json) -> Iterator[Line]:
         (clip(review["title"], 1000), "bold"),
         (f"  {review['column']}", "dim"),
     ]
+    if landing := review.get("landing"):
+        yield [(landing_text(landing), "yellow")]
+    yield from section("Description", review.get("description", "").splitlines())
+    yield from section("Asked for earlier", list(map(reason_for_return, review.get("askedFor", ()))))
     if not review["hasReceipt"]:
         last = f" Its last run {review['validation']['outcome']}." if "validation" in review else ""
         yield [(f"No receipt: the checks are not known to pass on this code.{last}", "red")]
@@ -47,11 +59,17 @@ def review_lines(review: Json) -> Iterator[Line]:
         for line in record.get("unverifiedClaims", ())
         if not any(line.startswith(n["text"]) for n in notes or ())
     ]
-    yield from section("Not verified", [f"- {line}" for line in said])
+    for name, heading in NOTES.items():
+        lines = said if name == "unverifiedClaims" else record.get(name, ())
+        yield from section(heading, [f"- {line}" for line in lines])
     yield from section("Questions", list(question_lines(review.get("questions", ()))))
     yield from section(
         "Approved by", [f"{a['by']}  {a.get('text', '')}" for a in review.get("approvals", ())]
     )
+    if since := review.get("filesSince"):
+        yield from section("Changed since that review", [as_text(file) for file in since])
+        for file in since:
+            yield from _patch_lines(file, ())
     count = max(review["fileCount"], len(files))
     left_out = f"; only the first {len(files):,} are shown" if count > len(files) >= MOST_FILES else ""
     yield from section(count_of(count, "changed file") + left_out, [as_text(file) for file in files])
@@ -77,3 +95,5 @@ def _patch_lines(file: ChangedFile, findings: Sequence[Finding]) -> Iterator[Lin
             if place_of(finding) == f"{file['path']}:{number}":
                 is_hold = finding["level"] == "hold"
                 yield [(f"{'HELD' if is_hold else 'note':>5} ^ {clip(finding['text'], 500)}", "bold")]
+    if file.get("isCut"):
+        yield [("      … cut here. A machine that has the code shows the rest.", "red")]

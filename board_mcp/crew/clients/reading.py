@@ -36,6 +36,8 @@ class AgentOutput:
         self.tokens: dict[str, tuple[int, int]] = {}  # in and out, by whatever the client counts them for
         self.session_cost: float | None = None
         self.denied: list[str] = []
+        self.heard_at = time.monotonic()
+        self.latest_words = ""  # unlike `last_words`, they outlast a call
         self._earlier_tokens: list[tuple[int, int]] = []
         self._earlier_costs: list[float] = []
         self.restart(resumed=False)
@@ -69,6 +71,14 @@ class AgentOutput:
 
     def take(self, line: str) -> str:
         """Returns what the transcript should show."""
+        self.heard_at = time.monotonic()
+        shown = self._read(line)
+        self.latest_words = self.last_words or self.latest_words
+        if not self.has_spoken and not line.startswith("{") and line.strip():
+            self.latest_words = line
+        return shown
+
+    def _read(self, line: str) -> str:
         if not line.startswith("{"):
             self._plain_lines.extend([line[:2000]] if line.strip() else [])
             self.is_retrying = self.is_retrying or bool(_RETRYING.match(line))

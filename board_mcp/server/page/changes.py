@@ -6,7 +6,9 @@ from board_mcp.server.calls import perform
 from board_mcp.server.routing import HttpReply, Request, json_response, route
 from board_mcp.toolkit.arguments import check_arguments
 
-_SIGNS = {name: {"type": "integer"} for name in ("event", "stalled", "monitor", "accounts")}
+_SIGNS = {
+    name: {"type": "integer"} for name in ("event", "stalled", "monitor", "alerts", "agents", "accounts")
+}
 _QUESTION = {
     "properties": {
         "board": {"type": "string", "maxLength": 200},

@@ -60,6 +60,10 @@ class Watcher:
         return seconds * math.exp(at - time.monotonic())
 
     @property
+    def is_watched(self) -> bool:
+        return bool(self._waiting)
+
+    @property
     def has_room(self) -> bool:
         return len(self._waiting) < MOST_WAITING
 

@@ -3,8 +3,10 @@
 import { followChanges } from "./frame/live.js";
 import { draw, load } from "./frame/screen.js";
 import { patch } from "./kit/dom.js";
+import { drafts } from "./kit/drafts.js";
 import { complain } from "./kit/notices.js";
 import { request, screen, state, visit } from "./kit/state.js";
+import { tellOfLostUploads } from "./kit/uploads.js";
 import { button, failure } from "./kit/widgets.js";
 
 const app = document.getElementById("app");
@@ -26,6 +28,13 @@ function shortcut(event) {
   control.click();
 }
 
+/** Another tab has signed in or out, and the browser's cookie is now that account's. */
+function followAccount({ key, newValue }) {
+  if (key !== "csrf") return;
+  if (!newValue) drafts.dropAll();
+  location.reload();
+}
+
 async function start() {
   document.documentElement.style.colorScheme = localStorage.theme ?? "";
   addEventListener("unhandledrejection", (event) => {
@@ -33,6 +42,7 @@ async function start() {
     complain(event.reason);
   });
   addEventListener("hashchange", () => location.reload());
+  addEventListener("storage", followAccount);
   state.session = await request("session");
   const isAtADoor = !state.session.user || location.pathname !== "/" || location.hash;
   if (isAtADoor) await (await import("./frame/access.js")).enter(app);
@@ -42,6 +52,7 @@ async function start() {
   addEventListener("keydown", shortcut);
   await load();
   followChanges();
+  tellOfLostUploads();
 }
 
 const tryAgain = button("Try again", () => location.reload());

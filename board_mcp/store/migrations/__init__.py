@@ -30,6 +30,7 @@ STEPS = [
     "nights",
     "proofs",
     "pulls",
+    "progress",
 ]
 LATEST = len(STEPS)
 

@@ -22,7 +22,7 @@ from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace.change.keeping import change_of
 from board_mcp.workspace.gate.gate import open_gate
 from board_mcp.workspace.gate.proof import prove
-from board_mcp.workspace.inbox.diffs import changed_files, files_with_patches
+from board_mcp.workspace.inbox.diffs import changed_files, files_since, files_with_patches
 from board_mcp.workspace.sharing import may_have_code
 from board_mcp.workspace.workspace import Workspace
 
@@ -41,10 +41,11 @@ def send_diff(workspace: Workspace, card: str) -> None:
         change = change_of(workspace, workspace.tracker.run(card_in_git, card=card, purpose="change"))
         held = review["completion"].get("held") or ()
         files = changed_files(change.objects, change.files, held) if change else []
+        since = files_since(change, review.get("earlierVersion")) if change else []
         if not may_have_code(workspace.tracker):
-            for file in files:
+            for file in (*files, *since):
                 file.pop("patch", None)
-        workspace.tracker.run(keep_review_files, card=card, files=files)
+        workspace.tracker.run(keep_review_files, card=card, files=files, since=since)
 
 
 def after_move_to_review(workspace: Workspace, card: str, agent: str, reason: str) -> None:

@@ -9,6 +9,7 @@ from board_mcp.board.code.landing_steps import CardToLand, cards_to_land
 from board_mcp.board.code.records import Commit
 from board_mcp.board.code.reverts import RevertedCard, landed_dependents, record_revert
 from board_mcp.toolkit.calls import current_call
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.scrubbing import scrub
@@ -39,6 +40,18 @@ class Reversal(NamedTuple):
     dependents: list[Mention]  # that have landed
     setup: list[str]
     checks: list[str]
+
+    def facts(self) -> Json:
+        route = self.route
+        facts = {
+            "card": f"{self.card['key']}: {self.card['title']}",
+            "commit": self.commit[:12],
+            "target": route["target"] + (", pushed to origin" if route["push"] else ""),
+            "landed cards that depend on it": [f"{card['key']}: {card['title']}" for card in self.dependents],
+            "setup": self.setup,
+            "checks": self.checks,
+        }
+        return {name: value for name, value in facts.items() if value}
 
 
 def plan_revert(workspace: Workspace, key: str) -> Reversal:

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.support.agents import REPORT, run_line
 
 
@@ -59,10 +61,6 @@ def test_mistaken_answers_name_the_choices(agent, person):
     card = agent.claimed()
     person.refused("NO_QUESTION", "answer_question", card=card, text="Yes")
     agent("ask_user", card=card, question="Which?", options=["Red", "Blue"])
-    assert (
-        person.refused("INVALID_ARGUMENT", "answer_question", card=card, text="3")["candidates"][1]
-        == "2: Blue"
-    )
     agent("ask_user", card=card, question="How many?", options=["2", "1"])
     assert person.refused("INVALID_ARGUMENT", "answer_question", card=card, text="1")["field"] == "number"
     assert person("answer_question", card=card, text="1", number=2)["answer"] == "1"
@@ -121,3 +119,17 @@ def test_a_number_picks_an_option_that_only_begins_with_another_number(agent, pe
     for typed, meant in (("1", "19%"), ("7", "7")):
         agent("ask_user", card=card, question=f"Which rate, {typed}?", options=["19%", "7%"])
         assert person("answer_question", card=card, text=typed)["answer"] == meant
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "typed"),
+    [
+        ("How many retries?", ["None", "A few", "Plenty"], "3"),
+        ("Retries?", ["One", "Five", "Ten"], "3"),
+        ("Which port?", ["The default", "Any free one"], "9090"),
+    ],
+)
+def test_a_number_that_could_be_the_answer_stands_as_typed(agent, person, question, options, typed):
+    card = agent.claimed()
+    agent("ask_user", card=card, question=question, options=options)
+    assert person("answer_question", card=card, text=typed)["answer"] == typed

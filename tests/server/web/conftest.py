@@ -14,6 +14,11 @@ expect.set_options(timeout=PATIENCE)
 # TEST_SCREEN=phone runs the tests that name no screen of their own on a phone's.
 SCREEN = ON_A_PHONE if os.environ.get("TEST_SCREEN") == "phone" else {"viewport": DESKTOP}
 LATENCY = int(os.environ.get("TEST_LATENCY", "0"))  # milliseconds added to each request
+# The page rests for 3 seconds between two loads of a costly screen, and for 2 before it tries again.
+SHORTER_PAUSES = """{
+    const timeout = AbortSignal.timeout.bind(AbortSignal);
+    AbortSignal.timeout = (milliseconds) => timeout(milliseconds <= 3000 ? milliseconds / 20 : milliseconds);
+}"""
 
 
 # Not for the session: Playwright keeps an event loop running, which other tests' asyncio would meet.
@@ -32,6 +37,7 @@ def new_page(browser):
     def open_page(**options):
         page = stack.enter_context(browser.new_context(**{**SCREEN, **options})).new_page()
         page.set_default_timeout(PATIENCE)
+        page.context.add_init_script(SHORTER_PAUSES)
         if LATENCY:
             network = page.context.new_cdp_session(page)
             network.send("Network.enable")

@@ -118,6 +118,7 @@ def test_escape_loses_neither_the_context_nor_what_a_dialog_holds(agent, open_bo
     expect(page.locator(".theirs pre")).to_have_text("Theirs")
     click(page, "Save")
     click(page, "Record")
+    click(page, "Put it back")
     expect(question(page).get_by_label("Decision")).to_have_value("Use cents")
     answer(page, "Cancel")
     click(page, "Replace theirs")

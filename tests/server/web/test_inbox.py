@@ -14,6 +14,8 @@ from tests.support.team import Browser
 KEEP_NOTIFICATIONS = """() => {
     window.notified = [];
     window.Notification = class extends Notification {
+        static permission = "granted"; // the headless shell grants none
+        static requestPermission = async () => "granted";
         constructor(title, options) { super(title, options); notified.push(`${title}: ${options.body}`); }
     };
 }"""
@@ -36,7 +38,7 @@ def test_questions_stalled_and_blocked_cards_are_counted_announced_and_settled(
     agent("update_card", card=blocked, blocked="No key yet")
     with start_agent(repo) as lost:
         stalled = lost.claimed()
-    page = open_board("page=inbox", permissions=["notifications"])
+    page = open_board("page=inbox")
     page.evaluate(KEEP_NOTIFICATIONS)
     click(page, "Notify me")
     expect(page.get_by_role("button", name="Notifying")).to_be_visible()

@@ -190,7 +190,9 @@ RENDERED = {
     ),
     "Run:\n\n    a  *b*\n      - c\n\nlast": '<p>Run:</p><pre tabindex="0">a  *b*\n  - c</pre><p>last</p>',
     "[the spec](docs/spec.md) [a.py](a.py)": "<p>the spec (<code>docs/spec.md</code>) a.py</p>",
-    "UTF-8 and __init__.py": "<p>UTF-8 and <strong>init</strong>.py</p>",
+    "UTF-8 and __init__.py": "<p>UTF-8 and __init__.py</p>",
+    "src/**/*.py, **/*.js, *.md and *.txt, a*b*c": "<p>src/**/*.py, **/*.js, *.md and *.txt, a*b*c</p>",
+    "**Edit src/**/*.py** or *a.py*": "<p><strong>Edit src/**/*.py</strong> or <em>a.py</em></p>",
 }
 RENDER = """async texts => {
     const { markdown } = await import("/static/kit/markdown.js");

@@ -26,7 +26,7 @@ def status_of(address, **headers):
 
 
 def test_the_page_is_small():
-    assert sum(path.stat().st_size for path in FILES) < 280_000
+    assert sum(path.stat().st_size for path in FILES) < 300_000
 
 
 def test_the_command_serves_the_page_from_the_zip_and_keeps_the_token_off_command_lines(

@@ -19,7 +19,7 @@ from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import count_of, excerpt
-from board_mcp.workspace.inbox.diffs import files_with_patches
+from board_mcp.workspace.inbox.diffs import files_since_with_patches, files_with_patches
 
 _WIDTH_WHEN_PIPED = 100
 _MOST_FOLLOWED = 1000
@@ -127,8 +127,10 @@ def _go_through_all(console: Console) -> None:
 def _review_of(console: Console, card: str) -> Json:
     workspace = console.workspace(writing=False)
     found = workspace.tracker.run(get_review, card=card)
-    files = [{**file, "entries": None} for file in files_with_patches(workspace, found)]
-    return pruned({**found, "files": files, "noCode": None, "worktreeId": None})
+    files = [{**file, "entries": None} for file in files_with_patches(workspace, found, whole=True)]
+    since = [{**file, "entries": None} for file in files_since_with_patches(workspace, found)]
+    unshown = dict.fromkeys(("noCode", "worktreeId", "earlierVersion"))
+    return pruned({**found, **unshown, "files": files, "filesSince": since})
 
 
 def _read_and_decide(console: Console, card: str) -> bool:
@@ -180,9 +182,8 @@ def _send_back(console: Console, card: str, reason: str, comments: list[str]) ->
         "comments": list(map(_line_comment, comments)),
     }
     answer = console.call("review_card", given)
-    console.show(
-        answer, lambda _: [["Sent ", (answer["key"], "bold"), f" back. It is in {answer['column']}."]]
-    )
+    outcome = f" back. It is in {answer['column']}. {answer.get('note', '')}".rstrip()
+    console.show(answer, lambda _: [["Sent ", (answer["key"], "bold"), outcome]])
 
 
 def _line_comment(typed: str) -> Json:

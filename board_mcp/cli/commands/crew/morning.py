@@ -6,8 +6,7 @@ from board_mcp.board.crew.retrying import retry_cards
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.facts import fact_lines
-from board_mcp.cli.style import one_line, painted
-from board_mcp.toolkit.answers import pruned
+from board_mcp.cli.style import painted
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.workspace.landing import reverting
@@ -45,18 +44,8 @@ def revert(console: Console, arguments: Json) -> None:
     if not arguments.get("reason", "").strip():
         raise Refusal("USAGE", "Say why with --reason. The card's next agent reads it.")
     reversal = reverting.plan_revert(console.workspace(writing=True), arguments["card"])
-    key, route = reversal.card["key"], reversal.route
-    facts = {
-        "card": f"{key}: {one_line(reversal.card['title'])}",
-        "commit": reversal.commit[:12],
-        "target": route["target"] + (", pushed to origin" if route["push"] else ""),
-        "landed cards that depend on it": [
-            f"{card['key']}: {one_line(card['title'])}" for card in reversal.dependents
-        ],
-        "setup": reversal.setup,
-        "checks": reversal.checks,
-    }
-    console.note("\n".join(painted(line, colour=False) for line in fact_lines(pruned(facts))))
+    key = reversal.card["key"]
+    console.note("\n".join(painted(line, colour=False) for line in fact_lines(reversal.facts())))
     console.confirm(f"\nRevert {key}, if these checks pass without it?", in_person=True)
     card = reverting.revert(
         reversal,

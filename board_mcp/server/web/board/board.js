@@ -4,13 +4,14 @@ import { pageHeader } from "../frame/shell.js";
 import { h, icon } from "../kit/dom.js";
 import { drafts } from "../kit/drafts.js";
 import { count, number } from "../kit/format.js";
+import { toast } from "../kit/notices.js";
 import { address, call, canWrite, given, params, refresh, state } from "../kit/state.js";
 import { button, empty, failure, iconButton } from "../kit/widgets.js";
 import { adder, addingIn, startAdding, stopAdding, unsent } from "./adding.js";
 import { changeCards } from "./changes.js";
-import { cardSearch, clearFilters, currentFilters, filterBar } from "./filters.js";
+import { cardSearch, clearFilters, currentFilters, filterBar, followRenamedView } from "./filters.js";
 import { carried, movingHandlers } from "./moving.js";
-import { clearSelection, pickMark, selectMatching, selected, selectionBar } from "./selection.js";
+import { clearSelection, pickMark, selectMatching, selected, selectedInOrder, selectionBar } from "./selection.js";
 import { meter, tile } from "./tile.js";
 
 // For each kind of lane: the card's field that puts it there, and the lane of cards without one.
@@ -42,11 +43,12 @@ function inherited({ label, epic, parent, sprint, assignee, type, priority, area
 /** A filter or a view that cannot run leaves the means to change it. */
 export const load = () =>
   loadLanes().catch((error) => {
-    if (!Object.hasOwn(currentFilters(), error.field)) throw error;
+    if (!Object.hasOwn(currentFilters(), error.field) && error.field !== "view") throw error;
     return () => [pageHeader("Board"), filterBar(), failure(error, button("Clear the filters", clearFilters))];
   });
 
 async function loadLanes() {
+  await followRenamedView();
   const filters = currentFilters();
   const by = Object.hasOwn(LANES, params().lanes) ? params().lanes : "";
   const search = given({ ...filters, lanes: by });
@@ -57,7 +59,10 @@ async function loadLanes() {
     if (unfolded.question) stopAdding();
     unfolded = { question, limits: {} };
   }
-  const { lanes, counts, lanesLeftOut } = await call("board_lanes", { ...search, limits: unfolded.limits });
+  const grid = await call("board_lanes", { ...search, limits: unfolded.limits, selected: [...selected] });
+  const { lanes, counts, lanesLeftOut } = grid;
+  for (const key of grid.unmatched) selected.delete(key);
+  const isSorted = !["position", "relevance", undefined].includes(filters.orderBy);
   const { columns } = state.outline;
   const isFiltered = Object.keys(filters).length > 0;
   const fresh = new Set(state.outline.changes.map(({ key }) => key));
@@ -65,14 +70,21 @@ async function loadLanes() {
   const total = counts.reduce((sum, amount) => sum + amount, 0);
   const mayAdd = canWrite() && !filters.deleted;
 
+  /** A selected card takes the other selected ones along. */
   function land(key, { lane, column }, before) {
     const target = lanes.find(({ id }) => id === lane);
     const { cards: shown, next } = target.cells[columns.findIndex(({ name }) => name === column)];
-    // A cell that is cut short makes room, so that the card stays in sight.
-    if (next) unfolded.limits[cellName(target, column)] = Math.min(shown.length + 1, MOST_IN_A_CELL);
+    const keys = selected.has(key) ? selectedInOrder() : [key];
+    const inCell = shown.map((card) => card.key);
+    if (isSorted && keys.every((one) => inCell.includes(one)))
+      return toast(`This view is sorted by ${filters.orderBy}. To put cards in an order of your own, remove that.`);
+    // A cell that is cut short makes room, so that the cards stay in sight.
+    if (next) unfolded.limits[cellName(target, column)] = Math.min(shown.length + keys.length, MOST_IN_A_CELL);
     const staysInLane = target.cells.some((cell) => cell.cards.some((card) => card.key === key));
+    const following = keys.includes(before) ? [...inCell.slice(inCell.indexOf(before)), next] : [before];
+    const place = isSorted ? {} : { before: following.find((one) => !keys.includes(one)) ?? "" };
     moved = key;
-    return changeCards([key], { column, before: before ?? "", ...(staysInLane ? {} : laneFields(lane)) }).finally(
+    return changeCards(keys, { column, ...place, ...(staysInLane ? {} : laneFields(lane)) }).finally(
       () => {
         keepFocus(key);
         moved = null;
@@ -185,7 +197,7 @@ async function loadLanes() {
     const focused = carried?.key ?? moved ?? document.activeElement.closest(".tile")?.dataset.key;
     const isBare = !total && !addingIn() && (isFiltered || lanes.length === 1);
     queueMicrotask(() => keepFocus(focused));
-    if (!unfolded.hasBeenDrawn && total && isFiltered) queueMicrotask(showFirstMatch);
+    if (!unfolded.hasBeenDrawn && total) queueMicrotask(showFirstMatch);
     unfolded.hasBeenDrawn = true;
     return [
       pageHeader(

@@ -67,7 +67,7 @@ async function send(subject, change) {
 
 async function takeBack(undo) {
   const { kept } = await write("undo_changes", { undo });
-  toast(kept.length ? `Undone, but for ${some(kept)}, which someone has changed since.` : "Undone.");
+  return kept.length ? `Undone, but for ${some(kept)}, which someone has changed since.` : "Undone.";
 }
 
 function outcomeOf({ column, deleted }) {

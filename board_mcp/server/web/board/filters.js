@@ -4,28 +4,15 @@ import { h, icon } from "../kit/dom.js";
 import { capital, named, words } from "../kit/format.js";
 import { ask, chooser, confirmFirst, field } from "../kit/forms.js";
 import { searchBox } from "../kit/lists.js";
-import { PRIORITIES, TYPES, call, canWrite, given, go, params, state } from "../kit/state.js";
+import { PRIORITIES, TYPES, address, byId, call, canWrite, given, go, params, send, state } from "../kit/state.js";
 import { button } from "../kit/widgets.js";
 import { LANDINGS } from "./tile.js";
 
 const NO_VIEW = "*";
 const STATUSES = ["ready", "blocked", "open", "deleted"];
-const WITHOUT_CONTROL = ["column", "mine", "parent", "area", "platform", "repository", "orderBy"];
-const NAMES = [
-  "q",
-  "sprint",
-  "epic",
-  "label",
-  "assignee",
-  "type",
-  "priority",
-  "landing",
-  ...STATUSES,
-  ...WITHOUT_CONTROL,
-];
-const CLEARED = Object.fromEntries(NAMES.map((name) => [name, ""]));
 
-const only = (values) => given(Object.fromEntries(NAMES.map((name) => [name, values[name]])));
+const cleared = () => Object.fromEntries(state.outline.filters.map((name) => [name, ""]));
+const only = (values) => given(Object.fromEntries(state.outline.filters.map((name) => [name, values[name]])));
 
 /** The view that the address names or, where it has no filter at all, the default one. */
 function currentView() {
@@ -37,39 +24,51 @@ function currentView() {
 /** The view whose filters the person has begun to change. The address has them all by then. */
 const changedView = () => state.outline.views.find(({ name }) => name === params().from);
 
+/** An old address leads to a view's new name. One that names no view at all is refused. */
+export async function followRenamedView() {
+  const { view } = params();
+  if (!view || view === NO_VIEW || currentView()) return;
+  history.replaceState(null, "", address({ view: await call("renamed_view", { view }) }));
+}
+
 export const currentFilters = () => only({ ...currentView()?.filter, ...params() });
 
 function setFilters(filters, replace, from = "") {
   const hidesDefault = !Object.keys(given(filters)).length && state.outline.views.some((view) => view.default);
-  return go({ ...CLEARED, ...filters, view: hidesDefault ? NO_VIEW : "", from }, replace);
+  return go({ ...cleared(), ...filters, view: hidesDefault ? NO_VIEW : "", from }, replace);
 }
 
 export const clearFilters = () => setFilters({});
 const change = (changes, replace) =>
   setFilters({ ...currentFilters(), ...changes }, replace, (currentView() ?? changedView())?.name);
-const openView = (view) => go({ ...CLEARED, view, from: "" });
+const openView = (view) => go({ ...cleared(), view, from: "" });
 
 export const cardSearch = () => searchBox("Search cards", currentFilters().q, (q) => change({ q }, true));
+
+/** By their ids, so that an address outlasts a new name. */
+export const sprintChoices = () => state.outline.sprints.map(({ id, name }) => [byId(id), name]);
 
 /** The filters that the board and the graph share. */
 export function scopes() {
   const { sprints, epics, labels } = state.outline;
   return {
     sprint: sprints.length
-      ? [["current", "Current sprint"], ...sprints.map(({ name }) => name), ["none", "No sprint"]]
+      ? [["current", "Current sprint"], ...sprintChoices(), ["none", "No sprint"]]
       : [],
     epic: epics.map(({ key, title }) => [key, title]),
     label: labels,
   };
 }
 
-export const pill = (name, choices, chosen, act) =>
-  (choices.length > 0 || chosen) &&
-  chooser(capital(name), [["", capital(name)], ...choices], chosen, act, {
-    class: `pill ${chosen ? "set" : ""}`,
-    "data-key": name,
-  });
+export function pill(name, choices, chosen, act) {
+  // A view names its sprint, where the choices go by id.
+  const value = choices.find((choice) => name === "sprint" && choice[1] === chosen)?.[0] ?? chosen;
+  const attributes = { class: `pill ${chosen ? "set" : ""}`, "data-key": name };
+  const all = [["", capital(name)], ...choices];
+  return (choices.length > 0 || chosen) && chooser(capital(name), all, value, act, attributes);
+}
 
+/** With a `view` and no `filter`, its filters stay as they are. */
 async function saveView(filter, view) {
   const fields = [
     field("Name", "name", { required: true, maxlength: 100, value: view?.name }),
@@ -84,7 +83,7 @@ async function saveView(filter, view) {
     const isKept =
       existing && !view && !(await confirmFirst(`Replace the view ${name}?`, "Its filters are lost.", "Replace"));
     if (isKept) return;
-    await call(existing ? "view_update" : "view_create", { view: existing?.name, name, filter });
+    await send(existing ? "view_update" : "view_create", { view: existing?.name, name, filter });
     if (opens || existing?.default) await call("view_set_default", { view: opens ? name : "" });
     return name.trim();
   });
@@ -105,7 +104,7 @@ function viewButtons(filters) {
   const [view, changed] = [currentView(), changedView()];
   if (view)
     return [
-      button(`Rename “${view.name}”`, () => saveView(filters, view), "quiet"),
+      button(`Rename “${view.name}”`, () => saveView(undefined, view), "quiet"),
       button("Delete view", () => deleteView(view), "quiet"),
     ];
   return [
@@ -116,9 +115,10 @@ function viewButtons(filters) {
 
 export function filterBar(...more) {
   const filters = currentFilters();
+  const { people, formerPeople } = state.outline;
   const choices = {
     ...scopes(),
-    assignee: [["me", "Me"], ["none", "No one"], ...state.outline.people],
+    assignee: [["me", "Me"], ["none", "No one"], ...people, ...formerPeople.map((name) => [name, `${name} (removed)`])],
     type: named(TYPES),
     priority: named(PRIORITIES),
     landing: [["pending", "Not landed"], ...Object.entries(LANDINGS).map(([name, [, label]]) => [name, label])],
@@ -136,7 +136,7 @@ export function filterBar(...more) {
     ),
     pill("status", named(STATUSES), status, setStatus),
     Object.keys(filters)
-      .filter((name) => WITHOUT_CONTROL.includes(name) || (STATUSES.includes(name) && name !== status))
+      .filter((name) => !["q", status, ...Object.keys(choices)].includes(name))
       .map(chip),
     isFiltered && button("Clear", clearFilters, "quiet"),
     canWrite() && viewButtons(filters),

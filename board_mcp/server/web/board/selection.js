@@ -44,6 +44,12 @@ function selectUpTo(key) {
   select(keys.slice(Math.min(...ends), Math.max(...ends) + 1));
 }
 
+/** As they stand on the board. Those beyond the end of a cell come last. */
+export function selectedInOrder() {
+  const shown = [...document.querySelectorAll(".tile.selected")].map((tile) => tile.dataset.key);
+  return [...new Set([...shown, ...selected])];
+}
+
 export function deselectAll() {
   clearSelection();
   changed();
@@ -74,7 +80,8 @@ async function changeSelected(keys, change) {
   try {
     return await changeCards(keys, change);
   } catch (error) {
-    if (error.code !== "CARD_DELETED" || !selected.delete(error.card)) throw error;
+    if (error.code !== "CARD_DELETED" || !keys.includes(error.card)) throw error;
+    selected.delete(error.card);
     changed();
     const others = keys.filter((key) => key !== error.card);
     if (!others.length) throw error;

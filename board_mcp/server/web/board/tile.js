@@ -1,7 +1,7 @@
 // A card as the board shows it, and the marks that say who holds it and how it was verified.
 
 import { h, icon } from "../kit/dom.js";
-import { ago, capital, count, dayAndYear, holderName, hueOf } from "../kit/format.js";
+import { ago, capital, count, dayAndYear, holderName, hueOf, today } from "../kit/format.js";
 import { address, isClosed, state } from "../kit/state.js";
 import { avatar, badge, cutName } from "../kit/widgets.js";
 
@@ -24,6 +24,17 @@ export function proofBadge(verified) {
   return badge(tone, icon(tone === "warn" ? "unproven" : "proven"), capital(verified));
 }
 
+// What a card's own tests show of its change.
+const GRADES = {
+  proven: ["good", "Proven"],
+  "new code": ["good", "New code, tested"],
+  "not proven": ["warn", "Not proven"],
+  "no test": ["warn", "No test"],
+  unknown: ["plain", "Proof unknown"],
+};
+
+export const gradeBadge = (proof) => proof && badge(...GRADES[proof]);
+
 // Where a done card's code is: the tone, and the word for it.
 export const LANDINGS = {
   uncommitted: ["warn", "Not committed"],
@@ -36,7 +47,7 @@ export const LANDINGS = {
 export const landingBadge = (landing) =>
   landing.cause ? badge("bad", "Landing waits") : badge(...LANDINGS[landing.state]);
 
-// What a card's holder is doing: the word for it, and whether that needs someone.
+// What a card's holder is doing: the word for it, and whether the work stands still.
 const STANDINGS = {
   working: ["working", false],
   in_review: ["in review", false],
@@ -44,6 +55,8 @@ const STANDINGS = {
   waiting_approval: ["needs approval", true],
   blocked: ["blocked", true],
   stalled: ["stalled", true],
+  died: ["died", true],
+  resting: ["to be resumed", true],
 };
 
 function standingOf(key) {
@@ -57,7 +70,7 @@ export const holderDot = (key) => {
 };
 
 export function holderLine({ key, claim }, isBrief) {
-  const { word, waits } = claim.stalled ? { word: "stalled", waits: true } : standingOf(key);
+  const { word, waits } = standingOf(key);
   return h(
     ".holder",
     { class: waits && "stalled" },
@@ -77,9 +90,10 @@ export function meter(done, total, noun) {
 
 function marks(card) {
   const criteria = card.criteria ?? [];
-  const isLate = !isClosed(card.role) && card.due < new Date().toLocaleDateString("sv");
+  const isLate = !isClosed(card.role) && card.due < today();
   return [
     card.verified && proofBadge(card.verified),
+    gradeBadge(card.proof),
     card.landing && landingBadge(card.landing),
     card.held?.length > 0 && badge("warn", "Held for review"),
     card.unverifiedClaims?.length > 0 && badge("warn", count(card.unverifiedClaims.length, "unverified claim")),

@@ -31,15 +31,22 @@ const VERBS = {
   claim_moved: "moved the claim on",
   pull_request: "updated the pull request of",
   approval_awaited: "asked for an approval",
-  approval_settled: "settled an approval",
+  approval_settled: "ended the wait for an approval",
+  sent_back: "sent back",
+  run_ended: "ended a run",
+  target_red: "found the target red",
+  target_green: "found the target green again",
   diff_kept: "handed in the diff of",
   landing_waits: "could not yet land",
   attempt_ended: "ended an attempt at",
   asked: "asked about",
 };
 
+const DECISIONS = { allowed: "allowed a request", denied: "denied a request" };
+
 /** Most kinds are a verb, or a thing and a verb, such as `column_created`. */
-function verbOf(kind) {
+function verbOf({ kind, decision }) {
+  if (kind === "approval_settled" && DECISIONS[decision]) return DECISIONS[decision];
   const [, thing, verb] = /^([a-z]+)_([a-z]+ed)$/.exec(kind) ?? [];
   return VERBS[kind] ?? (thing ? `${verb} the ${thing}` : kind.replaceAll("_", " "));
 }
@@ -52,7 +59,7 @@ export function eventLine(event) {
     h(
       "p",
       h("b", by),
-      ` ${verbOf(kind)} `,
+      ` ${verbOf(event)} `,
       card && cardLink(card),
       detail && `${kind === "moved" ? " to" : " ·"} ${detail}`,
       " ",

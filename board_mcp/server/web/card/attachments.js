@@ -7,6 +7,7 @@ import { outsideLink } from "../kit/markdown.js";
 import { complain } from "../kit/notices.js";
 import { explain } from "../kit/problems.js";
 import { byId, call, given, redraw, state, write } from "../kit/state.js";
+import { endUpload, noteUploads, uploadsTo } from "../kit/uploads.js";
 import { button, iconButton, when } from "../kit/widgets.js";
 import { mayEdit } from "./editing.js";
 
@@ -57,8 +58,13 @@ async function upload(card, file) {
 /** Each file for itself, so that one refusal does not stop the others. */
 export async function attachFiles(card, files) {
   const causes = [];
-  for (const file of files)
+  noteUploads(card, files);
+  redraw();
+  for (const file of files) {
     await upload(card, file).catch((error) => causes.push(`"${file.name}" was not attached. ${explain(error)}`));
+    endUpload(file);
+    redraw();
+  }
   if (causes.length) complain({ message: causes.join(" ") });
 }
 
@@ -95,6 +101,7 @@ export function attachments(whole) {
   }
   return [
     h("ul", whole.attachments.map(line)),
+    uploadsTo(card).length > 0 && h("p.muted", { role: "status" }, `Sending ${uploadsTo(card).join(", ")}…`),
     mayEdit(whole) &&
       h(
         ".row.wrap",

@@ -4,7 +4,7 @@ import { h, icon } from "../kit/dom.js";
 import { capital, count } from "../kit/format.js";
 import { inline, markdown } from "../kit/markdown.js";
 import { METHODS, canWrite, write } from "../kit/state.js";
-import { proofBadge, proofOf } from "../board/tile.js";
+import { gradeBadge, proofBadge, proofOf } from "../board/tile.js";
 import { ask, field } from "../kit/forms.js";
 import { badge, button, facts, when } from "../kit/widgets.js";
 import { failingTests, findings, logOf } from "./findings.js";
@@ -36,10 +36,15 @@ const commands = (steps) =>
   steps?.length > 0 &&
   h(
     "ul.commands",
-    steps.map(({ command, exitCode, seconds }) =>
+    steps.map(({ command, exitCode, seconds, known, flaky }) =>
       h(
         "li.row",
-        h("code.grow", command),
+        h(
+          ".grow",
+          h("code", command),
+          known?.length > 0 && h("p.is-warn", `Known to fail: ${known.join(", ")}`),
+          flaky?.length > 0 && h("p.is-warn", `Failed once, then passed: ${flaky.join(", ")}`),
+        ),
         h("span.muted", `${seconds} s`),
         badge(exitCode ? "bad" : "good", `exit ${exitCode}`),
       ),
@@ -65,6 +70,20 @@ function amend(key) {
   );
 }
 
+const CAUTIONS = {
+  unverifiedClaims: "Believed, but not checked",
+  securityNotes: "Security notes",
+  residualRisks: "Residual risks",
+  knownLimitations: "Known limitations",
+};
+
+/** What the agent itself says against its work. */
+export const cautions = (record) =>
+  Object.entries(CAUTIONS).map(
+    ([name, title]) =>
+      record[name]?.length > 0 && h(".caution.is-warn", h("h4.row", icon("warning"), title), bullets(record[name])),
+  );
+
 export function completion(record, key) {
   const [tone, meaning] = proofOf(record.verified);
   // The gate repeats its findings among the claims.
@@ -73,12 +92,14 @@ export function completion(record, key) {
   return h(
     `.proof.is-${tone}`,
     h(
-      ".row",
+      ".row.wrap",
       proofBadge(record.verified),
+      gradeBadge(record.proof),
       h("span.muted.grow", record.by, " · ", when(record.at)),
       key && canWrite() && button("Amend", () => amend(key), "quiet"),
     ),
     h("p.muted", meaning),
+    record.proofNote && h("p", inline(record.proofNote)),
     findings(
       record.acceptedBy ? `Held, and accepted by ${record.acceptedBy}` : "Held for a person",
       record.held,
@@ -87,6 +108,7 @@ export function completion(record, key) {
     findings("Noted", record.notes, "info"),
     part("Reason", record.reason && markdown(record.reason)),
     part("Report", record.report && markdown(record.report)),
+    part("After it came back from landing", record.mending && markdown(record.mending)),
     part("Evidence", record.verification?.evidence && markdown(record.verification.evidence)),
     part("Checks", commands(record.checks)),
     part("Tests", record.tests && h("p", record.tests)),
@@ -94,8 +116,7 @@ export function completion(record, key) {
       "Skipped, since none of their paths changed",
       record.skippedChecks?.length > 0 && bullets(record.skippedChecks),
     ),
-    claims?.length > 0 &&
-      h(".caution.is-warn", h("h4.row", icon("warning"), "Believed, but not checked"), bullets(claims)),
+    cautions({ ...record, unverifiedClaims: claims }),
     files(record.changedFiles, record.changedFileCount),
     facts({
       Ground: record.ground && capital(record.ground),

@@ -4,7 +4,7 @@ import { h, icon } from "../kit/dom.js";
 import { drafts } from "../kit/drafts.js";
 import { count, duration, number } from "../kit/format.js";
 import { messageForm } from "../kit/forms.js";
-import { inline, markdown } from "../kit/markdown.js";
+import { inline, markdown, outsideLink } from "../kit/markdown.js";
 import { canWrite, write } from "../kit/state.js";
 import { button, when } from "../kit/widgets.js";
 
@@ -20,9 +20,21 @@ function finding(one) {
   );
 }
 
-export const findings = (title, found, tone) =>
+export const findings = (title, found, tone, total = found?.length) =>
   found?.length > 0 &&
-  h(`.caution.is-${tone}`, h("h4.row", icon("warning"), title), h("ul.findings", found.map(finding)));
+  h(
+    `.caution.is-${tone}`,
+    h("h4.row", icon("warning"), title),
+    h("ul.findings", found.map(finding)),
+    total > found.length && h("p", h("b", `And ${total - found.length} more, ${total} in all.`)),
+  );
+
+/** The checks that failed on GitHub. */
+export const failedChecks = (failures) =>
+  failures?.map(({ name, step, url, log }) => [
+    h("p", "Failed: ", url ? outsideLink(url, name) : name, step && `, in the step ${step}`),
+    logOf(log),
+  ]);
 
 export const logOf = (log, open = false) =>
   log && h("details", { open }, h("summary", "Log"), h("pre", { tabindex: 0 }, log));
@@ -77,7 +89,7 @@ export function questions({ key, questions: all = [] }, runOf) {
 }
 
 export const sentBack = (reasons) =>
-  reasons?.map(({ text, by, at, comments, files, failing, log }) =>
+  reasons?.map(({ text, by, at, comments, files, failing, failures, log }) =>
     h(
       ".caution.is-warn.stack",
       h("h4.row.wrap", icon("warning"), `Sent back by ${by}`, when(at)),
@@ -85,6 +97,7 @@ export const sentBack = (reasons) =>
       comments?.length > 0 && h("ul.findings", comments.map(finding)),
       files?.length > 0 && h("p", "Files: ", h("code", files.join(", "))),
       failingTests(failing),
+      failedChecks(failures),
       logOf(log),
     ),
   );

@@ -1,7 +1,7 @@
 // A card's children, the cards that it is linked to, and its code.
 
 import { landingBadge } from "../board/tile.js";
-import { considerLanding } from "../inbox/machine.js";
+import { considerLanding, considerRevert } from "../inbox/machine.js";
 import { h } from "../kit/dom.js";
 import { capital, words } from "../kit/format.js";
 import { ask, field } from "../kit/forms.js";
@@ -9,6 +9,7 @@ import { outsideLink } from "../kit/markdown.js";
 import { canWrite, cardLink, isTeam, pageAddress, write } from "../kit/state.js";
 import { badge, button, iconButton } from "../kit/widgets.js";
 import { mayEdit } from "./editing.js";
+import { failedChecks } from "./findings.js";
 
 const KINDS = {
   blocks: "Blocks",
@@ -84,16 +85,23 @@ function landingLine(key, landing) {
     commit && h("code", commit.slice(0, 8)),
     problem && h("span.is-warn", problem),
     mayLand && button("Land", () => considerLanding([key])),
+    canWrite() && !isTeam() && landing.state === "landed" && commit && button("Revert", () => considerRevert(key)),
   );
 }
 
+const PULL_TONES = { merged: "good", ready: "good", red: "bad", conflicting: "bad", "changes requested": "warn" };
+
+export const pullBadge = (status) => badge(PULL_TONES[status] ?? "plain", capital(status));
+
 export function code({ key, branch, commits, pullRequests, landing }) {
-  const request = ({ url, repository, number, state, problem }) =>
+  const request = ({ url, repository, number, state, status, summary, failing, problem }) =>
     h(
       "li",
       outsideLink(url, `${repository}#${number}`),
       " ",
-      badge(state === "merged" ? "good" : "plain", capital(state)),
+      pullBadge(status ?? state),
+      summary && h("p.muted", summary),
+      failedChecks(failing),
       problem && h("p.is-warn", problem),
     );
   const commit = ({ sha, subject }) => h("li", h("code", sha.slice(0, 8)), " ", h("bdi", subject));

@@ -27,7 +27,7 @@ import {
 import { button, facts, failure, iconButton, when } from "../kit/widgets.js";
 import { comment, eventLine } from "./activity.js";
 import { attachFiles, attachments } from "./attachments.js";
-import { cardChoice, cardField, mayEdit, tick } from "./editing.js";
+import { cardChoice, cardField, isTicked, mayEdit, tick } from "./editing.js";
 import { bullets, evidence, run } from "./evidence.js";
 import { questions, sentBack, usageText } from "./findings.js";
 import { code, links } from "./links.js";
@@ -95,7 +95,11 @@ function criteria(card) {
   const items = card.criteria ?? [];
   const item = ({ text, done }, at) => {
     const mark = mayEditDemands(card)
-      ? h("input", { type: "checkbox", checked: done, onchange: ({ target }) => tick(card, at, target.checked) })
+      ? h("input", {
+          type: "checkbox",
+          checked: isTicked(card, at),
+          onchange: ({ target }) => tick(card, at, target.checked),
+        })
       : icon(done ? "done" : "backlog", done ? "Met" : "Not met");
     return h("li", h("label.check", mark, h("span", inline(text))));
   };
@@ -220,7 +224,7 @@ function panel(card, comments, history, relations) {
     h(
       "header.row",
       icon(card.type, card.type),
-      h("span.key", card.key),
+      h(".titles", h("span.key", card.key), h("bdi.board-name", state.board.name)),
       h("span.row.grow", icon(card.role), chooser("Column", columns, card.column, move, { disabled: !mayEdit(card) })),
       closer(),
     ),

@@ -7,23 +7,24 @@ import { PAGES } from "./shell.js";
 
 const RETRY_AFTER = 2000;
 const ASK_EVERY = 20_000;
+// Production errors and agents' words come all the time, and each matter only to the page of that name.
+const PAGES_OWN_SIGNS = ["monitor", "agents"];
 
 // A browser has six connections to a server, which waiting tabs would use up. So of those in the background only
 // one waits, and the others ask now and then.
 let waitsInTheBackground = false;
 let watch = { subject: "", stop: new AbortController() };
 
-const subject = () => `${state.board?.id} ${shown.name === "monitor"} ${Boolean(shown.trouble)}`;
+const subject = () => `${state.board?.id} ${PAGES_OWN_SIGNS.indexOf(shown.name)} ${Boolean(shown.trouble)}`;
 
 function pause(milliseconds) {
   const ended = AbortSignal.any([watch.stop.signal, AbortSignal.timeout(Math.max(milliseconds, 0))]);
   return new Promise((resolve) => (ended.aborted ? resolve() : ended.addEventListener("abort", resolve)));
 }
 
-/** Production errors come all the time, and matter to one page alone. */
 function seenSigns() {
   const seen = { ...state.signs };
-  if (shown.name !== "monitor") delete seen.monitor;
+  for (const name of PAGES_OWN_SIGNS) if (name !== shown.name) delete seen[name];
   return seen;
 }
 

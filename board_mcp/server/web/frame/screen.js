@@ -2,15 +2,21 @@
 
 import { h, patch } from "../kit/dom.js";
 import { drafts, stranded } from "../kit/drafts.js";
-import { announce, clearNotices } from "../kit/notices.js";
+import { announce, clearNotices, toast } from "../kit/notices.js";
 import { address, call, isPassing, pageAddress, params, refresh, request, state } from "../kit/state.js";
 import { button, failure } from "../kit/widgets.js";
 import { notifyOfNewItems } from "./notifying.js";
 import { PAGES, pageHeader, shell, welcome } from "./shell.js";
+import { loadTasks } from "./tasks.js";
 
 const app = document.getElementById("app");
 const panel = document.getElementById("panel");
 const noPanel = () => panel.close();
+const ROLES = {
+  owner: "You are an owner now.",
+  member: "You are a member now, and can change this board.",
+  viewer: "You are a viewer now, and can only read.",
+};
 
 /** `trouble` is a failure that may pass, under which the last screen stays. */
 export const shown = { name: "board", page: null, panel: noPanel, at: 0, trouble: null, hasFailed: false };
@@ -44,7 +50,7 @@ function failedPage(name, error) {
 
 function setBoard(board) {
   if (board?.id !== state.board?.id) {
-    Object.assign(state, { outline: null, signs: null });
+    Object.assign(state, { outline: null, signs: null, tasks: null });
     clearNotices();
   }
   state.board = board;
@@ -72,7 +78,9 @@ async function chooseBoard() {
 async function loadOutline() {
   // The signs come first, so that a change during the other reads is still news afterwards.
   state.signs ??= (await request("changes", { board: state.board.id })).signs;
-  state.outline = await call("board_outline", { since: state.outline?.event });
+  const former = state.outline;
+  [state.outline] = await Promise.all([call("board_outline", { since: former?.event }), loadTasks()]);
+  if (former && former.role !== state.outline.role) toast(`Your role has changed. ${ROLES[state.outline.role]}`);
   await notifyOfNewItems();
   const [newest] = state.outline.changes;
   if (newest && newest.by !== state.outline.user)

@@ -5,14 +5,16 @@ import { h, icon } from "../kit/dom.js";
 import { drafts } from "../kit/drafts.js";
 import { holderName } from "../kit/format.js";
 import { ask, chooser, confirmFirst, field } from "../kit/forms.js";
-import { address, call, given, isTeam, pageAddress, params, request, state, visit } from "../kit/state.js";
+import { address, given, isTeam, pageAddress, params, request, send, state, visit } from "../kit/state.js";
 import { avatar, button, cutName, empty, iconButton } from "../kit/widgets.js";
+import { taskBanners } from "./tasks.js";
 
 /** Each is the module of its name. One that `rests` follows the board less eagerly, as it costs more to load. */
 export const PAGES = {
   board: { folder: "board", title: "Board" },
   inbox: { folder: "inbox", title: "Inbox" },
   agents: { folder: "inbox", title: "Agents", picture: "agent" },
+  night: { folder: "inbox", title: "Last run", picture: "theme" },
   graph: { folder: "reports", title: "Dependencies" },
   charts: { folder: "reports", title: "Charts", rests: 3000 },
   decisions: { folder: "reports", title: "Decisions" },
@@ -34,8 +36,8 @@ async function newBoard() {
     choices.length > 1 && field("Organization", "org", { choices }),
   ];
   const create = async (values) => {
-    const org = choices.length ? choices[0][0] : (await call("create_organization", { name: values.name })).id;
-    return call("create_board", given({ org, ...values }));
+    const org = choices.length ? choices[0][0] : (await send("create_organization", { name: values.name })).id;
+    return send("create_board", given({ org, ...values }));
   };
   const board = await ask("New board", fields, "Create", create);
   if (board) await visit(`?board=${board.id}`);
@@ -45,6 +47,7 @@ async function signOut() {
   const advice = "What you have typed here and not saved is erased from this browser.";
   if (drafts.exist() && !(await confirmFirst("Sign out?", advice, "Sign out and erase"))) return;
   await request("sign-out", {});
+  localStorage.removeItem("csrf"); // which tells the other tabs
   drafts.dropAll();
   location.assign("/");
 }
@@ -87,9 +90,11 @@ function switcher() {
 const link = (href, isCurrent, ...content) => h("a", { href, "aria-current": isCurrent && "page" }, content);
 
 function sidebar(current) {
-  const { views = [], holders = [], inbox, user = state.session.user.name } = state.outline ?? {};
-  const tallies = { inbox, agents: holders.filter(({ stalled }) => !stalled).length };
-  const pages = Object.entries(PAGES).filter(([name]) => state.board || WITHOUT_BOARD.includes(name));
+  const { views = [], holders = [], inbox, alerts, hasRun, user = state.session.user.name } = state.outline ?? {};
+  const atWork = holders.filter((claim) => claim.state === "working");
+  const tallies = { inbox, agents: atWork.filter(({ agent, label }) => agent || label).length, monitor: alerts };
+  const isOffered = (name) => (state.board ? name !== "night" || hasRun : WITHOUT_BOARD.includes(name));
+  const pages = Object.entries(PAGES).filter(([name]) => isOffered(name));
   const page = ([name, { title, picture }]) =>
     link(
       state.board ? pageAddress(name) : `?page=${name}`,
@@ -114,7 +119,7 @@ function sidebar(current) {
     switcher(),
     pages.map(page),
     views.length > 0 && [h("h2", "Views"), views.map(view)],
-    holders.length > 0 && [h("h2", "At work"), holders.slice(0, AT_WORK_SHOWN).map(holder)],
+    atWork.length > 0 && [h("h2", "At work"), atWork.slice(0, AT_WORK_SHOWN).map(holder)],
     h(
       "footer.row",
       avatar(user),
@@ -130,10 +135,10 @@ export const pageHeader = (title, ...tools) =>
     "header.toolbar",
     h(
       "button.quiet.square.opener",
-      { popovertarget: "sidebar", "aria-label": "Menu", class: state.outline?.inbox > 0 && "has-news" },
+      { popovertarget: "sidebar", "aria-label": "Menu", class: state.outline?.inbox + state.outline?.alerts > 0 && "has-news" },
       icon("menu"),
     ),
-    h("h1", title),
+    h(".titles", h("h1", title), state.board && h("bdi.board-name", state.board.name)),
     tools,
   );
 
@@ -154,6 +159,9 @@ export function shell(current, content, trouble) {
           `${trouble.message} This may be out of date; trying again.${advice}`,
         ),
       state.board?.state === "archived" && h("p.banner", icon("lock"), "This board is archived, and can only be read."),
+      state.outline?.role === "viewer" &&
+        h("p.banner.settled", icon("lock"), "You are a viewer, so you can only read. An owner can change your role."),
+      taskBanners(),
       content,
     ),
   );

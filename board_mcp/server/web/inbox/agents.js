@@ -5,6 +5,7 @@ import { h } from "../kit/dom.js";
 import { outcomeBadge } from "../card/evidence.js";
 import { duration } from "../kit/format.js";
 import { fetchList } from "../kit/lists.js";
+import { inline } from "../kit/markdown.js";
 import { usageText } from "../card/findings.js";
 import { pageHeader } from "../frame/shell.js";
 import { call, canWrite, cardLink, pageAddress, write } from "../kit/state.js";
@@ -12,9 +13,11 @@ import { holderLine, meter } from "../board/tile.js";
 import { box, button, empty, facts, when } from "../kit/widgets.js";
 
 const IN_THE_INBOX = ["asking", "waiting_approval", "blocked", "in_review"];
+const LONG_SILENCE = 60_000;
 
 function agent(card) {
-  const { key, title, column, claim, criteria, validation, usage, lastSeenAt, blocked } = card;
+  const { key, title, column, claim, criteria, validation, usage, lastSeenAt, blocked, stall, doing, words } = card;
+  const silence = Date.now() - new Date(lastSeenAt);
   const release = () => write("release_card", { card: key });
   return h(
     "article.box",
@@ -30,20 +33,15 @@ function agent(card) {
       Checks: validation
         ? [outcomeBadge(validation.outcome), " ", validation.tests, " ", when(validation.at)]
         : "Not run yet",
-      Silent:
-        Date.now() - new Date(lastSeenAt) < 60_000
-          ? "Under a minute"
-          : `For ${duration(Date.now() - new Date(lastSeenAt))}`,
+      Doing: card.state === "working" && doing && h("span.clamped", doing),
+      Silent: card.state === "working" && silence >= LONG_SILENCE && `For ${duration(silence)}`,
+      "Last heard": (card.state !== "working" || silence < LONG_SILENCE) && when(lastSeenAt),
       Blocked: blocked,
       Used: usage && usageText(usage),
     }),
+    words && h("blockquote.words", { dir: "auto", "aria-label": "Its latest words" }, words),
     IN_THE_INBOX.includes(card.state) && h("a", { href: pageAddress("inbox") }, "It waits for you in the inbox"),
-    claim.stalled &&
-      h(
-        ".row",
-        h("small.muted.grow", "No sign of life. Any agent may take this card."),
-        canWrite() && button("Release", release),
-      ),
+    stall && h(".row", h("small.muted.grow", inline(stall)), canWrite() && button("Release", release)),
   );
 }
 
@@ -54,16 +52,15 @@ export async function load() {
     call("get_agent_usage", { since: "7d" }),
   ]);
   const inState = (...states) => cards.filter((card) => states.includes(card.state)).length;
+  const others = { waiting: inState(...IN_THE_INBOX), stalled: inState("stalled"), died: inState("died") };
+  const tally = Object.entries({ working: inState("working"), ...others, "to be resumed": inState("resting") })
+    .filter(([word, amount]) => amount > 0 || word === "working")
+    .map(([word, amount]) => `${amount} ${word}`)
+    .join(", ");
   const idle = () =>
     empty("agent", "No one holds a card", h("p", "Tell an agent to take the next card, and it appears here."));
   return () => [
-    pageHeader(
-      "Agents",
-      h(
-        "span.muted",
-        `${inState("working")} working, ${inState(...IN_THE_INBOX)} waiting, ${inState("stalled")} stalled`,
-      ),
-    ),
+    pageHeader("Agents", h("span.muted", tally)),
     h(
       ".page.split",
       h(

@@ -1,14 +1,37 @@
 // All that has been typed and not yet saved. It is kept in the browser at every key, so it outlives its form, its
 // card and the page. A control that holds a draft shows what is kept here, and nothing else.
+//
+// A tab's own drafts are in its session storage, which no other tab can change. Each has a copy in the local
+// storage, where a new tab finds it if this one is closed. While the tab is open, it puts back a copy that is taken.
 
 import { h } from "./dom.js";
-import { redraw, state } from "./state.js";
+import { redraw, state, uniqueId } from "./state.js";
 import { button } from "./widgets.js";
 
 const MARK = "draft ";
-const stored = Object.keys(localStorage).filter((key) => key.startsWith(MARK));
+const THIS_PAGE = uniqueId();
+
+const storedIn = (storage) =>
+  Object.keys(storage)
+    .filter((place) => place.startsWith(MARK))
+    .map((place) => ({ key: place, copy: place, at: 0, ...JSON.parse(storage[place]) }))
+    .sort((one, other) => one.at - other.at);
+
 // Read once, so that another tab's typing does not show in this one's forms.
-const kept = new Map(stored.map((key) => [key, JSON.parse(localStorage[key])]));
+const kept = new Map([...storedIn(localStorage), ...storedIn(sessionStorage)].map((draft) => [draft.key, draft]));
+
+function putCopiesBack() {
+  if (!localStorage.csrf) return; // someone has signed out
+  for (const draft of storedIn(sessionStorage)) localStorage[draft.copy] ??= JSON.stringify(draft);
+}
+
+putCopiesBack();
+addEventListener("storage", ({ newValue }) => newValue === null && putCopiesBack());
+
+function unstore(key) {
+  sessionStorage.removeItem(key);
+  if (kept.has(key)) localStorage.removeItem(kept.get(key).copy);
+}
 
 const prefixFor = (board) => `${MARK}${state.session.user.id} ${board} `;
 const isTyped = ({ text, base = "" }) => text !== base;
@@ -18,13 +41,15 @@ const keyOf = (name) => prefixFor(state.board?.id) + name;
 export const drafts = {
   get: (name) => kept.get(keyOf(name)),
   change(name, changes) {
-    const draft = { ...drafts.get(name), ...changes };
-    kept.set(keyOf(name), draft);
-    localStorage[keyOf(name)] = JSON.stringify(draft);
+    const key = keyOf(name);
+    const draft = { ...kept.get(key), ...changes, key, copy: `${key} ${THIS_PAGE}`, at: Date.now() };
+    if (!isTyped(draft) || kept.get(key)?.copy !== draft.copy) unstore(key);
+    kept.set(key, draft);
+    if (isTyped(draft)) localStorage[draft.copy] = sessionStorage[key] = JSON.stringify(draft);
   },
   drop(name) {
+    unstore(keyOf(name));
     kept.delete(keyOf(name));
-    localStorage.removeItem(keyOf(name));
   },
   /** The names and drafts that begin with `start` and hold something typed. */
   under(start, board = state.board?.id) {
@@ -43,7 +68,8 @@ export const drafts = {
   exist: () => [...kept.values()].some(isTyped),
   /** On signing out, since the next person may use this browser. */
   dropAll() {
-    for (const key of Object.keys(localStorage)) if (key.startsWith(MARK)) localStorage.removeItem(key);
+    sessionStorage.clear();
+    for (const place of Object.keys(localStorage)) if (place.startsWith(MARK)) localStorage.removeItem(place);
   },
 };
 
@@ -56,11 +82,11 @@ export function draftControl(name, attributes) {
 }
 
 /** Drafts that have no form any more, so that they can be copied. */
-export const stranded = (found) =>
+export const stranded = (found, heading = "You had typed this. It was not saved.") =>
   found.length > 0 &&
   h(
     ".stack.stranded",
-    h("h3", "You had typed this. It was not saved."),
-    found.map(([, { text }]) => h("pre", { tabindex: 0 }, text)),
+    h("h3", heading),
+    found.map(([, { text, about }]) => [about && h("code.muted", about), h("pre", { tabindex: 0 }, text)]),
     state.board && button("Discard it", () => (found.forEach(([name]) => drafts.drop(name)), redraw())),
   );

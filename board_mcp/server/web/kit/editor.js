@@ -94,10 +94,11 @@ function editor(name, field) {
   }
   async function submit({ text }) {
     if (isUntouched()) return close();
+    const typed = drafts.get(name).text;
     saving.add(name);
     try {
       const base = await save(name, field, text);
-      if (drafts.get(name)?.text === text) close();
+      if (drafts.get(name)?.text === typed) close();
       else if (drafts.get(name)) drafts.change(name, { base, isCrossed: false });
     } finally {
       saving.delete(name);
@@ -109,8 +110,10 @@ function editor(name, field) {
     event.preventDefault();
     if (isUntouched()) close();
   }
-  const { text, base, isCrossed } = drafts.get(name);
   const theirs = kind.show(field.value);
+  // With nothing typed, there is nothing to cross.
+  if (isUntouched() && !saving.has(name)) drafts.change(name, { text: theirs, base: theirs, isCrossed: false });
+  const { text, base, isCrossed } = drafts.get(name);
   const showsTheirs = isCrossed || (!saving.has(name) && theirs !== base && theirs !== text);
   const built = form(
     "form.stack",

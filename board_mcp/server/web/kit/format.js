@@ -24,6 +24,8 @@ export function ago(moment) {
 export const day = (date) =>
   new Date(date).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
 
+export const today = () => new Date().toLocaleDateString("sv");
+
 export const dayAndYear = (date) => `${day(date)}, ${date.slice(0, 4)}`;
 
 export const moment = (at) =>
@@ -36,7 +38,7 @@ export const moment = (at) =>
   });
 
 export const holderName = (claim) =>
-  claim.agent || claim.label || (["", "web"].includes(claim.client ?? "") ? claim.user : claim.client);
+  claim.label || claim.agent || (["", "web"].includes(claim.client ?? "") ? claim.user : claim.client);
 
 /** The first few, and how many more there are. */
 export function some(names, most = 8) {

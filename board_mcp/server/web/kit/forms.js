@@ -43,6 +43,12 @@ export function field(label, name, { choices, value, rows, ...more } = {}) {
 
 export const problem = () => h("p.problem", { role: "alert", "data-own": true });
 
+/** A date control takes the year 27 at its word. */
+function valuesOf(element, submitter) {
+  const valueOf = ([name, value]) => [name, element.elements[name].type === "date" ? value.replace(/^00/, "20") : value];
+  return Object.fromEntries([...new FormData(element, submitter)].map(valueOf));
+}
+
 /** A form that gives `act` its values, once at a time, and shows the cause if that fails. */
 export function form(selector, act, ...content) {
   async function onsubmit(event) {
@@ -52,7 +58,7 @@ export function form(selector, act, ...content) {
     element.busy = true;
     oninput(event);
     try {
-      const work = act(Object.fromEntries(new FormData(element, event.submitter)), element);
+      const work = act(valuesOf(element, event.submitter), element);
       if (work) await work;
     } catch (error) {
       const place = element.isConnected && element.querySelector(".problem");
@@ -69,10 +75,10 @@ export function form(selector, act, ...content) {
   return h(selector, { onsubmit, oninput, onkeydown }, content);
 }
 
-/** A box for a message, which is emptied of exactly what `send` has saved. */
+/** A box for a message, which is emptied of exactly what `send` has saved. That resolves to false if it has not. */
 export function messageForm(name, attributes, send, ...actions) {
   async function submit({ text }) {
-    await send(text);
+    if ((await send(text)) === false) return;
     drafts.settle(name, text);
     redraw();
   }
@@ -82,14 +88,31 @@ export function messageForm(name, attributes, send, ...actions) {
 
 const TYPED = "textarea, input:not([type=password], [type=checkbox], [readonly], [data-no-draft])";
 
-/** What is typed into a question is there again when it is next asked, unless it was answered or cancelled. */
+/**
+ * What is typed into a question is kept, unless that is answered or cancelled. The next time it is only offered,
+ * since the person may have left it on purpose, or may mean other cards now.
+ */
 function keepDrafts(title, dialog) {
   const controls = [...dialog.querySelectorAll(TYPED)];
   const nameOf = (control) => `question ${title} ${control.name}`;
-  for (const control of controls) {
-    control.value = drafts.get(nameOf(control))?.text ?? control.value;
-    control.addEventListener("input", () => drafts.change(nameOf(control), { text: control.value }));
+  for (const control of controls)
+    control.addEventListener("input", () =>
+      drafts.change(nameOf(control), { text: control.value, base: control.defaultValue }),
+    );
+  const left = controls
+    .map((control) => [control, drafts.get(nameOf(control))?.text])
+    .filter(([control, text]) => text && text !== control.value);
+  function putBack() {
+    for (const [control, text] of left) control.value = text;
+    offer.remove();
+    left[0][0].focus();
   }
+  const offer = h(
+    ".row",
+    h("small.muted.grow.clamped", "You had typed: ", left.map(([, text]) => text).join(" · ")),
+    button("Put it back", putBack),
+  );
+  if (left.length) dialog.querySelector(".problem").before(offer);
   return { controls, drop: () => controls.map(nameOf).forEach(drafts.drop) };
 }
 

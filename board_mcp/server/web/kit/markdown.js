@@ -28,8 +28,9 @@ const SPANS = Object.entries({
     (text, address, inner) => outsideLink(address, inner(text) ?? address),
   ],
   address: [/(https?:\/\/[^\s<>]{0,2000}[^\s<>.,:;!?)"'*_])/, (address) => outsideLink(address, address)],
-  strong: [/(?<stars>\*\*|\b__)(\S.{0,1000}?)\k<stars>(?!\*)/, (_, text, inner) => h("strong", inner(text))],
-  starred: [/\*([^\s*][^*\n]{0,1000})(?<!\s)\*/, (text, inner) => h("em", inner(text))],
+  // Marks within a word or a path, as in src/**/*.py or __init__.py, are text.
+  strong: [/(?<![\w/*])(?<stars>\*\*|__)(?!\/)(\S.{0,1000}?)(?<![\s/])\k<stars>(?![*_]|\.\w|\/[\w*]+[./])/, (_, text, inner) => h("strong", inner(text))],
+  starred: [/(?<![\w/*.-])\*(?![/_]|\.\w)([^\s*][^*\n]{0,1000})(?<![\s/])\*(?![\w/*]|\.\w)/, (text, inner) => h("em", inner(text))],
   underlined: [/\b_([^\s_][^_\n]{0,1000})_\b/, (text, inner) => h("em", inner(text))],
   struck: [/~~(\S.{0,1000}?)~~/, (text, inner) => h("del", inner(text))],
   key: [/\b([A-Z][A-Z0-9]{0,9})-(\d{1,9})\b/, (prefix, number) => keyOrText(prefix, `${prefix}-${number}`)],

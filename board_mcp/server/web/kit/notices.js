@@ -19,13 +19,13 @@ export function keepNoticesOnTop() {
   if (notices.parentNode !== home) home.append(notices);
 }
 
-function show(kind, content, undo) {
+function show(kind, content, action) {
   notices.querySelector(`.${kind}`)?.remove();
   const notice = h(
     `.toast.${kind}`,
     { role: "alert" },
     h("span.grow", content),
-    undo && button("Undo", () => (notice.remove(), undo())),
+    action,
     iconButton("close", "Dismiss", () => notice.remove()),
   );
   notices.append(notice);
@@ -33,9 +33,23 @@ function show(kind, content, undo) {
   return notice;
 }
 
+/** It has a place of its own, and stays until `undo` has resolved to what it did. */
+function offerUndo(content, undo) {
+  async function takeBack() {
+    clearTimeout(timer);
+    const outcome = await undo();
+    notice.remove();
+    toast(outcome);
+  }
+  notices.querySelector(".news")?.remove();
+  const notice = show("undo", content, button("Undo", takeBack));
+  const timer = setTimeout(() => notice.remove(), TIME_TO_UNDO);
+}
+
 export function toast(content, undo) {
-  const notice = show("news", content, undo);
-  setTimeout(() => notice.remove(), undo ? TIME_TO_UNDO : SHOWN_FOR);
+  if (undo) return offerUndo(content, undo);
+  const notice = show("news", content);
+  setTimeout(() => notice.remove(), SHOWN_FOR);
 }
 
 export const complain = (error) => show("bad", explain(error));

@@ -9,6 +9,7 @@ const WORDINGS = {
   CARD_BLOCKED: ({ message }) => message.replace(/ \(Clear the mark.*/s, ""),
   GATE_REQUIRED: ({ message }) => message.replace("only through complete_card", "only by passing the gate"),
   PERSON_AMBIGUOUS: () => "More than one person has that name.",
+  VIEW_NOT_FOUND: ({ message }) => `${message} It may have been deleted.`,
   UNKNOWN_OPERATION: () => "This page is older than the server. Reload it.",
   TOOL_DISABLED: () => "That is switched off on this server.",
 };

@@ -11,6 +11,7 @@ export const state = {
   isAccountStale: true, // whether those two have to be fetched again
   board: undefined,
   outline: null,
+  tasks: null, // the landings and reverts that this machine's page has begun
   signs: null, // of what is shown; frame/live.js waits for them to change
 };
 /** Filled in by main.js. */
@@ -53,9 +54,42 @@ export async function request(path, body, stop) {
 }
 
 /** Run a board operation, as an agent would. */
-export async function call(name, args = {}) {
+export async function call(name, args = {}, requestId = undefined) {
   const target = state.board ? { board: state.board.id } : undefined;
-  return (await request(args.content ? "call?bulk=1" : "call", { name, arguments: args, target })).answer;
+  return (await request(args.content ? "call?bulk=1" : "call", { name, arguments: args, target, requestId })).answer;
+}
+
+export const uniqueId = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+const ADDS = /(^|_)(add|create|log|invite|amend)_/;
+
+function hashOf(text) {
+  let hash = 0;
+  for (let at = 0; at < text.length; at += 1) hash = (Math.imul(hash, 16777619) ^ text.charCodeAt(at)) | 0;
+  return `${text.length} ${hash}`;
+}
+
+/**
+ * A call that writes. Until it is answered, the same call goes with the same id, also after a reload, and the server
+ * does it once. After another write, only one that adds something still counts as the same: a value may be set anew.
+ */
+export async function send(name, args) {
+  const unanswered = () => JSON.parse(sessionStorage.unanswered ?? "{}");
+  const keep = (entries) => (sessionStorage.unanswered = JSON.stringify(Object.fromEntries(entries)));
+  const mark = `${name} ${hashOf(JSON.stringify([state.board?.id, args]))}`;
+  const requestId = unanswered()[mark] ?? uniqueId();
+  const additions = () => Object.entries(unanswered()).filter(([other]) => other !== mark && ADDS.test(other));
+  keep([...additions(), [mark, requestId]]);
+  const forget = () => keep(Object.entries(unanswered()).filter(([other]) => other !== mark));
+  try {
+    const answer = await call(name, args, requestId);
+    forget();
+    return answer;
+  } catch (error) {
+    if (!isPassing(error)) forget();
+    throw error;
+  }
 }
 
 /** Resolves once the screen shows what `work` has changed. */
@@ -64,7 +98,7 @@ export function changing(work) {
   return spendingTheClick(work.finally(refresh));
 }
 
-export const write = (name, args) => changing(call(name, args));
+export const write = (name, args) => changing(send(name, args));
 
 /** Without the entries that are empty. */
 export const given = (values) =>

@@ -1,27 +1,59 @@
 // Alerts, what they have fired, and their webhook.
 
 import { h, icon } from "../kit/dom.js";
-import { count, moment } from "../kit/format.js";
+import { count, moment, number } from "../kit/format.js";
 import { ask, confirmFirst, field, showOnce } from "../kit/forms.js";
 import { address, byId, canWrite, cardLink, given, isOwner, write } from "../kit/state.js";
 import { actions, addButton, badge, box, button, iconButton, note, table, tableRow, when } from "../kit/widgets.js";
 
+// For each kind: its name, and for one with a threshold what that is called and how its rule reads.
 const KINDS = {
-  new_error: "A new error",
-  regression: "A regression",
-  rate: "Errors pass the threshold",
-  p95: "p95 passes the threshold, in ms",
+  new_error: ["A new error appears"],
+  regression: ["A resolved error comes back"],
+  rate: ["There are many errors", "More errors than", (most) => `More than ${count(most, "error")}`],
+  p95: [
+    "Requests are slow",
+    "The slowest 5% take longer than (ms)",
+    (most) => `The slowest 5% of requests take over ${number(most)} ms`,
+  ],
 };
 const ACTIONS = { inbox: "Show it here and in triage", card: "Make a card", webhook: "Call the webhook" };
 
-function newAlert() {
-  const fields = [
-    field("Name", "name", { required: true }),
-    field("When", "kind", { choices: Object.entries(KINDS) }),
-    field("Threshold", "threshold", { type: "number", min: 0 }),
-    field("Then", "action", { choices: Object.entries(ACTIONS) }),
+function ruleOf({ kind, threshold, windowMinutes, environment, route, action }) {
+  const [name, , reads] = KINDS[kind];
+  const cause = reads ? `${reads(threshold)} within ${count(windowMinutes, "minute")}` : name;
+  return `${[cause, route && `on ${route}`, environment && `in ${environment}`].filter(Boolean).join(" ")} → ${ACTIONS[action]}`;
+}
+
+/** Only those that this kind of alert has. */
+function fieldsOf(kind, { threshold, windowMinutes = 5, route } = {}) {
+  const [, limit] = KINDS[kind];
+  const amount = { type: "number", required: true };
+  return [
+    limit && field(limit, "threshold", { ...amount, min: 0, step: "any", value: threshold }),
+    limit && field("Within (minutes)", "windowMinutes", { ...amount, min: 1, value: windowMinutes }),
+    kind === "p95" && field("Only on the route (optional)", "route", { value: route }),
   ];
+}
+
+const nameField = (value) => field("Name", "name", { required: true, maxlength: 100, value });
+const lastFields = ({ environment, action } = {}) => [
+  field("Only in the environment (optional)", "environment", { value: environment }),
+  field("Then", "action", { choices: Object.entries(ACTIONS), value: action }),
+];
+
+function newAlert() {
+  const ofKind = h(".stack.of-kind");
+  const onchange = ({ target }) => ofKind.replaceChildren(...fieldsOf(target.value).filter(Boolean));
+  const choices = Object.entries(KINDS).map(([kind, [name]]) => [kind, name]);
+  const fields = [nameField(), field("When", "kind", { choices, onchange }), ofKind, lastFields()];
   return ask("New alert", fields, "Create", (chosen) => write("monitor_create_alert", given(chosen)));
+}
+
+function editAlert(rule) {
+  const fields = [nameField(rule.name), note(`When: ${KINDS[rule.kind][0]}`), fieldsOf(rule.kind, rule), lastFields(rule)];
+  const save = (_, changed) => write("monitor_update_alert", { alert: byId(rule.alert), ...changed });
+  return ask(`Change ${rule.name}`, fields, "Save", save);
 }
 
 function deliveryOf({ attempts, nextAttemptAt }) {
@@ -80,7 +112,8 @@ export function webhookLine({ origin, waiting, lastFailure }) {
   );
 }
 
-function row({ alert, name, kind, action, threshold, enabled, lastFiredAt }) {
+function row(rule) {
+  const { alert, name, enabled, lastFiredAt } = rule;
   const onchange = ({ target }) => write("monitor_update_alert", { alert: byId(alert), enabled: target.checked });
   const remove = () =>
     confirmFirst(`Delete ${name}?`, "What it has fired goes with it.", "Delete", () =>
@@ -89,9 +122,10 @@ function row({ alert, name, kind, action, threshold, enabled, lastFiredAt }) {
   return tableRow(
     `alert ${alert}`,
     h("label.check", h("input", { type: "checkbox", checked: enabled, disabled: !canWrite(), onchange }), name),
-    `${KINDS[kind]}${threshold == null ? "" : ` (${threshold})`} → ${ACTIONS[action]}`,
+    ruleOf(rule),
     lastFiredAt ? when(lastFiredAt) : "Never fired",
-    canWrite() && actions(iconButton("close", `Delete ${name}`, remove)),
+    canWrite() &&
+      actions(iconButton("edit", `Change ${name}`, () => editAlert(rule)), iconButton("close", `Delete ${name}`, remove)),
   );
 }
 

@@ -1,7 +1,7 @@
 // The list of errors, and one error. Anyone can send an event, so its text is only ever shown as plain text.
 
 import { h } from "../kit/dom.js";
-import { capital, moment, named, number } from "../kit/format.js";
+import { capital, count, moment, named, number } from "../kit/format.js";
 import { chooser } from "../kit/forms.js";
 import { fetchList, searchBox } from "../kit/lists.js";
 import { address, call, canWrite, cardLink, given, go, params, write } from "../kit/state.js";
@@ -12,6 +12,7 @@ import { firing } from "./alerts.js";
 const STATUSES = named(["unresolved", "resolved", "ignored", "all"]);
 const ORDERS = Object.entries({ lastSeen: "Last seen", firstSeen: "Newest", count: "Most frequent" });
 const AT_FIRST = 25;
+const LONGEST_PERIOD = "90d";
 
 export const labelsOf = (series) => series.map(({ at }) => moment(at));
 export const values = (series, name) => series.map((point) => point[name]);
@@ -42,7 +43,12 @@ const errorRow = (one) =>
 
 export async function errorList(filters) {
   const { status = "unresolved", order = "lastSeen", q } = params();
-  const errors = await fetchList("monitor_list_errors", given({ ...filters, status, order, q }), "errors", AT_FIRST);
+  const search = given({ ...filters, status, order, q });
+  const [errors, ever] = await Promise.all([
+    fetchList("monitor_list_errors", search, "errors", AT_FIRST),
+    status === "unresolved" && call("monitor_list_errors", { ...search, period: LONGEST_PERIOD, limit: 1 }),
+  ]);
+  const older = ever && ever.total - errors.total;
   const tools = () => [
     searchBox("Search errors", q, (text) => go({ q: text }, true)),
     chooser("Status", STATUSES, status, (value) => go({ status: value })),
@@ -56,6 +62,8 @@ export async function errorList(filters) {
         ? table(["Error", "Events", "Last seen", ""], errors.rows.map(errorRow))
         : note(q ? "None matches in this period." : "None in this period."),
       errors.more(),
+      older > 0 &&
+        h("a", { href: address({ period: LONGEST_PERIOD }) }, `${count(older, "unresolved error")} from before this period`),
     );
 }
 
@@ -87,7 +95,7 @@ export async function oneError(error, filters) {
   const counted = (title, rows) =>
     shares(
       title,
-      (rows ?? []).map(({ name, count }) => [name || "None", count]),
+      (rows ?? []).map((row) => [row.name || "None", row.count]),
     );
   const crumb = ({ at, category, message }) => [at && moment(at), category, message];
   return () => [

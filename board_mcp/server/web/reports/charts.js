@@ -2,7 +2,7 @@
 
 import { chart, figure, shares } from "./plot.js";
 import { h } from "../kit/dom.js";
-import { pill } from "../board/filters.js";
+import { pill, sprintChoices } from "../board/filters.js";
 import { capital, count, day, duration, number, words } from "../kit/format.js";
 import { pageHeader } from "../frame/shell.js";
 import { call, go, pageAddress, params, state } from "../kit/state.js";
@@ -38,9 +38,14 @@ export async function load() {
   const { sprints } = state.outline;
   const inState = (wanted) => sprints.find((one) => one.state === wanted)?.name;
   const { since = "30d", sprint = inState("active") ?? inState("completed") } = params();
+  let isGone = false;
+  function withoutSprint(error) {
+    isGone = error.code === "SPRINT_NOT_FOUND";
+    if (!isGone) throw error;
+  }
   const [trends, metrics, proofs] = await Promise.all([
     call("get_card_trends", { since }),
-    sprint && call("get_sprint_metrics", { sprint }),
+    sprint && call("get_sprint_metrics", { sprint }).catch(withoutSprint),
     call("get_verification_report", { since }),
   ]);
   const labels = trends.days.map(day);
@@ -59,13 +64,9 @@ export async function load() {
     h(
       ".filters",
       chooser("Period", PERIODS, since, (value) => go({ since: value }), { class: "pill" }),
-      pill(
-        "sprint",
-        sprints.map(({ name }) => name),
-        sprint,
-        (value) => go({ sprint: value }),
-      ),
+      pill("sprint", sprintChoices(), sprint, (value) => go({ sprint: value })),
     ),
+    isGone && h("p.banner", "The sprint in this address was deleted or has another name. Choose one above."),
     h(
       ".page",
       h(

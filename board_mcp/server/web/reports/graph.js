@@ -54,17 +54,38 @@ function layOut(waves, critical) {
   return places;
 }
 
-/** An edge that skips waves runs in the gap between rows, where no card hides it. */
-function route(from, to) {
-  const [left, right, start, end] = [from.x + WIDTH, to.x - 2, from.y + HEIGHT / 2, to.y + HEIGHT / 2];
-  const gap = ACROSS - WIDTH;
-  const bend = (x, y, height) => `C${x + gap / 2} ${y} ${x + gap / 2} ${height} ${x + gap - 2} ${height}`;
+const GAP = ACROSS - WIDTH;
+const ARROWHEAD = "m-6-4l6 4-6 4";
+const middleOf = ({ y }) => y + HEIGHT / 2;
+const bend = ([x, y], [toX, toY]) => `C${(x + toX) / 2} ${y} ${(x + toX) / 2} ${toY} ${toX} ${toY}`;
+
+/** From a card to a point in the gap before another. One that skips waves runs between the rows, under no card. */
+function route(from, to, end) {
+  const start = [from.x + WIDTH, middleOf(from)];
+  if (to.x - from.x <= ACROSS) return `M${start}${bend(start, end)}`;
   const between = to.y + (HEIGHT + DOWN) / 2;
-  const way =
-    right - left > ACROSS
-      ? `${bend(left, start, between)}H${to.x - gap}${bend(to.x - gap, between, end)}`
-      : bend(left, start, end);
-  return `M${left} ${start}${way}m-6-4l6 4-6 4`;
+  return `M${start}${bend(start, [start[0] + GAP, between])}H${to.x - GAP}${bend([to.x - GAP, between], end)}`;
+}
+
+/** Cards of one wave that wait for the same cards share a junction, so a phase after a phase is no thicket. */
+function arrows(places, critical) {
+  const sourcesOf = ({ card }) => card.after.filter((key) => places.has(key)).sort();
+  const isCritical = (from, to) => critical.includes(from) && critical[critical.indexOf(from) + 1] === to.card.key;
+  const path = (d, isMarked) => h("path", { d, class: isMarked && "critical" });
+  const entryOf = (to) => [to.x - 2, middleOf(to)];
+  const groups = Map.groupBy(places.values(), (to) => `${to.x} ${sourcesOf(to)}`);
+  return [...groups.values()].map((targets) => {
+    const sources = sourcesOf(targets[0]);
+    if (sources.length < 2 || targets.length < 2) {
+      const direct = (key, to) => path(route(places.get(key), to, entryOf(to)) + ARROWHEAD, isCritical(key, to));
+      return targets.map((to) => sources.map((key) => direct(key, to)));
+    }
+    const junction = [targets[0].x - GAP / 2, middleOf(targets[0])];
+    const inward = (key) => path(route(places.get(key), targets[0], junction), targets.some((to) => isCritical(key, to)));
+    const outward = (to) =>
+      path(`M${junction}${bend(junction, entryOf(to))}${ARROWHEAD}`, sources.some((key) => isCritical(key, to)));
+    return [sources.map(inward), targets.map(outward)];
+  });
 }
 
 const readyMark = () => h("span.mark.is-good", icon("check"), "Ready");
@@ -73,7 +94,7 @@ const blockedMark = () => h("span.mark.is-bad", icon("lock"), "Blocked");
 const legend = () =>
   h(
     "p.legend.explained",
-    h("span", "An arrow leads to the card that waits. A wave's cards can run side by side."),
+    h("span", "An arrow leads to the card that waits; none is drawn that others imply. A wave's cards can run side by side."),
     h("span.swatch.is-accent", "the longest chain"),
     h("span", readyMark(), " an agent can take it now"),
     h("span", blockedMark(), " marked by someone"),
@@ -85,14 +106,7 @@ function drawing({ waves, criticalPath, ready }) {
   const critical = criticalPath?.cards?.length > 1 ? criticalPath.cards : [];
   const places = layOut(waves, critical);
   const nodes = [...places.values()];
-  const edges = nodes.flatMap((to) =>
-    to.card.after
-      .filter((key) => places.has(key))
-      .map((key) => {
-        const isCritical = critical.includes(key) && critical[critical.indexOf(key) + 1] === to.card.key;
-        return h("path", { d: route(places.get(key), to), class: isCritical && "critical" });
-      }),
-  );
+  const edges = arrows(places, critical);
   const at = (x, y) => ({ left: `${x}px`, top: `${y}px` });
   const node = ({ card, x, y }) => {
     const undrawn = card.after.find((key) => !places.has(key));

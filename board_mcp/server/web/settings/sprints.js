@@ -1,7 +1,7 @@
 // Planning, starting, completing and deleting sprints.
 
 import { h } from "../kit/dom.js";
-import { capital, count, dayAndYear, some } from "../kit/format.js";
+import { capital, count, dayAndYear, some, today } from "../kit/format.js";
 import { ask, confirmFirst, field } from "../kit/forms.js";
 import { byId, call, canWrite, given, state, write } from "../kit/state.js";
 import { actions, addButton, badge, box, button, iconButton, note, table, tableRow } from "../kit/widgets.js";
@@ -22,10 +22,12 @@ const editSprint = (sprint) =>
 const cardsIn = ({ id }, filters) => call("search_cards", { sprint: byId(id), limit: 1, ...filters });
 
 async function start({ id, name }) {
-  const { ends, carried, warning } = await call("activate_sprint", { sprint: byId(id), dryRun: true });
+  const { ends, carried, warning, startDate } = await call("activate_sprint", { sprint: byId(id), dryRun: true });
   const activate = () => write("activate_sprint", { sprint: byId(id), force: Boolean(ends) });
-  if (!ends && !warning) return activate();
+  const isEarly = startDate > today();
+  if (!ends && !warning && !isEarly) return activate();
   const consequences = [
+    isEarly && `${name} is planned to begin on ${dayAndYear(startDate)}. Agents take its cards first from now on.`,
     ends && `This completes ${ends}, which cannot be started again.`,
     carried.count > 0 && `${name} takes its ${count(carried.count, "open card")}: ${some(carried.keys)}.`,
     warning && `The last day of ${name} has passed.`,
@@ -36,6 +38,7 @@ async function start({ id, name }) {
 async function complete(sprint) {
   const { total } = await cardsIn(sprint, { open: true });
   const planned = state.outline.sprints.filter((other) => other.state === "planned").toReversed();
+  planned.sort((one, other) => (one.startDate ?? "9999").localeCompare(other.startDate ?? "9999"));
   const choices = [...planned.map(({ id, name }) => [byId(id), name]), ["none", "No sprint"]];
   return confirmFirst(
     `Complete ${sprint.name}?`,
