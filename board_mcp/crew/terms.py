@@ -18,8 +18,11 @@ from board_mcp.toolkit.system.text import count_of, duration
 from board_mcp.workspace import approvals
 from board_mcp.workspace.change.routes import Route, configured_route, usual_target
 from board_mcp.workspace.checkout import branches
+from board_mcp.workspace.checks.project import Project
 from board_mcp.workspace.checks.setup import setup_steps
 from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.gate.conditions.status import unchecked_in, unchecked_text
+from board_mcp.workspace.gate.findings import has_tests
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, lines_for
 from board_mcp.workspace.landing.entries import QueueFile
@@ -86,6 +89,9 @@ class Terms:
         self.setup = setup_steps(main)
         setup, self.checks = lines_for(main)
         self.commands = [*setup, *self.checks]  # all that the run may run by itself
+        self.is_without_checks = profiles.current_profile(main) is None
+        if self.is_without_checks:
+            self.commands.append(profiles.WHATEVER_IS_DETECTED)
 
     def site(self) -> Site:
         return {**self.main.site(), "worktree": self.main.main_worktree_id}
@@ -151,10 +157,29 @@ class Terms:
             "commands": [agent.powers_described() for agent in self.agents],
             **({"reviewer": f"{reviewers}, which is to read only"} if reviewers else {}),
             "setup": list(map(shlex.join, self.setup)) or "none",
-            "checks": self.checks or "none yet",
+            "checks": self.checks
+            or (
+                "none found yet; those that are detected later run too, with their set-up"
+                if self.is_without_checks
+                else "none"
+            ),
             "target": submitted if self.submits else landed,
             "limits": self.limits.described(),
         }
+
+    def unchecked(self) -> list[str]:
+        """For the person, beside the facts. It is no part of what they agree to."""
+        return [f"{unchecked_text(check)} {check['next']}" for check in unchecked_in(self.main)]
+
+    def require_checks_if_it_has_tests(self) -> None:
+        project = Project(self.main.checkout.root)
+        if self.is_without_checks and has_tests(project, project.files("", "")):
+            raise Refusal(
+                "VALIDATION_SETUP_REQUIRED",
+                'No checks were found, though this project has tests, so nothing would stand behind a card\'s "done".'
+                " Name the command that runs them, or say with `validation setup --none` that there is none.",
+                next=installation.command_line("validation", "setup"),
+            )
 
     def need(self) -> approvals.Need:
         facts = self.facts()
@@ -176,8 +201,8 @@ class Terms:
         for agent in {agent.name: agent for agent in (*self.agents, *self.reviewers)}.values():
             agent.require_start(self.main.checkout.root)
 
-    def require_green_target(self) -> None:
-        verdict = check_target(self.main, self.route, self.commands) if self.checks else None
+    def require_green_target(self, *, anew: bool = False) -> None:
+        verdict = check_target(self.main, self.route, self.commands, anew=anew) if self.checks else None
         if verdict and verdict.failure:
             raise Refusal(
                 "TARGET_RED",

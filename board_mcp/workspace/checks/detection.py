@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
+from contextlib import suppress
 
 from board_mcp.toolkit.declare import Json
-from board_mcp.workspace.checks.node import node_checks, package_in, scripts_of
-from board_mcp.workspace.checks.project import Project, check
+from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.checks.declared.calls import ScriptLine
+from board_mcp.workspace.checks.declared.following import TASK_FILES, calls_behind, reader_of
+from board_mcp.workspace.checks.declared.linters import as_optional, further_checks
+from board_mcp.workspace.checks.declared.subprojects import subproject_folders
+from board_mcp.workspace.checks.node import is_node_workspace, node_checks, package_in, scripts_of
+from board_mcp.workspace.checks.project import Project, check, words_of
 from board_mcp.workspace.checks.python import python_checks
 
-_TASK_FILES = {
-    "make": ("GNUmakefile", "makefile", "Makefile"),
-    "just": ("justfile", "Justfile", ".justfile"),
-}
 _RAKE_TEST_TASK = re.compile(r"""TestTask\.(?:new|create)\b[ (]*(?:[:"']+(\w[\w:]*))?""")
 _PHPUNIT_FILES = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
 
@@ -98,9 +101,28 @@ def _maven(project: Project) -> list[Json]:
     return [check("java tests", "./mvnw" if project.has("mvnw") else "mvn", "-B", "clean", goal)]
 
 
+def _gradle(project: Project) -> list[Json]:
+    """`check` runs the tests, and the linters that plugins add."""
+    if not any(
+        project.has(f"{name}.gradle{kind}") for name in ("build", "settings") for kind in ("", ".kts")
+    ):
+        return []
+    program = "./gradlew" if project.has("gradlew") else "gradle"
+    return [as_optional(check("java tests", program, "check", "--console=plain"))]
+
+
+def _dotnet(project: Project) -> list[Json]:
+    names = project.names_in("")
+    targets = [name for name in names if name.endswith((".sln", ".slnx"))][:1]
+    if not targets and any(name.endswith((".csproj", ".fsproj", "Directory.Build.props")) for name in names):
+        projects = project.files("proj", "proj")
+        targets = [name for name in projects if re.search(rb"Test\.Sdk|xunit|MSTest", project.read(name))]
+    return [as_optional(check("dotnet tests", "dotnet", "test", target)) for target in targets]
+
+
 def _tasks(project: Project) -> list[Json]:
     """The targets `check` and `test`, but not one that the other already runs."""
-    for program, names in _TASK_FILES.items():
+    for program, names in TASK_FILES.items():
         text = project.read(next(filter(project.has, names), names[0])).decode("utf-8", "replace")
         needs: dict[str, list[str]] = {}
         for targets, needed in re.findall(r"(?m)^@?(\w[^:=#\n]*?)(?: [*+]\w+)?:(?!:?=)([^#\n]*)", text):
@@ -113,10 +135,55 @@ def _tasks(project: Project) -> list[Json]:
 
 
 def detect(project: Project) -> list[Json]:
-    """The checks of each language that the project has; a `validate` script stands for them all."""
+    """The checks of each language and subproject, after the linters that they lack."""
+    commands = _own_checks(project)
+    if commands and commands[0]["purpose"] == "everything":
+        return commands
+    inner = subproject_checks(project, commands)
+    commands += [command for checks in inner.values() for command in checks]
+    # Linters alone would make a gate of a project whose tests are not known.
+    return [*further_checks(project, commands, list(inner)), *commands] if commands else []
+
+
+def _own_checks(project: Project) -> list[Json]:
+    """A `validate` script stands for them all."""
     commands = node_checks(project)
     if commands and commands[0]["purpose"] == "everything":
         return commands
     for checks_of in (_cargo, _go, python_checks, ruby_checks, php_checks, _maven):
         commands += checks_of(project)
-    return commands or _tasks(project)
+    others = _dotnet(project) if project.has("pom.xml") else _gradle(project) + _dotnet(project)
+    return commands + others if commands else _tasks(project) or others
+
+
+def subproject_checks(project: Project, of_root: list[Json] | None = None) -> dict[str, list[Json]]:
+    """By folder, those that the root's checks do not reach."""
+    folders = subproject_folders(project)
+    if not folders:
+        return {}
+    of_root = _own_checks(project) if of_root is None else of_root
+    lines = [ScriptLine("", shlex.join(words_of(command))) for command in of_root]
+    entered = {call.folder for call in calls_behind(lines, reader_of(project))}
+    # The root's tools reach into all folders, but Go's and Node's only into their workspace's members.
+    reached = _languages(of_root) - {"go", "node"}
+    if is_node_workspace(project):
+        reached.add("node")
+    if "pytest" not in " ".join(line.line for line in lines) and not project.has("manage.py"):
+        reached.discard("python")
+    found = {}
+    for folder in folders:
+        is_member = folder in go_modules(project)
+        with suppress(Refusal):  # its package.json cannot be read
+            checks = [] if is_member or folder in entered else _own_checks(project.inside(folder))
+            checks = [command for command in checks if not _languages([command]) & reached]
+            if "node" in reached:
+                checks = [command for command in checks if command["purpose"] != "everything"]
+            if any("unittest" in command["args"] for command in of_root):  # they were found from the root
+                checks = [command for command in checks if "unittest" not in command["args"]]
+            if checks:
+                found[folder] = [as_optional(command, folder) for command in checks]
+    return found
+
+
+def _languages(commands: list[Json]) -> set[str]:
+    return {command["purpose"].split()[0] for command in commands}

@@ -7,6 +7,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from board_mcp.workspace.checks.declared.calls import split_folder
+
 _LAUNCHER = re.compile(
     r"^(?:(?:uv|poetry|pdm|hatch|pipenv) run |npx |bundle exec )?(?:python[\d.]* (?:-m )?)?"
 )
@@ -26,6 +28,9 @@ _MORE_THAN_A_CHAIN = re.compile(r"""[|;\n'"\\#]|(?<!&)&(?!&)|\b(?:cd|exit|exec|e
 
 def identity_of(words: Sequence[str]) -> str:
     """The same for `pytest -q` and `.venv/bin/python -m pytest`, or for `npm test` and `pnpm run test`."""
+    folder, words = split_folder(words)
+    if folder:
+        return f"cd {folder} && {identity_of(words)}"
     line = shlex.join([os.path.basename(words[0]), *words[1:]])
     line = _SCRIPT.sub("run ", _LAUNCHER.sub("", line))
     line = _HARMLESS.sub("", line)

@@ -56,6 +56,10 @@ def package_manager(project: Project) -> str:
     return next((manager for name, manager in LOCK_FILES.items() if project.has(name)), fallback)
 
 
+def is_node_workspace(project: Project) -> bool:
+    return "workspaces" in package_in(project) or b"packages:" in project.read("pnpm-workspace.yaml")
+
+
 def members(project: Project) -> dict[str, Json]:
     """Each member's package.json, by its folder."""
     patterns = package_in(project).get("workspaces")
@@ -83,7 +87,7 @@ def node_checks(project: Project) -> list[Json]:
         if name := next((name for name in names if name in scripts), None):
             checks.append(check(f"node {purpose}", manager, "run", name))
         if purpose == "tests" and not _runs_every_member(scripts.get("test", "")):
-            lines = _member_tests(manager, members(project))
+            lines = _member_tests(manager, project, scripts.get("test", ""))
             if manager == "bun" and not name and not lines and _has_bun_tests(project):
                 lines = [["test"]]  # its runner is built in, so projects have no script for it
             checks += [check("node tests", manager, *words) for words in lines]
@@ -99,8 +103,28 @@ def _has_bun_tests(project: Project) -> bool:
     return any(b"bun:test" in project.read(name) for name in names)
 
 
-def _member_tests(manager: str, packages: dict[str, Json]) -> list[list[str]]:
-    tested = [folder for folder, package in packages.items() if "test" in scripts_of(package)]
+def _projects_of_runner(project: Project, script: str) -> list[str]:
+    """Patterns for the folders that the root's vitest or jest runs as its projects."""
+    runner = re.search(r"\b(vitest|jest)\b", script)
+    if runner is None or re.search(r"--(project|selectProjects)\b", script):
+        return []
+    starts = (
+        ("vitest.config.", "vite.config.", "vitest.workspace.")
+        if runner[1] == "vitest"
+        else ("jest.config.", "package.json")
+    )
+    patterns = []
+    for name in (name for name in project.names_in("") if name.startswith(starts)):
+        key = "" if "workspace" in name else r"""\b(?:projects|workspace)["']?: *"""
+        for listed in re.findall(rf"{key}\[([^\]]*)", project.read(name).decode("utf-8", "replace")):
+            patterns += re.findall(r"""["'](?:<rootDir>/)?([^"']+?)(?:/[^/"']*\.[\w{},]+)?["']""", listed)
+    return patterns
+
+
+def _member_tests(manager: str, project: Project, root_script: str) -> list[list[str]]:
+    packages, run_by_root = members(project), _projects_of_runner(project, root_script)
+    with_script = [folder for folder, package in packages.items() if "test" in scripts_of(package)]
+    tested = [folder for folder in with_script if not matches_any(folder, run_by_root)]
     if not tested:
         return []
     if manager == "yarn":  # the one form that all its versions have
@@ -108,9 +132,10 @@ def _member_tests(manager: str, packages: dict[str, Json]) -> list[list[str]]:
     if manager == "bun":
         return [["run", *(f"--filter=./{folder}" for folder in tested), "test"]]
     has_placeholder = any("no test specified" in str(package.get("scripts")) for package in packages.values())
+    names_each = has_placeholder or tested != with_script
     if manager == "pnpm":
-        chosen = [f"--filter=./{folder}" for folder in tested] if has_placeholder else ["--recursive"]
+        chosen = [f"--filter=./{folder}" for folder in tested] if names_each else ["--recursive"]
         return [[*chosen, "run", "test"]]
-    if has_placeholder:
+    if names_each:
         return [["run", "test", *(f"--workspace={folder}" for folder in tested)]]
     return [["run", "test", "--workspaces", "--if-present"]]

@@ -11,6 +11,7 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.workspace.checkout.git import run_git, text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.checks.declared.calls import in_folder
 
 
 def check(purpose: str, executable: str, *args: str) -> Json:
@@ -30,8 +31,15 @@ class Project:
     def read(self, name: str) -> bytes:
         return read_bytes(self.root, name)
 
-    def top_level(self) -> list[str]:
-        return sorted(os.listdir(self.root))
+    def names_in(self, folder: str) -> list[str]:
+        """Of its files and folders."""
+        try:
+            return sorted(os.listdir(os.path.join(self.root, folder)))
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return []
+
+    def inside(self, folder: str) -> Project:
+        return _Subproject(self, folder) if folder else self
 
     def files(self, part: str, ending: str) -> list[str]:
         """The tracked or unignored files whose path has both. Some may have been deleted."""
@@ -42,6 +50,25 @@ class Project:
             listing = run_git(self.root, "ls-files", *options, "--", f"*{part}*")
             names = text_of(listing).split("\0")
         return sorted({name for name in names if name and name.endswith(ending)})
+
+
+class _Subproject(Project):
+    def __init__(self, parent: Project, folder: str) -> None:
+        super().__init__(os.path.join(parent.root, folder))
+        self._parent, self._start = parent, f"{folder}/"
+
+    def has(self, name: str) -> bool:
+        return self._parent.has(self._start + name)
+
+    def read(self, name: str) -> bytes:
+        return self._parent.read(self._start + name)
+
+    def names_in(self, folder: str) -> list[str]:
+        return self._parent.names_in((self._start + folder).rstrip("/"))
+
+    def files(self, part: str, ending: str) -> list[str]:
+        names = self._parent.files(part, ending)
+        return [name.removeprefix(self._start) for name in names if name.startswith(self._start)]
 
 
 class EarlierProject(Project):
@@ -73,9 +100,15 @@ class EarlierProject(Project):
         # Where the earlier content is not on this machine, the present one is the best guess.
         return self._by_entry.get(self._entries[name], super().read(name))
 
-    def top_level(self) -> list[str]:
-        return sorted({*super().top_level(), *(name for name in self._entries if "/" not in name)})
+    def names_in(self, folder: str) -> list[str]:
+        start = os.path.join(folder, "")
+        changed = (name[len(start) :].partition("/")[0] for name in self._entries if name.startswith(start))
+        return sorted({*super().names_in(folder), *changed})
 
     def files(self, part: str, ending: str) -> list[str]:
         changed = (name for name in self._entries if part in name and name.endswith(ending))
         return sorted({*super().files(part, ending), *changed})
+
+
+def words_of(command: Json) -> list[str]:
+    return in_folder(command.get("folder", ""), [command["executable"], *command["args"]])

@@ -8,7 +8,7 @@ import shutil
 from fnmatch import fnmatchcase
 
 from board_mcp.toolkit.declare import Json
-from board_mcp.workspace.checkout.worktrees import find_checkout, worktrees
+from board_mcp.workspace.checkout.worktrees import find_checkout, read_bytes, worktrees
 from board_mcp.workspace.checks.project import Project, check
 
 _ENVIRONMENTS = (".venv", "venv", "env")
@@ -25,9 +25,13 @@ _TEST_PATTERNS = ("test*.py", "*_test.py", "*_tests.py")
 
 
 def virtual_environment(root: str) -> str | None:
-    """The checkout's own, as a relative path; failing that, the main checkout's, which it borrows."""
-    main = worktrees(find_checkout(root)).get("")
-    for place in ("", main.root) if main and main.root != root else ("",):
+    """The folder's own, as a relative path; failing that, its checkout's; else it borrows the main checkout's."""
+    checkout = find_checkout(root)
+    main, inner = worktrees(checkout).get(""), os.path.relpath(os.path.realpath(root), checkout.root)
+    places = ["", os.path.relpath(".", inner)] if inner != "." else [""]
+    if main and main.root != checkout.root:
+        places += [os.path.normpath(os.path.join(main.root, inner)), main.root]
+    for place in places:
         for name in _ENVIRONMENTS:
             folder = os.path.join(place, name)
             if all(os.path.isfile(os.path.join(root, folder, part)) for part in ("pyvenv.cfg", "bin/python")):
@@ -52,6 +56,15 @@ def python_words(root: str) -> list[str]:
     return [python_for(root)]
 
 
+def tool_words(root: str, tool: str) -> list[str]:
+    """For a tool such as mypy: the project's environment's, or else the one on PATH."""
+    python = python_words(root)
+    environment = virtual_environment(root)
+    is_own = environment and os.path.exists(os.path.join(root, environment, "bin", tool))
+    is_locked = python[0] == "poetry" and f'name = "{tool}"'.encode() in read_bytes(root, "poetry.lock")
+    return [*python, "-m", tool] if is_own or is_locked else [tool]
+
+
 def program_in(root: str, program: str) -> str:
     """`.venv/bin/pytest`, in a checkout without that folder, is the one in the environment that it uses."""
     folder, _, name = os.path.normpath(program).partition("/bin/")
@@ -67,7 +80,7 @@ def _tests(project: Project, *args: str) -> Json:
 
 
 def python_checks(project: Project) -> list[Json]:
-    names = [name for name in project.top_level() if any(fnmatchcase(name, kind) for kind in _PROJECT_FILES)]
+    names = [name for name in project.names_in("") if any(fnmatchcase(name, kind) for kind in _PROJECT_FILES)]
     declarations = re.sub(rb"#.*", b"", b"\n".join(map(project.read, [*names, "pytest.ini"])))
     # Django's runner would not find the tests of a project that writes them for pytest-django.
     runs_django_by_pytest = re.search(rb"pytest[-_]django|DJANGO_SETTINGS_MODULE", declarations)

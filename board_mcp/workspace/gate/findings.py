@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from board_mcp.board.code.content import Changes
 from board_mcp.board.gate.counts import counts_text, ran_no_tests, total_counts
 from board_mcp.board.gate.records import CheckResult, Finding, Run, TestCounts
 from board_mcp.toolkit.system.commands import recorded_words
+from board_mcp.toolkit.system.globs import matches_any
 from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace.change.change import Change
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks import memory
-from board_mcp.workspace.checks.detection import go_modules
+from board_mcp.workspace.checks.detection import go_modules, subproject_checks
 from board_mcp.workspace.checks.identity import identity_of
-from board_mcp.workspace.checks.project import EarlierProject, Project
+from board_mcp.workspace.checks.project import EarlierProject, Project, words_of
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.plans import Plan
 from board_mcp.workspace.inspection import languages
+from board_mcp.workspace.inspection.card import Inspection
 from board_mcp.workspace.inspection.languages import language_of
 from board_mcp.workspace.inspection.outline import Outline
 from board_mcp.workspace.workspace import Workspace
@@ -32,6 +35,7 @@ _TESTED_BY = {
     languages.GO: "go test",
     languages.RUST: "cargo test",
     languages.JAVA_AND_KOTLIN: "java tests",
+    languages.C_SHARP: "dotnet tests",
     languages.RUBY: "ruby tests",
     languages.PHP: "php tests",
 }
@@ -54,21 +58,37 @@ def of_the_gate(workspace: Workspace, plan: Plan, code: Snapshot, change: Change
             yield _hold("missing_check", text)
     if plan.profile["author"] == "detected":
         yield from _tests_outside_the_gate(plan, code, change.files)
+    for command in plan.profile.get("omitted", ()):
+        # A linter that is left out is named in the status, and not on every card.
+        if "tests" in command["purpose"] and any(
+            matches_any(name, command.get("paths", ["*"])) for name in change.files
+        ):
+            yield _left_out(shlex.join(words_of(command)), command["why"])
     if code.absent:
         absent = count_of(len(code.absent), "tracked file")
         yield _note("sparse_checkout", f"The checks ran in a sparse checkout, without {absent}.")
 
 
+def _left_out(line: str, why: str) -> Finding:
+    return _note("check_left_out", f"`{line}` is left out of the gate: it {why}.")
+
+
 def _tests_outside_the_gate(plan: Plan, code: Snapshot, changes: Changes) -> Iterator[Finding]:
-    """Detection reads the repository's root, and does not know every build tool."""
-    purposes = {command["purpose"] for command in plan.profile["commands"]}
+    """Detection does not look into every folder, and does not know every build tool."""
+    detected = [*plan.profile["commands"], *plan.profile.get("omitted", ())]
+    # A subproject's checks count where the card's changes are.
+    purposes = {
+        command["purpose"].partition(" in ")[0]
+        for command in detected
+        if any(matches_any(name, command.get("paths", ["*"])) for name in changes)
+    }
     if purposes & {"everything", "task check", "task test"}:
         return
     project = Project(code.root, code)
     changed = {language: name for name in changes if (language := language_of(name))}
     for language, name in changed.items():
         extension = os.path.splitext(name)[1]
-        if _TESTED_BY.get(language) not in purposes and _has_tests(
+        if _TESTED_BY.get(language) not in purposes and has_tests(
             project, project.files(extension, extension)
         ):
             text = f"{name} was changed, and no check is known to run the project's {extension} tests."
@@ -80,7 +100,7 @@ def _tests_outside_the_gate(plan: Plan, code: Snapshot, changes: Changes) -> Ite
 def _other_go_modules(project: Project, changes: Changes) -> Iterator[Finding]:
     """`./...` stops at a folder that has its own go.mod."""
     modules = [os.path.dirname(name) for name in project.files("go.mod", "/go.mod") if project.has(name)]
-    covered = go_modules(project)
+    covered = [*go_modules(project), *subproject_checks(project)]
     for folder in modules:
         if folder not in covered and any(name.startswith(f"{folder}/") for name in changes):
             text = f"The Go module in {folder} was changed, and no check runs its tests."
@@ -105,6 +125,8 @@ def of_the_runs(receipt: Run, runs: Sequence[Run]) -> Iterator[Finding]:
         )
         yield _note("rewritten_during_run", f"{text} other content: {', '.join(rewritten)}.")
     for step in receipt["steps"]:
+        if "leftOut" in step:
+            yield _left_out(step["command"], step["leftOut"])
         if step.get("uncounted") == "broke off":
             yield _note("tests_uncounted", f"`{step['command']}` ended before its test runner's summary.")
 
@@ -115,6 +137,7 @@ def of_the_counts(
     checks: list[CheckResult],
     code: Snapshot,
     change: Change,
+    inspection: Inspection,
 ) -> Iterator[Finding]:
     """They are compared with what the checks counted on the card's base, if they have run there."""
     earlier = memory.counts_on(workspace, base_fingerprint(code, change))
@@ -154,7 +177,8 @@ def of_the_counts(
     found = total["passed"] + total["failed"] + total["skipped"]
     if found < defined:
         text = f"The checks found {count_of(found, 'test')}, and {defined:,} before this card."
-        yield _hold("fewer_tests_run", text)
+        if not inspection.explains_fewer_tests(defined - found):
+            yield _hold("fewer_tests_run", text)
     elif total["passed"] + total["failed"] < passed:
         text = f"{total['passed']:,} passed, and {passed:,} before this card; the others were skipped."
         yield _note("more_tests_skipped", text)
@@ -176,10 +200,10 @@ def _ignored_failures(checks: list[CheckResult], earlier: dict[str, TestCounts])
 
 def had_tests(code: Snapshot, change: Change) -> bool:
     earlier = EarlierProject(code.root, code, change.files, change.objects.read)
-    return _has_tests(earlier, earlier.files("", ""))
+    return has_tests(earlier, earlier.files("", ""))
 
 
-def _has_tests(project: Project, names: Iterable[str]) -> bool:
+def has_tests(project: Project, names: Iterable[str]) -> bool:
     for name in names:
         language = language_of(name)
         if language and re.search(language.test_file, name):

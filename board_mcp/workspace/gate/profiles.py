@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Annotated, Literal, TypedDict, cast
+from typing import Annotated, TypedDict
 
+from board_mcp.board.gate.records import FAILS_UNTOUCHED, NOT_INSTALLED
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, tool
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.manifest import next_call
@@ -22,15 +24,15 @@ from board_mcp.toolkit.system.text import shorten
 from board_mcp.workspace.change.change import Change
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks import memory
+from board_mcp.workspace.checks.declared.calls import in_folder
 from board_mcp.workspace.checks.detection import detect
 from board_mcp.workspace.checks.identity import checks_in, identity_of
-from board_mcp.workspace.checks.memory import known_outputs
-from board_mcp.workspace.checks.project import EarlierProject, Project
-from board_mcp.workspace.checks.python import program_in, python_for, python_words
-from board_mcp.workspace.gate.conditions.known_failures import known_failures, names_in
+from board_mcp.workspace.checks.project import EarlierProject, Project, words_of
+from board_mcp.workspace.checks.python import program_in, python_for, python_words, tool_words
 from board_mcp.workspace.workspace import CONFIG_FILE, Folder, Workspace
 
-_CHOSEN_BY_THE_USER = ("user", "config")
+# Among approved lines, for a project that has no checks yet: it stands for all that detection finds later.
+WHATEVER_IS_DETECTED = "(the checks and the set-up that are detected)"
 
 
 class _ExecutableRequired(TypedDict):
@@ -41,20 +43,30 @@ class Command(_ExecutableRequired, total=False):
     args: Annotated[list[Annotated[str, Limit(4000)]], Limit(200)]
 
 
-class Profile(TypedDict):
+class _WithOmitted(TypedDict, total=False):
+    omitted: list[Json]  # detected commands that are left out, each with `why`
+
+
+class Profile(_WithOmitted):
     commands: list[Json]
     author: str  # user, agent, detected or config
     setAt: str | None  # None for one that follows the project
 
 
-def words_of(command: Json) -> list[str]:
-    return [command["executable"], *command["args"]]
-
-
 def _words_in(root: str, command: Json) -> list[str]:
+    folder = command.get("folder", "")
+    return in_folder(folder, [*_program_for(root, command), *command["args"]])
+
+
+def _program_for(root: str, command: Json) -> list[str]:
+    here = os.path.join(root, command["folder"]) if "folder" in command else root
+    if not os.path.isdir(here):  # the gate was chosen with it
+        return [command["executable"]]
     if command.get("python"):
-        return [*python_words(root), *command["args"]]
-    return [program_in(root, command["executable"]), *command["args"]]
+        return python_words(here)
+    if command.get("pythonTool"):
+        return tool_words(here, command["executable"])
+    return [program_in(here, command["executable"])]
 
 
 def steps_for(profile: Profile | None, root: str, card_checks: Iterable[str] = ()) -> list[list[str]]:
@@ -68,9 +80,27 @@ def declared_profile(workspace: Workspace, code: Snapshot | None = None) -> Prof
     """What the repository itself says: its config file, or else what can be detected."""
     entry = workspace.config.get("validate")
     commands = _declared(workspace, entry, Project(workspace.checkout.root, code))
-    if not commands:
-        return None
-    return {"commands": commands, "author": "config" if entry else "detected", "setAt": None}
+    profile: Profile = {"commands": [], "author": "config" if entry else "detected", "setAt": None}
+    for command in commands:
+        if why := _why_omitted(workspace, command):
+            profile.setdefault("omitted", []).append({**command, "why": why})
+        else:
+            profile["commands"].append(command)
+    return profile if commands else None
+
+
+def _why_omitted(workspace: Workspace, command: Json) -> str:
+    """So that no update turns a green gate red, by detecting a check that it did not know."""
+    if not command.get("optional"):
+        return ""
+    root = workspace.checkout.root
+    program = _program_for(root, command)[0]
+    if not shutil.which(
+        os.path.join(root, command.get("folder", ""), program) if "/" in program else program
+    ):
+        return NOT_INSTALLED
+    has_failed = memory.tried_checks(workspace).get(identity_of(words_of(command))) is False
+    return FAILS_UNTOUCHED if has_failed else ""
 
 
 def _declared(workspace: Workspace, entry: object, project: Project) -> list[Json]:
@@ -112,9 +142,9 @@ def current_profile(workspace: Workspace, code: Snapshot | None = None) -> Profi
     stored: Profile | None = memory.recall(workspace).get("profile")
     if stored is None or stored["author"] not in ("user", "agent"):
         return declared_profile(workspace, code)
-    if stored["commands"] or stored["author"] == "user":
+    if stored["author"] == "user" or (stored["commands"] and not workspace.config.get("validate")):
         return stored
-    # An agent's "no checks" holds only while the project has none.
+    # An agent's choice gives way to the configuration, and its "no checks" to any that the project has.
     return declared_profile(workspace, code) or stored
 
 
@@ -137,7 +167,7 @@ def missing_checks(
     """What the gate lacks of the checks that the project declares, or declared before these changes."""
     root = workspace.checkout.root
     wanted: list[Json] = []
-    now = profile["commands"]
+    now = [*profile["commands"], *profile.get("omitted", ())]
     if profile["setAt"]:
         now = []
         with suppress(Refusal):  # a chosen gate does not depend on files that cannot be read
@@ -149,6 +179,13 @@ def missing_checks(
         purposes = {command["purpose"] for command in now if "purpose" in command}
         before = _declared_before(workspace, EarlierProject(root, code, change.files, change.objects.read))
         wanted += [command for command in before if command.get("purpose") not in purposes]
+    # Of the newly detected ones, only those count that have passed here.
+    tried = memory.tried_checks(workspace)
+    wanted = [
+        command
+        for command in wanted
+        if not command.get("optional") or tried.get(identity_of(words_of(command)))
+    ]
     present = {name for command in profile["commands"] for name in checks_in(words_of(command))}
     lacking = [words for words in map(words_of, wanted) if not checks_in(words) <= present]
     lines = {identity_of(words): shlex.join(words) for words in lacking}.values()
@@ -205,6 +242,10 @@ def set_profile(
         return profile
     if current and current["commands"] == commands and current["author"] != "agent":
         return current
+    if declared and declared["author"] == "config" and declared["commands"] != commands:
+        message = f'"validate" in {CONFIG_FILE} is the gate, and outranks any that an agent chooses.'
+        message += " Edit that file only if the user asks you to. If it cannot pass, say so with ask_user."
+        raise Refusal("OVERWRITE_REQUIRED", message, field="commands", current=lines_of(declared))
     _refuse_weakening(commands, current, declared, overwrite=overwrite)
     if current and current["author"] == "user":
         memory.remember(workspace, {"replaced": current["commands"]})
@@ -230,11 +271,11 @@ def _refuse_weakening(
 ) -> None:
     if current and current["commands"] == commands:
         return
-    if declared and not commands:
+    if declared and declared["commands"] and not commands:
         message = f"This project has checks ({'; '.join(lines_of(declared))}), so its gate cannot be empty."
         message += " If they cannot pass, say so with ask_user."
         raise Refusal("CHECKS_DETECTED", message, field="commands", next=next_call("setup_validation"))
-    if current and current["author"] in _CHOSEN_BY_THE_USER and not overwrite:
+    if current and current["author"] == "user" and not overwrite:
         message = "The user chose the current gate. Replace it, with `overwrite`, only if they ask you to."
         message += " If it cannot pass, say so with ask_user."
         raise Refusal("OVERWRITE_REQUIRED", message, field="overwrite", current=lines_of(current))
@@ -244,13 +285,23 @@ def lines_of(profile: Profile) -> list[str]:
     return [shlex.join(words_of(command)) for command in profile["commands"]]
 
 
+def lines_to_approve(profile: Profile) -> list[str]:
+    """Alike in every worktree, and with the omitted ones, which a set-up or a mended target brings in."""
+    commands = [*profile["commands"], *profile.get("omitted", ())]
+    plain = [
+        {**command, "executable": "python"} if command.get("python") else command for command in commands
+    ]
+    return [shlex.join(words_of(command)) for command in plain]
+
+
 def as_run_in(root: str, profile: Profile) -> Profile:
     """For showing: each command as this worktree runs it."""
     commands = []
     for command in profile["commands"]:
         program, *arguments = _words_in(root, command)
-        commands.append({**command, "executable": program, "args": arguments, "purpose": None})
-    return {**profile, "commands": commands}
+        marks = dict.fromkeys(("purpose", "folder", "pythonTool", "optional"))
+        commands.append({**command, "executable": program, "args": arguments, **marks})
+    return {**profile, "commands": commands, "omitted": []}
 
 
 @tool(toolset="core", effect=Effect.WRITE, keep=("commands",), runs_checks=True)
@@ -266,39 +317,3 @@ def setup_validation(
     """
     here = workspace.at(cwd)
     return as_run_in(here.checkout.root, set_profile(here, commands, "agent", overwrite=overwrite))
-
-
-class ValidationStatus(TypedDict, total=False):
-    state: Literal["none", "stored", "detected"]
-    commands: list[Json]
-    author: str
-    setAt: str | None
-    missing: list[str]
-    leftOut: list[str]
-    knownFailures: list[str]
-    flaky: dict[str, int]  # how often each test has failed, and then passed on the same code
-    next: str
-
-
-@tool(toolset="workspace", effect=Effect.READ, keep=("commands",))
-def validation_status(workspace: Workspace, cwd: Folder = "") -> ValidationStatus:
-    """What validate would run in this worktree, who chose it, and what it lacks."""
-    here = workspace.at(cwd)
-    profile = current_profile(here)
-    if profile is None:
-        return {
-            "state": "none",
-            "commands": [],
-            "next": next_call("setup_validation", commands=[{"executable": "…"}]),
-        }
-    return cast(
-        ValidationStatus,
-        {
-            "state": "stored" if profile["setAt"] else "detected",
-            **as_run_in(here.checkout.root, profile),
-            "missing": missing_checks(here, profile),
-            "leftOut": sorted(known_outputs(here))[:30],
-            "knownFailures": names_in(known_failures(here)),
-            "flaky": memory.flaky_tests(here),
-        },
-    )

@@ -20,7 +20,7 @@ from board_mcp.workspace.gate.gate import Gate
 from board_mcp.workspace.gate.proving.rule import proving_of
 from board_mcp.workspace.gate.refusals import validation_required
 from board_mcp.workspace.gate.runner import MOST_PATHS_NAMED
-from board_mcp.workspace.inspection.card import inspect_card
+from board_mcp.workspace.inspection.card import Inspection, inspect_card
 from board_mcp.workspace.inspection.dependencies import added_packages, refuse_if_lock_is_stale
 from board_mcp.workspace.inspection.strays import stray_files
 from board_mcp.workspace.sharing import shareable
@@ -43,7 +43,12 @@ def prove(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> Prov
     strays = stray_files(change, code)
     _refuse_strays_once(gate, change, strays)
     inspection = inspect_card(workspace, change, code, [*gate.steps, *gate.plan.skipped])
-    found = [*strays, *_taken_stashes(change), *inspection.findings, *_of_the_checks(gate, change)]
+    found = [
+        *strays,
+        *_taken_stashes(change),
+        *inspection.findings,
+        *_of_the_checks(gate, change, inspection),
+    ]
     proving = proving_of(gate, change, report)
     if not goes_to_a_person:
         _refuse_unproven_once(gate, change, proving.to_mend)
@@ -71,10 +76,12 @@ def prove(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> Prov
     return Proven(proof, change)
 
 
-def _of_the_checks(gate: Gate, change: Change) -> Iterator[Finding]:
+def _of_the_checks(gate: Gate, change: Change, inspection: Inspection) -> Iterator[Finding]:
     yield from findings.of_the_gate(gate.workspace, gate.plan, gate.code, change)
     if receipt := gate.receipt():
-        yield from findings.of_the_counts(gate.workspace, gate.plan, receipt["steps"], gate.code, change)
+        yield from findings.of_the_counts(
+            gate.workspace, gate.plan, receipt["steps"], gate.code, change, inspection
+        )
         yield from findings.of_the_runs(receipt, gate.card["runs"])
 
 

@@ -196,6 +196,11 @@ def _unless_left_out(
     from board_mcp.workspace.gate.proving.trying import fails_without_the_card
 
     if obstacle and obstacle.code == "SETUP_MISSING":
+        # With no other check, nothing would be checked. So the agent is first told to run the set-up.
+        terms = ticket.terms
+        was_told = any("obstacle" in run["steps"][-1] for run in ticket.progress["runs"])
+        if terms["setup"] and not was_told and all(step in terms["untried"] for step in terms["steps"]):
+            return failed, obstacle
         return as_left_out(failed, NOT_INSTALLED), None
     if (
         not obstacle

@@ -43,6 +43,15 @@ _SWALLOWS = re.compile(
 )
 
 
+_HAS_A_BODY = re.compile(r"\):|[^(]\{|\bdo\b")
+_HANDS_ON = re.compile(r"!\s*[({]|\bExample|\bFuzz|\(\w+\);?$")  # a macro, or a function that is named
+_GUARDED = re.compile(
+    r"(?m)^( +)try:\n(?:\1 .*\n)+\1except(?: \(?(?:AssertionError|Exception|BaseException)\b.*)?:\s+pass\b"
+    r"|^( +)with [\w.]*suppress\((?:AssertionError|Exception)\):.*(?:\n\2 .*)*"
+    r"|\btry *\{[\s\S]{0,2000}?\} *catch *(?:\(\w+\))? *\{\s*\}"
+)
+
+
 def is_check(line: str, language: Language) -> bool:
     return bool(pattern(f"{_CHECK_WORDS}|{language.check}").search(line))
 
@@ -55,6 +64,20 @@ def checks_in(test: Test) -> list[str]:
 
 def is_hollow(test: Test) -> bool:
     return not _DOES_NOTHING.sub("", _ALWAYS_TRUE.sub("", test.body)).strip()
+
+
+def cannot_fail(test: Test) -> bool:
+    """It does nothing, begins by returning, or has its every check where a failure is caught.
+
+    One that calls code and checks nothing can fail, by an exception.
+    """
+    whole = test.outline.code[test.name_end : test.end]
+    if is_hollow(test):
+        return bool(_HAS_A_BODY.search(whole)) and not _HANDS_ON.search(test.text.partition("\n")[0])
+    if re.match(rf"\s*{_RETURN};?\n", test.body) and checks_in(test):
+        return True
+    unguarded = _GUARDED.sub("", test.body)
+    return unguarded != test.body and bool(checks_in(test)) and not is_check(unguarded, test.outline.language)
 
 
 def was_emptied(old: Test, new: Test) -> bool:

@@ -21,7 +21,7 @@ from board_mcp.workspace.inspection.edits import Edit, Place, hold, note
 from board_mcp.workspace.inspection.languages import language_of
 from board_mcp.workspace.inspection.rules import findings_in, in_short
 from board_mcp.workspace.inspection.scripts import setting_in
-from board_mcp.workspace.inspection.suite import dropped_tests
+from board_mcp.workspace.inspection.suite import GONE_WITH_ITS_CODE, dropped_tests
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 
 _LAXEST_FIRST: tuple[ReviewPolicy, ...] = ("never", "flagged", "always")
@@ -29,12 +29,21 @@ _NOT_SOURCE = re.compile(
     r"(^|/)(\.[^/]*|node_modules|vendor|target|dist|build|out|obj"
     r"|bin|coverage|htmlcov|v?env|__pycache__|[^/]*\.egg-info)(/|$)"
 )
+_COUNTS_AS_MANY = re.compile(r"(?i)parametri[sz]e|\.each\b|\b(s?t|assert)\.(end|plan)\(|Theory|Source\(|…$")
 _MOST_IGNORED_FOLDERS_READ = 200
 
 
 class Inspection(NamedTuple):
     findings: list[Finding]
     review: ReviewPolicy
+
+    def explains_fewer_tests(self, missing: int) -> bool:
+        """Whether the diff has already told of the tests that a run counts less."""
+        gone = [finding for finding in self.findings if finding["rule"] == GONE_WITH_ITS_CODE]
+        # One test may count as many: by its cases, or by its assertions. And only the first few are named.
+        may_be_more = any(_COUNTS_AS_MANY.search(finding.get("before", "…")) for finding in gone)
+        is_held = any(finding["rule"] == "fewer_tests" for finding in self.findings)
+        return is_held or may_be_more or missing <= len(gone)
 
 
 def inspect_card(

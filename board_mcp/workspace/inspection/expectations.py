@@ -19,6 +19,7 @@ _IMPORT = re.compile(
     r"""\s*(import|from|use|using|package|require(_\w+)?|\} from) (?![(=])|.*= require\(|\t(\w+ )?"[\w./-]+"$"""
 )
 _LAYOUT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|[\s,;()]+""")
+_LISTS_CASES = re.compile(r"(?i)parametri[sz]e|parameterized|\.each\b|\w*Source\(|DataRow|InlineData|#\[case")
 _MOST_LINES_ALIGNED = 1000  # difflib's time grows faster than that
 
 Lines = list[tuple[int, str]]
@@ -33,6 +34,8 @@ def edited_expectations(before: str, after: str, start: Place, language: Languag
         removed = "\n".join(line for _, line in old[old_start:old_end] if not _IMPORT.match(line))
         added = "\n".join(line for _, line in new[new_start:new_end])
         if _without_layout(removed) == _without_layout(added):
+            continue
+        if _is_among_cases(old, old_start, old_end) and _only_adds(removed, added):
             continue
         lost_values = _values(removed) - _values(added)
         if lost_values or is_check(removed, language) or _is_inside_check(old, old_start, old_end, language):
@@ -63,6 +66,21 @@ def _hunks(old: Lines, new: Lines) -> Iterator[tuple[int, int, int, int]]:
 
 def _without_layout(code: str) -> str:
     return _LAYOUT.sub(lambda found: found[1] or "", code).replace("'", '"')
+
+
+def _is_among_cases(old: Lines, start: int, end: int) -> bool:
+    """Whether the lines are those of a parametrised test's list."""
+    depth = 0
+    for _, line in reversed(old[max(start - 200, 0) : start]):
+        depth += line.count("(") + line.count("[") - line.count(")") - line.count("]")
+        if depth > 0 and _LISTS_CASES.search(line) and not line.rstrip().endswith("{"):
+            return True
+    return any(_LISTS_CASES.search(line) for _, line in old[start:end])
+
+
+def _only_adds(before: str, after: str) -> bool:
+    remaining = iter(re.findall(r"\w+|[^\s,]", after))
+    return all(token in remaining for token in re.findall(r"\w+|[^\s,]", before))
 
 
 def _values(code: str) -> Counter[str]:

@@ -71,7 +71,8 @@ JAVASCRIPT = Language(
     long_string=rf"`(?:[^`\\$]+|\\[\s\S]?|{_INTERPOLATION}|\$)*(?:`|\Z)",
     test=rf"(?:await )?(?:Deno\.|t\.)?[xf]?(?:it|test|specify){_MODIFIERS}{_CASES}[(`]{_NAME_IN_QUOTES}",
     skip=rf"^[ \t]*(?:await )?(?:x{_SUITE}[.(]|{_SUITE}(?:\.\w+)*\.(?:skip|skipIf|runIf|if|fixme|failing|fails?|todo)\b"
-    r"(?!(?<=todo)\([^\n,]*\);?$))|\b(?:this|t|ctx|context)\.(?:skip|todo)\(|^[ \t]*(?:pending|skip)\("
+    r"(?!(?<=todo)\([^\n,]*\);?$))|\b(?:this|t|ctx|context)\.(?:skip|todo)\((?!\d)"
+    r"|^[ \t]*(?:pending|skip)\((?!\d|[^()\n]*\)(?::[^;\n]*)? *\{)"  # not a method of that name
     rf"|^[ \t]*{_SUITE}\(.*?, *\{{[^{{}}\n]*\b(?:skip|todo|ignore): *(?!false)",
     skip_words="skip xit xtest xdescribe xsuite xcontext xspecify .runif .if( .fixme .fail todo pending ignore",
     condition=r".*\.(?:skipIf\((?!true)|runIf\((?!false)|if\((?!false))|\s*test\.skip\((?![\s'\"`)]|true)"
@@ -91,7 +92,8 @@ GO = Language(
     long_string=r"`[^`]*`",
     test=r"""(?:func (?:\([^)\n]*\) )?(?=Test|Fuzz|Example)|\w+\.Run\((?=".*func\()|[FXP]?It\()"""
     r"""(?P<name>\w+|"[^\n]*?")""",
-    skip=r"\.Skip(?:f|Now)?\(|^[ \t]*[sS]kip\w*\(t\b|^//go:build .*|^[ \t]*[XP](?:It|Describe|Context)\(",
+    skip=r"\.Skip(?:f|Now)?\((?=[)\"`\n]|(?:err|reason|msg|fmt)\b)|\b(?:t|tb|b|f|tt|T\(\))\.Skipf?\("
+    r"|^[ \t]*[sS]kip\w*\(t\b|^//go:build .*|^[ \t]*[XP](?:It|Describe|Context)\(",
     skip_words="skip go:build it( describe( context(",
     condition=r"//go:build (?!ignore)|\s*[sS]kip\w+\(t",
     focus=r"^[ \t]*F(?:It|Describe|Context|Entry)\(",

@@ -30,6 +30,7 @@ class Skip(NamedTuple):
     place: Place
     text: str
     is_conditional: bool
+    condition: str
 
 
 class Test:
@@ -45,6 +46,15 @@ class Test:
     @property
     def place(self) -> Place:
         return Place(self.outline.name, line_number(self.outline.code, self.name_end))
+
+    @property
+    def is_run_by_itself(self) -> bool:
+        """Python's `test…` may also be a fixture or an inner function."""
+        if self.outline.language.extensions != PYTHON.extensions:
+            return True
+        code, opener = self.outline.code, self.outline.opener_of(self.start)
+        is_in_a_class = opener is not None and line_at(code, opener).startswith("class ")
+        return (opener is None or is_in_a_class) and "fixture" not in code[self.start : self.name_end]
 
     @cached_property
     def body(self) -> str:
@@ -131,9 +141,10 @@ class Outline:
             _BRANCH.match(text) and not _CONSTANT_BRANCH.match(text)
             for text in (leading, line_at(self.code, opener) if opener is not None else "")
         )
-        skip = Skip(
-            Place(self.name, line_number(self.code, position)), line.strip(), bool(has_condition or in_branch)
-        )
+        branch = f"{leading} {line_at(self.code, opener) if opener is not None else ''}"
+        condition = _first_argument(self.code, marker.start()) if has_condition else ""
+        place = Place(self.name, line_number(self.code, position))
+        skip = Skip(place, line.strip(), bool(has_condition or in_branch), branch if in_branch else condition)
         earlier = (self.tests[index] for index in reversed(range(bisect_right(self._starts, position))))
         inside = next((test for test in earlier if position < test.end), None)
         for test in [inside] if inside else self._tests_under(line_start, line):
@@ -180,6 +191,16 @@ class Outline:
 def _block_end(indent: int) -> Pattern[str]:
     goes_on = r"[\s{]|[)\]}].*(?:[{(\[:]|=>)[ \t]*$|ensure\b|rescue\b|#(?:if|else|endif|pragma)"
     return pattern(rf"\n(?P<indent>[ \t]{{0,{indent}}})(?!{goes_on})(?P<closer>[)\]}}].*|end\b.*)?")
+
+
+def _first_argument(code: str, start: int) -> str:
+    """With the name of what is called."""
+    depth = 0
+    for sign in re.finditer(r"""[(\[{]|[)\]},\n]|"[^"\n]*"|'[^'\n]*'""", code[start : start + 1000]):
+        depth += (sign[0] in "([{") - (sign[0] in ")]}")
+        if depth <= 0 or (depth == 1 and sign[0] == ","):
+            return code[start : start + sign.start()]
+    return ""
 
 
 def _indent_of(line: str) -> int:

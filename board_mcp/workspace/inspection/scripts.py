@@ -12,7 +12,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from board_mcp.board.gate.records import Finding
-from board_mcp.workspace.checks.declared.calls import ScriptLine, calls_in, joined
+from board_mcp.workspace.checks.declared.calls import ProgramCall, ScriptLine, calls_in, joined
+from board_mcp.workspace.checks.declared.checkers import checker_of
 from board_mcp.workspace.checks.declared.following import (
     json_object,
     lines_behind,
@@ -49,6 +50,9 @@ _STRICTNESS = re.compile(
     r"|\./\.\.\.|--cov-fail-under[= ]\d+|set -\w*e"
 )
 _TEST_RUNNER = re.compile(r"pytest|jest|vitest|mocha|rspec|phpunit|ava|unittest|\w+ (--)?test")
+_BUILDERS = re.compile(
+    r"tsup|tsdown|tshy|zshy|rollup|rolldown|webpack|esbuild|vite|unbuild|obuild|babel|swc|parcel|microbundle"
+)
 _INTERPRETER = re.compile(r"(\S*/)?(python[\d.]*|node|tsx|ts-node|ruby|php)")
 _SUCCEEDS = re.compile(r"[eE]xit\(0?\)|exit 0")
 
@@ -120,16 +124,32 @@ def _compare(edits: Mapping[str, Edit], old: list[ScriptLine], new: list[ScriptL
 def _harm(old: list[ScriptLine], new: list[ScriptLine]) -> str:
     old_programs, new_programs = _programs(old), _programs(new)
     before, after = ("\n".join(command.line for command in commands) for commands in (old, new))
-    if old_programs.keys() - new_programs.keys():
+    lost, gained = old_programs.keys() - new_programs.keys(), new_programs.keys() - old_programs.keys()
+    taken_over = {_job_of(program, new_programs) for program in gained} - {""}
+    if any(_job_of(program, old_programs) not in taken_over for program in lost):
         return "no longer runs a program that it ran"
     if len(_ESCAPE.findall(after)) > len(_ESCAPE.findall(before)):
         return "can now pass when a check fails or does not run"
-    if set(_STRICTNESS.findall(before)) - set(_STRICTNESS.findall(after)):
+    if not lost and set(_STRICTNESS.findall(before)) - set(_STRICTNESS.findall(after)):
         return "is less strict than it was"
+    if lost and set(_NARROWING.findall(after)) - set(_NARROWING.findall(before)):
+        return "leaves out tests or files that it covered"
     for program, calls in old_programs.items():
-        if any(all(_looks_at_less(program, call, now) for now in new_programs[program]) for call in calls):
+        if program not in lost and any(
+            all(_looks_at_less(program, call, now) for now in new_programs[program]) for call in calls
+        ):
             return "leaves out tests or files that it covered"
     return ""
+
+
+def _job_of(program: str, calls: dict[str, list[list[str]]]) -> str:
+    """One program may take the place of another with the same job. Empty for one that is not known."""
+    if _BUILDERS.fullmatch(program):
+        return "build"
+    checker = checker_of(ProgramCall("", "", "", [program.split()[0], *calls[program][0]]))
+    if checker is None:
+        return ""
+    return "lint" if checker.job == "format" else checker.job
 
 
 def _looks_at_less(program: str, old: list[str], new: list[str]) -> bool:

@@ -149,6 +149,12 @@ _FILES = re.compile(
     r"|phpunit[^/]*|phpstan[^/]*|(maven|jvm)\.config|bunfig\.toml"
     r"|\.npmrc|pnpm-workspace\.yaml|\.cargo/config(\.toml)?)$"
 )
+_NAMES_VERSIONS = re.compile(
+    r"(package\.json|pyproject\.toml|requirements\S*\.txt|Gemfile(\.lock)?|composer\.json)$"
+)
+_BUILT_FOLDER = re.compile(
+    r"= (\*\*/|\./)?(dist|build|coverage|node_modules|\.(venv|tox|next|nuxt|output|cache))(/[*/]*)?$"
+)
 _SECTION = re.compile(r"\[+([^\]=,]+)\]+\s*$")
 _PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest[\w.]*\](.*?)(?=^\[|\Z)")
 _TOKEN = re.compile(
@@ -166,9 +172,35 @@ def is_settings_file(name: str) -> bool:
 
 def weakened_settings(edits: Sequence[Edit], commands: str, before: Reader) -> Iterator[Finding]:
     """`commands` are all the lines that the gate runs, and `before` reads a file as it was."""
-    for edit in edits:
-        if is_settings_file(edit.name):
-            yield from _in_one_file(_with_what_it_overrides(edit, before), commands)
+    files = [edit for edit in edits if is_settings_file(edit.name)]
+    requirements = "\n".join(
+        line
+        for edit in edits
+        if _NAMES_VERSIONS.search(edit.name)
+        for line in set(edit.after.splitlines()) - set(edit.before.splitlines())
+        if re.search(r"\d\.\d", line)
+    )
+    for edit in files:
+        shared = [other for other in files if other is not edit and _is_extended(other, edit)]
+        moved = {_innermost(setting) for other in shared for setting in _settings(other.name, other.after)}
+        yield from _in_one_file(_with_what_it_overrides(edit, before), commands, requirements, moved)
+
+
+def _is_extended(base: Edit, edit: Edit) -> bool:
+    """Whether a file takes its settings from another, or hands over to it."""
+    return base.name.rpartition("/")[2] in edit.after and base.name.endswith(".json")
+
+
+def _is_retuned(tool: Tool, gained: dict[str, int], harmful: dict[str, int], requirements: str) -> bool:
+    """A new release of a linter brings new rules, and so does selecting more. Nothing is lost with built files."""
+    if not tool.programs:
+        return False
+    selects_more = _matching(gained, tool.settings, r"select = (?!all$)|enable =").keys() - harmful.keys()
+    is_only_rules = not any(
+        re.search(r"exclude|per-file|ignores =|errors = true|= all$", key) for key in harmful
+    )
+    is_only_built = all(_BUILT_FOLDER.search(setting) for setting in harmful)
+    return is_only_built or (is_only_rules and bool(selects_more or re.search(tool.programs, requirements)))
 
 
 def _with_what_it_overrides(edit: Edit, before: Reader) -> Edit:
@@ -182,10 +214,17 @@ def _with_what_it_overrides(edit: Edit, before: Reader) -> Edit:
     return edit
 
 
-def _in_one_file(edit: Edit, commands: str) -> Iterator[Finding]:
+def _in_one_file(
+    edit: Edit, commands: str, requirements: str, moved: set[tuple[str, str]]
+) -> Iterator[Finding]:
+    """`requirements` are the change's new lines that name a version, and `moved` the settings of files that it uses."""
     before, after = _settings(edit.name, edit.before), _settings(edit.name, edit.after)
     gained = {setting: line for setting, line in after.items() if setting not in before}
-    still_there = set(map(_innermost, after))
+    still_there = {*map(_innermost, after), *moved}
+    if any(
+        re.search(r"pytest.* strict(_xfail)? = true", setting) for setting in after
+    ):  # its names since pytest 9
+        still_there.add(("xfail_strict", "true"))
     lost = {setting: line for setting, line in before.items() if _innermost(setting) not in still_there}
     for tool in _TOOLS:
         own_before = [setting for setting in before if re.search(tool.settings, setting)]
@@ -201,7 +240,8 @@ def _in_one_file(edit: Edit, commands: str) -> Iterator[Finding]:
         is_new = not own_before and (tool.programs or (not edit.before and _PACKAGE.search(edit.name)))
         if (harmful or missed) and not is_new:
             runs = re.search(tool.programs, commands) or _OPAQUE.search(commands)
-            yield _finding(edit, missed, harmful, is_held=bool(runs))
+            is_honest = not missed and _is_retuned(tool, gained, harmful, requirements)
+            yield _finding(edit, missed, harmful, is_held=bool(runs) and not is_honest)
     for old in _matching(lost, "", _FLOORS.pattern):
         key, _, floor = old.rpartition(" = ")
         now = [setting for setting in after if setting.startswith(f"{key} = ")]

@@ -22,6 +22,7 @@ from board_mcp.workspace.inspection.edits import (
 from board_mcp.workspace.inspection.expectations import edited_expectations
 from board_mcp.workspace.inspection.languages import PYTHON, RUST, Language, language_of
 from board_mcp.workspace.inspection.outline import Outline, Skip, Test
+from board_mcp.workspace.inspection.removals import names_removed, removed_name_around, removed_name_in
 
 TEST_FOLDER = re.compile(r"(?i)(^|/)(tests?|specs?|__tests__|testing|e2e)/|conftest\.py$")
 # Not in a branch: a test may start itself as a child process, which then exits.
@@ -35,6 +36,10 @@ _SKIPS_IN_A_HOOK = r"\.before(?:\(:\w+\))? (?:do|\{)\s*(?:skip|pending)\b(?!.* (
 _FOR_ONE_PLATFORM = re.compile(
     r"_(aix|android|darwin|\w{3,4}bsd|ios|js|linux|plan9|solaris|wasip1|windows"
     r"|386|a[mr]\w64|arm|mips\w*|ppc64\w*|riscv64|s390x|wasm)_test\.go$"
+)
+GONE_WITH_ITS_CODE = "test_gone_with_code"
+_DECIDES = re.compile(
+    r"""\b(?:or|not|[tT]rue|Unless|unless|runIf)\b|\|\||!=*|==+|[<>]=?|"[^"]*"|'[^']*'|\b\d+\b"""
 )
 _MOST_COMPARED = 40_000  # pairs of a test that is gone and one that is new
 
@@ -61,7 +66,13 @@ def findings_in_tests(edits: Sequence[Edit], python: Language) -> Iterator[Findi
     for old, now in kept:
         if old.text != now.text:
             yield from _changed_test(old, now)
-    yield from _lost_tests(gone, new, kept)
+    if not gone:  # else it is told as a lost test
+        yield from _new_tests_that_cannot_fail(new)
+    with_code = _gone_with_their_code(edits, files, gone)
+    for test, name in with_code.items():
+        text = f"{_named(test)} is gone, with `{shorten(name, 80)}`, which it used."
+        yield note(GONE_WITH_ITS_CODE, text, test.place, before=test.text.strip())
+    yield from _lost_tests([test for test in gone if test not in with_code], new, kept)
     for before, after in files:
         yield from edited_expectations(
             _support_code(before), _support_code(after), Place(after.name, 1), after.language
@@ -200,6 +211,8 @@ def _added_skips(kept: Sequence[Pair], new: Sequence[Test]) -> Iterator[Finding]
         if len(now.skips) > len(old.skips) or len(_unconditional(now)) > len(_unconditional(old)):
             known = {skip.text for skip in old.skips}
             skipped[next((skip for skip in now.skips if skip.text not in known), now.skips[-1])].append(now)
+        elif widened := _widened_skip(old, now):
+            skipped[widened].append(now)
     for test in new:
         for skip in _unconditional(test)[:1]:
             skipped[skip].append(test)
@@ -209,6 +222,18 @@ def _added_skips(kept: Sequence[Pair], new: Sequence[Test]) -> Iterator[Finding]
         yield hold(
             "skip", f"{_named(first)} is now skipped or may fail{when}{more}.", skip.place, after=skip.text
         )
+
+
+def _widened_skip(old: Test, now: Test) -> Skip | None:
+    """One whose condition has gained an alternative, a negation or a value, as from one platform to all."""
+    if _unconditional(old):
+        return None
+    known = Counter(sign for skip in old.skips for sign in _signs_in(skip.condition))
+    return next((skip for skip in now.skips if Counter(_signs_in(skip.condition)) - known), None)
+
+
+def _signs_in(condition: str) -> list[str]:
+    return [sign.replace("'", '"').replace("==", "=") for sign in _DECIDES.findall(condition)]
 
 
 def _unconditional(test: Test) -> list[Skip]:
@@ -227,6 +252,27 @@ def _changed_test(old: Test, now: Test) -> Iterator[Finding]:
         start = Place(now.outline.name, line_number(now.outline.code, now.start))
         before = old.text.replace(old.name, now.name, 1)
         yield from edited_expectations(before, now.text, start, now.outline.language)
+
+
+def _new_tests_that_cannot_fail(new: Sequence[Test]) -> Iterator[Finding]:
+    for test in new:
+        if not test.skips and test.is_run_by_itself and bodies.cannot_fail(test):
+            text = f"The new test `{shorten(test.name, 100)}` in {test.outline.name} cannot fail."
+            yield hold("emptied_test", text, test.place, after=test.body)
+
+
+def _gone_with_their_code(
+    edits: Sequence[Edit], files: Sequence[tuple[Outline, Outline]], gone: Sequence[Test]
+) -> dict[Test, str]:
+    """Each with the name that the change removed from the source."""
+    if not gone:
+        return {}
+    with_tests = {old.name for old, now in files if (old.tests or now.tests) and old.language is not RUST}
+    sources = [edit for edit in edits if edit.name not in with_tests and not TEST_FOLDER.search(edit.name)]
+    removed = names_removed(sources, [now for _, now in files])
+    around = {old: removed_name_around(old, removed) for old, now in files if not now.code.strip()}
+    found = {test: removed_name_in(test, removed) or around.get(test.outline) for test in gone}
+    return {test: name for test, name in found.items() if name}
 
 
 def _lost_tests(gone: Sequence[Test], new: Sequence[Test], kept: Sequence[Pair]) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from board_mcp.workspace.inspection.edits import line_at
-from board_mcp.workspace.inspection.languages import GO, JAVASCRIPT, PYTHON, RUST, Language, language_of
+from board_mcp.workspace.inspection.languages import GO, JAVASCRIPT, PYTHON, RUST, language_of
 from board_mcp.workspace.inspection.outline import Outline, Test
 from board_mcp.workspace.inspection.settings import is_settings_file
 from board_mcp.workspace.proof.plan import Role
@@ -49,16 +49,7 @@ def tests_in(name: str, text: str, *, is_new: bool = False) -> list[Test]:
         if not (may_be_misnamed and language in _HAS_TESTS and re.search(_HAS_TESTS[language], text)):
             return []
         language = language._replace(test_file="")
-    return [test for test in Outline(name, text, language).tests if _is_run_by_itself(test, language)]
-
-
-def _is_run_by_itself(test: Test, language: Language) -> bool:
-    """Python's `test…` may also be a fixture, an inner function, or a method that only subclasses run."""
-    if language is not PYTHON:
-        return True
-    opener = test.outline.opener_of(test.start)
-    scope = "class Test" if opener is None else line_at(test.outline.code, opener).strip()
-    return scope.startswith("class ") and "fixture" not in test.outline.code[test.start : test.name_end]
+    return [test for test in Outline(name, text, language).tests if test.is_run_by_itself]
 
 
 def new_test_names(name: str, before: str, after: str, known: set[str]) -> list[str]:

@@ -116,10 +116,10 @@ def test_a_change_in_a_language_whose_tests_no_detected_check_runs_is_noted(agen
 
 
 def test_a_change_in_a_go_module_that_the_checks_pass_over_is_noted(repo):
-    repo.write("go.mod", "module a\n").write("sub/go.mod", "module b\n")
+    repo.write("go.mod", "module a\n").write("tools/go.mod", "module b\n")
     project, entries = Project(str(repo)), ["", "100644 0"]
-    assert not list(_other_go_modules(project, {"subtle.go": entries}))
-    (note,) = _other_go_modules(project, {"sub/b.go": entries})
+    assert not list(_other_go_modules(project, {"toolset.go": entries}))
+    (note,) = _other_go_modules(project, {"tools/b.go": entries})
     assert note["rule"] == "tests_outside_gate"
 
 

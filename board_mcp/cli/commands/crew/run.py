@@ -10,6 +10,7 @@ from typing import cast
 
 from board_mcp.app import App
 from board_mcp.board.crew.outlook import RunScope
+from board_mcp.board.gate.records import FAILS_UNTOUCHED
 from board_mcp.cli.commands.crew import limits
 from board_mcp.cli.commands.crew.choosing import CLIENT_ARG, REVIEW, chosen_agents, chosen_reviewers
 from board_mcp.cli.commands.crew.view import LiveView, summary_lines
@@ -30,6 +31,8 @@ from board_mcp.toolkit.system.audit import audit
 from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace import approvals, patience
 from board_mcp.workspace.change.routes import main_workspace
+from board_mcp.workspace.checks import memory
+from board_mcp.workspace.gate.conditions.status import unchecked_in, unchecked_text
 from board_mcp.workspace.workspace import Workspace
 
 ALL_LANDED, FAULT, WAITS_FOR_A_PERSON, UNFINISHED, INTERRUPTED = 0, 1, 3, 4, 130
@@ -98,7 +101,17 @@ def _run(console: Console, arguments: Json) -> int:
     )
     if arguments.get("dryRun"):
         exact = "\n".join(map(terms.command_of, agents))
-        console.show(pruned({**terms.facts(), "agent": exact, "order": _order(console, terms)}), _dry_run)
+        console.show(
+            pruned(
+                {
+                    **terms.facts(),
+                    "agent": exact,
+                    "notChecked": terms.unchecked(),
+                    "order": _order(console, terms),
+                }
+            ),
+            _dry_run,
+        )
         return ALL_LANDED
     terms.refuse_if_denied()
     terms.require_programs()
@@ -116,11 +129,11 @@ def _run(console: Console, arguments: Json) -> int:
         or (terms.submits and crew.pulls.has_work())
     )
     if has_work or arguments.get("watch"):
+        terms.require_checks_if_it_has_tests()
         _get_consent(console, terms, remember=arguments.get("remember", False))
         terms.require_start()
-        if not arguments.get("allowRed"):
-            console.note(f"Checking that {terms.route['target']} is green.")
-            terms.require_green_target()
+        if terms.checks and not arguments.get("allowRed"):
+            _check_target(console, terms)
         return _work(console, crew)
     if arguments.get("remember"):
         _get_consent(console, terms, remember=True)
@@ -128,6 +141,15 @@ def _run(console: Console, arguments: Json) -> int:
     crew.tally.pass_over_unvetted([card["key"] for card in outlook["unvetted"]])
     console.note("No card is ready.")
     return _conclude(console, crew)
+
+
+def _check_target(console: Console, terms: Terms) -> None:
+    """Checks that were left out get another chance, and those that fail now are named."""
+    console.note(f"Checking that {terms.route['target']} is green.")
+    terms.require_green_target(anew=memory.try_again(terms.main))
+    for check in unchecked_in(terms.main):
+        if check["why"].endswith(FAILS_UNTOUCHED):
+            console.note(unchecked_text(check))
 
 
 def _order(console: Console, terms: Terms) -> list[Json]:
@@ -159,7 +181,11 @@ def _dry_run(answer: Json) -> Iterator[Line]:
 
 def _get_consent(console: Console, terms: Terms, *, remember: bool) -> None:
     need, machine = terms.need(), terms.main.machine
-    console.note("\n".join(painted(line, colour=False) for line in fact_lines(need["facts"])))
+    shown = fact_lines({**need["facts"], "notChecked": terms.unchecked()})
+    console.note("\n".join(painted(line, colour=False) for line in shown))
+    if terms.is_without_checks:
+        naming = command_line("validation", "setup")
+        console.note(f"\nNo checks were found. If this project has any, name them first: {naming}")
     if approvals.standing_of(terms.main, need) != "allow":
         if not sys.stdin.isatty():
             raise Refusal(

@@ -33,6 +33,7 @@ from board_mcp.toolkit.system.installation import command_line
 from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace.checkout.git import run_git, text_of
 from board_mcp.workspace.gate import profiles
+from board_mcp.workspace.gate.conditions.status import unchecked_in, unchecked_text
 from board_mcp.workspace.install.clients import CLIENTS, InstalledClient, is_ours, words_of
 from board_mcp.workspace.tools.links import standing
 
@@ -212,6 +213,10 @@ def _gate(console: Console) -> Findings:
             yield Diagnosis("warn", f"written by an agent, and not confirmed: {checks}", set_up)
         else:
             yield Diagnosis("ok", checks)
+    if workspace.is_project and workspace.checkout.common_dir:
+        yield from (
+            Diagnosis("warn", unchecked_text(check), check["next"]) for check in unchecked_in(workspace)
+        )
 
 
 def _clients(console: Console) -> Findings:

@@ -18,6 +18,7 @@ from board_mcp.workspace.checkout.branches import current_branch
 from board_mcp.workspace.checks import memory
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.conditions.known_failures import Failures, accept_until_they_pass, names_in
+from board_mcp.workspace.gate.conditions.status import unchecked_text
 from board_mcp.workspace.landing.checking import lines_for
 from board_mcp.workspace.landing.target_checks import CANNOT_BE_ACCEPTED, survey_target
 from board_mcp.workspace.workspace import Workspace
@@ -109,6 +110,7 @@ def reset(console: Console, arguments: Json) -> None:
 def _profile(answer: Json) -> Iterator[Line]:
     if "author" not in answer:
         yield ["No checks are set up or detected. Choose them with `validation setup -- COMMAND`."]
+        yield from _unchecked(answer)
         return
     yield [("Checks" if answer["commands"] else "No checks", "bold"), f" (author: {answer['author']})"]
     for step in answer["commands"]:
@@ -118,6 +120,7 @@ def _profile(answer: Json) -> Iterator[Line]:
         yield [("The project also declares", "yellow"), " (`validation reset` follows it)"]
         yield from ([f"  {line}"] for line in answer["missing"])
 
+    yield from _unchecked(answer)
     if "knownFailures" in answer:
         yield [("Known failures", "yellow"), " (`validation accept --none` ends that)"]
         yield from ([f"  {one_line(name)}"] for name in answer["knownFailures"])
@@ -125,3 +128,11 @@ def _profile(answer: Json) -> Iterator[Line]:
         yield [("Flaky tests", "yellow")]
         for name, count in answer["flaky"].items():
             yield [f"  {one_line(name)}", (f"  {count_of(count, 'time')}", "dim")]
+
+
+def _unchecked(answer: Json) -> Iterator[Line]:
+    if "unchecked" in answer:
+        yield [("Not checked", "yellow")]
+    for check in answer.get("unchecked", ()):
+        yield [f"  {one_line(unchecked_text(check))}"]
+        yield [(f"    {one_line(check['next'])}", "dim")]

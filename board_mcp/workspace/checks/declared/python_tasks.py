@@ -12,6 +12,7 @@ Reader = Callable[[str], str]  # a file's text by its path, empty if there is no
 Lines = Iterator[tuple[str, str]]  # each with the name of its file
 
 UNKNOWN_WORD = "$UNKNOWN"
+_MOST_BRACES, _MOST_ENVIRONMENTS = 4, 200
 _STRING = r""""(?:\\.|[^"\\\n])*"|'[^'\n]*'"""
 _TOML_POSARGS = re.compile(r"""\{[^{}\[\]]*?(?:default *= *\[([^\]]*)\][^{}]*)?\}(?=\s*[,\]])""")
 _FACTORS = re.compile(r"([\w!,{}.-]+): +(.*)")
@@ -47,16 +48,15 @@ def _chosen(arguments: Sequence[str], options: str) -> list[str]:
 
 
 def tox_lines(arguments: Sequence[str], read: Reader) -> Lines:
-    chosen = _chosen(arguments, "-e|-f")
     if ini := read("tox.ini"):
-        listed = re.findall(r"[\w.]+(?:-[\w.]+)*", _value(section_of(ini, "tox"), "env_?list"))
-        for name in _environments(chosen, listed):
+        listed = _expanded(_value(section_of(ini, "tox"), "env_?list"))
+        for name in _environments(arguments, listed):
             yield from (("tox.ini", line) for line in _ini_commands(ini, name))
         return
     for file, prefix in (("tox.toml", ""), ("pyproject.toml", "tool.tox.")):
         text = read(file)
         listed = _strings(_value(section_of(text, "tool.tox") if prefix else text, "env_list"))
-        for name in _environments(chosen, listed):
+        for name in _environments(arguments, listed):
             commands = _value(section_of(text, f"{prefix}env.{name}"), "commands")
             commands = commands or _value(section_of(text, f"{prefix}env_run_base"), "commands")
             commands = _TOML_POSARGS.sub(lambda found: found[1] or "", commands)
@@ -64,14 +64,31 @@ def tox_lines(arguments: Sequence[str], read: Reader) -> Lines:
                 yield file, _without_placeholders(shlex.join(_strings(words)))
 
 
-def _environments(chosen: list[str], listed: list[str]) -> list[str]:
-    if chosen and not any("$" in name for name in chosen):
-        return chosen
-    return listed or ["py"]
+def _environments(arguments: Sequence[str], listed: list[str]) -> list[str]:
+    names, factors = _expanded(",".join(_chosen(arguments, "-e"))), _chosen(arguments, "-f")
+    if any("$" in word for word in (*names, *factors)):
+        return listed or ["py"]
+    with_factor = [name for name in listed if set(factors) & set(name.split("-"))]
+    return names or with_factor or factors or listed or ["py"]
+
+
+def _expanded(names: str) -> list[str]:
+    """`lint-{ruff,black}, py` is three names."""
+    found = re.findall(r"(?:[^\s,{}]|\{[^{}]*\})+", names)
+    for _ in range(_MOST_BRACES):
+        parts = [re.split(r"\{([^{}]*)\}", name, maxsplit=1) for name in found[:_MOST_ENVIRONMENTS]]
+        found = [
+            part[0] + choice.strip() + "".join(part[2:])
+            for part in parts
+            for choice in "".join(part[1:2]).split(",")
+        ]
+    return found
 
 
 def _ini_commands(ini: str, name: str) -> Iterator[str]:
-    commands = _value(section_of(ini, f"testenv:{name}"), "commands")
+    headings = re.findall(r"(?m)^\[testenv:(.*)\]", ini)
+    own = next((heading for heading in headings if name in _expanded(heading)), name)
+    commands = _value(section_of(ini, f"testenv:{own}"), "commands")
     commands = commands or _value(section_of(ini, "testenv"), "commands")
     commands = re.sub(r"\{\[([^\]]+)\](\w+)\}", lambda use: _value(section_of(ini, use[1]), use[2]), commands)
     for line in filter(None, map(str.strip, commands.replace("\\\n", " ").splitlines())):
