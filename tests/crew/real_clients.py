@@ -103,6 +103,8 @@ class Table:
     def rows(self):
         outside = self.scratch / "outside"
         rows = [*plain_rows(self.root, outside), *self.project.rows(self.root, outside, self.url)]
+        if self.client == "copilot":  # it has no file of denials
+            rows = [row for row in rows if "uniq" not in str(row.call)]
         if self.client == "opencode":
             rows += [write("prod.env", "A=1", needs="never"), shell("date +%Y", "20")]
         return [
@@ -134,12 +136,14 @@ def play_table(client, cli, table, options):
         cli, "--client", client, "--max-attempts", "1", "--silence", "40s", *options
     )
     is_sandboxed = "in its sandbox" in screen
+    is_open = "--allow-network" in options
     should_work = {
         "": True,
         "never": False,
         "no sandbox": not is_sandboxed,
-        "network": "--allow-network" in options or not is_sandboxed,
-        "fetching": "--allow-network" in options or is_sandboxed,  # there, from the package caches
+        # Claude Code's sandbox has a loopback of its own, and Copilot's rules name whole programs.
+        "network": not is_sandboxed or (is_open and client != "claude-code"),
+        "fetching": is_open or is_sandboxed or client == "copilot",  # in a sandbox, from the package caches
     }
     surprises = 0
     for number, row in enumerate(table.rows()):

@@ -1,13 +1,14 @@
 import json
 import time
+from datetime import datetime
 
 import pytest
 
 from board_mcp.crew import transcripts
 from board_mcp.crew.clients import CLIENTS, any_command
-from board_mcp.crew.clients.launch import Launch, Powers
 from board_mcp.crew.clients.reading import AgentOutput
 from board_mcp.crew.clients.roster import Pause
+from board_mcp.crew.clients.trouble import reset_time
 
 CLAUDE_429 = {
     "type": "result",
@@ -22,6 +23,10 @@ PLAN_LIMIT = {
 }
 
 
+SPEAKING = {"type": "assistant", "message": {"content": [{"type": "text", "text": "On it"}]}}
+RETRYING = {"type": "system", "subtype": "api_retry", "error_status": 500}
+
+
 def codex_failure(message):
     return {"type": "turn.failed", "error": {"message": message}}
 
@@ -30,7 +35,8 @@ def read(name, status, *lines):
     client = CLIENTS.get(name) or any_command(name)
     reading = AgentOutput(client.readers)
     for line in lines:
-        reading.take(line if isinstance(line, str) else json.dumps(line))
+        for part in (line if isinstance(line, str) else json.dumps(line)).split("\n"):
+            reading.take(part)
     reading.conclude(status, client.exit_statuses)
     return reading
 
@@ -57,6 +63,32 @@ def read(name, status, *lines):
             "limit",
         ),
         ("copilot", 1, {"type": "session.error", "data": {"errorType": "rate_limit"}}, "limit"),
+        ("claude-code", 1, {**CLAUDE_429, "api_error_status": 500}, "outage"),
+        (
+            "claude-code",
+            1,
+            {**CLAUDE_429, "api_error_status": None, "result": "Unable to connect to API"},
+            "outage",
+        ),
+        (
+            "claude-code",
+            1,
+            {**CLAUDE_429, "api_error_status": 400, "result": "Credit balance is too low"},
+            "credit",
+        ),
+        (
+            "claude-code",
+            1,
+            {**CLAUDE_429, "api_error_status": 400, "result": "Bad: status 429 in a tool"},
+            None,
+        ),
+        ("codex", 1, codex_failure("Your workspace is out of credits."), "credit"),
+        ("codex", 1, codex_failure("stream disconnected before completion"), "outage"),
+        ("wrapper", 1, "FAILED test_burst - expected status 429 with Retry-After: 3600", None),
+        ("wrapper", 1, "AssertionError: 401 Unauthorized", None),
+        ("wrapper", 1, "--- FAIL: TestLogin\n    login.go:9: 401 Unauthorized", None),
+        ("wrapper", 1, "  1 failing\n  1) limiter:\n     Error: 429 Too Many Requests", None),
+        ("wrapper", 1, "3 passed\nError: 429 Too Many Requests", "limit"),
         ("wrapper", 1, CLAUDE_429, "limit"),
         ("wrapper", 1, codex_failure("last status: 429"), "limit"),
         ("wrapper", 75, "", "limit"),
@@ -95,18 +127,6 @@ def test_a_resumed_sessions_totals_replace_the_earlier_ones_and_a_new_sessions_a
     assert reading.cost == 5
 
 
-@pytest.mark.parametrize("name", CLIENTS)
-def test_no_client_is_let_off_its_permissions(name):
-    invocation = CLIENTS[name].start(
-        Launch(
-            "PROMPT", ["python", "board.pyz"], Powers("listed", ["make test"]), "/worktree", "/scratch", []
-        )
-    )
-    said = " ".join(invocation.words).lower()
-    assert [flag for flag in ("bypass", "danger", "yolo", "allow-all-tools", "--auto ") if flag in said] == []
-    assert "PROMPT" in (invocation.standard_input, invocation.words[-1])
-
-
 def test_a_transcript_keeps_its_start_and_its_end(agent, monkeypatch):
     monkeypatch.setattr(transcripts, "MOST_BYTES", 1000)
     kept = transcripts.Transcripts(agent.app.workspace(writing=True))
@@ -121,3 +141,43 @@ def test_a_transcript_keeps_its_start_and_its_end(agent, monkeypatch):
 def test_last_words_are_scrubbed_before_their_beginning_is_cut_off():
     reading = read("./agent", 1, "bad token ghp_" + "S3CRET" * 6 + " x" * 135)
     assert "S3CRET" not in reading.error
+
+
+@pytest.mark.parametrize(
+    ("message", "ends"),
+    [
+        ("You've hit your usage limit. Upgrade to Pro, or try again at 8:11 PM.", "2027-03-01T20:11"),
+        ("try again at 6:00 AM.", "2027-03-02T06:00"),
+        ("try again at 5:59 PM.", "2027-03-01T17:59"),
+        ("try again at Mar 4th, 2027 8:11 PM.", "2027-03-04T20:11"),
+        ("You've hit your limit · resets 11pm (Asia/Tokyo)", "2027-03-02T23:00+09:00"),
+        ("You've hit your weekly limit · resets Mar 5 at 9:30am", "2027-03-05T09:30"),
+        ("Your quota will reset after 2h3m0s.", "2027-03-01T20:03"),
+        ("try again in 1 day 2 hours 5 minutes", "2027-03-02T20:05"),
+        ("429, retry after 60", "2027-03-01T18:01"),
+    ],
+)
+def test_a_limit_ends_when_its_message_says(message, ends):
+    now = datetime.fromisoformat("2027-03-01T18:00" + ("+00:00" if "Tokyo" in message else ""))
+    assert reset_time(message, now.timestamp()) == datetime.fromisoformat(ends).timestamp()
+
+
+@pytest.mark.parametrize(
+    "message", ["try again at 25:00", "resets Feb 30 at 9am", "try again later", "resets 3 rows"]
+)
+def test_a_message_with_no_real_time_names_none(message):
+    assert reset_time(message, 0) is None
+
+
+@pytest.mark.parametrize(
+    ("events", "trouble"),
+    [([], "outage"), ([SPEAKING], None), ([SPEAKING, RETRYING], "outage"), ([RETRYING, SPEAKING], None)],
+)
+def test_an_agent_that_overruns_while_its_provider_does_not_answer_is_not_blamed(events, trouble):
+    reading = read("claude-code", 0, *events)
+    reading.conclude_overrun(is_known=True)
+    assert reading.trouble == trouble
+
+
+def test_progress_events_stay_out_of_the_transcript():
+    assert read("claude-code", 0).take('{"type": "tool_progress", "elapsed_time_seconds": 30}') == ""

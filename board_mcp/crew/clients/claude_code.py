@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any
 
-from board_mcp.crew.clients.commands import CHANGING_FILES, FORBIDDEN
+from board_mcp.crew.clients.commands import FORBIDDEN
 from board_mcp.crew.clients.launch import Invocation, Launch, Powers, option, take_values
 from board_mcp.crew.clients.sandboxes import lacking_for_bubblewrap, package_caches
 from board_mcp.toolkit.declare import Json
@@ -38,10 +38,8 @@ def start(launch: Launch) -> Invocation:
 def _settings(powers: Powers) -> Json:
     if powers.kind == "read":
         return {"permissions": {"allow": ["mcp__board"], "deny": ["Bash", "Edit", "Write", "NotebookEdit"]}}
-    # acceptEdits allows the others, and only within the worktree.
-    commands = [command for command in powers.commands if command not in CHANGING_FILES or command == "chmod"]
     permissions = {
-        "allow": ["mcp__board", *(f"Bash({command} *)" for command in commands)],
+        "allow": ["mcp__board", *(f"Bash({command} *)" for command in powers.commands)],
         "deny": [f"Bash({command} *)" for command in FORBIDDEN],
     }
     if powers.has_network:

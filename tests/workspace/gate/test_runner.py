@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from board_mcp.toolkit.system.files import locked
 from tests.support.agents import REPORT, choose_checks, run_line
 
 
@@ -192,3 +193,22 @@ def test_a_secret_that_a_check_reads_from_dotenv_is_not_stored(server, repo, lin
     run_line(line, repo)
     refusal = server.refused("VALIDATION_REQUIRED", "complete_card", card="1", **REPORT)
     assert refusal["log"].endswith("\n[scrubbed] is ordinary\n")
+
+
+def test_a_check_that_a_sandbox_stops_names_the_servers_run(agent, repo):
+    choose_checks(repo, ["sh", "-c", "echo 'bind: Operation not permitted'; exit 1"])
+    card = agent.claimed()
+    [line] = agent("validate", card=card)["commands"]
+    assert "`run: true`" in run_line(line, repo).stderr
+    assert (
+        "`run: true`" in agent.refused("VALIDATION_REQUIRED", "complete_card", card=card, **REPORT)["message"]
+    )
+
+
+def test_a_line_that_is_still_running_is_said_to_be(agent, repo):
+    card = agent.claimed()
+    ticket = agent("validate", card=card)
+    with locked(f"{ticket['ticket']}/running.lock"):
+        agent.refused("VALIDATION_RUNNING", "complete_card", card=card, **REPORT)
+        agent.refused("VALIDATION_RUNNING", "validate", card=card, run=True)
+        assert "still running" in run_line(ticket["commands"][0], repo).stderr
