@@ -13,6 +13,7 @@ from board_mcp.toolkit.errors import Refusal, from_os_error
 from board_mcp.toolkit.settings import Settings
 from board_mcp.toolkit.watching import WatchedToolbox
 from board_mcp.workspace.landing import watch
+from board_mcp.workspace.leases import is_known_clients
 from board_mcp.workspace.machine import EMBEDDED, PLANE, Machine
 from board_mcp.workspace.presence import Presence
 from board_mcp.workspace.sessions import Session
@@ -70,7 +71,8 @@ class App:
         if lease and lease["isReview"] and workspace.writing and operation.name != "review_card":
             raise Refusal("FORBIDDEN", "A reviewer only reads, and gives its verdict with review_card.")
         try:
-            if lease and operation.policy.get("is_errand") and self.machine.presence.session_id:
+            is_errand = operation.policy.get("is_errand") and self.machine.presence.session_id
+            if lease and is_errand and is_known_clients(lease):
                 from board_mcp.workspace.errands import Errands  # only a run's agent needs it
 
                 errands = Errands(self.machine.settings.home, lease["session"])

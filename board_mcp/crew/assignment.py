@@ -167,11 +167,16 @@ class Assignment(ABC):
             late = late_answers(self._errands.errands.take_untold())
             self._note(late)
             if ending.fault == "provider":
-                outages = outages + 1 if self.reading.trouble == "outage" else 0
+                if (
+                    self.reading.trouble == "outage"
+                ):  # the time that it waited for an answer is not the card's
+                    outages += 1
+                else:
+                    outages, seconds_left = 0, seconds_left - exit.seconds
                 news = late or news
                 if not self._waits_for_provider(ending):
                     return ending
-                continue  # the time that it waited for an answer is not the card's
+                continue
             self._roster.note_answer(self.agent)
             if ending.fault != "card" or exit.overran or not late or resumptions >= _MOST_LATE_ANSWERS:
                 return ending

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -16,7 +17,7 @@ from board_mcp.crew.prompt import Earlier, Workplace, prompt_for
 from board_mcp.crew.terms import Terms
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
-from board_mcp.toolkit.system.text import count_of
+from board_mcp.toolkit.system.text import count_of, duration
 from board_mcp.workspace.change.base import Look
 from board_mcp.workspace.checks.memory import snapshot_of
 from board_mcp.workspace.checks.setup import set_up_for_card
@@ -24,6 +25,12 @@ from board_mcp.workspace.leases import Lease
 from board_mcp.workspace.workspace import Workspace
 from board_mcp.workspace.worktrees.releasing import release_card
 from board_mcp.workspace.worktrees.start import Wish, start_card
+
+_WAITS_FOR_A_REGISTRY = (15, 60, 300, 900)
+_NO_REGISTRY = re.compile(
+    r"ECONNRESET|ETIMEDOUT|EAI_AGAIN|ENOTFOUND|\bE50[0234]\b|50[234] (Bad Gateway|Service Unavailable|Gateway Time)"
+    r"|failure in name resolution|dns error|error sending request|Could not resolve host"
+)
 
 
 class Attempt(Assignment):
@@ -89,8 +96,7 @@ class Attempt(Assignment):
     def _set_up(self, worktree: Workspace) -> Refusal | None:
         """Returns a failure that may come from the card's own change, and so is its agent's to mend."""
         try:
-            with self._setting_up:
-                set_up_for_card(worktree, self._terms.setup_in(worktree))
+            self._install(worktree)
         except Refusal as refusal:
             if refusal.code != "SETUP_FAILED":
                 raise
@@ -99,6 +105,22 @@ class Attempt(Assignment):
                 raise
             return refusal
         return None
+
+    def _install(self, worktree: Workspace) -> None:
+        """A registry that is away for a while does not end the night."""
+        for seconds in (*_WAITS_FOR_A_REGISTRY, 0):
+            try:
+                with self._setting_up:
+                    set_up_for_card(worktree, self._terms.setup_in(worktree))
+                return
+            except Refusal as refusal:
+                if not seconds or not _NO_REGISTRY.search(refusal.details.get("log", "")):
+                    raise
+            self._say(f"its set-up could not reach a registry; paused for {duration(seconds)}")
+            self.state = "paused"
+            if self._stopping.wait(seconds):
+                raise Refusal("CANCELLED", "The set-up was stopped.")
+            self.state = "setting up"
 
     def _look_now(self) -> None:
         self._standing = self._seat.tracker.run(attempt_standing, card=self.key, number=self.number)

@@ -20,6 +20,7 @@ from board_mcp.crew.clients.launch import USAGE_FILE
 from board_mcp.toolkit.system import installation
 from board_mcp.toolkit.system.files import replace_file
 from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.errands import Errands
 from board_mcp.workspace.leases import end_lease, leases
 from board_mcp.workspace.machine import Machine
 
@@ -109,6 +110,7 @@ def reap(machine: Machine) -> list[str]:
     orphans = [lease for lease in leases(home) if not machine.presence.is_running(lease["session"])]
     for lease in orphans:
         _stop(lease["session"])
+        Errands(home, lease["session"]).clear()
         end_lease(home, lease["session"])
     return [lease["card"] for lease in orphans]
 

@@ -1,4 +1,4 @@
-"""A slow call that an agent's server hands to the `run` that started the agent.
+"""A slow call that a known client's server hands to the `run` that started the agent.
 
 A client ends its server with the agent's turn, and hides variables from it. So `run` makes the call: it has the
 environment of the set-up and the landing, and goes on when the agent has ended its turn. Requests and answers are files

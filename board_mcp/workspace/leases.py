@@ -50,3 +50,8 @@ def covers(lease: Lease, folder: str) -> bool:
     """A person who looks into the worktree from a terminal of their own stays a person."""
     is_person = CARD_VARIABLE not in os.environ and any(map(os.isatty, range(3)))
     return not is_person and f"{os.path.realpath(folder)}/".startswith(lease["root"] + "/")
+
+
+def is_known_clients(lease: Lease | None) -> bool:
+    """As against the user's own command. The run then runs every check, and resumes the agent with the result."""
+    return lease is not None and lease["checks"] is None

@@ -106,7 +106,8 @@ def anthropic_tool(body, name, arguments):
             "write": ("write", {"filePath": path, "content": text}),
             "create": ("create", {"path": path, "file_text": text}),
         }
-        return next(call for tool, call in choices.items() if tool in offered)
+        # A reviewer is offered none of them, and tries all the same.
+        return next((call for tool, call in choices.items() if tool in offered), choices["Write"])
     if name == "shell":
         return "Bash" if "Bash" in offered else "bash", {
             "command": arguments["line"],

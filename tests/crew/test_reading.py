@@ -82,6 +82,12 @@ def read(name, status, *lines):
             {**CLAUDE_429, "api_error_status": 400, "result": "Bad: status 429 in a tool"},
             None,
         ),
+        (
+            "claude-code",
+            1,
+            {**CLAUDE_429, "api_error_status": None, "result": "Connection dropped"},
+            "outage",
+        ),
         ("codex", 1, codex_failure("Your workspace is out of credits."), "credit"),
         ("codex", 1, codex_failure("stream disconnected before completion"), "outage"),
         ("wrapper", 1, "FAILED test_burst - expected status 429 with Retry-After: 3600", None),

@@ -31,7 +31,7 @@ _BY_WORDS: dict[Trouble, str] = {
     r"|hit your (\w+ )?limit|usage limit reached|quota exceeded|exhausted your",
     "outage": r"(http|status|error|code)\W{1,4}(50[0234]|529)\b|internal server error|bad gateway|service unavailable"
     r"|gateway time-?out|overloaded|experiencing high demand|at capacity|stream disconnected|error sending request"
-    r"|(unable to|cannot|could not) connect to|connection (error|failed)|fetch failed|request timed out",
+    r"|(unable to|cannot|could not) connect to|connection (error|failed|dropped)|fetch failed|request timed out",
 }
 _OF_A_TEST = re.compile(
     r"(?i:\b(tests?|specs?|expected|passed|passing|failing)\b|assert|\btest_|_test\b|\d failed)|FAIL"
