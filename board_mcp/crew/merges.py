@@ -84,7 +84,8 @@ class PullRequests:
         self._wake, self._watches = wake, watches
         self._ended: SimpleQueue[tuple[str, list[PullNews] | Exception]] = SimpleQueue()
         self._news: list[PullNews] = []
-        self._told: dict[str, str] = {}
+        self._last_trouble = ""
+        self._statuses: dict[str, str] = {}
         self._not_before: dict[str, float] = {}  # by job
         self._failures: Counter[str] = Counter()  # in a row, by job
         self._failing_since = self._limited_until = 0.0
@@ -112,8 +113,10 @@ class PullRequests:
             return False
         cards = self.cards()
         for card in cards:
-            if card["key"] not in self.jobs and card["summary"]:
-                self._tell(PullNews(card["key"], f"#{card['number']}: {card['summary']}"))
+            if card["status"] and card["status"] != self._statuses.get(card["key"], "waiting for CI"):
+                self._statuses[card["key"]] = card["status"]
+                if card["status"] != "waiting for CI":
+                    self._tell(PullNews(card["key"], f"#{card['number']}: {card['summary']}"))
         due = [card for card in self._due(cards) if card["key"] not in at_work]
         for card in due:
             has_room = len(self.jobs.keys() - {_SYNC}) < self._terms.limits.agents
@@ -179,9 +182,11 @@ class PullRequests:
             self._not_before[_SYNC] = min(self._not_before.get(_SYNC, 0), time.monotonic() + SETTLING_SECONDS)
 
     def _tell(self, news: PullNews) -> None:
-        if self._told.get(news.card) != news.text:
-            self._told[news.card] = news.text
+        """What stops every card is said once."""
+        if news.card or news.text != self._last_trouble:
             self._news.append(news)
+        if not news.card:
+            self._last_trouble = news.text
 
     def _failed(self, name: str, error: Exception) -> None:
         refusal = from_os_error(error) if isinstance(error, OSError) else error

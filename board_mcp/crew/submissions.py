@@ -85,6 +85,7 @@ class Submission:
         target = self._terms.route["target"]
         if self._card["number"]:
             self._take_in(gate.code.branch)
+        is_reviewed = not (self._handed_in["isHeld"] or self._taken_in)
         if self._card["duty"] == "update":
             self._take_in(target)
         gate.collect()
@@ -93,7 +94,14 @@ class Submission:
             gate.collect()
         server_runs.check_under_a_run(gate)
         try:
-            answer = submit(self._here, gate, self._handed_in["report"], base=target, only_own_files=True)
+            answer = submit(
+                self._here,
+                gate,
+                self._handed_in["report"],
+                base=target,
+                only_own_files=True,
+                is_reviewed=is_reviewed,
+            )
         except Refusal as refusal:
             is_a_hooks = "failed to push" in refusal.message and not any(
                 sign in refusal.message for sign in _OF_THE_REMOTE

@@ -45,6 +45,10 @@ class Presence:
         lent = (lease for lease in leases(self._home) if covers(lease, self.started_in))
         return next((lease for lease in lent if self.is_running(lease["session"])), None)
 
+    def is_for_a_pull_request(self) -> bool:
+        """Also for an agent whose run was killed, and that finishes before the next run stops it."""
+        return any(lease["submits"] and covers(lease, self.started_in) for lease in leases(self._home))
+
     def session(self, *, writing: bool) -> str | None:
         if writing and self.session_id:
             self._announce(self.session_id)

@@ -55,6 +55,7 @@ class HandedIn(TypedDict):
     fingerprint: str
     forCommit: CommitFacts
     cardChecks: list[str]
+    isHeld: bool
 
 
 @step(effect=Effect.READ)
@@ -63,7 +64,9 @@ def submitted_by_runs(board: Board, site: Site) -> list[SubmittedCard]:
     worktrees = {
         claim.card_id: claim.worktree
         for claim in select_claims(board, "AND h.agent = ? AND h.user_id = ?", RUN_LABEL, board.user_id)
-        if claim.card_state == "review" and is_within_reach(claim, site) and not claim.is_live
+        if claim.card_state == "review"
+        and is_within_reach(claim, site)
+        and not (claim.session and claim.is_live)
     }
     found = (_submitted(board, card, worktrees[card.id]) for card in load_cards(board, sorted(worktrees)))
     return [card for card in found if card]
@@ -125,6 +128,7 @@ def handed_in(board: Board, card: CardRef) -> HandedIn:
         "report": report,
         "fingerprint": record["fingerprint"],
         "forCommit": commit_facts(board, target, {**record, "report": report["report"]}),
+        "isHeld": hold_on(board, target) is not None,
         "cardChecks": load_body(board, target).lists.get("validationCommands", []),
     }
 

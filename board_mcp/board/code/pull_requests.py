@@ -9,7 +9,7 @@ from board_mcp.board.cards import states
 from board_mcp.board.cards.card import Card, find_card, load_body, load_card, save
 from board_mcp.board.cards.history import comment
 from board_mcp.board.cards.shapes import Consequences
-from board_mcp.board.claims.claim import same_claim
+from board_mcp.board.claims.claim import RUN_LABEL, same_claim
 from board_mcp.board.code.content import BranchName, Sha
 from board_mcp.board.code.landings import Landing
 from board_mcp.board.code.pull_status import at_head, facts_of
@@ -27,7 +27,7 @@ from board_mcp.board.gate.completions import (
 from board_mcp.board.gate.records import Completion, CompletionRecord, Finding, Proof, Reason, Report
 from board_mcp.board.gate.removed_demands import removed_since
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
-from board_mcp.board.gate.steps import Closed, close, hand_in, put_up_for_review
+from board_mcp.board.gate.steps import Closed, close, hand_in, put_up_for_review, record_completion
 from board_mcp.board.inbox.holds import mark_sent_back, put_before_a_person
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import OPEN, CardRef
@@ -126,6 +126,8 @@ def record_submission(
 def record_for_pull_request(board: Board, card: CardRef, claim: str, report: Report, proof: Proof) -> Closed:
     """A completion under `run --submit`. The card waits in review, and the run commits and pushes it."""
     target, own = same_claim(board, card, claim)
+    if own.agent != RUN_LABEL:  # someone has taken the card over, so no run would push it
+        return record_completion(board, card, claim, report, proof)
     completion = hand_in(board, target, own, report, proof)
     completion.record["pullRequest"] = NOT_OPENED_YET
     put_before_a_person(board, target, completion)

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from board_mcp.board.code.pull_news import record_pull_news
 from board_mcp.board.code.pull_requests import OpenPull, settle_pull_request, unsettled_pull_requests
+from board_mcp.board.code.pull_status import PullFacts
+from board_mcp.board.code.remarks import Remark
+from board_mcp.connectors.github import merge_requests
 from board_mcp.connectors.github.api import GitHub, Repo
 from board_mcp.connectors.github.reading import PullReader
 from board_mcp.connectors.github.views import state_of
@@ -42,9 +47,16 @@ def settle(github: GitHub, pull: Json, forced: str = "") -> list[Json]:
     ]
 
 
-def follow(github: GitHub, reader: PullReader, row: Json) -> list[Json]:
+def _then_again(rows: list[OpenPull], undecided: list[OpenPull]) -> Iterator[OpenPull]:
+    """GitHub begins to work out a pull request's conflicts when it is first asked, so those are read twice."""
+    yield from rows
+    if undecided:
+        time.sleep(merge_requests.POLL_SECONDS)
+        yield from undecided
+
+
+def _tell(github: GitHub, row: Json, facts: PullFacts, remarks: list[Remark]) -> list[Json]:
     """Tell the board how an open pull request stands. Returns the cards that went back to their agents."""
-    facts, remarks = reader.read(row)
     news = github.workspace.tracker.run(
         record_pull_news,
         repository=github.repo,
@@ -93,18 +105,23 @@ def github_sync_repo(workspace: Workspace, repo: Repo = "") -> Json:
             followed.append(row)
     cards: list[Json] = []
     due = [*changed[:_MOST_READ_IN_A_SYNC], *followed[-MOST_FOLLOWED:]]
-    for done, row in enumerate(due, 1):
+    undecided: list[OpenPull] = []
+    for done, row in enumerate(_then_again(due, undecided), 1):
         name, number = row["repository"], row["number"]
         try:
             if row in followed:
-                cards += follow(hosts[name], readers[name], still_open[name, number])
+                facts, remarks = readers[name].read(still_open[name, number])
+                if facts["mergeState"] == "unknown" and done <= len(due):
+                    undecided.append(row)
+                else:
+                    cards += _tell(hosts[name], still_open[name, number], facts, remarks)
             else:
                 cards += settle(hosts[name], hosts[name].get(f"pulls/{number}"))
         except Refusal as refusal:
             problems.append(refusal)
             if refusal.code not in _OF_ONE_PULL_REQUEST:
                 break
-        current_call().report_progress(done, len(due))
+        current_call().report_progress(done, len(due) + len(undecided))
     left = sum(row["state"] == "open" for row in changed[_MOST_READ_IN_A_SYNC:])
     return {
         "cards": cards,

@@ -121,8 +121,8 @@ def complete_card(
     gate = open_gate(workspace.at(cwd), card, agent, report)
     server_runs.check_under_a_run(gate)
     proof, change = prove(gate, report)
-    record, lease = record_completion, gate.workspace.machine.presence.lease()
-    if lease and lease["submits"] and change.files:
+    record = record_completion
+    if change.files and gate.workspace.machine.presence.is_for_a_pull_request():
         from board_mcp.board.code.pull_requests import record_for_pull_request  # few completions need it
 
         record = record_for_pull_request

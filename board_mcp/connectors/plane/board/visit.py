@@ -88,8 +88,14 @@ class Visit:
     def catch_up(self, *, thorough: bool = False) -> list[str]:
         """Returns the other projects that could not be read to the end."""
         listing = syncing.Listing(self.project)
+        is_fresh = not listing.is_older_than(FRESH_SECONDS * clock.SECOND)
         if not listing.is_whole:
             self.forget("changes", thorough)
+        elif (
+            self.project.plane.patience and is_fresh and not thorough
+        ):  # a run's calls share what they have read
+            self.mirror.sync()
+            return []
         behind = self.once(
             lambda: syncing.catch_up(self.projects, self.project, thorough=thorough), "changes", thorough
         )
