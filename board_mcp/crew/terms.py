@@ -26,7 +26,7 @@ from board_mcp.workspace.gate.findings import has_tests
 from board_mcp.workspace.git.mode import require_git_tools
 from board_mcp.workspace.landing.checking import IF_GREEN_ELSEWHERE, lines_for
 from board_mcp.workspace.landing.entries import QueueFile
-from board_mcp.workspace.landing.tools import check_target
+from board_mcp.workspace.landing.target_checks import check_target
 from board_mcp.workspace.workspace import Workspace
 
 # The client approves every tool of the agent's server beforehand.

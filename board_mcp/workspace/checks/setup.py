@@ -15,11 +15,13 @@ from board_mcp.toolkit.calls import Call, current_call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.commands import check_words
+from board_mcp.toolkit.system.files import signature
 from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.workspace.checkout.local_files import included_in
 from board_mcp.workspace.checkout.worktrees import Checkout, read_bytes
 from board_mcp.workspace.checks import node
-from board_mcp.workspace.checks.detection import php_checks, ruby_checks
+from board_mcp.workspace.checks.declared.calls import in_folder, split_folder
+from board_mcp.workspace.checks.detection import php_checks, ruby_checks, subproject_checks
 from board_mcp.workspace.checks.executor import NOT_FOUND, ServerExecutor
 from board_mcp.workspace.checks.memory import learn_outputs, snapshot_of
 from board_mcp.workspace.checks.project import Project
@@ -59,14 +61,16 @@ _ONLY_INSTALLS = re.compile(
 )
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
 _INSTALLS_HOOKS = re.compile(r"(npx )?(husky|lefthook|simple-git-hooks)( install)?( \|\| true)?")
+_MAY_FAIL = " || true"
 _STAMP = "board-mcp-setup"  # in git's own folder for the worktree, so that it goes with it
+_FRESH = "board-mcp-fresh"  # beside it
 
 
 def setup_steps(workspace: Workspace) -> list[list[str]]:
     """`setup` from the checkout's configuration, or else what its package managers' files imply."""
     configured = workspace.config.get("setup")
     if configured is None:
-        return _implied(workspace.checkout.root)
+        return [*_implied(workspace.checkout.root), *_of_subprojects(workspace.checkout.root)]
     entries = configured if isinstance(configured, list) else [configured]
     return [_configured(workspace, entry) for entry in entries if entry]
 
@@ -82,6 +86,15 @@ def _implied(root: str) -> list[list[str]]:
     with suppress(Refusal):  # a file that cannot be read is for the gate to report
         steps += [words for words in map(str.split, _without_lock_file(Project(root))) if words not in steps]
     return steps
+
+
+def _of_subprojects(root: str) -> list[list[str]]:
+    """One that fails stops nothing: its checks then say what is missing, or are left out."""
+    folders: list[str] = []
+    with suppress(Refusal):  # a file that cannot be read is for the gate to report
+        folders = list(subproject_checks(Project(root)))
+    steps = [in_folder(folder, words) for folder in folders for words in _implied(os.path.join(root, folder))]
+    return [[*words[:2], words[2] + _MAY_FAIL] for words in steps]
 
 
 def _without_lock_file(project: Project) -> Iterator[str]:
@@ -127,8 +140,13 @@ def note_set_up(workspace: Workspace, steps: Sequence[Sequence[str]]) -> None:
 
 def generating_steps(steps: Sequence[Sequence[str]]) -> list[list[str]]:
     """Those that do more than install packages, and so may make files from any of the source."""
-    lines = [(words, words[2] if list(words[:2]) == ["sh", "-c"] else " ".join(words)) for words in steps]
-    return [list(words) for words, line in lines if line != _POETRY and not _ONLY_INSTALLS.fullmatch(line)]
+    return [list(words) for words in steps if not _only_installs(words)]
+
+
+def _only_installs(words: Sequence[str]) -> bool:
+    line = words[2] if list(words[:2]) == ["sh", "-c"] else " ".join(words)
+    line = re.sub(r"^cd \S+ && ", "", line).removesuffix(_MAY_FAIL)
+    return line == _POETRY or bool(_ONLY_INSTALLS.fullmatch(line))
 
 
 def _installing_generates(root: str) -> bool:
@@ -179,22 +197,39 @@ def set_up_for_card(workspace: Workspace, steps: Sequence[Sequence[str]]) -> Non
     """What the set-up creates, such as a `.env`, is not the card's work and must not land, even if git shows it."""
     if is_set_up(workspace, steps):
         return
-    before = snapshot_of(workspace).untracked
+    code = snapshot_of(workspace)
+    before = code.untracked
+    is_new = (
+        not code.uncommitted()
+        and not code.left_out
+        and set(code.ignored) <= included_in(workspace.checkout).keys()
+    )
     try:
         run_setup(workspace.checkout, steps)
     finally:
         with Call():  # also when this call was cancelled
             learn_outputs(workspace, snapshot_of(workspace).untracked - before, (), ())
     note_set_up(workspace, steps)
+    if is_new:
+        Path(workspace.checkout.own_path(_FRESH)).touch()
+
+
+def fresh_until(checkout: Checkout) -> int:
+    """The moment, in nanoseconds, up to which only git and the first set-up had written to a worktree."""
+    mark = signature(checkout.own_path(_FRESH)) or signature(os.path.join(checkout.root, ".git"))
+    return mark[1] if mark else 0
 
 
 def _stamp(workspace: Workspace, steps: Sequence[Sequence[str]]) -> bytes:
     root = workspace.checkout.root
     digest = hashlib.sha256(to_bytes([steps, included_in(workspace.checkout)]))
+    folders = [split_folder([*words[:-1], words[-1].removesuffix(_MAY_FAIL)])[0] for words in steps]
+    folders = [folder for folder in folders if folder]
     if generating_steps(steps) or _installing_generates(root):
         digest.update(snapshot_of(workspace).fingerprint.encode())
     for name in (*(name for installers in _INSTALLERS for name in installers), *_DECLARATIONS):
-        digest.update(read_bytes(root, name) + b"\0")
+        for folder in ("", *folders):
+            digest.update(read_bytes(root, folder, name) + b"\0")
     if re.search(rb'"classmap|"optimize-autoloader": *true', read_bytes(root, "composer.json")):
         digest.update(to_bytes(Project(root).files(".php", ".php")))  # the autoloader lists the classes
     return digest.hexdigest().encode()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from board_mcp.board.gate.records import CheckResult
+from board_mcp.board.gate.records import FAILS_UNTOUCHED, NOT_INSTALLED, CheckResult
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.files import random_id
 from board_mcp.workspace.checkout.changes import between_commits
@@ -15,15 +15,23 @@ from board_mcp.workspace.checkout.local_files import INCLUDE_FILE, add_local_fil
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.executor import ServerExecutor
 from board_mcp.workspace.checks.identity import identity_of
-from board_mcp.workspace.checks.memory import count_flaky, known_outputs, remember_counts
+from board_mcp.workspace.checks.memory import (
+    count_flaky,
+    known_outputs,
+    note_tried,
+    remember_counts,
+    snapshot_of,
+)
 from board_mcp.workspace.checks.setup import is_set_up, note_set_up, run_setup, setup_steps
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.conditions.choosing import conditions_for, ends_with_its_tests
+from board_mcp.workspace.gate.conditions.clean_runs import clean_run_on, has_clean_runs
 from board_mcp.workspace.gate.conditions.known_failures import Failures
 from board_mcp.workspace.gate.plans import Plan, plan_for
 from board_mcp.workspace.gate.running import (
     Checked,
     after_second_run,
+    as_left_out,
     deserves_second_run,
     failure_text,
     run_once,
@@ -77,17 +85,15 @@ class Unapproved(Exception):
 def lines_for(workspace: Workspace) -> tuple[list[str], list[str]]:
     """A checkout's set-up and checks, as the user is shown them: alike in every worktree."""
     profile = profiles.current_profile(workspace)
-    checks = [
-        ["python" if command.get("python") else command["executable"], *command["args"]]
-        for command in (profile["commands"] if profile else ())
-    ]
-    return list(map(shlex.join, setup_steps(workspace))), list(map(shlex.join, checks))
+    checks = profiles.lines_to_approve(profile) if profile else []
+    return list(map(shlex.join, setup_steps(workspace))), checks
 
 
 class Checker:
     def __init__(self, checkout: LandingCheckout, say: Callable[[str], None]) -> None:
         self._checkout, self._say = checkout, say
         self.approved: Collection[str] = ()
+        self._untried: Sequence[list[str]] = ()
 
     def warm_up(self) -> None:
         """Before the first commit there, since the set-up may be what installs the hooks."""
@@ -111,9 +117,10 @@ class Checker:
                 checked = after_second_run(
                     checked, run_once(words, root, ServerExecutor(), conditions, alone=True), conditions
                 )
-            if checked.result["exitCode"]:
+            result = self._unless_left_out(trial, words, checked, conditions)
+            if result["exitCode"]:
                 return _red(results, checked)
-            results.append(checked.result)
+            results.append(result)
         count_flaky(here, random_id(), results)
         if any("tests" in result for result in results):  # cards that start on this code are held to them
             remember_counts(here, Snapshot(root, known_outputs(here)).fingerprint, results)
@@ -130,11 +137,34 @@ class Checker:
         for words in steps:
             self._say(f"Checking {commit[:12]}: {shlex.join(words)}")
             checked = run_once(words, self._checkout.root, ServerExecutor(), conditions, alone=True)
+            if not self._unless_left_out(Trial(commit), words, checked, conditions)["exitCode"]:
+                continue
             if checked.failures and ends_with_its_tests(words, self._checkout.root):
                 failures[identity_of(words)] = checked.failures
-            elif checked.result["exitCode"]:
+            else:
                 unnamed.append(_red([], checked).failure)
         return Survey(failures, " ".join(unnamed))
+
+    def _unless_left_out(
+        self, trial: Trial, words: list[str], checked: Checked, conditions: Conditions
+    ) -> CheckResult:
+        """A check that has never passed here counts against a card only if it passes without that card."""
+        here, result = self._checkout.workspace(), checked.result
+        if words not in self._untried:
+            return result
+        if result.get("obstacle") == "SETUP_MISSING":
+            result = as_left_out(result, NOT_INSTALLED)
+        elif result["exitCode"] and (not trial.base or self._fails_on_base(trial, words, conditions)):
+            result = as_left_out(result, FAILS_UNTOUCHED)
+        note_tried(here, [words], [result])
+        return result
+
+    def _fails_on_base(self, trial: Trial, words: list[str], conditions: Conditions) -> bool:
+        self._checkout.go_to(trial.base)
+        try:
+            return bool(run_once(words, self._checkout.root, ServerExecutor(), conditions).result["exitCode"])
+        finally:
+            self._checkout.go_to(trial.commit)
 
     def _prepare(self, trial: Trial) -> tuple[Workspace, list[list[str]], Conditions] | Verdict:
         checkout = self._checkout
@@ -146,8 +176,13 @@ class Checker:
 
         try:
             here = self._approved_workspace()
-            plan = self._plan(here, trial.card_checks, changed if trial.base else None)
+            if trial.base and has_clean_runs(here):
+                steps = self._plan(here, trial.card_checks, changed).steps
+                if served := clean_run_on(here, snapshot_of(here).fingerprint, steps):
+                    return Verdict(served)
             self._set_up(here)
+            plan = self._plan(here, trial.card_checks, changed if trial.base else None)
+            self._untried = plan.untried
         except Refusal as refusal:
             if refusal.code not in ("SETUP_FAILED", "FILE_DAMAGED", "INVALID_ARGUMENT"):
                 raise
@@ -171,7 +206,8 @@ class Checker:
         here = self._checkout.workspace()
         setup, checks = lines_for(here)
         new = [line for line in setup + checks if line not in self.approved]
-        if new:
+        is_detected = not (here.config.get("validate") or here.config.get("setup"))
+        if new and not (is_detected and profiles.WHATEVER_IS_DETECTED in self.approved):
             raise Unapproved(new)
         return here
 

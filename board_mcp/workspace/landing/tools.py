@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Annotated, NamedTuple, TypeVar, cast
@@ -22,9 +22,7 @@ from board_mcp.workspace import approvals
 from board_mcp.workspace.change.change import Change
 from board_mcp.workspace.change.routes import Route, main_workspace, route_of
 from board_mcp.workspace.change.unfinished_work import refuse_if_carried_along
-from board_mcp.workspace.gate.conditions.known_failures import forget_those_that_pass
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
-from board_mcp.workspace.landing.checking import Trial, Verdict
 from board_mcp.workspace.landing.checkout import LandingCheckout
 from board_mcp.workspace.landing.committing import entry_for
 from board_mcp.workspace.landing.entries import (
@@ -47,7 +45,6 @@ from board_mcp.workspace.landing.examining import (
     refuse_unless_done,
 )
 from board_mcp.workspace.landing.sending_back import turn_away
-from board_mcp.workspace.landing.target_checks import checker_of
 from board_mcp.workspace.landing.waiting import Turn, turn
 from board_mcp.workspace.landing.watch import watch
 from board_mcp.workspace.workspace import Workspace
@@ -306,21 +303,3 @@ def _answer(main: Workspace, entry: Entry, outcome: LandingOutcome | None, place
 def discard_checkout(main: Workspace) -> None:
     with turn(main):
         LandingCheckout(main).discard()
-
-
-def check_target(
-    workspace: Workspace, route: Route, approved: Collection[str], *, anew: bool = False
-) -> Verdict:
-    """`anew` also checks a tip that has passed before: a date or a service can turn it red."""
-    main = main_workspace(workspace)
-    queue = QueueFile(main)
-    with checker_of(main, route, approved) as (checker, tip):
-        if queue.known_green() == tip and not anew:
-            return Verdict([])
-        verdict = checker.verdict(Trial(tip))
-        if verdict.failure:
-            queue.note(green="")
-        else:
-            queue.note_green(tip, verdict.checks)
-            forget_those_that_pass(main, verdict.checks)
-        return verdict

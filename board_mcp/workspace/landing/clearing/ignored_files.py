@@ -12,6 +12,7 @@ from board_mcp.workspace.checkout.git import path_of, text_of
 from board_mcp.workspace.checkout.local_files import WARM_FOLDERS, digest_of, included_in
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checkout.worktrees import find_checkout
+from board_mcp.workspace.gate.conditions.clean_runs import clean_until
 from board_mcp.workspace.landing.checkout import LandingCheckout
 from board_mcp.workspace.landing.entries import KeptFiles
 from board_mcp.workspace.workspace import Workspace
@@ -41,6 +42,7 @@ def keep_ignored_files(main: Workspace, code: Snapshot) -> KeptFiles | None:
 def _own_files(landing: LandingCheckout, code: Snapshot, prefix: str = "") -> Iterator[str]:
     """With the repositories among them whole. The landing checkout shows what the set-up and the checks make."""
     root, copied = code.root, included_in(find_checkout(code.root))
+    made_until = clean_until(landing.main, root)
     waiting = [os.fsdecode(path_of(name)).rstrip("/") for name in reversed(code.ignored)]
     while waiting:
         name = waiting.pop()
@@ -52,6 +54,8 @@ def _own_files(landing: LandingCheckout, code: Snapshot, prefix: str = "") -> It
                 yield prefix + name
             else:
                 waiting += [f"{name}/{child}" for child in sorted(os.listdir(path), reverse=True)]
+        elif os.lstat(path).st_ctime_ns // 1_000_000 <= made_until:
+            continue
         elif (digest := digest_of(path)) and not landing.made_by_checks(prefix + name):
             sources = (landing.root, landing.main.checkout.root)
             elsewhere = (digest_of(os.path.join(source, prefix + name)) for source in sources)
