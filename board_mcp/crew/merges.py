@@ -20,6 +20,7 @@ from board_mcp.board.cards.edits import update_card
 from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.code.landing_steps import cards_to_land
 from board_mcp.board.code.pull_duties import SubmittedCard, note_pull_problem, submitted_by_runs
+from board_mcp.board.code.pull_news import answers_to_post, record_answers
 from board_mcp.board.crew.outlook import keys_within
 from board_mcp.connectors.github.api import GitHub, is_passing
 from board_mcp.connectors.github.comments import post_answers
@@ -47,7 +48,7 @@ SETTLING_SECONDS = 1.0  # for GitHub to take in a push or a merge
 _OFFLINE = ("Could not resolve", "Failed to connect", "timed out", "Connection re", "returned error: 5")
 _CI_AWAITED_FOR = clock.HOUR  # by a run that merges and does not watch
 _FIRST_CHECK_AWAITED_FOR = 3 * clock.MINUTE
-_MOST_GIT_FAILURES = 3
+_MOST_FAILURES = 3
 _LONGEST_OUTAGE = 3600  # seconds, for a run that does not watch
 _SYNC = ""  # the name of the job that is no one card's
 # What no card could get past.
@@ -58,8 +59,9 @@ _STOPS_THE_RUN = (
 # The board has moved on, or will: the next turn sees how.
 _OVERTAKEN = (
     *("CARD_TAKEN", "CARD_DONE", "CARD_NOT_FOUND", "CLAIM_REQUIRED", "NOT_IN_REVIEW", "PUSH_REJECTED"),
-    *("APPROVAL_REQUIRED", "BUSY", "SERVER_UNAVAILABLE", "STORE_UNAVAILABLE"),
+    "GIT_BUSY",
 )
+_OF_THE_BOARD = ("BUSY", "SERVER_UNAVAILABLE", "STORE_UNAVAILABLE")
 
 
 class PullNews(NamedTuple):
@@ -87,6 +89,7 @@ class PullRequests:
         self._last_trouble = ""
         self._statuses: dict[str, str] = {}
         self._not_before: dict[str, float] = {}  # by job
+        self._awaiting_approval: set[str] = set()
         self._failures: Counter[str] = Counter()  # in a row, by job
         self._failing_since = self._limited_until = 0.0
         self._is_sync_owed = True  # something was pushed or merged since the last one began
@@ -123,7 +126,8 @@ class PullRequests:
             is_up_to_date = card["duty"] == "push" or not (self._is_sync_owed or _SYNC in self.jobs)
             if has_room and is_up_to_date:
                 self._begin(card["key"], partial(self._see_to, card))
-        is_expecting = bool(due or self.jobs or self._is_sync_owed or any(map(self._is_awaited, cards)))
+        is_due = any(card["key"] not in self._awaiting_approval for card in due)
+        is_expecting = bool(is_due or self.jobs or self._is_sync_owed or any(map(self._is_awaited, cards)))
         is_merging = any(card["duty"] == "merge" and card["key"] in self.jobs for card in cards)
         if not is_merging and self._begin(_SYNC, self._sync):
             self._is_sync_owed = False
@@ -165,13 +169,14 @@ class PullRequests:
         while not self._ended.empty():
             name, outcome = self._ended.get()
             del self.jobs[name]
+            self._awaiting_approval.discard(name)
             if isinstance(outcome, Exception):
                 self._failed(name, outcome)
                 continue
             for news in outcome:
                 self._tell(news)
             del self._failures[name]
-            if not self._failures:
+            if name != _SYNC or not self._failures:
                 self._failing_since = 0.0
             if name != _SYNC or self._is_sync_owed:
                 self._sync_soon()
@@ -199,16 +204,21 @@ class PullRequests:
         now, count = time.monotonic(), self._failures[name]
         wait = refusal.details.get("retryAfterSeconds") or min(SETTLING_SECONDS * 2 ** min(count, 10), 300)
         self._not_before[name] = now + wait
-        self._failing_since = self._failing_since or now
         is_git = refusal.code == "GIT_FAILED"
         is_offline = is_git and any(sign in refusal.message for sign in _OFFLINE)
-        if is_passing(refusal) or is_offline or refusal.code in _OVERTAKEN:
+        if refusal.code == "APPROVAL_REQUIRED":  # it is in the inbox
+            self._awaiting_approval.add(name)
+            self._not_before[name] = now + _SOONEST_SYNC
+        elif refusal.code in _OVERTAKEN and name != _SYNC and count <= _MOST_FAILURES:
+            return
+        elif is_passing(refusal) or is_offline or refusal.code in _OF_THE_BOARD:
             self._tell(PullNews(_SYNC, f"Pull requests wait. {refusal.message}", "yellow"))
             self._is_sync_owed = self._is_sync_owed or name == _SYNC
+            self._failing_since = self._failing_since or now
             if not self._watches and now - self._failing_since > _LONGEST_OUTAGE:
                 self.fault = refusal.message
         elif refusal.code in _STOPS_THE_RUN or name == _SYNC or (is_git and "fatal:" in refusal.message):
-            if not is_git or count >= _MOST_GIT_FAILURES:
+            if not is_git or count >= _MOST_FAILURES:
                 self.fault = refusal.message
         else:
             self._leave_to_a_person(name, refusal)
@@ -230,9 +240,7 @@ class PullRequests:
         if card["duty"] == "merge":
             return self._merge(main, card)
         if card["duty"] == "answer":
-            github = GitHub(main, card["repository"])
-            post_answers(github, key, github.get(f"pulls/{card['number']}"))
-            return []
+            return _answer(main, card)
         with self._open_seat() as seat:
             reap(seat.machine)  # the agent of a run that was killed may be in this very worktree
             return [PullNews(key, *Submission(self._terms, seat, card).carry_out())]
@@ -261,6 +269,20 @@ class PullRequests:
         self._limited_until = time.monotonic() + (synced["retryAfterSeconds"] or 0)
         self._not_before[_SYNC] = max(time.monotonic() + usual, self._limited_until)
         return _news_of_sync(main, synced)
+
+
+def _answer(main: Workspace, card: SubmittedCard) -> list[PullNews]:
+    """Those that could not be posted with the push. A locked conversation must not keep the card from its merge."""
+    github, key, number = GitHub(main, card["repository"]), card["key"], card["number"]
+    try:
+        post_answers(github, key, github.get(f"pulls/{number}"))
+    except Refusal as refusal:
+        if is_passing(refusal) or refusal.code == "GITHUB_AUTH_FAILED":
+            raise
+        left = main.tracker.run(answers_to_post, card=key, pull_number=number)
+        main.tracker.run(record_answers, card=key, numbers=[each["number"] for each in left])
+        return [PullNews(key, f"#{number}: its answers could not be posted. {refusal.message}", "yellow")]
+    return []
 
 
 def _is_in_ci(card: SubmittedCard) -> bool:

@@ -72,11 +72,7 @@ def _of_check(
                 news["blame"] = "nobody"
             elif target_fails(board, repository["full_name"], pull["base"], name):
                 news["blame"] = "target"
-        # What the branch's rules made of the earlier checks no longer holds.
-        facts: PullFacts = {"checks": [news]}
-        if facts_of(pull).get("mergeState") == "blocked":
-            facts["mergeState"] = ""
-        yield {"number": pull["number"], "facts": facts}
+        yield {"number": pull["number"], "facts": {"checks": [news]}}
 
 
 def _of_writing(board: Board, event: Json, kind: str, key: str) -> Json:

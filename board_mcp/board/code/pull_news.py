@@ -102,6 +102,8 @@ def _together(known: PullFacts, news: PullFacts) -> PullFacts:
     checks = {check["name"]: check for check in (*known.get("checks", ()), *news.get("checks", ()))}
     verdicts = {each["by"]: each for each in (*known.get("verdicts", ()), *news.get("verdicts", ()))}
     together = known.copy()
+    if known.get("mergeState") == "blocked" and (news.get("checks") or news.get("verdicts")):
+        together["mergeState"] = ""  # this may be what the branch's rules were waiting for
     together.update(news)
     together["checks"] = list(checks.values())[:MOST_CHECKS]
     together["verdicts"] = list(verdicts.values())[:MOST_CHECKS]

@@ -29,7 +29,8 @@ def conflicting_files(board: Board, card: Card) -> list[str]:
 
 def came_back_from_its_pull_request(board: Board, card: Card) -> bool:
     query = "SELECT data FROM events WHERE card_id = ? AND kind = 'sent_back' ORDER BY id + 0 DESC LIMIT 1"
-    return bool(json.loads(board.db.value(query, card.id) or "{}").get("cause") == PULL_REQUEST)
+    is_open = board.db.value("SELECT 1 FROM pull_requests WHERE card_id = ? AND state = 'open'", card.id)
+    return bool(is_open and json.loads(board.db.value(query, card.id) or "{}").get("cause") == PULL_REQUEST)
 
 
 def count_rounds(board: Board, card: Card, since: int) -> int:

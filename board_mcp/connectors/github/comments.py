@@ -112,7 +112,7 @@ def post_answers(github: GitHub, card: str, pull: Json) -> None:
     due = tracker.run(answers_to_post, card=card, pull_number=number)
     if not due:
         return
-    posted = "\n".join(_bodies(github, number))
+    posted = "\n".join(_written_by_its_author(github, pull))
     _ask_to_look_again(github, pull, due)
     threads: dict[str, list[DueAnswer]] = {}
     for each in due:
@@ -124,9 +124,11 @@ def post_answers(github: GitHub, card: str, pull: Json) -> None:
         tracker.run(record_answers, card=card, numbers=[each["number"] for each in answers])
 
 
-def _bodies(github: GitHub, number: int) -> Iterator[str]:
-    for path in (f"pulls/{number}/comments", f"issues/{number}/comments"):
-        yield from (comment.get("body") or "" for comment in github.every(path))
+def _written_by_its_author(github: GitHub, pull: Json) -> Iterator[str]:
+    for path in (f"pulls/{pull['number']}/comments", f"issues/{pull['number']}/comments"):
+        for comment in github.every(path):
+            if login(comment["user"]) == login(pull["user"]):
+                yield comment.get("body") or ""
 
 
 def _post(github: GitHub, number: int, answers: list[DueAnswer], mark: str) -> None:

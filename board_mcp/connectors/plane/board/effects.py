@@ -9,7 +9,7 @@ from typing import NamedTuple
 from board_mcp.board.cards.card import Card, load_card
 from board_mcp.board.cards.history import count_events
 from board_mcp.board.claims.claim import claim_on, select_claims
-from board_mcp.board.code.pull_requests import open_submission
+from board_mcp.board.code.pull_requests import NOT_OPENED_YET, open_submission
 from board_mcp.board.columns.roles import first_column
 from board_mcp.board.gate.evidence import completion_records
 from board_mcp.board.gate.markdown import record_markdown
@@ -116,6 +116,8 @@ def _completed(board: Board, card: Card, text: str, facts: Json) -> str:
 
 def _held(board: Board, card: Card, text: str, facts: Json) -> str:
     hold = hold_on(board, card)
+    if hold and hold.record.get("pullRequest") == NOT_OPENED_YET:
+        return ""  # it is told with its pull request
     how = f"To accept it or ask for changes, run `board-mcp review {card.key}` on the machine that has the code."
     return f"{record_markdown(hold.record, hold.verified)}\n\n{how}" if hold else ""
 
