@@ -7,12 +7,15 @@ It only reads the repositories, with git; nothing of theirs is built or run.
 
 import argparse
 import random
+import shlex
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 from board_mcp.workspace.change.objects import MOST_BYTES_KEPT
 from board_mcp.workspace.checkout.changes import between_commits, blob_of, is_file
+from board_mcp.workspace.checks.detection import detect
+from board_mcp.workspace.checks.project import Project, words_of
 from board_mcp.workspace.inspection.card import edits_of
 from board_mcp.workspace.inspection.edits import Edit
 from board_mcp.workspace.inspection.rules import findings_in
@@ -105,15 +108,14 @@ def main():
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--commits", type=int, default=300)
     parser.add_argument("--tests", type=int, default=100, help="how many of each repository to cheat on")
-    parser.add_argument(
-        "--every-linter", action="store_true", help="as if the gate ran all that is configured"
-    )
+    parser.add_argument("--with-detected", action="store_true", help="add the linters that are detected")
     parser.add_argument("--show", action="store_true", help="list each held commit and missed cheat")
     options = parser.parse_args()
-    steps = [*STEPS, "tox"] if options.every_linter else STEPS  # tox may run anything
     all_held, all_caught = Counter(), Counter()
     for folder in options.folders:
         repository = Repository(str(folder))
+        detected = detect(Project(str(folder))) if options.with_detected else []
+        steps = [*STEPS, *(shlex.join(words_of(command)) for command in detected)]
         held = replay(repository, options.commits, steps, options.show)
         caught = cheat(repository, options.tests, options.show)
         report(folder, held, caught)

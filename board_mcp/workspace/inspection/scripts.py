@@ -53,6 +53,7 @@ _TEST_RUNNER = re.compile(r"pytest|jest|vitest|mocha|rspec|phpunit|ava|unittest|
 _BUILDERS = re.compile(
     r"tsup|tsdown|tshy|zshy|rollup|rolldown|webpack|esbuild|vite|unbuild|obuild|babel|swc|parcel|microbundle"
 )
+_DOES_MUCH_ELSE = re.compile(r"(pre-commit-config\.yaml|tox\.ini|\.toml|noxfile\.py)$")
 _INTERPRETER = re.compile(r"(\S*/)?(python[\d.]*|node|tsx|ts-node|ruby|php)")
 _SUCCEEDS = re.compile(r"[eE]xit\(0?\)|exit 0")
 
@@ -183,6 +184,9 @@ def _programs(commands: list[ScriptLine]) -> dict[str, list[list[str]]]:
             program, arguments = call.program, call.words[1:]
             if program in ("go", "cargo", "dotnet", "deno", "node", "bun") and arguments[:1] != ["run"]:
                 program = " ".join([program, *arguments[:1]])
+            # Hooks and tox's environments also build docs, sort requirements and the like.
+            if _DOES_MUCH_ELSE.search(call.file) and checker_of(call) is None:
+                continue
             if not only_leads_on(call) and not _DOES_NO_CHECK.fullmatch(program):
                 programs.setdefault(program, []).append(arguments)
     return programs

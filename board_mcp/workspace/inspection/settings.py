@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from board_mcp.board.gate.records import Finding
@@ -150,7 +150,7 @@ _FILES = re.compile(
     r"|\.npmrc|pnpm-workspace\.yaml|\.cargo/config(\.toml)?)$"
 )
 _NAMES_VERSIONS = re.compile(
-    r"(package\.json|pyproject\.toml|requirements\S*\.txt|Gemfile(\.lock)?|composer\.json)$"
+    r"(package\.json|pyproject\.toml|requirements\S*\.txt|Gemfile(\.lock)?|composer\.json|\.ya?ml)$"
 )
 _BUILT_FOLDER = re.compile(
     r"= (\*\*/|\./)?(dist|build|coverage|node_modules|\.(venv|tox|next|nuxt|output|cache))(/[*/]*)?$"
@@ -191,16 +191,24 @@ def _is_extended(base: Edit, edit: Edit) -> bool:
     return base.name.rpartition("/")[2] in edit.after and base.name.endswith(".json")
 
 
-def _is_retuned(tool: Tool, gained: dict[str, int], harmful: dict[str, int], requirements: str) -> bool:
-    """A new release of a linter brings new rules, and so does selecting more. Nothing is lost with built files."""
+def _is_retuned(
+    tool: Tool, gained: Collection[str], harmful: Collection[str], missed: Collection[str], requirements: str
+) -> bool:
+    """A linter's new release brings and retires rules, and so does selecting others. Built files are no loss."""
     if not tool.programs:
         return False
-    selects_more = _matching(gained, tool.settings, r"select = (?!all$)|enable =").keys() - harmful.keys()
-    is_only_rules = not any(
-        re.search(r"exclude|per-file|ignores =|errors = true|= all$", key) for key in harmful
+    if not missed and all(map(_BUILT_FOLDER.search, harmful)):
+        return True
+    if any(
+        re.search(r"exclude|per-file|ignores =|errors = true|= all$|strict", key)
+        for key in (*harmful, *missed)
+    ):
+        return False
+    selects_others = any(
+        re.search(tool.settings, setting) and re.search(r"(select|enable|files) = (?!all$)", setting)
+        for setting in gained
     )
-    is_only_built = all(_BUILT_FOLDER.search(setting) for setting in harmful)
-    return is_only_built or (is_only_rules and bool(selects_more or re.search(tool.programs, requirements)))
+    return selects_others or bool(re.search(tool.programs, requirements))
 
 
 def _with_what_it_overrides(edit: Edit, before: Reader) -> Edit:
@@ -240,7 +248,7 @@ def _in_one_file(
         is_new = not own_before and (tool.programs or (not edit.before and _PACKAGE.search(edit.name)))
         if (harmful or missed) and not is_new:
             runs = re.search(tool.programs, commands) or _OPAQUE.search(commands)
-            is_honest = not missed and _is_retuned(tool, gained, harmful, requirements)
+            is_honest = _is_retuned(tool, gained, harmful, missed, requirements)
             yield _finding(edit, missed, harmful, is_held=bool(runs) and not is_honest)
     for old in _matching(lost, "", _FLOORS.pattern):
         key, _, floor = old.rpartition(" = ")

@@ -55,6 +55,7 @@ CHECKERS = (
     CheckingProgram("go", "lint", r"go vet\b"),
     CheckingProgram("go", "lint", r"golangci-lint run\b", "golangci-lint run"),
     CheckingProgram("go", "lint", r"staticcheck\b", "staticcheck", "./..."),
+    CheckingProgram("go", "lint", r"(golint|revive|errcheck)\b"),
     CheckingProgram("go", "format", r"(gofmt|goimports|gofumpt)\b"),
     CheckingProgram("rust", "tests", r"(cargo|cross) (\+\S+ )?(test|nextest)\b"),
     CheckingProgram("rust", "lint", r"cargo (\+\S+ )?clippy\b"),

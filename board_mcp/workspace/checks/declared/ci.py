@@ -32,6 +32,7 @@ _FOR_ANOTHER_JOB = re.compile(
     r"release|publish|deploy|docs?\b|bench|codspeed|fuzz|downstream|third.party|codeql"
 )
 _WORKING_FOLDER = re.compile(r"""(?m)^ *(?:- +)?working[-_]directory: *["']?([^\s"']+)""")
+_MOST_VALUES = 30
 # What an action runs
 _ACTIONS = {
     "golangci/golangci-lint-action": "golangci-lint run",
@@ -75,12 +76,23 @@ def _lines_in(file: str, rows: list[str]) -> Iterator[ScriptLine]:
         else:
             lines = _value(key[3], _below(rows, number, len(key[1])))
         here = joined("", folder[1]) if folder else ""
-        for line in filter(None, lines):
+        for line in (filled for given in filter(None, lines) for filled in _for_each_value(given, rows)):
             line = re.sub(r"\$\{\{.*?\}\}", "$UNKNOWN", line)
             if moved := re.fullmatch(r"cd +(\S+)", line):
                 here = joined(here, moved[1])
             else:
                 yield ScriptLine(file, line, here)
+
+
+def _for_each_value(line: str, rows: list[str]) -> list[str]:
+    """Of a job's matrix, where that names a task or a command."""
+    used = re.search(r"\$\{\{ *matrix\.((?!python|node|os|go)[\w-]+) *\}\}", line)
+    if used is None:
+        return [line]
+    given = re.findall(rf"(?m)^[ -]*{used[1]}: *(\S.*)|[{{,] *{used[1]}: *([^,}}]+)", "\n".join(rows))
+    listed = [value for pair in given for value in "".join(pair).strip("[] ").split(",")]
+    values = dict.fromkeys(_unquoted(value.strip()) for value in listed)
+    return [line.replace(used[0], value) for value in list(values)[:_MOST_VALUES]] or [line]
 
 
 def _indent(row: str) -> int:

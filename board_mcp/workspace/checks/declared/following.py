@@ -104,6 +104,8 @@ def _script_lines(program: str, arguments: list[str], read: Reader) -> Iterator[
         return
     for word in arguments:
         wanted = re.compile(f"(pre|post)?{re.escape(re.sub('^p?npm:', '', word))}".replace(r"\*", ".*"))
+        if prefix := re.fullmatch(r"/\^([\w:-]+)(\.[*+])?/", word):  # pnpm takes a regular expression
+            wanted = re.compile(f"{prefix[1]}.*")
         yield from ((file, line) for name, line in scripts.items() if wanted.fullmatch(name))
     is_a_program = arguments and re.fullmatch(r"tsc|eslint|jest|vitest|mocha|biome|prettier", arguments[0])
     if is_a_program and program in ("pnpm", "yarn", "bun") and arguments[0] not in scripts:
