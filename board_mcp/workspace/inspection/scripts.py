@@ -32,7 +32,7 @@ _DOES_NO_CHECK = re.compile(
 )
 _ESCAPE = re.compile(
     r"\|\| *(?:true|:|exit 0|echo)(?!.*exit [1-9])|(?:^|;) *(?:exit 0|true) *(?:$|;)"
-    r"|set \+e|^-(?=\w)|--pass-?[wW]ith-?[nN]o-?[tT]ests"
+    r"|set \+e|^- ?(?=\w)|--pass-?[wW]ith-?[nN]o-?[tT]ests"
     r"|--exit-zero|--no-?[cC]heck\b|--dry-run|--collect-only|--no-run\b|--list[tT]ests|-D(?:skipTests|maven\.test\.\w+)"
     r"|--updateSnapshot|--snapshot-update|--(?:issues|failure)-exit-code[= ]0|--fail-never",
     re.MULTILINE,

@@ -14,7 +14,7 @@ _UV_OPTION = (
     r"--(?:(?:only-|no-)?group|extra|with[\w-]*|python|package|resolution|env-file|from) +\S+ +|-p +\S+ +"
 )
 _LAUNCHERS = re.compile(
-    rf"(?:[@+-]|\w+=\S* +|(?:uv run|uvx) +(?:{_UV_OPTION}|--?[\w=.-]+ +)*"
+    rf"(?:[@+-] *|\w+=\S* +|(?:uv run|uvx) +(?:{_UV_OPTION}|--?[\w=.-]+ +)*"
     r"|(?:if|then|else|do|!|time|exec|env|cross-env|npx|bunx|c8|nyc|xvfb-run|sh -c|bash -c|(?:ba)?sh"
     r"|(?:poetry|pdm|hatch|pipenv|pipx|coverage) run|php(?= +\S*bin/)|(?:bundle|pnpm|npm|yarn) exec"
     r"|(?:pnpm|yarn|bun)(?= +(?:tsc|eslint|jest|vitest|mocha)(?: +-| +run\b))"
