@@ -177,6 +177,9 @@ class Assignment(ABC):
                 if not self._waits_for_provider(ending):
                     return ending
                 continue
+            if ending.fault == "card" and launch.session and not self.reading.has_spoken:
+                self.reading.session = ""  # the client has lost it, so a fresh one goes on
+                continue
             self._roster.note_answer(self.agent)
             if ending.fault != "card" or exit.overran or not late or resumptions >= _MOST_LATE_ANSWERS:
                 return ending

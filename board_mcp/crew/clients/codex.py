@@ -24,7 +24,7 @@ def start(launch: Launch) -> Invocation:
 
 def _server(launch: Launch) -> list[str]:
     if not launch.server:
-        return []
+        return ["-c", 'mcp_servers.board={command="true",enabled=false}']  # the one that `setup` registers
     variables = {CARD_VARIABLE, *(name for name in os.environ if name.startswith(_FOR_THE_SERVER))}
     server = {
         "command": launch.server[0],

@@ -13,7 +13,8 @@ def start(launch: Launch) -> Invocation:
     words = [
         *("copilot", "--no-auto-update", "--no-ask-user", "--output-format", "json"),
         *("--additional-mcp-config", compact(launch.servers()), "--allow-all-mcp-server-instructions"),
-        *("--usage-output-file", os.path.join(launch.scratch, USAGE_FILE), "--allow-tool=board"),
+        *("--usage-output-file", os.path.join(launch.scratch, USAGE_FILE)),
+        "--allow-tool=board" if launch.server else "--deny-tool=board",
     ]
     if launch.powers.kind == "read":
         words += ["--deny-tool=write", "--deny-tool=shell"]

@@ -31,7 +31,12 @@ def start(launch: Launch) -> Invocation:
     words.append("default" if launch.powers.kind == "read" else "auto_edit")
     for path in (*_own_policies(launch.root), policy):
         words += ["--policy", path]
-    words += ["--allowed-mcp-server-names", "board", *option("-r", launch.session), *launch.own_words]
+    words += [
+        "--allowed-mcp-server-names",
+        "board" if launch.server else "none",
+        *option("-r", launch.session),
+        *launch.own_words,
+    ]
     return Invocation([*words, "-p", launch.prompt], "", environment, files)
 
 

@@ -24,9 +24,9 @@ _Rules = dict[str, str]  # what to do, by pattern
 
 def start(launch: Launch) -> Invocation:
     configuration = _from_variable(_VARIABLE)
-    if launch.server:
-        board = {"type": "local", "command": launch.server}
-        configuration["mcp"] = {**configuration.get("mcp", {}), "board": board}
+    # With no server of ours, the one that `setup` registers is switched off.
+    board = {"type": "local", "command": launch.server or ["true"], "enabled": bool(launch.server)}
+    configuration["mcp"] = {**configuration.get("mcp", {}), "board": board}
     configuration["permission"] = {**_by_tool(configuration.get("permission")), **_permissions(launch)}
     words = ["opencode", "run", "--format", "json", *option("-s", launch.session), *launch.own_words]
     return Invocation(words, launch.prompt, {_VARIABLE: compact(configuration)})

@@ -18,6 +18,7 @@ from board_mcp.workspace.gate.proof import prove
 from board_mcp.workspace.gate.server_runs import ServerRun
 from board_mcp.workspace.gate.unread import take_unread
 from board_mcp.workspace.landing.completion import GoingOn, after_completion
+from board_mcp.workspace.leases import is_known_clients
 from board_mcp.workspace.workspace import Folder, Workspace
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def _validate(gate: Gate, run: bool, wait: float, stop: bool) -> Issued:
     if stop:
         return cast(Issued, server_runs.stop_checks(gate))
     lease = gate.workspace.machine.presence.lease()
-    if run or is_running(gate.card["claim"]) or (lease and lease["checks"] is None):
+    if run or is_running(gate.card["claim"]) or is_known_clients(lease):
         if lease:
             server_runs.follow_manifests(gate)
         answer = cast(Issued, server_runs.run_checks(gate, wait))
