@@ -8,11 +8,13 @@ from board_mcp.board.cards.card import Card, load_cards
 from board_mcp.board.cards.rows import describe_all
 from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.claims.claim import RUN_LABEL, Claim, Holder, newest_claims
+from board_mcp.board.crew.attempts import MICRODOLLARS, attempts_on
 from board_mcp.board.crew.progress import progress_of
 from board_mcp.board.inbox.approvals import holder_state
 from board_mcp.board.inbox.stalls import stall_of
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Effect, step
+from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.clock import timestamp
 
 _MOST_CLAIMED = 200
@@ -30,6 +32,7 @@ class AgentRow(CardView):
     stall: str | None
     doing: str | None  # this and the rest of an agent that `run` watches
     words: str | None
+    estimatedUsd: float | None  # for its present attempt, where its client tells the cost only at the end
 
 
 class AgentRows(TypedDict):
@@ -74,4 +77,22 @@ def _agent_row(board: Board, view: CardView, card: Card, claim: Claim) -> AgentR
         "stall": stall_of(board, claim).text if claim.is_stalled else None,
         "doing": progress.doing if progress and claim.is_live else None,
         "words": progress.words if progress else None,
+        "estimatedUsd": _estimated_cost(board, card) if progress else None,
     }
+
+
+def _estimated_cost(board: Board, card: Card) -> float | None:
+    """Its tokens so far, at what that client's tokens have cost on this board in the last days."""
+    attempts = attempts_on(board, card)
+    if not attempts or attempts[-1]["microdollars"] is not None or not attempts[-1]["input_tokens"]:
+        return None
+    present = attempts[-1]
+    cost, tokens = board.db.rows(
+        "SELECT SUM(microdollars), SUM(input_tokens + output_tokens) FROM agent_attempts"
+        " WHERE board_id = ? AND at >= ? AND client = ? AND microdollars > 0 AND input_tokens > 0",
+        *(board.id, board.now - 7 * clock.DAY, present["client"]),
+    )[0]
+    if not tokens:
+        return None
+    used: int = present["input_tokens"] + present["output_tokens"]
+    return round(used * int(cost) / int(tokens) / MICRODOLLARS, 4)

@@ -75,8 +75,9 @@ def _place_in_its_plan(board: Board, epic: Card) -> tuple[int, list[int]]:
 def _numbered_title(board: Board, epic: Card) -> str:
     """An import takes "Phase 2" off a heading, and keeps it as the card's id in its plan."""
     origin = origin_of(board, epic.id)
-    if origin and _NUMBERED.fullmatch(origin["id"]) and not epic.title.startswith(origin["id"]):
-        return f"{origin['id']}: {epic.title}"
+    number = origin["id"] if origin else None
+    if number and _NUMBERED.fullmatch(number) and not epic.title.startswith(number):
+        return f"{number}: {epic.title}"
     return epic.title
 
 

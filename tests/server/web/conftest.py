@@ -59,6 +59,12 @@ def new_page(browser):
 
 
 @pytest.fixture
+def local_only(tracker):
+    if tracker:
+        pytest.skip("Only a machine's own page can do this")
+
+
+@pytest.fixture
 def open_board(new_page, tracker):
     """Opens the board once the test has filled it: the local one or, with TEST_TRACKER, the team server's."""
 

@@ -77,7 +77,9 @@ def sign_in(page, team, name, query=""):
     headers = team.browser(name).headers
     cookie, _, token = headers["Cookie"].partition("=")
     page.context.add_cookies([{"name": cookie, "value": token, "url": team.url}])
-    page.add_init_script(f"localStorage.csrf ??= '{headers['X-CSRF-Token']}'")
+    page.add_init_script(
+        f"if (!localStorage.entered) localStorage.entered = localStorage.csrf = '{headers['X-CSRF-Token']}'"
+    )
     page.goto(f"{team.url}/?{query}")
     page.wait_for_selector("main")
     return page
@@ -98,3 +100,21 @@ class HeldCalls:
         while not self._held:
             self._page.evaluate("new Promise(requestAnimationFrame)")
         return self._held.pop(0)
+
+
+def lose_the_answer(page, operation):
+    """The next such call reaches the server, and its answer never comes."""
+
+    def lose(route):
+        if lost or f'"name":"{operation}"' not in route.request.post_data:
+            route.fallback()
+            return
+        lost.append(route.fetch())
+        route.abort()
+
+    lost = []
+    page.route("**/api/call", lose)
+
+
+def item(page, name):
+    return page.get_by_role("article", name=name, exact=True)

@@ -6,7 +6,7 @@ from board_mcp.toolkit.calls import Call
 from board_mcp.workspace import approvals
 from board_mcp.workspace.inbox.reviews import send_diff
 from tests.board.inbox.conftest import SKIP, complete_with
-from tests.server.web.reading import answer, click, expect_keys, go_to, question, sign_in, tile
+from tests.server.web.reading import answer, click, expect_keys, go_to, item, question, sign_in, tile
 from tests.support.browser import ON_A_PHONE, PHONE
 from tests.support.landing import Project
 from tests.support.team import Browser
@@ -19,10 +19,6 @@ KEEP_NOTIFICATIONS = """() => {
         constructor(title, options) { super(title, options); notified.push(`${title}: ${options.body}`); }
     };
 }"""
-
-
-def item(page, name):
-    return page.get_by_role("article", name=name, exact=True)
 
 
 def hold(agent, key, *findings):
@@ -109,11 +105,15 @@ def test_an_approval_is_denied_or_granted_and_a_done_card_lands(agent, repo, tmp
     asked = [agent.refused("APPROVAL_REQUIRED", "validate", card=agent.claimed(), run=True) for _ in range(2)]
     page = open_board("page=inbox")
     click(item(page, "Approval API-2"), "Deny")
+    expect(page.locator(".toast")).to_contain_text("Denied.")
     click(item(page, "Approval API-3"), "See what it would do")
     expect(question(page)).to_contain_text("sh check.sh")
     answer(page, "Allow")
     states = [approvals.find_request(agent.app.machine, request["id"])["state"] for request in asked]
     assert states == ["denied", "allowed"]
+    go_to(page, "Agents")
+    expect(page.locator(".event", has_text="a request")).to_contain_text(["allowed", "denied"])
+    page.go_back()
 
     click(item(page, f"Landing {done}"), "Land")
     expect(question(page)).to_contain_text("sh check.sh")

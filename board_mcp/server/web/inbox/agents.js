@@ -15,6 +15,9 @@ import { box, button, empty, facts, when } from "../kit/widgets.js";
 const IN_THE_INBOX = ["asking", "waiting_approval", "blocked", "in_review"];
 const LONG_SILENCE = 60_000;
 
+const estimateText = (dollars) =>
+  `About $${dollars.toFixed(2)} that its client has not reported yet, at the rate of its earlier attempts`;
+
 function agent(card) {
   const { key, title, column, claim, criteria, validation, usage, lastSeenAt, blocked, stall, doing, words } = card;
   const silence = Date.now() - new Date(lastSeenAt);
@@ -38,6 +41,7 @@ function agent(card) {
       "Last heard": (card.state !== "working" || silence < LONG_SILENCE) && when(lastSeenAt),
       Blocked: blocked,
       Used: usage && usageText(usage),
+      Estimate: card.estimatedUsd && estimateText(card.estimatedUsd),
     }),
     words && h("blockquote.words", { dir: "auto", "aria-label": "Its latest words" }, words),
     IN_THE_INBOX.includes(card.state) && h("a", { href: pageAddress("inbox") }, "It waits for you in the inbox"),
@@ -52,6 +56,7 @@ export async function load() {
     call("get_agent_usage", { since: "7d" }),
   ]);
   const inState = (...states) => cards.filter((card) => states.includes(card.state)).length;
+  const unreported = cards.reduce((sum, card) => sum + (card.estimatedUsd ?? 0), 0);
   const others = { waiting: inState(...IN_THE_INBOX), stalled: inState("stalled"), died: inState("died") };
   const tally = Object.entries({ working: inState("working"), ...others, "to be resumed": inState("resting") })
     .filter(([word, amount]) => amount > 0 || word === "working")
@@ -71,6 +76,8 @@ export async function load() {
             "Used in the last 7 days",
             null,
             facts(Object.fromEntries(usage.byClient.map((one) => [one.client, usageText(one)]))),
+            unreported > 0 &&
+              h("p", `With what is not reported yet, about $${((usage.costUsd ?? 0) + unreported).toFixed(2)} in all.`),
           ),
       ),
       box(
