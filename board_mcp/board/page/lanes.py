@@ -58,7 +58,7 @@ def _epic_lanes(board: Board, used: set[int]) -> list[Lane]:
     """An open epic without children has a lane too, so that it can be given its first."""
     childless = board.db.column(
         f"SELECT c.id FROM cards c WHERE c.board_id = ? AND c.closed = {OPEN} AND c.type = 'epic'"
-        f" AND NOT EXISTS (SELECT 1 FROM cards WHERE epic_id = c.id AND type <> 'epic' AND closed <> {DELETED})",
+        f" AND NOT EXISTS (SELECT 1 FROM cards WHERE epic_id = c.id AND closed <> {DELETED})",
         board.id,
     )
     epics = load_cards(board, used.union(childless))
