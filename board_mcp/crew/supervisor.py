@@ -135,6 +135,8 @@ class Crew:
             self._stop_all(Halt("the run failed", is_fault=True) if self._is_busy else self.halt)
             while self._is_busy:
                 self._hear_reports(1)
+            if waiting:  # the summary waits for the limit too, unless a person is waiting for the summary
+                waiting.gives_up, waiting.outage_seconds = lambda: self.interruptions > 0, 0
         show(self._take_news())
 
     def _take_news(self) -> list[Announcement]:
@@ -158,7 +160,9 @@ class Crew:
             is_expecting = self._look()
         except Refusal as refusal:
             if self._has_to_stop():  # which ended a wait for the board
-                return True
+                self._hear_reports(0)
+                self._heed_limits()
+                return self._is_busy
             is_passing = refusal.code in _OUT_OF_REACH or "retryAfter" in refusal.details
             has_patience = self._watches or time.monotonic() - self._reached_at < _OUT_OF_REACH_SECONDS
             if not (is_passing and has_patience):

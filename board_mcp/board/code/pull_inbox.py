@@ -34,6 +34,8 @@ def pull_request_item(board: Board, card: Card, since: int) -> Item | None:
         command = ["call", "github_get_pr_detail", *naming]
     elif standing.status in ("conflicting", "behind", "unvalidated") and claim and claim.agent == RUN_LABEL:
         command = ["run", "--submit"]
+    elif standing.status == "unvalidated":
+        command = ["review", card.key, "--changes", "Pull its branch, validate, and submit it again."]
     elif is_for_its_agent(pull, standing) and (why := why_not_returned(pull, standing)):
         text, command = f"{text} {why}", ["review", card.key, "--changes", shorten(standing.text, 300)]
     if pull["problem"]:

@@ -21,7 +21,7 @@ from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Limit, Name
 from board_mcp.toolkit.system.jsontext import compact
 
-MOST_REMARKS = 500  # of one pull request
+MOST_REMARKS, MOST_UNVETTED = 500, 100  # of one pull request
 RemarkState = Literal["unvetted", "dismissed", "aside", "told", "new", "given", "handled", "answered"]
 HOW_TO_ANSWER = (
     'Answer each in your report, on a line that begins "Comment N:". That is posted in its thread.'
@@ -76,7 +76,7 @@ def keep_remarks(board: Board, card: Card, pull_number: int, remarks: Sequence[R
     """Whether any of them is news."""
     known = {kept.remark["uid"]: kept for kept in remarks_on(board, card, pull_number)}
     number = board.db.value("SELECT COALESCE(MAX(number), 0) FROM pull_remarks WHERE card_id = ?", card.id)
-    room = MOST_REMARKS - sum(not kept.remark["isTrusted"] for kept in known.values())
+    room = MOST_UNVETTED - sum(not kept.remark["isTrusted"] for kept in known.values())
     is_news = False
     for remark in {remark["uid"]: remark for remark in remarks}.values():
         kept, state = known.get(remark["uid"]), _first_state(remark)

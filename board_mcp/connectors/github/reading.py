@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from board_mcp.board.code.pull_status import MOST_CHECKS, PullFacts, ReviewerVerdict
-from board_mcp.board.code.remarks import MOST_REMARKS, Remark
+from board_mcp.board.code.remarks import MOST_REMARKS, MOST_UNVETTED, Remark
 from board_mcp.connectors.github.api import GitHub
 from board_mcp.connectors.github.checks import ci_of
 from board_mcp.connectors.github.comments import is_trusted, named_bots, remark_of, verdict_of
@@ -70,7 +70,7 @@ class PullReader:
         remarks = [remark for remark in self._remarks(pull, reviews) if remark]
         trusted = [remark for remark in remarks if remark["isTrusted"]]
         others = [remark for remark in remarks if not remark["isTrusted"]]
-        return PullReading(facts, [*trusted[-MOST_REMARKS:], *others[:MOST_REMARKS]])
+        return PullReading(facts, [*trusted[-MOST_REMARKS:], *others[:MOST_UNVETTED]])
 
     def _checks_of(self, sha: str) -> TargetChecks:
         return self._checks.setdefault(sha, TargetChecks(self._github, sha))

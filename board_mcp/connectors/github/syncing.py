@@ -11,7 +11,7 @@ from board_mcp.board.code.pull_requests import OpenPull, settle_pull_request, un
 from board_mcp.board.code.pull_status import PullFacts
 from board_mcp.board.code.remarks import Remark
 from board_mcp.connectors.github import merge_requests
-from board_mcp.connectors.github.api import GitHub, Repo
+from board_mcp.connectors.github.api import GitHub, Repo, is_passing
 from board_mcp.connectors.github.reading import PullReader
 from board_mcp.connectors.github.views import state_of
 from board_mcp.toolkit.calls import current_call
@@ -21,13 +21,6 @@ from board_mcp.workspace.workspace import Workspace
 
 _MOST_READ_IN_A_SYNC = 50  # of those that were merged or closed
 MOST_FOLLOWED = 200
-_OF_ONE_PULL_REQUEST = (
-    "GITHUB_NOT_FOUND",
-    "GITHUB_INCOMPLETE",
-    "ANSWER_TOO_LARGE",
-    "CARD_TAKEN",
-    "CARD_NOT_FOUND",
-)
 
 
 def settle(github: GitHub, pull: Json, forced: str = "") -> list[Json]:
@@ -119,7 +112,7 @@ def github_sync_repo(workspace: Workspace, repo: Repo = "") -> Json:
                 cards += settle(hosts[name], hosts[name].get(f"pulls/{number}"))
         except Refusal as refusal:
             problems.append(refusal)
-            if refusal.code not in _OF_ONE_PULL_REQUEST:
+            if is_passing(refusal) or refusal.code == "GITHUB_AUTH_FAILED":  # as it would for the others
                 break
         current_call().report_progress(done, len(due) + len(undecided))
     left = sum(row["state"] == "open" for row in changed[_MOST_READ_IN_A_SYNC:])

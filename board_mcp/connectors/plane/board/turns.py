@@ -7,6 +7,7 @@ so work that is under way goes first, and some requests are always left for a pe
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -16,7 +17,7 @@ from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.files import locked
 
-_TURN_SECONDS = 90
+_TURN_SECONDS, _TRIED_EVERY = 90, 0.05
 ROOM_FOR_AN_AGENT, ROOM_FOR_THE_RUN = 8, 14
 
 
@@ -28,14 +29,16 @@ def turn(path: str, plane: Plane) -> Iterator[None]:
             yield
         return
     room = ROOM_FOR_THE_RUN if patience.is_the_runs else ROOM_FOR_AN_AGENT
+    began = time.monotonic()
     while True:
         with ExitStack() as held:
             try:
-                held.enter_context(locked(path, 1))
+                held.enter_context(locked(path, 0))
             except Refusal as refusal:
-                if refusal.code != "BUSY" or patience.gives_up():
+                if refusal.code != "BUSY" or (patience.gives_up() and time.monotonic() - began > 5):
                     raise
                 current_call().stop_if_cancelled()
+                time.sleep(_TRIED_EVERY)
                 continue
             wait = plane.seconds_until_room_for(room)
             if not wait or patience.gives_up():
