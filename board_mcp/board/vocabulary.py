@@ -18,7 +18,7 @@ CardRef = Annotated[str, Limit(300, 1)]  # long enough for the address of a task
 Agent = Annotated[str, Limit(60)]  # an argument named `agent` becomes `board.agent` as the call begins
 Title = Annotated[str, Limit(500, 1)]
 Lines = Annotated[list[Line], Limit(100)]
-Ticks = Annotated[list[int], Limit(100)]
+Ticks = Annotated[list[int], Limit(1000)]  # a card of a plan may have that many tasks
 
 # The lists of notes that a card and a completion's report can have, with their headings.
 NOTES = {

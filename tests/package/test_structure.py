@@ -27,6 +27,7 @@ WORKSPACE_FOLDERS = [
     "proof",
     "inspection",
     "change",
+    "plans",
     "checks",
     "install",
     "team",

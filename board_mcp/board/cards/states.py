@@ -79,7 +79,7 @@ def move(
 def finish(board: Board, card: Card, completion: Completion) -> list[int]:
     """The one way into done. Returns the cards that stopped waiting."""
     missing = lacks(board, card, load_body(board, card), passed_in(completion.record))
-    if missing and completion.ground != "override":
+    if missing and completion.ground not in ("override", "import"):
         raise missing[0].refusal()
     if missing:
         completion.record["waived"] = [lack.problem for lack in missing]

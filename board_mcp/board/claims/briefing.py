@@ -18,6 +18,8 @@ from board_mcp.board.inbox.conversation import Question, questions_of, reasons_f
 from board_mcp.board.inbox.unread import read_with_briefing
 from board_mcp.board.links.structure import ancestors, dependency_ids
 from board_mcp.board.transaction import Board
+from board_mcp.board.transfer.plans.places import PlanBriefing, plan_briefing
+from board_mcp.toolkit.manifest import next_call
 from board_mcp.toolkit.system.text import shorten
 
 _CARD_FIELDS = (
@@ -75,6 +77,7 @@ class Briefing(HowClaimed, total=False):
     sentBack: list[Note]
     questions: list[Question]
     card: CardView
+    plan: PlanBriefing | None
     parent: Parent | None
     partOf: list[Parent]  # the ancestors above the parent that say something, such as a plan's introduction
     prerequisites: list[Prerequisite]
@@ -110,6 +113,7 @@ def briefing(board: Board, claimed: Card, site: Site, how_claimed: HowClaimed) -
         "sentBack": reasons_for_return(board, card),
         "questions": questions_of(board, card),
         "card": view,
+        "plan": plan_briefing(board, [card, *line]),
         "resumed": how_claimed.get("resumed"),
         "takenFrom": how_claimed.get("takenFrom"),
         "parent": _parent(board, line[0]) if line else None,
@@ -139,11 +143,11 @@ def briefing(board: Board, claimed: Card, site: Site, how_claimed: HowClaimed) -
 
 
 def _parent(board: Board, parent: Card) -> Parent:
-    return {
-        "key": parent.key,
-        "title": parent.title,
-        "description": shorten(load_body(board, parent).description, 2000),
-    }
+    whole = load_body(board, parent).description
+    description = shorten(whole, 2000)
+    if description != whole:
+        description += f" (The rest: {next_call('get_card', card=parent.key, verbosity='detailed')})"
+    return {"key": parent.key, "title": parent.title, "description": description}
 
 
 def _prerequisite(board: Board, card: Card) -> Prerequisite:

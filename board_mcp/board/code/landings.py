@@ -43,6 +43,8 @@ class Landing(TypedDict, total=False):
 
 def begin_landing(board: Board, card: Card, completion: Completion) -> None:
     """For a card that has just become done."""
+    if completion.ground == "import":  # its code came from elsewhere
+        return
     if completion.ground == "override":
         _keep_unchecked_work_in_sight(board, card)
         return

@@ -9,6 +9,7 @@ from board_mcp.board.code.content import Sha
 from board_mcp.board.code.pull_status import PullStatus, facts_of, failures, standing_of
 from board_mcp.board.gate.records import CompletionRecord
 from board_mcp.board.transaction import Board
+from board_mcp.board.transfer.plans.places import PlanTasks, plan_tasks
 from board_mcp.store.database import Row
 from board_mcp.toolkit.declare import Limit, Name
 
@@ -53,6 +54,7 @@ class CommitFacts(TypedDict):
     message: str
     report: str
     originUrl: str
+    plan: PlanTasks | None
 
 
 def commit_facts(board: Board, card: Card, record: CompletionRecord) -> CommitFacts:
@@ -61,6 +63,7 @@ def commit_facts(board: Board, card: Card, record: CompletionRecord) -> CommitFa
         "message": record.get("message") or "",
         "report": record.get("report", ""),
         "originUrl": origin or "",
+        "plan": plan_tasks(board, card),
     }
 
 

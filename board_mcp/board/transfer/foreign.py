@@ -50,7 +50,7 @@ def import_cards(
     """Each of `statuses` goes to the role or column at its place in `columns`."""
 
     def fill(writer: Writer) -> None:
-        intake = _Intake(writer, source, sprints)
+        intake = Intake(writer, source, sprints)
         foreign = intake.without_own(cards)
         intake.add_cards(foreign, Statuses(writer, foreign, dict(zip(statuses, columns))))
         intake.add_decisions(decisions)
@@ -68,7 +68,7 @@ def _checksum(card: Record) -> int:
     return zlib.crc32(repr(list(map(card.get, _COMPARED))).encode())
 
 
-class _Intake:
+class Intake:
     def __init__(self, writer: Writer, source: str, sprints: Sequence[ImportedSprint]) -> None:
         self.writer, self.board, self.rows, self.source = writer, writer.board, writer.rows, source
         board = self.board
@@ -136,7 +136,7 @@ class _Intake:
             if position % BATCH == 0:
                 self.writer.write_cards()
         self.writer.write_cards()
-        self._revisit([(card_id, card) for card_id, card in placed if self.new.get(card_id) is not card])
+        self.revisit([(card_id, card) for card_id, card in placed if self.new.get(card_id) is not card])
         self.writer.count("labels", len(set(self.labels.values())))
         for sprint in self.new_sprints - self.running_sprints:
             self.board.db.update("sprints", {"board_id": self.board.id, "number": sprint}, state="completed")
@@ -151,7 +151,7 @@ class _Intake:
         member = {"id": card_id, "type": self.new[card_id].get("type", "task"), "state": "new"}
         return self.family.setdefault(card_id, member)
 
-    def _revisit(self, known: Sequence[tuple[int, Record]]) -> None:
+    def revisit(self, known: Sequence[tuple[int, Record]]) -> None:
         board = self.board
         said = TABLES["events"].select(board, "card_id, text", "AND kind = 'commented'") if known else ()
         comments: dict[int, list[str]] = {}
@@ -232,8 +232,7 @@ class _Intake:
         rows["card_bodies"].append(
             {"card_id": card_id, "lists": lists, "description": card.get("description", "")}
         )
-        facts: Json = {name: card.get(name) for name in ("status", "alsoAssigned") if name in card}
-        facts["checksum"] = _checksum(card)
+        facts = self.facts_of(card)
         if card_id in self.links:
             facts["links"] = list(self.links.pop(card_id))
         rows["card_origins"].append(
@@ -258,6 +257,11 @@ class _Intake:
         self._tell_history(row, card)
         if "comments" in card:
             self._comment(card_id, card, [], created)
+
+    def facts_of(self, card: Record) -> Json:
+        """What is kept with its origin."""
+        facts: Json = {name: card.get(name) for name in ("status", "alsoAssigned") if name in card}
+        return {**facts, "checksum": _checksum(card)}
 
     def _tell_history(self, row: Json, card: Record) -> None:
         """Reports are computed from events, so each known date becomes one."""

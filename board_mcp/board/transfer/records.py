@@ -57,6 +57,31 @@ class ImportedSprint(TypedDict, total=False):
     end: Short
 
 
+class TaskName(TypedDict):
+    """What a plan's task is known by."""
+
+    id: Short
+    words: Short
+    section: Short  # the heading above it
+
+
+class PlanFile(TypedDict):
+    path: Text  # from the repository's root, if it is in it
+    by: Short  # task or section: what a card is made of
+
+
+class PlanPosition(TypedDict):
+    file: Text
+    line: int
+    name: TaskName
+    role: Role  # as the file has it
+
+
+class PlanPlace(PlanPosition, total=False):
+    tasks: Annotated[list[TaskName], Many]  # of a card that several were joined into
+    by: Short
+
+
 class Identified(TypedDict):
     ref: Short  # the same in every export from that tool, so that the card is known again
     title: Title
@@ -88,3 +113,4 @@ class Record(Identified, total=False):
     comments: Annotated[list[ImportedNote], Many]
     links: Annotated[list[ImportedLink], Many]
     attachments: Annotated[list[ImportedAttachment], Many]
+    plan: PlanPlace

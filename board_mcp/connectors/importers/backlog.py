@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from board_mcp.board.transfer.records import ImportedNote
-from board_mcp.connectors.importers import frontmatter
 from board_mcp.connectors.importers.checklists import criteria_in
 from board_mcp.connectors.importers.items import SourceItem, by_position, storable
 from board_mcp.connectors.importers.reading import ImportReading, link, sections
 from board_mcp.toolkit.system.text import fold
+from board_mcp.workspace.plans import frontmatter
 
 _CARDS = ("tasks", "completed")
 _SET_ASIDE = ("drafts", "archive/tasks", "archive/drafts")

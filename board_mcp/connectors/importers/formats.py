@@ -16,12 +16,12 @@ from board_mcp.board.transfer.parts import parts_of_file
 from board_mcp.board.transfer.records import MOST_BYTES
 from board_mcp.connectors.importers import backlog, beads, github, taskmaster, trello
 from board_mcp.connectors.importers.items import storable
-from board_mcp.connectors.importers.plans import cards as plans
-from board_mcp.connectors.importers.reading import ImportReading
+from board_mcp.connectors.importers.reading import FoundPlan, ImportReading
 from board_mcp.connectors.importers.sheets import jira, linear
 from board_mcp.connectors.importers.sheets.spreadsheet import Spreadsheet
 from board_mcp.connectors.importers.sheets.table import Sheet
 from board_mcp.workspace.checkout.worktrees import find_checkout
+from board_mcp.workspace.plans.ralph import is_prd
 
 _JSON_READERS = {"trello": trello, "github": github, "beads": beads, "taskmaster": taskmaster}
 # Where a project keeps them
@@ -31,6 +31,7 @@ _FILES = (
     ".beads/issues.jsonl",
     "tasks.json",
     "tasks.md",
+    "prd.json",
     "tasks/tasks.json",
     ".taskmaster/tasks/tasks.json",
 )
@@ -44,7 +45,7 @@ def read(reading: ImportReading, files: ExitStack) -> Sequence[str] | None:
     path = _locate(reading, Path(reading.path))
     if path.suffix.lower() in (".md", ".markdown") and path.is_file():
         text = _decoded(reading, _content(reading, path))
-        if not _BACKLOG_TASK.match(text):
+        if not _BACKLOG_TASK.match(text) or "\ntodos:" in text:
             _read_plan(reading, path, text)
             return None
     if path.is_dir() or path.suffix.lower() == ".md":
@@ -63,11 +64,14 @@ def read(reading: ImportReading, files: ExitStack) -> Sequence[str] | None:
         del content  # it is the size of the file
         _reader_of(sheet)(reading, sheet).read()
         return None
+    if len(values) == 1 and is_prd(values[0]):
+        _read_plan(reading, path, _decoded(reading, content))
+        return None
     for reading.source, reader in _JSON_READERS.items():
         if any(isinstance(value, dict) and reader.recognises(value) for value in values[:20]):
             reader.read(reading, values)
             return None
-    problem = "it is JSON, but no export of board-mcp, beads, Task Master, GitHub or Trello"
+    problem = "it is JSON, but no export of board-mcp, beads, Task Master, GitHub or Trello, and no prd.json"
     raise reading.fault(problem if values else "it holds no cards", "FORMAT_UNKNOWN")
 
 
@@ -104,9 +108,8 @@ def _read_plan(reading: ImportReading, path: Path, text: str) -> None:
     checkout = find_checkout(str(file.parent))
     place = str(file.relative_to(checkout.root) if checkout.common_dir else file)
     reading.source = f"plan {storable(place)[-95:]}"
-    plans.read(
-        reading, storable(text), storable(file.parent.name if file.stem.lower() == "tasks" else file.stem)
-    )
+    name = file.parent.name if file.stem.lower() in ("tasks", "plan", "prd") else file.stem
+    reading.plan = FoundPlan(file, storable(place), storable(name), storable(text))
 
 
 def _read_backlog(reading: ImportReading, path: Path) -> None:

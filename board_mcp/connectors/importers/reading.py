@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 from board_mcp.board.transfer.losses import Losses
 from board_mcp.board.transfer.records import (
@@ -80,6 +81,13 @@ def _name(text: str) -> str:
     return shorten(" ".join(text.split()), _LONGEST_NAME)
 
 
+class FoundPlan(NamedTuple):
+    file: Path
+    path: str  # from its repository's root
+    name: str
+    text: str
+
+
 class ImportReading:
     def __init__(self, path: str, *, dates: str, mapping: Mapping[str, str], everything: bool) -> None:
         self.path = path
@@ -92,6 +100,8 @@ class ImportReading:
         self.sprints: dict[str, ImportedSprint] = {}
         self.losses = Losses()
         self.is_order_assumed = False  # whether cards wait for others only because they are numbered
+        self.plan: FoundPlan | None = None  # how it becomes cards depends on the board, so it is not read yet
+        self.joined: list[str] = []  # a plan's cards that hold a failing test and its work
         self.place = ""  # where in the file the reader is
         self._uses: dict[str, int] = {}
         self._readers: dict[str, Callable[[str], object]] = {

@@ -9,6 +9,7 @@ from typing import Literal, TypedDict, get_args
 from board_mcp.board.claims.worktree_ids import WorktreeId
 from board_mcp.board.code.landing_steps import PendingLanding
 from board_mcp.board.code.work_steps import Surroundings
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import fold
 from board_mcp.workspace.checkout import branches
@@ -17,7 +18,7 @@ from board_mcp.workspace.checkout.worktrees import worktree_named
 from board_mcp.workspace.workspace import CONFIG_FILE, Workspace
 
 Strategy = Literal["squash", "merge"]
-_SHAPE = '"land" takes "target" (a branch), "strategy" ("squash" or "merge") and "push" (true or false)'
+_SHAPE = '"land" takes "target" (a branch), "strategy" ("squash" or "merge"), and "push" and "tick" (true or false)'
 
 
 class Route(TypedDict):
@@ -42,19 +43,30 @@ def main_workspace(workspace: Workspace) -> Workspace:
 
 def configured_route(workspace: Workspace) -> Route:
     """Read in the main checkout, so that no card chooses its own way. The target is empty if none is set."""
-    main = main_workspace(workspace)
-    source = workspace if main.checkout.is_bare() else main
-    given = source.config.get("land") or {}
-    fields = {fold(key): value for key, value in given.items()} if isinstance(given, dict) else {"": given}
+    source, fields = _settings(workspace)
     target, strategy = fields.pop("target", None) or "", fields.pop("strategy", None) or "squash"
     push = fields.pop("push", None) or False
     is_typed = isinstance(target, str) and isinstance(strategy, str) and isinstance(push, bool)
+    is_typed = is_typed and isinstance(fields.pop("tick", True), bool)
     if fields or not is_typed or fold(strategy) not in get_args(Strategy):
         raise source.machine.file(os.path.join(source.checkout.root, CONFIG_FILE)).damaged(_SHAPE)
     return {
         "target": target.strip().removeprefix("origin/"),
         "strategy": "merge" if fold(strategy) == "merge" else "squash",
         "push": push,
+    }
+
+
+def ticks_plans(workspace: Workspace) -> bool:
+    return _settings(workspace)[1].get("tick") is not False
+
+
+def _settings(workspace: Workspace) -> tuple[Workspace, Json]:
+    main = main_workspace(workspace)
+    source = workspace if main.checkout.is_bare() else main
+    given = source.config.get("land") or {}
+    return source, {fold(key): value for key, value in given.items()} if isinstance(given, dict) else {
+        "": given
     }
 
 

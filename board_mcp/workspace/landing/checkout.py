@@ -28,6 +28,7 @@ from board_mcp.workspace.landing.merging.three_way import (
     merge,
     merge_by_lines,
 )
+from board_mcp.workspace.landing.plans.ticking import Ticking, tick, ticks_for
 from board_mcp.workspace.landing.target import TargetBranch
 from board_mcp.workspace.landing.watch import checkout_folder
 from board_mcp.workspace.workspace import Workspace
@@ -137,14 +138,19 @@ class LandingCheckout:
         keeps_commits = entry["route"]["strategy"] == "merge"
         if keeps_commits and branches.is_ancestor(self.root, entry["tip"], self.head):
             return None
-        return self.put_on_top(entry["base"], entry["tip"], entry["message"], keeps_commits=keeps_commits)
+        ticks = ticks_for(self.main, entry.get("plan"), done=True, own_edits=entry["completed"])
+        return self.put_on_top(
+            entry["base"], entry["tip"], entry["message"], keeps_commits=keeps_commits, ticks=ticks
+        )
 
     def put_on_top(
-        self, base: str, tip: str, message: str, *, keeps_commits: bool = False
+        self, base: str, tip: str, message: str, *, keeps_commits: bool = False, ticks: Ticking | None = None
     ) -> Conflict | None:
         """A change, as a commit that the user's hooks and signing apply to. After a conflict, the head stays."""
         with self._undone_on_refusal():
             conflict = merge(self.root, Sides(base, self.head, tip), tip)
+            if ticks and not conflict:
+                tick(self.root, self.head, ticks)
         if conflict:
             self.go_to(self.head)
             return conflict

@@ -22,6 +22,7 @@ from board_mcp.workspace.git.hooks import NO_UPKEEP, hook_settings
 from board_mcp.workspace.git.messages import message_for
 from board_mcp.workspace.landing.entries import Consent, Entry, entry_id
 from board_mcp.workspace.landing.examining import ExaminedCard, changed_since
+from board_mcp.workspace.landing.plans.ticking import plan_to_tick, with_plan_trailers
 from board_mcp.workspace.workspace import Workspace
 
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "commit.gpgSign=false")
@@ -62,6 +63,7 @@ def entry_for(
     if not tip:  # no hook has seen the commit that is made here
         tip = _tip_in_repository(here, examined, uncommitted)
         route["strategy"] = route["strategy"] if tip == work["head"] else "squash"
+    plan = plan_to_tick(here, card["forCommit"], route["target"])
     return {
         "id": entry_id(card["key"], card["fingerprint"]),
         "key": card["key"],
@@ -73,7 +75,8 @@ def entry_for(
         "base": _base_in_repository(here, examined, tip, uncommitted),
         "tip": tip,
         "builtOn": examined.built_on,
-        "message": message,
+        "message": with_plan_trailers(message, plan),
+        "plan": plan,
         "isCallersMessage": bool(given_message),
         "ownTests": tests_written_in(examined.change),
         "hasSettledConflict": card["hasSettledConflict"],

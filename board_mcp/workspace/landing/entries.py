@@ -16,6 +16,7 @@ from board_mcp.board.code.records import Commit
 from board_mcp.board.gate.records import CheckResult
 from board_mcp.board.tracker import Tracker
 from board_mcp.board.transaction import Target
+from board_mcp.board.transfer.plans.places import PlanTasks
 from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
@@ -45,6 +46,7 @@ class Entry(TypedDict):
     builtOn: list[str]  # the entries that have to land before it
     message: str
     isCallersMessage: bool  # given for this landing, so that its card's agent could not mend it
+    plan: PlanTasks | None  # whose boxes its commit ticks
     ownTests: list[str]  # that it adds or edits
     hasSettledConflict: bool
     branch: str  # empty where it was worked on the target itself

@@ -24,6 +24,7 @@ from board_mcp.workspace.landing.checking import Checker, Trial, Unapproved
 from board_mcp.workspace.landing.checkout import LandingCheckout
 from board_mcp.workspace.landing.entries import QueueFile
 from board_mcp.workspace.landing.examining import commands_of
+from board_mcp.workspace.landing.plans.ticking import plan_to_tick, ticks_for
 from board_mcp.workspace.landing.target import TargetBranch
 from board_mcp.workspace.landing.tracking import notice
 from board_mcp.workspace.landing.waiting import turn
@@ -90,7 +91,10 @@ def revert(reversal: Reversal, reason: str, *, cancel: bool = False, subject: st
         target, checkout = TargetBranch(main.checkout, reversal.route), LandingCheckout(main)
         target.refuse_if_busy()
         base = checkout.go_to_tip_of(target)
-        if conflict := checkout.put_on_top(*_sides(main, reversal), with_trailers(text, [f"Card: {key}"])):
+        ticks = ticks_for(main, plan_to_tick(main, reversal.card["forCommit"], target.name), done=False)
+        if conflict := checkout.put_on_top(
+            *_sides(main, reversal), with_trailers(text, [f"Card: {key}"]), ticks=ticks
+        ):
             files = ", ".join(conflict.files[:20])
             message = f"Later work on {target.name} is in the way, in {files}. Revert that first."
             raise Refusal("LANDING_CONFLICT", f"{key} is still landed. {message}")

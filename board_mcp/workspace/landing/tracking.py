@@ -31,6 +31,7 @@ from board_mcp.workspace.checkout.branches import checkout_of
 from board_mcp.workspace.checkout.git import text_of
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.landing.entries import QueueFile, entry_id
+from board_mcp.workspace.landing.plans.arrivals import follow_target
 from board_mcp.workspace.landing.watch import ref_stamp, watch, watch_file
 from board_mcp.workspace.workspace import Workspace
 
@@ -75,6 +76,7 @@ def notice(workspace: Workspace) -> dict[str, Recorded]:
     with file.edit() as content:
         content.update(stamp=stamp, seen=tips, targets=targets, isQueued=bool(queue.unsettled()))
     watch(workspace, *refs.branches)
+    follow_target(workspace)
     return recorded
 
 

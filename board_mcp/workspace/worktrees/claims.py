@@ -17,6 +17,7 @@ from board_mcp.toolkit.declare import RARE, Json, around
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.change.keeping import begin_work, putting_aside
 from board_mcp.workspace.change.prerequisites import is_in_worktree
+from board_mcp.workspace.change.routes import main_workspace
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.memory import snapshot_of
 from board_mcp.workspace.gate import profiles
@@ -24,6 +25,7 @@ from board_mcp.workspace.gate.conditions.known_failures import known_failures, n
 from board_mcp.workspace.gate.issuing import discard_ticket, tickets_for
 from board_mcp.workspace.git.messages import last_subjects
 from board_mcp.workspace.git.mode import server_run_notice
+from board_mcp.workspace.plans.briefing import complete_briefing
 from board_mcp.workspace.workspace import Folder, Workspace
 
 
@@ -80,6 +82,8 @@ def claim_from(
             begin_work(workspace, answer["card"]["key"], code)
             _look_for_work(workspace, code, answer)
             answer["knownFailures"] = names_in(known_failures(workspace))
+            if plan := answer.get("plan"):
+                complete_briefing(plan, workspace.checkout.root, main_workspace(workspace).checkout.root)
             answer["commitStyle"] = last_subjects(code)
     return answer
 

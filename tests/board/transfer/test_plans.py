@@ -53,7 +53,7 @@ KIRO = """\
   - _Requirements: 1.1_
 
 - [ ] 2. Models
-- [-] 2.1 User model
+- [ ] 2.1 User model
   - Validate the e-mail
   - Retry after 3 failures
 - [ ]* 2.2 Property tests
@@ -71,7 +71,7 @@ def ready(desk):
 
 def test_spec_kit_phases_come_in_order_and_its_stories_side_by_side(desk):
     report = bring(desk, SPEC_KIT)
-    assert lost(report)("dependencies on ids") == ['line 27: "T099"']
+    assert lost(report)("dependencies on ids") == ["line 27: T099"]
     cards = desk.cards()
     assert cards["T001"]["column"] == "Done"
     assert ready(desk) == ["Add the linter in tools/lint.py", "Add CI"]

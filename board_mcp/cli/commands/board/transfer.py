@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from board_mcp.board.transfer.exporting import export_rows
 from board_mcp.board.transfer.foreign import import_cards
 from board_mcp.board.transfer.listing import export_cards
+from board_mcp.cli.commands.board.plans import bring_in_plan, plan_lines
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.documents import as_csv, as_markdown
@@ -24,6 +25,7 @@ from board_mcp.toolkit.declare import OPERATIONS, Json
 from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.files import replacing
 from board_mcp.toolkit.system.text import count_of, excerpt, fold
+from board_mcp.workspace.landing.plans.arrivals import follow_target_quietly
 from board_mcp.workspace.tools.transfer import send_archive, with_files
 
 _DOCUMENTS = {"csv": as_csv, "markdown": as_markdown}
@@ -115,39 +117,55 @@ def _write(output: str, parts: Iterable[str]) -> None:
             **text("A name for the file, if another one from that tool used the same ids"),
             "maxLength": 100,
         },
+        "by": text("What a plan's cards are made of; default: as last time, or task", ("task", "section")),
         "all": switch("Also bring drafts, templates and Backlog.md's archive"),
     },
 )
 def import_board(console: Console, arguments: Json) -> None:
-    """Bring in a Markdown plan, or a board from an export, Backlog.md, beads, Task Master, GitHub, Trello or a
+    """Bring in a plan or its edits, or a board from an export, Backlog.md, beads, Task Master, GitHub, Trello or a
     CSV. A board that --board names is created if need be."""
     mapping = dict(map(_mapped, arguments.get("map", ())))
     path, dry_run = os.path.expanduser(arguments["path"]), arguments.get("dryRun", False)
     reading = ImportReading(
         path, dates=arguments.get("dates", ""), mapping=mapping, everything=arguments.get("all", False)
     )
+    if lease := console.app.machine.presence.lease():
+        raise Refusal(
+            "FORBIDDEN", f"This is the worktree of {lease['card']}, whose agent cannot import cards."
+        )
     with long_run(console), ExitStack() as files:
         own_export = formats.read(reading, files)
-        tracker = console.workspace(writing=True).tracker
-        if own_export is not None and mapping:
-            raise invalid("map", "is for other tools' files; an export of board-mcp keeps its own columns")
-        try:
-            if own_export is None:
-                order = {**_order_for(reading, arguments.get("source", "").strip()), "dryRun": dry_run}
-                report = tracker.perform(OPERATIONS[import_cards], order)
-            else:
-                report = send_archive(tracker, own_export, dryRun=dry_run)
-        except Refusal as refusal:
-            if refusal.code in ("FILE_INVALID", "EXPORT_TOO_NEW"):
-                refusal.message = f"{path}: {refusal.message}"
-            raise
+        if reading.plan is None:
+            report = _bring_in_board(console, reading, own_export, arguments)
+    if reading.plan:
+        report = bring_in_plan(console, reading, reading.plan, arguments)
     losses = [*reading.losses.listed(), *report["notCarried"]]
-    if reading.is_order_assumed:
-        report["order"] = "Numbered tasks and sections wait for the one before, unless both are marked [P]."
     console.show(
         {**report, "format": reading.source or "board-mcp", "dryRun": dry_run, "notCarried": losses},
         report_lines,
     )
+
+
+def _bring_in_board(
+    console: Console, reading: ImportReading, own_export: Sequence[str] | None, arguments: Json
+) -> Json:
+    here, dry_run = console.workspace(writing=True), arguments.get("dryRun", False)
+    if "by" in arguments:
+        raise invalid("by", "is for plans, and this file is none")
+    if own_export is not None and reading.mapping:
+        raise invalid("map", "is for other tools' files; an export of board-mcp keeps its own columns")
+    try:
+        if own_export is None:
+            order = {**_order_for(reading, arguments.get("source", "").strip()), "dryRun": dry_run}
+            return dict(here.tracker.perform(OPERATIONS[import_cards], order))
+        report = dict(send_archive(here.tracker, own_export, dryRun=dry_run))
+    except Refusal as refusal:
+        if refusal.code in ("FILE_INVALID", "EXPORT_TOO_NEW"):
+            refusal.message = f"{reading.path}: {refusal.message}"
+        raise
+    if not dry_run and (landed := follow_target_quietly(here)):
+        report["changes"] = {"landed": landed}
+    return report
 
 
 def _order_for(reading: ImportReading, source: str) -> Json:
@@ -178,11 +196,15 @@ def report_lines(report: Mapping[str, Any]) -> Iterator[Line]:
     facts = {
         "columns": ", ".join(f"{name} {number:,}" for name, number in report["byColumn"].items()),
         "with": ", ".join(f"{what} {number:,}" for what, number in added.items()),
-        "statuses": ", ".join(f"{status} → {column}" for status, column in report["statuses"].items()),
+        "statuses": ", ".join(
+            f"{status} → {column}" for status, column in report["statuses"].items() if "waves" not in report
+        ),
         "order": report.get("order"),
+        "note": report.get("note"),
         "already here": report["alreadyHere"] and count_of(report["alreadyHere"], "card"),
     }
     yield from table([[(name, "dim"), value] for name, value in facts.items() if value], None)
+    yield from plan_lines(report)
     yield []
     yield [("Not carried as it was:", "yellow")] if report["notCarried"] else ["Nothing was left behind."]
     for loss in report["notCarried"]:

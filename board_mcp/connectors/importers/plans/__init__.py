@@ -1,1 +1,1 @@
-"""Plans in Markdown: spec-kit, OpenSpec, Kiro and plain checklists."""
+"""Makes cards of a plan that workspace/plans has read."""

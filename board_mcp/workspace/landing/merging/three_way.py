@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 from board_mcp.board.code.content import Changes
 from board_mcp.toolkit.errors import Refusal
+from board_mcp.workspace.change.history import entries_at
+from board_mcp.workspace.change.objects import merge_texts
 from board_mcp.workspace.checkout.branches import SLOW_GIT_SECONDS
 from board_mcp.workspace.checkout.changes import between_commits, blob_of, is_file
 from board_mcp.workspace.checkout.git import path_of, run_git, start_git, text_of
 from board_mcp.workspace.checkout.worktrees import Checkout
 from board_mcp.workspace.checks.lock_files import is_lock_file, manifests_among, update_lock_file
 from board_mcp.workspace.landing.merging.changelogs import SectionReleased, is_changelog, merge_changelog
+from board_mcp.workspace.plans.ticks import merge_plans
 
 # What the user has set for merges of their own must not decide ours.
 PLAIN_MERGE = (
@@ -49,6 +52,7 @@ def begin_merge_commit(checkout: Checkout, other: str) -> None:
 def merge(root: str, sides: Sides, other: str) -> Conflict | None:
     """`other` is the side that the checkout is not at. From the card's own base, where `git merge` would choose one."""
     by_lines = merge_by_lines(root, "merge-recursive", sides.base, "--", "HEAD", other)
+    by_lines = by_lines and _without_plans(root, sides, by_lines)
     of_card = between_commits(root, sides.base, sides.card) or {}
     if not any(is_changelog(name) or is_lock_file(name) for name in of_card):
         return by_lines
@@ -78,6 +82,26 @@ def merge_by_lines(root: str, *arguments: str) -> Conflict | None:
     if not files:
         raise Refusal("MERGE_REFUSED", f"git could not merge it: {text_of(merged.errors).strip()[-1500:]}")
     return Conflict(files, {})
+
+
+def _without_plans(root: str, sides: Sides, conflict: Conflict) -> Conflict | None:
+    """Ticks on neighbouring lines conflict for git."""
+    left = [name for name in conflict.files if not _merge_plan(root, sides, name)]
+    return Conflict(left, {}) if left else None
+
+
+def _merge_plan(root: str, sides: Sides, name: str) -> bool:
+    if not name.lower().endswith((".md", ".markdown", "prd.json")):
+        return False
+    entries = [entries_at(root, commit, [name]).get(name, "") for commit in sides]
+    if not all(entry.startswith("100") for entry in entries):
+        return False
+    base, target, card = (_content(root, name, entry) for entry in entries)
+    merged = merge_plans(base, target, card, merge_texts)
+    if merged is not None:
+        _write(root, name, merged)
+        run_git(root, "--literal-pathspecs", "add", "--", os.fsdecode(path_of(name)))
+    return merged is not None
 
 
 def _differ(one: list[str], other: list[str]) -> bool:
