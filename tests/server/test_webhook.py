@@ -6,7 +6,7 @@ import pytest
 from board_mcp.board.code.pull_requests import record_submission
 from board_mcp.server.webhook import signature
 from board_mcp.workspace.gate.gate import open_gate
-from board_mcp.workspace.gate.proof import prove
+from board_mcp.workspace.gate.handing_in import read_code
 from tests.support import openapi
 from tests.support.agents import REPORT
 from tests.support.engines import on_both_engines
@@ -29,12 +29,12 @@ def ada(member, repo):
     repo.edit().commit()
     agent.pass_checks(card)
     gate = open_gate(agent.app.workspace(writing=True), card, "")
-    proven = {
+    handed_in = {
         "report": REPORT,
-        "proof": prove(gate, REPORT).proof,
+        "facts": read_code(gate, REPORT).facts,
         "tree": repo.git("rev-parse", "HEAD^{tree}"),
     }
-    agent.step(record_submission, card=card, claim=gate.card["claim"], pull=PULL, commits=[], **proven)
+    agent.step(record_submission, card=card, claim=gate.card["claim"], pull=PULL, commits=[], **handed_in)
     return agent
 
 

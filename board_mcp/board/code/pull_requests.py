@@ -24,7 +24,7 @@ from board_mcp.board.gate.completions import (
     update_waiting_record,
     waiting_completion,
 )
-from board_mcp.board.gate.records import Completion, CompletionRecord, Finding, Proof, Reason, Report
+from board_mcp.board.gate.records import CodeFacts, Completion, CompletionRecord, Finding, Reason, Report
 from board_mcp.board.gate.removed_demands import removed_since
 from board_mcp.board.gate.requirements import HELD, lacks, passed_in
 from board_mcp.board.gate.steps import Closed, close, hand_in, put_up_for_review, record_completion
@@ -82,6 +82,7 @@ class SettledCard(Consequences, total=False):
     outcome: Literal["done", "kept", "returned"]
     reason: str | None
     verified: str | None
+    proof: str | None
     landing: Landing
     held: list[Finding]
     next: str
@@ -103,32 +104,34 @@ def record_submission(
     card: CardRef,
     claim: str,
     report: Report,
-    proof: Proof,
+    facts: CodeFacts,
     pull: PullRequest,
     tree: Sha,
     commits: list[Commit],
 ) -> Closed:
     target, own = same_claim(board, card, claim)
-    completion = hand_in(board, target, own, report, proof)
+    completion = hand_in(board, target, own, report, facts)
     completion.record.update({"pullRequest": pull["url"], "submittedBy": own.holder_name})
     query = "SELECT 1 FROM pull_requests WHERE card_id = ? AND url = ? AND head = ?"
-    is_retry = board.db.value(query, target.id, pull["url"], proof["commit"])
-    _keep(board, target, pull, head=proof["commit"], tree=tree)
-    keep_answers(board, target, pull["number"], report["report"], proof["commit"], not is_retry)
+    is_retry = board.db.value(query, target.id, pull["url"], facts["commit"])
+    _keep(board, target, pull, head=facts["commit"], tree=tree)
+    keep_answers(board, target, pull["number"], report["report"], facts["commit"], not is_retry)
     add_commits(board, target, commits)
     if not is_retry:
-        comment(board, target, f"Submitted {pull['url']} at {proof['commit'][:12]}.\n\n{report['report']}")
+        comment(board, target, f"Submitted {pull['url']} at {facts['commit'][:12]}.\n\n{report['report']}")
     put_before_a_person(board, target, completion)
     return put_up_for_review(board, target, completion)
 
 
 @step(effect=Effect.WRITE, as_holder=True)
-def record_for_pull_request(board: Board, card: CardRef, claim: str, report: Report, proof: Proof) -> Closed:
+def record_for_pull_request(
+    board: Board, card: CardRef, claim: str, report: Report, facts: CodeFacts
+) -> Closed:
     """A completion under `run --submit`. The card waits in review, and the run commits and pushes it."""
     target, own = same_claim(board, card, claim)
     if own.agent != RUN_LABEL:  # someone has taken the card over, so no run would push it
-        return record_completion(board, card, claim, report, proof)
-    completion = hand_in(board, target, own, report, proof)
+        return record_completion(board, card, claim, report, facts)
+    completion = hand_in(board, target, own, report, facts)
     completion.record["pullRequest"] = NOT_OPENED_YET
     put_before_a_person(board, target, completion)
     return put_up_for_review(board, target, completion)

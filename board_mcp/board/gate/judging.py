@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from board_mcp.board.cards.card import Body, Card
-from board_mcp.board.gate.records import CheckResult, Finding, Proof
+from board_mcp.board.gate.records import CheckResult, CodeFacts, Finding
 from board_mcp.board.gate.removed_demands import removed_checks, removed_demands
 from board_mcp.board.inbox.conversation import open_questions
 from board_mcp.board.inbox.holds import hold_on
@@ -27,15 +27,15 @@ class Judgement(NamedTuple):
     notes: list[Finding]
 
 
-def judge(board: Board, card: Card, body: Body, proof: Proof, checks: Sequence[CheckResult]) -> Judgement:
+def judge(board: Board, card: Card, body: Body, facts: CodeFacts, checks: Sequence[CheckResult]) -> Judgement:
     """`checks` are the steps that passed."""
     findings = [
-        *proof["findings"],
+        *facts["findings"],
         *removed_demands(board, card, body),
         *removed_checks(board, card, checks),
         *_unanswered(board, card),
     ]
-    findings += _still_in_the_code(board, card, proof, findings)
+    findings += _still_in_the_code(board, card, facts, findings)
     accepted = _accepted_before(board, card)
     verdict = Judgement([], [])
     for finding in findings:
@@ -44,11 +44,11 @@ def judge(board: Board, card: Card, body: Body, proof: Proof, checks: Sequence[C
             verdict.notes.append(finding)
         elif acceptor:
             verdict.notes.append(as_accepted(finding, acceptor))
-        elif proof["review"] == "never":
+        elif facts["review"] == "never":
             verdict.notes.append({**finding, "level": "note"})
         else:
             verdict.held.append(finding)
-    if proof["review"] == "always":
+    if facts["review"] == "always":
         verdict.held.append({"rule": ALWAYS, "level": "hold", "text": "A person is to review it."})
     return Judgement(_capped(verdict.held), _capped(verdict.notes))
 
@@ -64,10 +64,10 @@ def _unanswered(board: Board, card: Card) -> list[Finding]:
     ]
 
 
-def _still_in_the_code(board: Board, card: Card, proof: Proof, found: Sequence[Finding]) -> list[Finding]:
+def _still_in_the_code(board: Board, card: Card, facts: CodeFacts, found: Sequence[Finding]) -> list[Finding]:
     """Code that was held is held again, whichever claim or worktree it now comes from."""
     hold = hold_on(board, card)
-    if hold is None or hold.record.get("fingerprint") != proof["fingerprint"]:
+    if hold is None or hold.record.get("fingerprint") != facts["fingerprint"]:
         return []
     known = {(finding["rule"], finding.get("file")) for finding in found}
     return [

@@ -1,4 +1,4 @@
-"""What passes through the gate: runs, reports, proofs, and the record that a completion leaves."""
+"""What passes through the gate: runs, reports, the facts of the code, and the record that a completion leaves."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ class Report(_ReportRequired, total=False):
     securityNotes: Annotated[Lines, RARE]
 
 
-class Proof(TypedDict):
+class CodeFacts(TypedDict):
     """What the workspace found in the code at the moment of completion."""
 
     gate: str  # empty where there are no checks

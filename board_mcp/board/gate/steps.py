@@ -22,10 +22,10 @@ from board_mcp.board.gate.evidence import completion_records, runs_under
 from board_mcp.board.gate.judging import judge, put_notes
 from board_mcp.board.gate.records import (
     NO_CHECKS,
+    CodeFacts,
     Completion,
     CompletionRecord,
     Finding,
-    Proof,
     Report,
     Run,
     receipt_among,
@@ -172,29 +172,29 @@ def _with_report(body: Body, report: Report) -> Body:
     return Body(body.description, changed_lists(body.lists, {**added, "tick": report.get("tick")}))
 
 
-def proven_completion(
-    board: Board, card: Card, claim: Claim, report: Report, proof: Proof
+def checked_completion(
+    board: Board, card: Card, claim: Claim, report: Report, facts: CodeFacts
 ) -> tuple[Completion, Body]:
     """The completion of a card that has a receipt and lacks nothing else, and its body with the report's notes."""
     body = _with_report(load_body(board, card), report)
     receipt = receipt_among(
-        runs_under(board, claim, _FAILURES_CONSIDERED), proof["gate"], proof["fingerprint"]
+        runs_under(board, claim, _FAILURES_CONSIDERED), facts["gate"], facts["fingerprint"]
     )
-    own_checks = proof["validationCommands"] if receipt else []
+    own_checks = facts["validationCommands"] if receipt else []
     refuse_if_lacking(board, card, body, own_checks)
-    if proof["gate"] and receipt is None:
+    if facts["gate"] and receipt is None:
         message = f"{card.key} has no receipt for this code and these checks. {way_out(card.key)}"
         raise Refusal("VALIDATION_REQUIRED", message, next=next_call("validate", card=card.key))
     checks = receipt["steps"] if receipt else []
-    held, notes = judge(board, card, body, proof, checks)
+    held, notes = judge(board, card, body, facts, checks)
     put_notes(body, notes)
     checks = [check for check in checks if "leftOut" not in check]
     record: CompletionRecord = {
         "report": report["report"],
         "message": report.get("message"),
         "verification": scrub_all(report["verification"]),
-        "proof": proof["proof"],
-        "proofNote": proof["proofNote"],
+        "proof": facts["proof"],
+        "proofNote": facts["proofNote"],
         "noCodeChange": report.get("noCodeChange"),
         "workPrecededClaim": report.get("workPrecededClaim"),
         "unverifiedClaims": body.lists.get("unverifiedClaims"),
@@ -206,14 +206,14 @@ def proven_completion(
         "criteria": body.lists.get("criteria"),
         "checks": checks,
         "tests": counts_text(checks),
-        "skippedChecks": proof["skippedChecks"],
+        "skippedChecks": facts["skippedChecks"],
         "cardChecks": own_checks,
-        "checksChosenBy": proof["checksChosenBy"],
-        "fingerprint": proof["fingerprint"],
-        "commit": proof["commit"],
-        "branch": proof["branch"],
-        "changedFiles": proof["changedFiles"],
-        "changedFileCount": proof["changedFileCount"],
+        "checksChosenBy": facts["checksChosenBy"],
+        "fingerprint": facts["fingerprint"],
+        "commit": facts["commit"],
+        "branch": facts["branch"],
+        "changedFiles": facts["changedFiles"],
+        "changedFileCount": facts["changedFileCount"],
     }
     if earlier := _completion_being_mended(
         board, card
@@ -233,29 +233,31 @@ def _completion_being_mended(board: Board, card: Card) -> CompletionRecord | Non
     return None
 
 
-def hand_in(board: Board, card: Card, claim: Claim, report: Report, proof: Proof) -> Completion:
+def hand_in(board: Board, card: Card, claim: Claim, report: Report, facts: CodeFacts) -> Completion:
     """Keep the report's ticks and notes, and the card's work as it is now."""
     unread = unread_by(board, claim)
     if unread and unread["mustBeRead"]:  # it came while the code was being looked at
         raise unread_refusal(card.key, unread)
-    completion, body = proven_completion(board, card, claim, report, proof)
+    completion, body = checked_completion(board, card, claim, report, facts)
     save_body(board, card.id, body)
-    save_work(board, card.id, proof["work"])
+    save_work(board, card.id, facts["work"])
     return completion
 
 
 @step(effect=Effect.READ, as_holder=True)
-def preview_completion(board: Board, card: CardRef, claim: str, report: Report, proof: Proof) -> Previewed:
+def preview_completion(
+    board: Board, card: CardRef, claim: str, report: Report, facts: CodeFacts
+) -> Previewed:
     """What handing the card in would record, for a text that has to be written first."""
-    completion, _ = proven_completion(board, *same_claim(board, card, claim), report, proof)
+    completion, _ = checked_completion(board, *same_claim(board, card, claim), report, facts)
     return {"verified": completion.verified, "record": completion.record}
 
 
 @step(effect=Effect.WRITE, as_holder=True)
-def record_completion(board: Board, card: CardRef, claim: str, report: Report, proof: Proof) -> Closed:
+def record_completion(board: Board, card: CardRef, claim: str, report: Report, facts: CodeFacts) -> Closed:
     """Close the card or, if its completion is held, put it up for review."""
     target, own = same_claim(board, card, claim)
-    completion = hand_in(board, target, own, report, proof)
+    completion = hand_in(board, target, own, report, facts)
     if not completion.record["held"]:
         drop_hold(board, target)
         return close(board, target, completion)

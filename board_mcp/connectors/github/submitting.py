@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 from board_mcp.board.code.pull_requests import record_submission
 from board_mcp.board.code.steps import CardInGit, card_in_git
 from board_mcp.board.gate.markdown import record_markdown
-from board_mcp.board.gate.records import Proof, Report
+from board_mcp.board.gate.records import CodeFacts, Report
 from board_mcp.board.gate.steps import Closed, preview_completion
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.connectors.github.api import GitHub, Repo
@@ -23,8 +23,8 @@ from board_mcp.workspace.change.routes import usual_target
 from board_mcp.workspace.change.unfinished_work import refuse_if_carried_along
 from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.gate.gate import Gate, open_gate
+from board_mcp.workspace.gate.handing_in import read_code
 from board_mcp.workspace.gate.issuing import discard_ticket
-from board_mcp.workspace.gate.proof import prove
 from board_mcp.workspace.git import push
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
 from board_mcp.workspace.inbox.reviews import send_diff
@@ -85,10 +85,10 @@ def submit(
     facts = gate.tracker.run(card_in_git, card=gate.key)
     branch, sha = gate.code.branch, gate.code.commit
     gate.target = base or _recorded_base(facts, branch) or usual_target(gate.workspace)
-    proof, change = prove(gate, report)
-    if is_reviewed and proof["review"] == "always":
-        proof["review"] = "flagged"
-    if not (only_own_files and proof["commit"]):
+    facts, change = read_code(gate, report)
+    if is_reviewed and facts["review"] == "always":
+        facts["review"] = "flagged"
+    if not (only_own_files and facts["commit"]):
         push.refuse_if_uncommitted(gate, change)
     refuse_if_carried_along(gate.workspace, gate.tracker, gate.key, change, for_pull_request=True)
     _refuse_another_cards_branch(facts, branch, gate.root)
@@ -110,7 +110,7 @@ def submit(
             next=next_call("start_work", card=gate.key, cwd=gate.root),
         )
 
-    description = _description(gate, report, proof)
+    description = _description(gate, report, facts)
     commits = push.commits_beyond(gate, base, github.own)
     is_merged = pull is not None and state_of(pull) == "merged"
     pushed = not is_merged and push.push(gate, default, force=force)
@@ -128,7 +128,7 @@ def submit(
         card=gate.key,
         claim=gate.card["claim"],
         report=report,
-        proof=proof,
+        facts=facts,
         pull={**pull_for_card(pull), "base": target},
         tree=branches.answer_of(gate.root, "rev-parse", f"{sha}^{{tree}}"),
         commits=commits,
@@ -190,9 +190,9 @@ def _recorded_base(card: CardInGit, branch: str) -> str:
     return next((known["base"] for known in card["branches"] if known["name"] == branch), "")
 
 
-def _description(gate: Gate, report: Report, proof: Proof) -> str:
+def _description(gate: Gate, report: Report, facts: CodeFacts) -> str:
     preview = gate.tracker.run(
-        preview_completion, card=gate.key, claim=gate.card["claim"], report=report, proof=proof
+        preview_completion, card=gate.key, claim=gate.card["claim"], report=report, facts=facts
     )
     record = record_markdown(preview["record"], preview["verified"], public=True)
     text = shorten(record, LONGEST_BODY - 200).replace(_END, "")

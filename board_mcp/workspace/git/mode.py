@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
-from board_mcp.board.gate.records import Proof
+from board_mcp.board.gate.records import CodeFacts
 from board_mcp.toolkit.declare import RARE, Effect, tool
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -70,9 +70,9 @@ def require_git_tools(workspace: Workspace) -> None:
         )
 
 
-def advice_after_completion(workspace: Workspace, key: str, proof: Proof) -> str | None:
+def advice_after_completion(workspace: Workspace, key: str, facts: CodeFacts) -> str | None:
     mode = git_mode(workspace)
-    has_uncommitted_work = not proof["commit"]
+    has_uncommitted_work = not facts["commit"]
     is_offered = not {"git", "commit_card", "call_guarded"} & set(workspace.machine.settings.disabled)
     if has_uncommitted_work and (is_offered or mode == "off"):
         return _AFTER_COMPLETION[mode].format(next_call("commit_card", card=key))

@@ -21,7 +21,7 @@ from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace.change.keeping import change_of
 from board_mcp.workspace.gate.gate import open_gate
-from board_mcp.workspace.gate.proof import prove
+from board_mcp.workspace.gate.handing_in import read_code
 from board_mcp.workspace.inbox.diffs import changed_files, files_since, files_with_patches
 from board_mcp.workspace.sharing import may_have_code
 from board_mcp.workspace.workspace import Workspace
@@ -61,10 +61,9 @@ def after_move_to_review(workspace: Workspace, card: str, agent: str, reason: st
         if workspace.tracker.run(card_in_git, card=card, purpose="change")["ticket"]:
             gate = open_gate(workspace, card, agent)
             if gate.receipt():
-                proof, change = prove(gate, report)
-                proof["review"] = "always"
+                facts, change = read_code(gate, report, goes_to_a_person=True)
                 gate.tracker.run(
-                    record_completion, card=card, claim=gate.card["claim"], report=report, proof=proof
+                    record_completion, card=card, claim=gate.card["claim"], report=report, facts=facts
                 )
                 change.pack()
     send_diff(workspace, card)

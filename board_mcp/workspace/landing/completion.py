@@ -7,7 +7,7 @@ from typing import cast
 from board_mcp.board.cards.shapes import Mention
 from board_mcp.board.code.landing_steps import PendingLanding
 from board_mcp.board.code.landings import Landing
-from board_mcp.board.gate.records import Proof
+from board_mcp.board.gate.records import CodeFacts
 from board_mcp.board.gate.steps import Closed, what_follows_a_hold
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -23,28 +23,28 @@ class GoingOn(Closed, total=False):
     git: str | None
 
 
-def after_completion(workspace: Workspace, answer: Closed, proof: Proof) -> GoingOn:
+def after_completion(workspace: Workspace, answer: Closed, facts: CodeFacts) -> GoingOn:
     """The card is done or held by now, so nothing here fails the call."""
     going_on = cast(GoingOn, dict(answer))
     try:
-        _go_on(workspace, going_on, proof)
+        _go_on(workspace, going_on, facts)
     except (Refusal, OSError) as problem:
         going_on["git"] = f"It has not landed. {problem}"
     return going_on
 
 
-def _go_on(workspace: Workspace, answer: GoingOn, proof: Proof) -> None:
+def _go_on(workspace: Workspace, answer: GoingOn, facts: CodeFacts) -> None:
     key, landing = answer["key"], answer.get("landing") or {}
     card: PendingLanding = {
         "key": key,
         "state": "uncommitted",
         "target": landing.get("target", ""),
         "worktree": workspace.worktree_id,
-        "branch": proof["branch"],
-        "fingerprint": proof["fingerprint"],
+        "branch": facts["branch"],
+        "fingerprint": facts["fingerprint"],
     }
     target = route_of(workspace, card)["target"]
-    watch(workspace, target, proof["branch"])
+    watch(workspace, target, facts["branch"])
     is_in_a_run = workspace.machine.presence.lease()
     if "held" in answer:
         if is_in_a_run:
@@ -61,11 +61,11 @@ def _go_on(workspace: Workspace, answer: GoingOn, proof: Proof) -> None:
     mode, disabled = git_mode(workspace), set(workspace.machine.settings.disabled)
     if (
         not landing
-        or proof["branch"] == target
+        or facts["branch"] == target
         or mode == "off"
         or {"git", "land_card", "call_guarded"} & disabled
     ):
-        answer["git"] = advice_after_completion(workspace, key, proof)
+        answer["git"] = advice_after_completion(workspace, key, facts)
         return
     if mode == "auto" and _queue(workspace, answer):
         return

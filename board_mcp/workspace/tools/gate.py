@@ -13,8 +13,8 @@ from board_mcp.workspace.gate import server_runs
 from board_mcp.workspace.gate.background import is_running
 from board_mcp.workspace.gate.current_ticket import current_ticket
 from board_mcp.workspace.gate.gate import DELETE_SCRATCH, Gate, open_gate
+from board_mcp.workspace.gate.handing_in import read_code
 from board_mcp.workspace.gate.issuing import discard_ticket
-from board_mcp.workspace.gate.proof import prove
 from board_mcp.workspace.gate.server_runs import ServerRun
 from board_mcp.workspace.gate.unread import take_unread
 from board_mcp.workspace.landing.completion import GoingOn, after_completion
@@ -121,17 +121,17 @@ def complete_card(
     """
     gate = open_gate(workspace.at(cwd), card, agent, report)
     server_runs.check_under_a_run(gate)
-    proof, change = prove(gate, report)
+    facts, change = read_code(gate, report)
     record = record_completion
     if change.files and gate.workspace.machine.presence.is_for_a_pull_request():
         from board_mcp.board.code.pull_requests import record_for_pull_request  # few completions need it
 
         record = record_for_pull_request
-    answer = gate.tracker.run(record, card=gate.key, claim=gate.card["claim"], report=report, proof=proof)
+    answer = gate.tracker.run(record, card=gate.key, claim=gate.card["claim"], report=report, facts=facts)
     discard_ticket(gate.ticket)
     change.pack()
     if "held" in answer:
         from board_mcp.workspace.inbox.reviews import send_diff  # few completions need it
 
         send_diff(gate.workspace, gate.key)
-    return {**after_completion(gate.workspace, answer, proof), "changedFileCount": proof["changedFileCount"]}
+    return {**after_completion(gate.workspace, answer, facts), "changedFileCount": facts["changedFileCount"]}

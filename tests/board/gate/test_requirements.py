@@ -4,7 +4,7 @@ import pytest
 
 from board_mcp.board.code.pull_requests import record_submission, settle_pull_request
 from board_mcp.workspace.gate.gate import open_gate
-from board_mcp.workspace.gate.proof import prove
+from board_mcp.workspace.gate.handing_in import read_code
 from tests.support.agents import REPORT
 
 
@@ -81,7 +81,7 @@ def submit(agent, repo, card):
     repo.edit().commit()
     agent.pass_checks(card)
     gate = open_gate(agent.app.workspace(writing=True), card, "", REPORT)
-    proof = prove(gate, REPORT).proof
+    facts = read_code(gate, REPORT).facts
     pull = {
         "repository": "acme/api",
         "number": 1,
@@ -89,9 +89,9 @@ def submit(agent, repo, card):
         "branch": "b",
         "base": "main",
     }
-    submission = {"claim": gate.card["claim"], "report": REPORT, "proof": proof, "pull": pull}
+    submission = {"claim": gate.card["claim"], "report": REPORT, "facts": facts, "pull": pull}
     agent.step(record_submission, card=card, tree="0" * 40, commits=[], **submission)
-    return {"repository": "acme/api", "number": 1, "state": "merged", "head": proof["commit"]}
+    return {"repository": "acme/api", "number": 1, "state": "merged", "head": facts["commit"]}
 
 
 @pytest.mark.parametrize(

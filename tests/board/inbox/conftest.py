@@ -3,7 +3,7 @@ import pytest
 from board_mcp.board.gate.steps import record_completion
 from board_mcp.toolkit.calls import Call
 from board_mcp.workspace.gate.gate import open_gate
-from board_mcp.workspace.gate.proof import prove
+from board_mcp.workspace.gate.handing_in import read_code
 from board_mcp.workspace.inbox.reviews import send_diff
 from tests.support.agents import REPORT, Agent
 from tests.support.repos import Repo
@@ -49,9 +49,9 @@ def complete_with(agent, card, *findings, review="flagged", **report):
     report = {**REPORT, **report}
     with Call(client="test"):
         gate = open_gate(agent.app.workspace(writing=True), card, "", report)
-        proof = {**prove(gate, report).proof, "findings": list(findings), "review": review}
+        facts = {**read_code(gate, report).facts, "findings": list(findings), "review": review}
         return gate.tracker.run(
-            record_completion, card=card, claim=gate.card["claim"], report=report, proof=proof
+            record_completion, card=card, claim=gate.card["claim"], report=report, facts=facts
         )
 
 

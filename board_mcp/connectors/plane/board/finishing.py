@@ -41,9 +41,9 @@ def enter(visit: Visit) -> Any:
 
 
 def hand_in(visit: Visit) -> Any:
-    """Any step that takes a proof: a completion, a submission, or the preview of one."""
-    notes, proof = _read_for_the_gate(visit), visit.arguments["proof"]
-    visit.arguments["proof"] = {**proof, "findings": [*proof["findings"], *notes]}
+    """Any step that takes the facts of a card's code: a completion, a submission, or the preview of one."""
+    notes, facts = _read_for_the_gate(visit), visit.arguments["facts"]
+    visit.arguments["facts"] = {**facts, "findings": [*facts["findings"], *notes]}
     visit.warnings += [note["text"] for note in notes]
     answer = carry_out(visit)
     taking.offer_spare_reading(visit)

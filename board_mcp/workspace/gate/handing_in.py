@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from board_mcp.board.gate.records import Finding, Proof, Report
+from board_mcp.board.gate.records import CodeFacts, Finding, Report
 from board_mcp.board.inbox.wording import way_out
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.scrubbing import scrub_all
@@ -28,12 +28,12 @@ from board_mcp.workspace.sharing import shareable
 MOST_FILES_RECORDED = 500
 
 
-class Proven(NamedTuple):
-    proof: Proof
+class HandedIn(NamedTuple):
+    facts: CodeFacts
     change: Change
 
 
-def prove(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> Proven:
+def read_code(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> HandedIn:
     if gate.steps and not gate.receipt():
         raise validation_required(gate)
     workspace, code = gate.workspace, gate.code
@@ -42,6 +42,9 @@ def prove(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> Prov
         refuse_if_lock_is_stale(gate.key, change, code)
     strays = stray_files(change, code)
     _refuse_strays_once(gate, change, strays)
+    proving = proving_of(gate, change, report)
+    if not goes_to_a_person:
+        _refuse_unproven_once(gate, change, proving.to_mend)
     inspection = inspect_card(workspace, change, code, [*gate.steps, *gate.plan.skipped])
     found = [
         *strays,
@@ -49,15 +52,12 @@ def prove(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> Prov
         *inspection.findings,
         *_of_the_checks(gate, change, inspection),
     ]
-    proving = proving_of(gate, change, report)
-    if not goes_to_a_person:
-        _refuse_unproven_once(gate, change, proving.to_mend)
     found += [*proving.findings, *added_packages(change)]
     if not change.files and report.get("workPrecededClaim", "").strip():
         text = "The change was not read: it was committed before the claim."
         found.append({"rule": "not_inspected", "level": "note", "text": text})
     is_committed = change.files.keys().isdisjoint(map(text_of, code.uncommitted()))
-    proof: Proof = {
+    facts: CodeFacts = {
         "gate": gate.gate_id,
         "checksChosenBy": gate.profile["author"],
         "validationCommands": gate.card["validationCommands"],
@@ -73,7 +73,7 @@ def prove(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> Prov
         "proof": proving.verdict and proving.verdict.proof,
         "proofNote": proving.verdict and proving.verdict.note,
     }
-    return Proven(proof, change)
+    return HandedIn(facts, change)
 
 
 def _of_the_checks(gate: Gate, change: Change, inspection: Inspection) -> Iterator[Finding]:
