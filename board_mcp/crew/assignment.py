@@ -167,10 +167,8 @@ class Assignment(ABC):
             late = late_answers(self._errands.errands.take_untold())
             self._note(late)
             if ending.fault == "provider":
-                if (
-                    self.reading.trouble == "outage"
-                ):  # the time that it waited for an answer is not the card's
-                    outages += 1
+                if self.reading.trouble == "outage":
+                    outages += 1  # and the time that it waited for an answer is not the card's
                 else:
                     outages, seconds_left = 0, seconds_left - exit.seconds
                 news = late or news
