@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import suppress
 
-from board_mcp.board.crew.summaries import SummaryRow
+from board_mcp.board.crew.summaries import SummaryRow, landed_commits
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.text import shorten
 from board_mcp.workspace.checkout.branches import answer_of
@@ -46,9 +46,10 @@ class MainCheckout:
             ).split():
                 self._commits.setdefault(commit, cards)
 
-    def rows(self, landed: Collection[str]) -> list[SummaryRow]:
-        """Without the commits of cards that have `landed`, and the edits that a landing was just making."""
+    def rows(self, since: int) -> list[SummaryRow]:
+        """Without the commits that landing made, and the edits that it was just making."""
         rows: list[SummaryRow] = []
+        landed = self._main.tracker.run(landed_commits, since=since) if self._commits else []
         for commit in [commit for commit in self._commits if commit not in landed][:_MOST_TOLD]:
             subject = answer_of(
                 self._main.checkout.root, "log", "--no-show-signature", "-1", "--format=%h %s", commit, "--"

@@ -1,7 +1,7 @@
 """The loop: start an agent on each card that is ready, and land each card that is done, until nothing can move.
 
-It keeps no state of its own. What to start and what to land is read from the board on every turn, so the next run
-goes on where a killed one was, and two runs share the work through their claims. Attempts and landings each run
+What to start and what to land is read from the board on every turn, so the next run goes on where a killed one was,
+and two runs share the work through their claims. Attempts, landings and checks of the target each run
 in a thread, and report back through one queue; only the loop's own thread changes the crew.
 """
 
@@ -17,24 +17,30 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from board_mcp.board.claims.claim import RUN_LABEL
+from board_mcp.board.code.landings import TARGET_RED
 from board_mcp.board.code.steps import card_in_git, reserve_card
 from board_mcp.board.crew.outlook import Candidate, Outlook
 from board_mcp.crew.assignment import Assignment, seconds_between_looks
 from board_mcp.crew.attempt import Attempt
 from board_mcp.crew.clients.roster import Roster
 from board_mcp.crew.endings import Ending
+from board_mcp.crew.landings import Landings
+from board_mcp.crew.main_checkout import MainCheckout
 from board_mcp.crew.merges import PullNews, PullRequests
 from board_mcp.crew.processes import reap
+from board_mcp.crew.red_target import TargetHealth
 from board_mcp.crew.review import SecondReading
 from board_mcp.crew.tally import Tally
 from board_mcp.crew.terms import Terms
 from board_mcp.crew.transcripts import Transcripts
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
-from board_mcp.toolkit.system.text import count_of
+from board_mcp.toolkit.system.text import count_of, duration
 from board_mcp.workspace import patience
+from board_mcp.workspace.checks.memory import flaky_tests
 from board_mcp.workspace.git.repositories import checkout_for
-from board_mcp.workspace.landing.tools import Landed, land_cards, waiting_cards
+from board_mcp.workspace.landing.checking import Verdict
+from board_mcp.workspace.landing.tools import Landed
 from board_mcp.workspace.leases import leases
 from board_mcp.workspace.workspace import Workspace
 
@@ -43,7 +49,6 @@ OpenSeat = Callable[[], AbstractContextManager[Workspace]]
 
 MOST_FAILING_AT_ONCE = 3
 _SMALLEST_BUDGET = 0.01
-_LANDING_TRIED_EVERY = 30  # seconds, for one that waits for a person
 _MOST_REFUSALS, _PASSED_OVER_FOR = 3, 600
 _OUT_OF_REACH_SECONDS = 300
 _OUT_OF_REACH = (
@@ -80,8 +85,11 @@ class Crew:
     def __init__(self, terms: Terms, open_seat: OpenSeat, *, watches: bool) -> None:
         self.terms = terms
         self.attempts: dict[str, Assignment] = {}
-        self.landing: dict[str, Call] = {}
+        self.landings = Landings(terms, self._report_landing, watches=watches)
+        self.target = TargetHealth(terms, self._report_check)
+        self.main_checkout = MainCheckout(terms.main)
         self.tally = Tally()
+        self.flaky_before = flaky_tests(terms.main)
         self.roster = Roster()
         self.halt: Halt | None = None
         self.outlook: Outlook | None = None
@@ -91,7 +99,6 @@ class Crew:
         self._reports: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._news: list[Announcement] = []
         self._is_stopping = False
-        self._landing_tried: dict[str, tuple[int, float]] = {}  # which completion, and when
         self._failing: list[str] = []  # the cards that have failed at once, since one last did not
         self._refused: Counter[str] = Counter()  # how often in a row a card that looked ready was not
         self._next_look = 0.0
@@ -103,7 +110,7 @@ class Crew:
 
     @property
     def _is_busy(self) -> bool:
-        return bool(self.attempts or self.landing or self.pulls.jobs)
+        return bool(self.attempts or self.landings.jobs or self.pulls.jobs or self.target.job)
 
     def _has_to_stop(self) -> bool:
         """From any thread, also while the loop's own waits for the board."""
@@ -126,10 +133,10 @@ class Crew:
         if waiting := patience.of_the_run():
             waiting.gives_up, waiting.outage_seconds = self._has_to_stop, patience.LONGEST_OUTAGE
         try:
-            self._begin_landing(self.terms.landings_cut_short())
+            self.landings.begin(self.terms.landings_cut_short())
             while self._turn():
                 show(self._take_news())
-                is_idle = not self.attempts and not self.landing
+                is_idle = not self.attempts and not self.landings.jobs
                 self._hear_reports(max(seconds_between_looks(self._main), is_idle))
         finally:
             self._stop_all(Halt("the run failed", is_fault=True) if self._is_busy else self.halt)
@@ -183,16 +190,18 @@ class Crew:
         unvetted = {card["key"] for card in outlook["unvetted"]}
         is_deeper = not unvetted <= tally.passed_over.keys()
         tally.pass_over_unvetted(unvetted)
-        self._land(outlook["toLand"])
+        self.landings.turn(outlook, self.attempts)
+        if not self.halt:
+            self.target.turn()
         is_full = limits.cards is not None and len(tally.taken) >= limits.cards
         cards = [
             card
             for card in outlook["startable"]
-            if card["key"] not in {*self.attempts, *self.landing, *self.pulls.jobs, *tally.passed_over}
+            if card["key"] not in {*self.attempts, *self.landings.jobs, *self.pulls.jobs, *tally.passed_over}
         ]
         # If the client is at fault, no card pays for that twice.
         cards.sort(key=lambda card: card["key"] in self._failing)
-        has_waiting = False
+        has_waiting = self.target.is_red and bool(outlook["toLand"])
         for card in outlook["toReview"]:
             has_waiting = not self._review(card) or has_waiting
         if self.terms.submits:
@@ -202,6 +211,11 @@ class Crew:
         for card in cards:
             if limits.cards is None or card["key"] in tally.taken or len(tally.taken) < limits.cards:
                 has_waiting = not self._start(card) or has_waiting
+            if (
+                card["hasFiles"] and card["key"] in self.attempts
+            ):  # the order of the others has changed with it
+                self._reports.put(lambda: None)
+                return True
         if is_full:
             return has_waiting
         return self._watches or has_waiting or is_deeper or (outlook["isMoving"] and outlook["todo"] > 0)
@@ -225,7 +239,7 @@ class Crew:
         """False if it has to wait for its turn."""
         free = self.terms.limits.agents - len(self.attempts)
         budget = self._budget(free)
-        is_paused = not self.roster.ready(self.terms.agents)
+        is_paused = self.target.keeps_agents_waiting or not self.roster.ready(self.terms.agents)
         if self.halt or free <= 0 or is_paused or (budget is not None and budget < _SMALLEST_BUDGET):
             return False
         key = card["key"]
@@ -238,6 +252,7 @@ class Crew:
             except Refusal as refusal:
                 return self._not_started(key, refusal)
             del self._refused[key]
+            self.main_checkout.look(self.attempts)
             say = partial(self._tell_later, key)
             attempt = self.attempts[key] = Attempt(
                 self.terms, seat, card, self._transcripts, self.roster, budget, say
@@ -305,6 +320,7 @@ class Crew:
 
     def _attempt_ended(self, attempt: Assignment, ending: Ending | Exception) -> None:
         key = attempt.key
+        self.main_checkout.look(self.attempts)
         del self.attempts[key]
         self.tally.count(attempt)
         self._news += [
@@ -322,7 +338,9 @@ class Crew:
             self._take_no_more(Halt(f"the agent of {key} {ending.why}", is_fault=True))
         if self.terms.limits.cost and ending.kind == "handed-in" and self.tally.usage([])["costUsd"] is None:
             self._take_no_more(Halt("the agent reports no cost, so --max-cost cannot be kept", is_fault=True))
-        if ending.failed_at_once:
+        if ending.kind in ("failed", "blocked", "asking") and self.target.may_be_to_blame_for(key):
+            self._failing = []  # its agent got as far as the checks
+        elif ending.failed_at_once:
             self._failing += [] if key in self._failing else [key]
         elif ending.kind in ("handed-in", "asking", "failed"):
             self._failing = []
@@ -339,50 +357,39 @@ class Crew:
         if not isinstance(refusal, Refusal) or refusal.code not in (*_OUT_OF_REACH, *_OTHERS_WERE_FIRST):
             self._take_no_more(Halt(message.rstrip("."), is_fault=True))
 
-    def _land(self, done: dict[str, int]) -> None:
-        def is_due(key: str) -> bool:
-            completion, tried_at = self._landing_tried.get(key, (0, 0.0))
-            return completion != done[key] or (
-                self._watches and time.monotonic() - tried_at > _LANDING_TRIED_EVERY
-            )
-
-        due = [key for key in done if key not in self.attempts and key not in self.landing and is_due(key)]
-        if not due or self.terms.submits:
-            return
-        reap(self._main.machine)
-        # Landing removes the worktree, so another run's agent must have left it.
-        in_use = {lease["card"] for lease in leases(self._main.machine.settings.home)}
-        due = [key for key in due if key not in in_use]
-        self._landing_tried.update({key: (done[key], time.monotonic()) for key in due})
-        self._begin_landing([key for key in waiting_cards(self._main) if key in due] if due else [])
-
-    def _begin_landing(self, keys: list[str]) -> None:
-        if keys:
-            call = Call(RUN_LABEL)
-            self.landing.update(dict.fromkeys(keys, call))
-            threading.Thread(target=self._landing, args=(keys, call), daemon=True).start()
-
-    def _landing(self, keys: list[str], call: Call) -> None:
-        outcome: list[Landed] | Exception
-        try:
-            with call:
-                outcome = land_cards(
-                    self._main.at(self._main.checkout.root), keys, "run", self.terms.commands
-                )
-        except Exception as error:
-            outcome = error
+    def _report_landing(self, keys: list[str], outcome: list[Landed] | Exception) -> None:
         self._reports.put(partial(self._landing_ended, keys, outcome))
 
     def _landing_ended(self, keys: list[str], outcome: list[Landed] | Exception) -> None:
         for key in keys:
-            del self.landing[key]
-        if not isinstance(outcome, Exception):
-            told = ((landed["key"], self.tally.note_landing(landed)) for landed in outcome)
-            self._news += [Announcement(key, *news) for key, news in told if news]
-        elif not self._is_stopping:
-            self._went_wrong(", ".join(keys), outcome)
-            for key in () if self.halt else keys:
-                self._landing_tried.pop(key, None)
+            del self.landings.jobs[key]
+        if isinstance(outcome, Exception):
+            if not self._is_stopping:
+                self._went_wrong(", ".join(keys), outcome)
+                self.landings.try_again(() if self.halt else keys)
+            return
+        for landed in outcome:
+            if "behind" in landed:
+                self.landings.try_again([landed["key"]])
+            elif news := self.tally.note_landing(landed):
+                self._news.append(Announcement(landed["key"], *news))
+            if landed.get("landing", {}).get("cause") == TARGET_RED:
+                self.target.doubt()
+
+    def _report_check(self, outcome: Verdict | Exception) -> None:
+        self._reports.put(partial(self._check_ended, outcome))
+
+    def _check_ended(self, outcome: Verdict | Exception) -> None:
+        self.target.job = None
+        if self._is_stopping:
+            return
+        if isinstance(outcome, Exception):
+            self._went_wrong("", outcome)
+            return
+        if change := self.target.conclude(outcome):
+            self._news.append(Announcement("", change, "yellow"))
+        if not self.target.is_red and self.outlook:
+            self.landings.try_again(self.outlook["toLand"])
 
     def _heed_interruption(self) -> None:
         if self.interruptions > 1:
@@ -402,6 +409,9 @@ class Crew:
             self._stop_all(Halt(f"it had used {tokens:,} of {limits.tokens:,} tokens"))
         elif limits.cost and not self.attempts and (self._budget(limits.agents) or 0) < _SMALLEST_BUDGET:
             self._take_no_more(Halt(f"it had spent up to ${self.tally.charged:.2f} of ${limits.cost:g}"))
+        if not self._watches and self.target.red_for > limits.pause_seconds:
+            target, waited = self.terms.route["target"], duration(limits.pause_seconds)
+            self._take_no_more(Halt(f"{target} was still red after {waited}"))
         for attempt in self.attempts.values():
             has_spent_its_share = attempt.budget and (attempt.reading.cost or 0) >= attempt.budget
             if has_spent_its_share and attempt.state in ("working", "reviewing"):
@@ -416,5 +426,5 @@ class Crew:
         self.halt, self._is_stopping = self.halt or halt, True
         for attempt in self.attempts.values():
             attempt.stop(halt.why if halt else "")
-        for call in (*self.landing.values(), *self.pulls.jobs.values()):
+        for call in filter(None, (*self.landings.jobs.values(), *self.pulls.jobs.values(), self.target.job)):
             call.cancel()

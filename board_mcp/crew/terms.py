@@ -47,6 +47,7 @@ class Limits(NamedTuple):
     attempts: int = 3
     card_seconds: float = 3600
     silent_seconds: float = 1200
+    pause_seconds: float = 3600  # for a target that has turned red
     cards: int | None = None
     cost: float | None = None
     tokens: int | None = None
@@ -207,7 +208,7 @@ class Terms:
             raise Refusal(
                 "TARGET_RED",
                 f"{self.route['target']} fails its own checks, so no agent could finish a card. {verdict.failure}"
-                f" Mend it, or pass `allowRed` if the first card does. {IF_GREEN_ELSEWHERE}",
+                f" Mend it, or pass `allowRed` to accept what fails there. {IF_GREEN_ELSEWHERE}",
                 failing=list(verdict.failing),
                 log=verdict.log[-2000:],
             )

@@ -6,9 +6,8 @@ from datetime import datetime
 import pytest
 
 from board_mcp.board.crew.attempts import begin_attempt
-from board_mcp.board.crew.outlook import crew_outlook
+from board_mcp.board.crew.outlook import crew_outlook, left_to_runs
 from board_mcp.cli.commands.crew.limits import limits_from, moment
-from board_mcp.crew.tally import Tally
 from board_mcp.toolkit.errors import Refusal
 from tests.board.monitor.conftest import app  # noqa: F401
 from tests.board.monitor.events import error
@@ -186,8 +185,7 @@ def test_a_card_that_another_run_is_about_to_land_does_not_wait_for_a_person(age
     of_a_run, by_hand = complete("a.txt", in_a_run=True), complete("b.txt", in_a_run=False)
     inbox = agent("get_inbox")["items"]
     assert [item["card"] for item in inbox] == [of_a_run, by_hand]
-    summary = Tally().summary(agent.app.workspace(writing=False), {}, inbox)
-    assert cards_in(summary, "waiting") == [by_hand]
+    assert agent.step(left_to_runs, cards=[of_a_run, by_hand]) == [of_a_run]
 
 
 def test_submit_opens_a_pull_request_and_lands_nothing(runs, agent, repo, github):  # noqa: F811

@@ -5,10 +5,14 @@ from __future__ import annotations
 import json
 from typing import Annotated, TypedDict
 
+from board_mcp.board.cards.card import load_cards
+from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.crew.attempts import Usage
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Effect, Limit, Markdown, Name, step
 from board_mcp.toolkit.system.jsontext import compact
+
+Moment = Annotated[int, Limit(2**53)]
 
 
 class SummaryRow(TypedDict, total=False):
@@ -60,6 +64,23 @@ def last_run_summary(board: Board, clone: Name = "") -> RunSummary | None:
     )
     stored = board.db.value(query, board.id, clone)
     return json.loads(stored) if stored else None
+
+
+@step(effect=Effect.READ)
+def proposed_by_runs(board: Board, since: Moment) -> list[SummaryRow]:
+    """The cards that a run's agents have made, and that are still in the backlog."""
+    made = board.db.column(
+        "SELECT card_id FROM events WHERE board_id = ? AND at >= ? AND kind = 'created' AND agent = ? LIMIT 200",
+        *(board.id, since, RUN_LABEL),
+    )
+    cards = [card for card in load_cards(board, made) if card.state == "backlog"]
+    return [{"card": card.key, "title": card.title} for card in cards]
+
+
+@step(effect=Effect.READ)
+def landed_commits(board: Board, since: Moment) -> list[str]:
+    query = "SELECT landed_as FROM landings WHERE board_id = ? AND landed_at >= ? AND landed_as IS NOT NULL"
+    return board.db.column(query, board.id, since)
 
 
 def forget_run_summaries(board: Board) -> None:

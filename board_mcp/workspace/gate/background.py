@@ -21,6 +21,7 @@ class BackgroundRun:
         """The steps are those that were approved, never the ticket's: a sandboxed agent can write there."""
         self.ticket = ticket
         self.place = ""
+        self.is_clean = False  # whether it can serve the card's landing too
         self._generating = generating
         self._executor = ServerExecutor()
         self.refusal: Refusal | None = None

@@ -12,6 +12,7 @@ from board_mcp.workspace import approvals
 from board_mcp.workspace.checks.lock_files import update_lock_file
 from board_mcp.workspace.checks.setup import set_up_for_card, setup_steps
 from board_mcp.workspace.gate.background import RUNS, BackgroundRun
+from board_mcp.workspace.gate.conditions.clean_runs import is_like_a_fresh_clone, keep_clean_run
 from board_mcp.workspace.gate.current_ticket import current_ticket
 from board_mcp.workspace.gate.gate import Gate
 from board_mcp.workspace.gate.tickets import is_running_a_line, line_still_running
@@ -53,6 +54,8 @@ def run_checks(gate: Gate, seconds: float) -> ServerRun:
             message = "The checks passed, but the code has changed since."
             raise Refusal("VALIDATION_REQUIRED", message, next=next_call("validate", card=gate.key, run=True))
     receipt = gate.receipt()
+    if run and run.is_clean and receipt:
+        keep_clean_run(gate.workspace, receipt)
     return {
         "status": "passed" if receipt else "no checks",
         "checks": receipt["steps"] if receipt else [],
@@ -123,5 +126,16 @@ def _start(gate: Gate) -> BackgroundRun | None:
     # The consent to a run covers the user's own set-up.
     shown = gate.steps if gate.workspace.machine.presence.lease() else [*generating, *gate.steps]
     approvals.require(gate.workspace, approvals.validation_need(gate.workspace, gate.key, shown))
+    is_clean = _can_serve_landing(gate)
     run = RUNS[gate.card["claim"]] = BackgroundRun(ticket, gate.steps, generating, gate.root)
+    run.is_clean = is_clean
     return run
+
+
+def _can_serve_landing(gate: Gate) -> bool:
+    """Code that has failed once may pass by luck, so it is checked anew when it lands."""
+    if not gate.workspace.machine.presence.lease():
+        return False
+    if any(run["fingerprint"] == gate.code.fingerprint for run in gate.card["runs"]):
+        return False
+    return is_like_a_fresh_clone(gate.workspace, gate.code, gate.steps)

@@ -15,9 +15,10 @@ from board_mcp.toolkit.system.text import excerpt
 
 OPTIONS = {
     "agents": number("How many work at once (default 1)", 1, 32),
-    "maxAttempts": number("For a card, over its whole life (default 3)", 1, 100),
+    "maxAttempts": number("For a card, until `retry` gives it more (default 3)", 1, 100),
     "cardTimeout": text("For one attempt: minutes, or such as 90s or 2h (default 60)"),
     "silence": text("Stop an agent that prints nothing for this long (default 20 minutes)"),
+    "maxPause": text("Wait this long for a target that has turned red (default 60 minutes)"),
     "maxCards": number("Take no more cards than this", 1),
     "maxCost": text("In dollars, for the whole run"),
     "maxTokens": number("For the whole run", 1, 10**12),
@@ -35,6 +36,7 @@ def limits_from(arguments: Json) -> Limits:
         attempts=arguments.get("maxAttempts", usual.attempts),
         card_seconds=_seconds(arguments, "cardTimeout") or usual.card_seconds,
         silent_seconds=_seconds(arguments, "silence") or usual.silent_seconds,
+        pause_seconds=_seconds(arguments, "maxPause") or usual.pause_seconds,
         cards=arguments.get("maxCards"),
         cost=_dollars(arguments["maxCost"]) if "maxCost" in arguments else None,
         tokens=arguments.get("maxTokens"),

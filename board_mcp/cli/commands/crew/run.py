@@ -10,6 +10,7 @@ from typing import cast
 
 from board_mcp.app import App
 from board_mcp.board.crew.outlook import RunScope
+from board_mcp.board.crew.summaries import RunSummary, last_run_summary
 from board_mcp.board.gate.records import FAILS_UNTOUCHED
 from board_mcp.cli.commands.crew import limits
 from board_mcp.cli.commands.crew.choosing import CLIENT_ARG, REVIEW, chosen_agents, chosen_reviewers
@@ -17,11 +18,12 @@ from board_mcp.cli.commands.crew.view import LiveView, summary_lines
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.facts import fact_lines
-from board_mcp.cli.style import Line, painted, table
+from board_mcp.cli.style import Line, one_line, painted, table
 from board_mcp.crew.clients import CLIENTS
 from board_mcp.crew.merges import sync_at_the_start
+from board_mcp.crew.red_target import tell_board
+from board_mcp.crew.summary import keep, summary_of
 from board_mcp.crew.supervisor import Announcement, Crew
-from board_mcp.crew.tally import RunSummary
 from board_mcp.crew.terms import Terms
 from board_mcp.toolkit.answers import pruned
 from board_mcp.toolkit.catalog import Catalog
@@ -32,7 +34,9 @@ from board_mcp.toolkit.system.installation import command_line
 from board_mcp.workspace import approvals, patience
 from board_mcp.workspace.change.routes import main_workspace
 from board_mcp.workspace.checks import memory
+from board_mcp.workspace.gate.conditions.known_failures import Failures, accepted_meanwhile, names_in
 from board_mcp.workspace.gate.conditions.status import unchecked_in, unchecked_text
+from board_mcp.workspace.landing.target_checks import CANNOT_BE_ACCEPTED, survey_target
 from board_mcp.workspace.workspace import Workspace
 
 ALL_LANDED, FAULT, WAITS_FOR_A_PERSON, UNFINISHED, INTERRUPTED = 0, 1, 3, 4, 130
@@ -60,7 +64,8 @@ _MEANS = (
         "watch": switch("Go on as cards become ready and questions are answered"),
         "dryRun": switch("Show the order and the exact command, and do nothing"),
         "remember": switch("Keep your consent for this same run in this repository, as cron needs"),
-        "allowRed": switch("Start although the target fails its checks"),
+        "allowRed": switch("Show the tests that fail on the target, and accept them for this run"),
+        "last": switch("Show the summary of the last run again"),
     },
     trailing="command",
 )
@@ -70,6 +75,8 @@ def run(console: Console, arguments: Json) -> int:
     something waits for a person."""
     if arguments.get("merge") and not arguments.get("submit"):
         raise Refusal("USAGE", "--merge merges pull requests, so it needs --submit.")
+    if arguments.get("last"):
+        return _show_last(console)
     with patience.as_a_run(console.note):
         return _run(console, arguments)
 
@@ -132,15 +139,21 @@ def _run(console: Console, arguments: Json) -> int:
         terms.require_checks_if_it_has_tests()
         _get_consent(console, terms, remember=arguments.get("remember", False))
         terms.require_start()
-        if terms.checks and not arguments.get("allowRed"):
+        accepted: Failures = {}
+        if terms.checks and arguments.get("allowRed"):
+            accepted = _accept_failures(console, crew)
+        elif terms.checks:
             _check_target(console, terms)
-        return _work(console, crew)
+        tell_board(terms, "")
+        with accepted_meanwhile(terms.main, accepted):
+            _work(console, crew)
+        return _conclude(console, crew, is_kept=True)
     if arguments.get("remember"):
         _get_consent(console, terms, remember=True)
     crew.outlook = outlook
     crew.tally.pass_over_unvetted([card["key"] for card in outlook["unvetted"]])
     console.note("No card is ready.")
-    return _conclude(console, crew)
+    return _conclude(console, crew, is_kept=bool(crew.tally.landed))
 
 
 def _check_target(console: Console, terms: Terms) -> None:
@@ -150,6 +163,25 @@ def _check_target(console: Console, terms: Terms) -> None:
     for check in unchecked_in(terms.main):
         if check["why"].endswith(FAILS_UNTOUCHED):
             console.note(unchecked_text(check))
+
+
+def _accept_failures(console: Console, crew: Crew) -> Failures:
+    terms, target = crew.terms, crew.terms.route["target"]
+    console.note(f"Checking what fails on {target}.")
+    failures, unnamed = survey_target(terms.main, terms.route, terms.commands)
+    if failures:
+        listed = "".join(f"\n  {one_line(name)}" for name in names_in(failures))
+        console.note(f"Accepted for this run, since they fail on {target}:{listed}")
+        audit(
+            terms.main.machine.settings.home,
+            "known_failures",
+            folder=terms.main.checkout.root,
+            tests=names_in(failures),
+        )
+    if unnamed:
+        console.note(f"{unnamed} {CANNOT_BE_ACCEPTED} So only a card that mends this can land.")
+        crew.target.allow_this_red_tip()
+    return failures
 
 
 def _order(console: Console, terms: Terms) -> list[Json]:
@@ -207,7 +239,7 @@ def _seat(console: Console, terms: Terms) -> Iterator[Workspace]:
         yield app.workspace(writing=True, board=console.board).at(terms.main.checkout.root)
 
 
-def _work(console: Console, crew: Crew) -> int:
+def _work(console: Console, crew: Crew) -> None:
     view = LiveView(console, crew)
 
     def show(news: list[Announcement]) -> None:
@@ -222,23 +254,38 @@ def _work(console: Console, crew: Crew) -> int:
         crew.work(show)
     finally:
         view.clear()
-    return _conclude(console, crew)
 
 
-def _conclude(console: Console, crew: Crew) -> int:
-    terms, halt = crew.terms, crew.halt
-    inbox = console.call("get_inbox", {"limit": 200}).get("items", [])
-    summary = crew.tally.summary(terms.main, terms.scope, inbox)
-    todo = crew.outlook["todo"] if crew.outlook else 0
-    answer = {**summary, "todo": todo, "stopped": halt and halt.why}
-    console.show(pruned(answer, ("landed", "waiting", "failed")), summary_lines)
-    return _status(crew, summary, todo)
+def _conclude(console: Console, crew: Crew, *, is_kept: bool) -> int:
+    """A run that finds nothing to do leaves the last one's summary in place."""
+    summary = summary_of(crew)
+    _show(console, summary)
+    if is_kept:
+        keep(crew.terms.main, summary)
+    return _status(crew, summary)
 
 
-def _status(crew: Crew, summary: RunSummary, todo: int) -> int:
+def _show(console: Console, summary: RunSummary) -> None:
+    console.show(pruned(summary, ("landed", "waiting", "failed")), summary_lines)
+
+
+def _show_last(console: Console) -> int:
+    here = console.workspace(writing=False)
+    here.require_git()
+    summary = here.tracker.run(last_run_summary, clone=here.clone.id)
+    if summary is None:
+        raise Refusal("NOT_FOUND", "No run has ended in this repository yet.", next=command_line("run"))
+    console.note(
+        f"The run that ended at {summary['endedAt']}. What waits now is in `{command_line('inbox')}`."
+    )
+    _show(console, summary)
+    return ALL_LANDED
+
+
+def _status(crew: Crew, summary: RunSummary) -> int:
     if crew.halt and crew.halt.is_fault:
         return FAULT
-    is_cut_short = summary["unfinished"] or (crew.halt and todo)
+    is_cut_short = summary["unfinished"] or (crew.halt and summary["todo"])
     if crew.interruptions and is_cut_short:
         return INTERRUPTED
     if summary["waiting"] or summary["failed"]:

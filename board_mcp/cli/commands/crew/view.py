@@ -7,13 +7,14 @@ import sys
 import time
 from collections.abc import Iterator
 
+from board_mcp.board.gate.proofs import verified_text
 from board_mcp.cli.console import Console
 from board_mcp.cli.style import Line, clip, one_line, table
 from board_mcp.cli.usage import cost_text, usage_text
 from board_mcp.crew.assignment import Assignment
 from board_mcp.crew.supervisor import Announcement, Crew
 from board_mcp.toolkit.declare import Json
-from board_mcp.toolkit.system.text import duration
+from board_mcp.toolkit.system.text import count_of, duration
 
 _SECTIONS = {
     "landed": ("Landed", "green"),
@@ -21,6 +22,8 @@ _SECTIONS = {
     "failed": ("Failed", "red"),
     "unfinished": ("Unfinished; the next run goes on with them", "yellow"),
     "passedOver": ("Passed over", "dim"),
+    "proposed": ("Proposed by its agents, in the backlog", ""),
+    "mainCheckout": ("Appeared in the main checkout", "yellow"),
 }
 # With wrapping off, each row of the table is one line, so going up by their number finds its top.
 _NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
@@ -60,7 +63,7 @@ class LiveView:
         crew, cells = self._crew, (self._console.width or 80) - 1
         most_rows = max((shutil.get_terminal_size().lines or 24) - 3, 1)
         rows = [*map(_row, crew.attempts.values())]
-        landing = [key for key in crew.landing if key not in crew.tally.landed]
+        landing = [key for key in crew.landings.jobs if key not in crew.tally.landed]
         rows += [
             [(key, "bold"), ("landing", "blue"), "", "", crew.tally.taken.get(key, "")] for key in landing
         ]
@@ -71,6 +74,8 @@ class LiveView:
         facts += [duration(crew.tally.seconds), cost_text(dict(crew.tally.usage(crew.attempts.values())))]
         if until := crew.roster.paused_until(crew.terms.agents):
             facts.append(f"paused until {time.strftime('%H:%M:%S', time.localtime(until))}")
+        if crew.target.is_red:
+            facts.append(f"paused while {crew.terms.route['target']} is red")
         footer: Line = [(clip(" · ".join(facts), cells), "dim")]
         return [*table(rows[:most_rows], cells), footer]
 
@@ -95,9 +100,12 @@ def summary_lines(summary: Json) -> Iterator[Line]:
         if rows or name in ("landed", "waiting", "failed"):
             yield [(f"{heading}: {len(rows):,}", colour if rows else "dim")]
         for row in rows:
-            facts = (one_line(row[part]) for part in ("kind", "title", "text") if part in row)
-            yield ["  ", (row.get("card", ""), "bold"), "  " + "  ".join(facts)]
-            yield from [[(f"    {row['next']}", "dim")]] if "next" in row else ()
+            yield from _row_lines(row)
+        others = summary.get("inbox", 0) - len(rows)
+        if name == "waiting" and others > 0:
+            yield [(f"  The inbox has {others:,} more, which are left to a run or outside this one.", "dim")]
+    for test, times in summary.get("flaky", {}).items():
+        yield [("Flaky: ", "yellow"), f"{one_line(test)} failed {count_of(times, 'time')}, and then passed"]
     for key, denied in summary.get("denied", {}).items():
         yield [(f"The client denied {key}: ", "yellow"), one_line("; ".join(denied))]
     if "stopped" in summary:
@@ -105,3 +113,14 @@ def summary_lines(summary: Json) -> Iterator[Line]:
     left = f" {summary['todo']:,} still to do." if summary.get("todo") else ""
     agents = f" Agents: {usage_text(summary['usage'])}." if summary["usage"]["attempts"] else ""
     yield [f"It took {duration(summary['seconds'])}.{agents}{left}"]
+
+
+def _row_lines(row: Json) -> Iterator[Line]:
+    facts = [one_line(row[part]) for part in ("kind", "title", "text") if row.get(part)]
+    if "verified" in row:
+        facts.append(verified_text(row["verified"], row.get("proof")))
+    yield ["  ", (row.get("card", ""), "bold"), "  " + "  ".join(facts)]
+    for note in row.get("notes", ()):
+        yield [(f"    {one_line(note)}", "yellow")]
+    if "next" in row:
+        yield [(f"    {row['next']}", "dim")]
