@@ -82,16 +82,16 @@ def submit(
     `is_reviewed`: a person who reviews every card has nothing new to read, since at most the target was taken in.
     """
     require_git_tools(gate.workspace)
-    facts = gate.tracker.run(card_in_git, card=gate.key)
+    in_git = gate.tracker.run(card_in_git, card=gate.key)
     branch, sha = gate.code.branch, gate.code.commit
-    gate.target = base or _recorded_base(facts, branch) or usual_target(gate.workspace)
+    gate.target = base or _recorded_base(in_git, branch) or usual_target(gate.workspace)
     facts, change = read_code(gate, report)
     if is_reviewed and facts["review"] == "always":
         facts["review"] = "flagged"
     if not (only_own_files and facts["commit"]):
         push.refuse_if_uncommitted(gate, change)
     refuse_if_carried_along(gate.workspace, gate.tracker, gate.key, change, for_pull_request=True)
-    _refuse_another_cards_branch(facts, branch, gate.root)
+    _refuse_another_cards_branch(in_git, branch, gate.root)
 
     github = GitHub(gate.workspace, repo)
     if not github.own:
@@ -100,7 +100,7 @@ def submit(
     head = f"{github.own.partition('/')[0]}:{branch}" if github.own != github.repo.lower() else branch
     pulls = pulls_from(github, head, "all") if branch else []
     pull = _existing(pulls, sha, base)
-    target = base or _recorded_base(facts, branch) or default
+    target = base or _recorded_base(in_git, branch) or default
     base = pull["base"]["ref"] if pull else target
     branches.check_branch_name(base, "base")
     if not branch or head == base:
@@ -116,7 +116,7 @@ def submit(
     pushed = not is_merged and push.push(gate, default, force=force)
     is_new = False
     if pull is None:
-        title = shorten(f"{gate.key}: {' '.join(facts['title'].split())}", 256)
+        title = shorten(f"{gate.key}: {' '.join(in_git['title'].split())}", 256)
         request = {"title": title, "body": description, "head": head, "base": base, "draft": draft}
         if head != branch:
             request["head_repo"] = github.own  # one organization may own both the fork and its upstream

@@ -76,7 +76,7 @@ class PlaneTracker(Tracker):
     def _visit(self, projects: Projects, operation: Operation, arguments: Mapping[str, Any]) -> Any:
         project, plane = projects.chosen("", "board"), projects.plane
         serve = _READING_PLANE.get(operation.function, carry_out)
-        if "facts" in arguments:
+        if {"report", "facts"} <= arguments.keys():
             serve = finishing.hand_in
         with open_mirror(self._machine, projects, project) as mirror:
             visit = Visit(self._machine.id(), projects, project, mirror, operation, arguments)
