@@ -9,7 +9,7 @@ from board_mcp.board.cards.history import Note
 from board_mcp.board.code.content import Code, Work
 from board_mcp.board.gate.proofs import ProofGrade
 from board_mcp.board.vocabulary import Ground, Lines, Method, Ticks
-from board_mcp.toolkit.declare import RARE, Limit, Markdown, Prose
+from board_mcp.toolkit.declare import CLEARABLE, RARE, Limit, Markdown, Prose
 from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
 
 Outcome = Literal["passed", "failed", "changed"]
@@ -133,8 +133,8 @@ class CodeFacts(TypedDict):
     work: Work
     findings: list[Finding]
     review: ReviewPolicy
-    proof: ProofGrade | None
-    proofNote: Annotated[str, Limit(2000)] | None
+    proof: Annotated[ProofGrade | None, CLEARABLE]
+    proofNote: Annotated[str | None, Limit(2000), CLEARABLE]
 
 
 class CompletionRecord(TypedDict, total=False):

@@ -89,6 +89,7 @@ def test_a_second_round_shows_what_was_asked_and_what_has_changed_since(agent, r
     agent("claim_card", card=key)
     repo.write("app.py", "one\n2\n")
     hand_in(agent, key)
+    expect(page.locator(".banner")).to_contain_text("This is the new version.")
     expect(page.locator(".stranded")).to_contain_text("app.py:1  zero")
     expect(page.locator(".line-comment")).to_have_count(0)
     page.get_by_label("What should change", exact=True).fill("Once more")

@@ -103,9 +103,15 @@ export const sentBack = (reasons) =>
   );
 
 /** A cost that the agent's client did not report is unknown, never zero. */
-export function usageText({ attempts, seconds, inputTokens, outputTokens, costUsd, costUnknown }) {
-  const cost = costUsd == null ? "cost unknown" : `${costUnknown ? "at least " : ""}$${costUsd.toFixed(2)}`;
+export const costText = ({ costUsd, costUnknown }) =>
+  costUsd == null ? "cost unknown" : `${costUnknown ? "at least " : ""}$${costUsd.toFixed(2)}`;
+
+export function usageText(usage) {
+  const { attempts, seconds, inputTokens, outputTokens, doneBy, reviews = [] } = usage;
   const tokens =
     inputTokens == null ? "tokens unknown" : `${number(inputTokens)} tokens in, ${number(outputTokens ?? 0)} out`;
-  return [count(attempts, "attempt"), duration(seconds * 1000), tokens, cost].join(" · ");
+  const parts = [count(attempts, "attempt"), duration(seconds * 1000), tokens, costText(usage)];
+  if (doneBy) parts.push(`done by ${doneBy}`);
+  for (const review of reviews) parts.push(`review by ${review.client}: ${review.verdict}, ${costText(review)}`);
+  return parts.join(" · ");
 }

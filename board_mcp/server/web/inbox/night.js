@@ -2,7 +2,7 @@
 
 import { gradeBadge, landingBadge, proofBadge } from "../board/tile.js";
 import { bullets } from "../card/evidence.js";
-import { usageText } from "../card/findings.js";
+import { costText, usageText } from "../card/findings.js";
 import { pageHeader } from "../frame/shell.js";
 import { h, icon } from "../kit/dom.js";
 import { count, duration, some } from "../kit/format.js";
@@ -33,13 +33,12 @@ function revertOffer(card) {
 }
 
 function landed(row, now) {
-  const { card, text, verified, proof, tests, notes, costUsd } = row;
+  const { card, text, verified, proof, tests, notes } = row;
   const hasLanded = now?.landing?.state === "landed";
-  const cost = costUsd == null ? "cost unknown" : `$${costUsd.toFixed(2)}`;
   return entry(
     row,
     [verified && proofBadge(verified), gradeBadge(proof), now?.landing ? landingBadge(now.landing) : presentPlace(now)],
-    note(text && [h("code", text), " · "], tests && `${tests} · `, cost),
+    note(text && [h("code", text), " · "], tests && `${tests} · `, costText(row)),
     notes?.length > 0 && h(".caution.is-warn", bullets(notes)),
     now &&
       actions(
