@@ -170,6 +170,8 @@ def _run(ticket: Ticket, words: list[str], executor: Executor, generating: list[
 
         if trial := trial_after(ticket, words, step, after, executor):
             progress["trials"] = [*progress["trials"], trial]
+        if executor.interruption:  # the proof is part of its check
+            step["exitCode"] = 128 + executor.interruption
     if obstacle and obstacle.code == "SETUP_MISSING" and terms["setup"]:
         obstacle.details["setup"] = terms["setup"]
     result = _conclude(terms, progress, _Effect(before, after, appeared), obstacle)

@@ -164,9 +164,7 @@ def _python(suite: Suite, copy: Copy, files: Sequence[str]) -> str:
     program = next(word for word in call.words if re.search(r"py\.?test$|unittest$|manage\.py$", word))
     found = re.search(rf"(?<!\S){re.escape(program)}(?!\S)", call.text)
     launcher, arguments = (call.text[: found.start()], call.text[found.end() :]) if found else ("", "")
-    arguments = re.sub(
-        r" (\$UNKNOWN|'\$UNKNOWN'|-f|--failfast|--parallel(=\S+| \d+| auto)?)(?!\S)", "", arguments
-    )
+    arguments = re.sub(r" (\S*\$UNKNOWN\S*|-f|--failfast|--parallel(=\S+| \d+| auto)?)(?!\S)", "", arguments)
     variables = "".join(re.findall(r"""(?<!\S)\w+=(?:"[^"]*"|'[^']*'|\S*) """, launcher))
     python = _interpreter(call, launcher, copy)
     if suite.runner == "pytest":

@@ -77,8 +77,6 @@ def try_tests(
         _note_new_tests(result, plan, own_files, control)
         if control.tests or not control.is_green:
             verdicts.append(_verdict(plan, suite, without, control))
-    if bench.executor.interruption:
-        verdicts, result["hasOthers"] = [unknown("it was interrupted")], True
     if verdicts:
         result["proof"], result["note"] = strongest(verdicts)
         result["note"] = scrub(result["note"])
@@ -180,9 +178,19 @@ def run_in_copy(
     with checkouts.favouring_own_code({**check_environment(copy.root), **bench.variables}) as environment:
         programs = [os.path.join(copy.root, place, "node_modules/.bin") for place in (folder, "")]
         environment["PATH"] = ":".join([*programs, environment.get("PATH", os.defpath)])
-        environment["PYTHONPATH"] += f":{copy.scratch}"
+        hook, *others = environment["PYTHONPATH"].split(":")
+        environment["PYTHONPATH"] = ":".join(
+            [hook, *_python_sources(bench.plan, copy), *others, copy.scratch]
+        )
         status, log = bench.executor.execute(words, copy.root, seconds, environment, keep, quietly=True)
     return status, log, without_colours(bytes(output)).decode("utf-8", "replace")
+
+
+def _python_sources(plan: ProofPlan, copy: Copy) -> list[str]:
+    """They go before an installed copy of the new code, such as tox makes."""
+    changed = (re.match(r"(?:.*/)?src(?=/.*\.py$)", name) for name in with_role(plan, "source"))
+    folders = {f"{copy.root}/{found[0]}" for found in changed if found}
+    return [folder for folder in sorted(folders) if not os.path.exists(f"{folder}/__init__.py")]
 
 
 def fails_on_base(bench: Bench, words: Sequence[str], failed: CheckResult) -> bool:

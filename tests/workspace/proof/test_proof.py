@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -8,8 +9,9 @@ from board_mcp.workspace.proof.reports import TestOutcome as Outcome
 from board_mcp.workspace.proof.roles import role_of
 from board_mcp.workspace.proof.verdicts import Outcomes, compare
 from tests.support.agents import REPORT
-from tests.support.checks import run_gate
+from tests.support.checks import configure, run_gate
 from tests.support.needs import require, shared_path
+from tests.support.repos import Repo
 from tests.workspace.proof.projects import SHOPS, false_claims, hand_in, honest_ways, open_shop, write_all
 
 SHOP = SHOPS["unittest"]
@@ -107,6 +109,18 @@ def test_the_old_code_is_tested_though_the_worktree_is_installed(tmp_path, monke
     repo = open_shop(tmp_path / "shop", in_src).write(".gitignore", "__pycache__\nversion.py\n").commit()
     repo.write("src/version.py", "")
     monkeypatch.setenv("PYTHONPATH", f"{repo}/src")
+    assert hand_in(repo, honest_ways(in_src)["proven"])[1]["proof"] == "proven"
+
+
+def test_the_old_code_is_tested_though_a_copy_of_the_new_is_installed_for_a_python_with_spaces(
+    tmp_path, monkeypatch
+):
+    in_src = SHOP._replace(source="src/shop.py")
+    installed = write_all(Repo(tmp_path / "with spaces"), SHOP.with_source(SHOP.right))
+    (installed.root / "python").symlink_to(sys.executable)
+    monkeypatch.setenv("PYTHONPATH", str(installed))
+    repo = open_shop(tmp_path / "shop", in_src)
+    configure(repo, {"executable": f"{installed}/python", "args": ["-m", "unittest"]}).commit()
     assert hand_in(repo, honest_ways(in_src)["proven"])[1]["proof"] == "proven"
 
 

@@ -51,7 +51,9 @@ def calls_in(script: ScriptLine) -> Iterator[ProgramCall]:
         if re.match(r"(ba)?sh -c ['\"]", text):
             yield from calls_in(ScriptLine(script.file, recorded_words(text)[2], folder))
             continue
-        words = _LAUNCHERS.sub("", re.sub("[\"']", "", text) + " ", count=1).split()
+        # A program's quoted path stays one word.
+        plain = re.sub(r"^'/[^']*'", lambda path: path[0].replace(" ", "_"), text)
+        words = _LAUNCHERS.sub("", re.sub("[\"']", "", plain) + " ", count=1).split()
         if words[:1] == ["cd"] and words[1:]:
             folder = joined(folder, " ".join(words[1:]))
         elif words:

@@ -32,6 +32,7 @@ _NOT_PASSED_ON = re.compile(
 )
 _PLAIN_WORD = re.compile(r"[\w./=,:@+-]+")
 _NAMES_ITS_FILES = re.compile(r"(?m)^(files|packages|modules) *=")
+_NO_QUICK_CHECK = re.compile(r"build|compile|e2e|watch|browser|^prep")
 _MOST_OF_ONE_PROGRAM = 3
 
 Coverage = set[tuple[CheckingProgram, str]]  # each with its folder
@@ -93,33 +94,44 @@ def _suits(project: Project, call: ProgramCall, checker: CheckingProgram) -> boo
 def _scripts(
     project: Project, calls: Sequence[ProgramCall], coverage: Coverage, read: Reader
 ) -> Iterator[Json]:
-    """Package scripts that do nothing but check. Tests count only where the gate has none."""
+    """The package scripts among these calls that check something new."""
     for call in calls:
-        if call.program not in node.LOCK_FILES.values():
+        command = _script_called_by(project, call, read)
+        if command is None:
             continue
-        for line in lines_behind([ScriptLine("", call.text, call.folder)], read)[1:2]:
-            package = project.inside(line.folder)
-            name = next(
-                (word for word in call.words[1:] if word in node.scripts_of(node.package_in(package))), ""
-            )
-            command = {**check("", node.package_manager(package), "run", name), "folder": line.folder}
-            behind = calls_behind([ScriptLine("", shlex.join(words_of(command)))], read)
-            leaves = [
-                leaf for leaf in behind if not only_leads_on(leaf) and leaf.program not in ("echo", "rimraf")
-            ]
-            new = [
-                checker for leaf in leaves if (checker := checker_of(leaf)) and not is_covered(leaf, coverage)
-            ]
-            has_tests = any(checker.job == "tests" and folder == line.folder for checker, folder in coverage)
-            is_wanted = all(
-                (checker := checker_of(leaf))
-                and not rewrites_files(leaf)
-                and not (checker.job == "tests" and has_tests)
-                for leaf in leaves
-            )
-            if name and new and is_wanted and not re.search(r"build|compile|e2e|watch|browser|^prep", name):
-                coverage |= coverage_of([command], read)
-                yield as_optional({**command, "purpose": f"node {new[0].job}"}, line.folder)
+        behind = calls_behind([ScriptLine("", shlex.join(words_of(command)))], read)
+        leaves = [
+            leaf for leaf in behind if not only_leads_on(leaf) and leaf.program not in ("echo", "rimraf")
+        ]
+        if not all(_only_checks(leaf, coverage) for leaf in leaves):
+            continue
+        jobs = [
+            checker.job for leaf in leaves if (checker := checker_of(leaf)) and not is_covered(leaf, coverage)
+        ]
+        if jobs:
+            coverage |= coverage_of([command], read)
+            yield as_optional({**command, "purpose": f"node {jobs[0]}"}, command["folder"])
+
+
+def _script_called_by(project: Project, call: ProgramCall, read: Reader) -> Json | None:
+    if call.program not in node.LOCK_FILES.values():
+        return None
+    folder = lines_behind([ScriptLine("", call.text, call.folder)], read)[:2][-1].folder
+    package = project.inside(folder)
+    scripts = node.scripts_of(node.package_in(package))
+    name = next((word for word in call.words[1:] if word in scripts), None)
+    if name is None or _NO_QUICK_CHECK.search(name):
+        return None
+    return {**check("", node.package_manager(package), "run", name), "folder": folder}
+
+
+def _only_checks(call: ProgramCall, coverage: Coverage) -> bool:
+    """Further tests count only where the gate has none: they tend to need a browser or a service."""
+    checker = checker_of(call)
+    if checker is None or rewrites_files(call):
+        return False
+    has_tests = any(known.job == "tests" and folder == call.folder for known, folder in coverage)
+    return checker.job != "tests" or not has_tests
 
 
 def command_for(project: Project, call: ProgramCall, checker: CheckingProgram) -> Json:
