@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from board_mcp.board.claims.briefing import Briefing
@@ -22,6 +23,7 @@ GO_ON = (
     "You were paused by a usage limit or an outage, which has passed. Go on with your card where you were."
 )
 _MOST_BYTES = 30_000
+_MOST_DOCUMENT_BYTES = 40_000
 _DONE_BY_THE_RUN = ("toComplete", "setup", "resumed", "takenFrom", "workIsAt")
 _OF_NO_USE_TO_A_MODEL = ("fingerprint", "seconds", "uid", "gate", "at", "askedAt", "answeredAt")
 _TASK = """\
@@ -91,9 +93,22 @@ def prompt_for(briefing: Briefing, place: Workplace, earlier: Earlier) -> str:
         parts.append(f"Uncommitted here:\n{status}" if status else "Nothing is uncommitted here.\n")
     if earlier.last_words:
         parts.append(f"The end of its transcript:\n{earlier.last_words[-2000:]}")
+    parts += _uncommitted_documents(briefing)
     shown = {name: value for name, value in briefing.items() if name not in _DONE_BY_THE_RUN}
     parts.append(f"Briefing:\n{for_a_model(shown, _MOST_BYTES)}\n")
     return "\n".join(parts)
+
+
+def _uncommitted_documents(briefing: Briefing) -> Iterator[str]:
+    """The worktree lacks these, and a client may refuse to read outside it. The plan comes last: the card quotes it."""
+    plan, room = briefing.get("plan") or {}, _MOST_DOCUMENT_BYTES
+    for path in sorted(plan.get("uncommitted", ()), key=lambda each: each == plan["file"]):
+        with suppress(OSError), open(path, "rb") as file:
+            start = file.read(room)
+            rest = f"\n(It is cut here. Read the rest in {path}.)" if file.read(1) else ""
+            room -= len(start)
+            text = start.decode(errors="replace").replace("\0", "")
+            yield f"{path} is not committed, so your worktree does not have this text:\n{text}{rest}\n"
 
 
 def _facts(key: str, place: Workplace) -> Iterator[str]:

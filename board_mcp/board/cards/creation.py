@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from board_mcp.board.cards.card import Body, card_id_or_none, find_card, last_card_id, load_card, save_body
 from board_mcp.board.cards.fields import CardFields, changed_lists, row_values
 from board_mcp.board.cards.labels import set_labels
 from board_mcp.board.cards.states import end_of, gate_refusal
+from board_mcp.board.claims.claim import RUN_LABEL, select_claims
 from board_mcp.board.columns.limits import refuse_if_full
 from board_mcp.board.columns.roles import find_column, first_column
 from board_mcp.board.links import readiness, structure
 from board_mcp.board.links.tools import set_link
 from board_mcp.board.search.words import index_new_cards
 from board_mcp.board.sprints.sprint import sprint_to_join
-from board_mcp.board.transaction import Board
+from board_mcp.board.transaction import Board, Column
 from board_mcp.board.vocabulary import OPEN, PRIORITIES, Title
 from board_mcp.toolkit.declare import RARE, Effect, Json, Limit, Name, tool
 from board_mcp.toolkit.errors import Refusal, invalid
@@ -100,12 +101,14 @@ def add_cards(board: Board, cards: Sequence[PlannedCard], list_field: str = "") 
     ids = [newest + offset for offset in range(1, len(cards) + 1)]
     refs: dict[str, int] = {}
     names = {}
+    proposed = _proposed(board, cards)
+    backlog = _backlog(board).name if proposed else ""
     for index, (card_id, card) in enumerate(zip(ids, cards)):
         names[card_id] = card.get("ref") or excerpt(card["title"])
         with blaming(list_field, index):
             if card.get("ref") and refs.setdefault(card["ref"], card_id) != card_id:
                 raise invalid("ref", f"{excerpt(card['ref'])} is used twice")
-            _insert(board, card_id, card)
+            _insert(board, card_id, {**card, "column": backlog} if index in proposed else card)
 
     def resolve(ref: str, field: str) -> int:
         return refs.get(ref) or find_card(board, ref, field).id
@@ -128,6 +131,32 @@ def add_cards(board: Board, cards: Sequence[PlannedCard], list_field: str = "") 
                     raise invalid("discoveredFrom", "must be another card")
                 set_link(board, load_card(board, card_id), "discovered-from", origin, True)
     return list(map(board.key, ids))
+
+
+def _proposed(board: Board, cards: Sequence[PlannedCard]) -> set[int]:
+    """The places of those that wait for a person: all that a run's agent makes, unless they split its own card."""
+    if board.agent != RUN_LABEL:
+        return set()
+    own = select_claims(board, "AND h.agent = ? AND h.session = ?", RUN_LABEL, board.caller.session)
+    family = readiness.with_descendants(board, [claim.card_id for claim in own])
+    parents = {card["ref"]: card.get("parent", "") for card in cards if card.get("ref")}
+    proposed = set()
+    for index, card in enumerate(cards):
+        parent = card.get("parent", "")
+        for _ in cards:  # up through the cards of this call, which may form a loop
+            parent = parents.get(parent, parent)
+        with suppress(Refusal):  # linking it will say what is wrong
+            if card_id_or_none(board, parent, "parent") in family:
+                continue
+        proposed.add(index)
+    return proposed
+
+
+def _backlog(board: Board) -> Column:
+    if all(column.role != "backlog" for column in board.columns.values()):
+        message = "A card that is made during a run waits in the backlog, and this board has no such column."
+        raise Refusal("COLUMN_NOT_FOUND", f"{message} Name the work in your report.")
+    return first_column(board, "backlog")
 
 
 @contextmanager

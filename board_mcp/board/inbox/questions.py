@@ -124,7 +124,7 @@ def _answered_unseen(board: Board, card: Card, question: str) -> int | None:
 def _after_change(board: Board, card: Card) -> None:
     save(board, card)
     keep_alive(board, card.id)
-    readiness.refresh(board, [card.id])
+    readiness.refresh_family(board, card)
 
 
 @step(effect=Effect.READ)

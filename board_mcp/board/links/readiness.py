@@ -1,8 +1,9 @@
 """The one rule for whether a card can be started, and why not.
 
 A card waits for its open dependencies, its ancestors' open dependencies, any ancestor that is blocked or
-cancelled, its own open children, and the answer to its question. An epic also waits until one of its children
-is done; if it is still open then, it has criteria or checks of its own, and is work like any other.
+cancelled, its own open children, and the answer to its question or to that of a card that it is split from.
+An epic also waits until one of its children is done; if it is still open then, it has criteria or checks of its
+own, and is work like any other.
 A done card counts as open while it, or a card below it, has not landed from a branch of its own.
 The answer is kept in `cards.waiting`, so that no view has to walk the graph.
 """
@@ -43,8 +44,9 @@ SELECT card_id, member_id, member_id, CASE WHEN state = 'cancelled' THEN 'cancel
 WHERE member_id <> card_id AND (state = 'cancelled' OR (blocked = 1 AND state <> 'done'))
 """
 _OPEN_QUESTIONS = """
-SELECT card_id, card_id, card_id, 'question' FROM line
-WHERE member_id = card_id AND EXISTS (SELECT 1 FROM questions q WHERE q.card_id = line.card_id)
+SELECT card_id, member_id, member_id, 'question' FROM line
+WHERE EXISTS (SELECT 1 FROM questions q WHERE q.card_id = line.member_id)
+AND (member_id = card_id OR EXISTS (SELECT 1 FROM cards p WHERE p.id = line.member_id AND p.type <> 'epic'))
 """
 _IS_EPIC_WITH_NO_DONE_CHILD = f"""CASE WHEN c.type <> 'epic' THEN 0 WHEN EXISTS (
     SELECT 1 FROM cards k WHERE k.parent_id = c.id AND k.closed = {CLOSED} AND k.state = 'done'
@@ -115,7 +117,7 @@ def reasons(board: Board, card: Card, waits: list[Obstacle]) -> list[str]:
     def reason(obstacle: Obstacle) -> str:
         key = board.key(obstacle.card_id)
         if obstacle.kind == "question":
-            return "an answer"
+            return "an answer" if obstacle.card_id == card.id else f"an answer on {key}"
         if obstacle.kind == "landing":
             return f"{key} to land"
         if obstacle.kind == "child":

@@ -13,6 +13,12 @@ from board_mcp.toolkit.toolbox import Toolbox
 
 BoardName = Annotated[Name, "Default: this folder's board"]
 Since = Annotated[Name, "A day, yesterday, monday, 24h or 7d"]
+# `draft` says the same to its agent.
+HOW_TO_SPLIT = (
+    "Split it into cards that a new agent can finish from the card alone, and that can each land alone: the project's"
+    " checks pass after every one, so a test goes with the code that makes it pass. Give each a description, criteria"
+    " that can be checked, the files that it will change, and dependencies only where order matters."
+)
 _FINISHED_FIELDS = ["type", "labels", "verified", "epic", "points"]
 
 
@@ -82,8 +88,7 @@ def plan_feature(
     )
     return with_data(
         f"Plan this feature: {compact(feature)}\n1. Read the code that it touches, and search_cards for work that"
-        " exists already.\n2. Split it into cards that a new agent can finish from the card alone. Give each a"
-        " description, criteria, points, the `files` that it will change, and `dependsOn` only where order matters.\n"
+        f" exists already.\n2. {HOW_TO_SPLIT} Give each its points.\n"
         f"3. Create them in one call: {creation}\n4. Show me the waves from get_plan with that epic. Write no code.",
         context=(optional(toolbox, "get_project_context", {}, "") or {}).get("text"),
         sprint=toolbox.call("get_sprint", {"sprint": sprint, "limit": 5}) if sprint else None,

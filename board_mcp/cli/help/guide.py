@@ -9,6 +9,7 @@ from __future__ import annotations
 GROUPS: dict[str, dict[str, str]] = {
     "Every day": {
         "add": "Fix the login --priority high --criteria 'A wrong password is refused'",
+        "draft": "'Add rate limiting'",
         "import": "specs/001-cart/tasks.md --dry-run",
         "board": "--epic API-1",
         "show": "API-12",

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from typing import NamedTuple, TypedDict
 
-from board_mcp.board.cards.card import Card
+from board_mcp.board.cards.card import Card, find_card
 from board_mcp.board.transaction import Board
 from board_mcp.board.transfer.plans.matching import label_of
 from board_mcp.board.transfer.records import PlanPlace, TaskName
-from board_mcp.toolkit.declare import Json
+from board_mcp.board.vocabulary import CardRef
+from board_mcp.toolkit.declare import Effect, Json, step
 
 _MOST_TASKS_NAMED = 20
 
@@ -70,3 +71,8 @@ def plan_briefing(board: Board, family: list[Card]) -> PlanBriefing | None:
             tasks = list(map(label_of, tasks_at(place)[:_MOST_TASKS_NAMED]))
             return {"file": place["file"], "line": place["line"], "tasks": tasks}
     return None
+
+
+@step(effect=Effect.READ)
+def tasks_of_card(board: Board, card: CardRef) -> PlanTasks | None:
+    return plan_tasks(board, find_card(board, card))

@@ -124,6 +124,10 @@ def _write(output: str, parts: Iterable[str]) -> None:
 def import_board(console: Console, arguments: Json) -> None:
     """Bring in a plan or its edits, or a board from an export, Backlog.md, beads, Task Master, GitHub, Trello or a
     CSV. A board that --board names is created if need be."""
+    console.show(bring_in(console, arguments), report_lines)
+
+
+def bring_in(console: Console, arguments: Json) -> Json:
     mapping = dict(map(_mapped, arguments.get("map", ())))
     path, dry_run = os.path.expanduser(arguments["path"]), arguments.get("dryRun", False)
     reading = ImportReading(
@@ -140,10 +144,7 @@ def import_board(console: Console, arguments: Json) -> None:
     if reading.plan:
         report = bring_in_plan(console, reading, reading.plan, arguments)
     losses = [*reading.losses.listed(), *report["notCarried"]]
-    console.show(
-        {**report, "format": reading.source or "board-mcp", "dryRun": dry_run, "notCarried": losses},
-        report_lines,
-    )
+    return {**report, "format": reading.source or "board-mcp", "dryRun": dry_run, "notCarried": losses}
 
 
 def _bring_in_board(

@@ -36,6 +36,7 @@ from board_mcp.workspace.change.routes import main_workspace
 from board_mcp.workspace.checks import memory
 from board_mcp.workspace.gate.conditions.known_failures import Failures, accepted_meanwhile, names_in
 from board_mcp.workspace.gate.conditions.status import unchecked_in, unchecked_text
+from board_mcp.workspace.landing.plans.arrivals import follow_target_quietly
 from board_mcp.workspace.landing.target_checks import CANNOT_BE_ACCEPTED, survey_target
 from board_mcp.workspace.workspace import Workspace
 
@@ -97,6 +98,8 @@ def _run(console: Console, arguments: Json) -> int:
     for agent in (*agents, *reviewers):
         if bounds.cost and not agent.client.reports_cost:
             raise invalid("maxCost", f"cannot be kept, since {agent.name} reports no cost. Use `maxTokens`")
+    if not arguments.get("dryRun"):
+        follow_target_quietly(here)  # a teammate may have landed some of its cards
     terms = Terms(
         main_workspace(here),
         agents,

@@ -31,7 +31,7 @@ class _Named(NamedTuple):
 
 
 def follow_target_quietly(workspace: Workspace) -> list[str]:
-    """After an import, which a failure here must not spoil. The next call looks again."""
+    """After an import or before a run, which a failure here must not spoil. The next call looks again."""
     with suppress(Refusal, OSError):
         return follow_target(workspace, is_asked=True)
     return []

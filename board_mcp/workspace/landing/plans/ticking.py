@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from board_mcp.board.code.records import CommitFacts
 from board_mcp.board.transfer.plans.matching import label_of
-from board_mcp.board.transfer.plans.places import PlanTasks
+from board_mcp.board.transfer.plans.places import PlanTasks, tasks_of_card
 from board_mcp.workspace.change.history import entries_at
-from board_mcp.workspace.change.routes import ticks_plans
+from board_mcp.workspace.change.routes import main_workspace, ticks_plans
 from board_mcp.workspace.checkout.branches import newest_commit_on
 from board_mcp.workspace.checkout.git import run_git, text_of
 from board_mcp.workspace.git.messages import with_trailers
@@ -84,3 +84,17 @@ def tick(root: str, target: str, ticks: Ticking) -> None:
     if ticked != merged:
         file.write_bytes(encoded(ticked))
         run_git(root, "--literal-pathspecs", "add", "--force", "--", plan["file"])
+
+
+def tick_in_worktree(workspace: Workspace, key: str) -> bool:
+    """For a card that needs no code: its tick is then its change, and lands as any other. Returns whether it ticked."""
+    root, plan = workspace.checkout.root, workspace.tracker.run(tasks_of_card, card=key)
+    if plan is None or os.path.isabs(plan["file"]) or not ticks_plans(workspace):
+        return False
+    text, file = text_at(root, "HEAD", plan["file"]), Path(root, plan["file"])
+    if text is None or is_edited(main_workspace(workspace).checkout.root, plan["file"]):
+        return False
+    ticked = with_ticks(text, plan["tasks"])
+    if ticked != text:
+        file.write_bytes(encoded(ticked))
+    return ticked != text
