@@ -99,15 +99,12 @@ class Board:
 
 
 def finish(board, step):
-    report = {
-        "report": step["subject"],
-        "verification": {"method": "measured", "evidence": "The checks passed."},
-    }
-    for _ in range(3):  # a refusal may only ask for the checks to be run again
-        for line in board("validate").get("commands", ()):
-            if subprocess.run(line, shell=True).returncode:
-                break
-        if "code" not in board("complete_card", **report):
+    """The completion runs the checks. Like an agent that sees nothing to mend, it tries twice."""
+    verification = {"method": "measured", "evidence": "The checks passed."}
+    for _ in range(2):
+        if "code" not in board(
+            "complete_card", report=step["subject"], message=step["subject"], verification=verification
+        ):
             return
 
 
@@ -115,7 +112,7 @@ def main(notes, program):
     card, prompt = os.environ["BOARD_MCP_CARD"], sys.stdin.read()
     plan = json.loads(Path(notes, "plan.json").read_text())
     step = plan["cards"][card]
-    conflicts = re.search(r"It conflicts with .*?, in (.*?)\. main is", prompt)
+    conflicts = re.search(r"It conflicts with .*?, in (.*?)\.[ \"\\]", prompt)
     with Path(notes, "starts").open("a") as starts:
         print(
             json.dumps({"card": card, "conflicts": conflicts[1].split(", ") if conflicts else []}),
@@ -124,11 +121,7 @@ def main(notes, program):
     time.sleep(plan["seconds"])
     start_again_from_the_target(step)
     apply_commit(".", step["old"], step["new"])
-    board = Board(program, card)
-    if any(LOCK_FILE.search(name) for name in step["files"]):
-        for line in plan["setup"]:
-            subprocess.run(line, shell=True)
-    finish(board, step)
+    finish(Board(program, card), step)
 
 
 if __name__ == "__main__":

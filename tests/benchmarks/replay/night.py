@@ -77,10 +77,8 @@ class Night:
         ]
         with ServerProcess(self._bench.program, self._repo) as server:
             keys = [card["key"] for card in server("create_cards_bulk", cards=cards)["cards"]]
-        setup = self._cli.json("run", "--dry-run", "--", "true")["setup"]
         plan = {
             "seconds": self._options.seconds,
-            "setup": setup if isinstance(setup, list) else [],
             "cards": {
                 key: {"old": step.old, "new": step.new, "subject": step.subject, "files": sorted(step.files)}
                 for key, step in zip(keys, steps, strict=True)

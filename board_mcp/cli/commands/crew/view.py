@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import sys
 import time
@@ -32,7 +33,7 @@ _NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
 class LiveView:
     def __init__(self, console: Console, crew: Crew) -> None:
         self._console, self._crew = console, crew
-        self._in_place = sys.stdout.isatty() and not console.as_json
+        self._in_place = sys.stdout.isatty() and not console.as_json and os.environ.get("TERM") != "dumb"
         self._shown: list[Line] = []
 
     def show(self, news: list[Announcement]) -> None:
