@@ -195,3 +195,14 @@ def test_purging_needs_a_person_at_a_terminal(cli, state):
     cli.in_person("purge", "1", "--comment", "SWORDFISH", typing="yes\n")
     with closing(sqlite3.connect(state / "boards.db")) as db:
         assert db.execute("SELECT text FROM events WHERE kind = 'commented'").fetchall() == [("[erased]",)]
+
+
+def test_purging_reaches_an_answer(cli, agent, stored):
+    card = agent.claimed()
+    agent("ask_user", card=card, question="What is the password?")
+    cli("answer", card, "It is swordfish")
+    assert "swordfish" in stored()
+    status, screen = cli.in_person("purge", card, "--comment", "swordfish", typing="yes\n")
+    assert status == 0, screen
+    assert "swordfish" not in stored()
+    assert "What is the password?" in cli("show", card)

@@ -7,7 +7,7 @@ a finish waits for the card's own start and for each child's finish.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from board_mcp.board.transaction import Board
@@ -36,11 +36,11 @@ _AWAITED_BY: _Edges = {
 
 
 class _Search:
-    def __init__(self, board: Board, origin: Event, edges: _Edges) -> None:
+    def __init__(self, board: Board, origins: Sequence[Event], edges: _Edges) -> None:
         self._board = board
         self._edges = edges
-        self.frontier = [origin]
-        self.came_from: dict[Event, Event | None] = {origin: None}
+        self.frontier = list(origins)
+        self.came_from: dict[Event, Event | None] = dict.fromkeys(origins)
 
     def advance(self) -> None:
         reached = []
@@ -63,10 +63,10 @@ class _Search:
             event = self.came_from[event]
 
 
-def loop_closed_by(board: Board, waiter: Event, awaited: Event) -> list[int] | None:
-    """The cards round the loop, first and last being the waiter's, if `awaited` already waits for `waiter`."""
+def loop_closed_by(board: Board, waiter: Event, awaited: Sequence[Event]) -> list[int] | None:
+    """The cards round the loop, first and last being the waiter's, if one of `awaited` already waits for `waiter`."""
     # Searching from both ends stops at the nearer dead end, so extending a long chain costs little.
-    forward, backward = _Search(board, awaited, _WAITS_FOR), _Search(board, waiter, _AWAITED_BY)
+    forward, backward = _Search(board, awaited, _WAITS_FOR), _Search(board, [waiter], _AWAITED_BY)
     last, other = forward, backward
     steps, most_steps = 0, _FEW_STEPS
     while last.frontier:
@@ -85,7 +85,7 @@ def loop_closed_by(board: Board, waiter: Event, awaited: Event) -> list[int] | N
     return None
 
 
-def _loop_in_whole_board(board: Board, waiter: Event, awaited: Event) -> list[int] | None:
+def _loop_in_whole_board(board: Board, waiter: Event, awaited: Sequence[Event]) -> list[int] | None:
     """Here an event is one number: twice its card's, plus START or FINISH."""
     first = board.first_id
     queries = (  # for each edge but the one from a finish to its own start
@@ -97,19 +97,19 @@ def _loop_in_whole_board(board: Board, waiter: Event, awaited: Event) -> list[in
     for kind, next_kind, source, target, rows in queries:
         query = f"SELECT 2 * ({source} - ?) + {kind}, 2 * ({target} - ?) + {next_kind} FROM {rows}"
         edges += board.db.tuples(query, first, first, first, board.last_id)
-    origin, goal = (2 * (card_id - first) + kind for card_id, kind in (awaited, waiter))
-    way = _way_between(origin, goal, edges)
+    goal, *origins = (2 * (card_id - first) + kind for card_id, kind in (waiter, *awaited))
+    way = _way_between(origins, goal, edges)
     return way and [waiter[0], *(first + number for number in way)]
 
 
-def _way_between(origin: int, goal: int, edges: list[Pair]) -> list[int] | None:
+def _way_between(origins: list[int], goal: int, edges: list[Pair]) -> list[int] | None:
     """The numbers of the cards on it."""
     only = dict(edges)  # most events wait for one other, and a list for each would take most of the time
     further: dict[int, list[int]] = {}
     for source, target in edges if len(only) < len(edges) else ():
         if only[source] != target:
             further.setdefault(source, []).append(target)
-    came_from, pending = {origin: origin}, [origin]
+    came_from, pending = {origin: origin for origin in origins}, list(origins)
     for event in pending:
         if event & FINISH and event - 1 not in came_from:
             came_from[event - 1] = event
@@ -122,7 +122,7 @@ def _way_between(origin: int, goal: int, edges: list[Pair]) -> list[int] | None:
     if goal not in came_from:
         return None
     way = [goal // 2]
-    while goal != origin:
+    while goal != came_from[goal]:
         goal = came_from[goal]
         if goal // 2 != way[-1]:
             way.append(goal // 2)

@@ -10,6 +10,7 @@ from board_mcp.board.links import readiness
 from board_mcp.board.links.loops import FINISH, START, Event, loop_closed_by
 from board_mcp.board.transaction import Board
 from board_mcp.board.vocabulary import DELETED
+from board_mcp.store.database import in_batches, marks
 from board_mcp.toolkit.errors import Refusal, invalid
 
 MAX_DEPTH = 20
@@ -36,14 +37,21 @@ def ancestors(board: Board, card: Card) -> list[Card]:
 def set_dependencies(board: Board, card: Card, needed: Sequence[int], name_of: Namer | None = None) -> None:
     """Those on deleted cards stay: no caller sees them, and they count again when the card is restored."""
     current = set(board.db.column("SELECT needs_id FROM dependencies WHERE card_id = ?", card.id))
-    board.db.execute_many(
-        "DELETE FROM dependencies WHERE card_id = ? AND needs_id = ?",
-        [(card.id, needs_id) for needs_id in set(dependency_ids(board, card.id)).difference(needed)],
-    )
-    for needs_id in sorted(set(needed) - current):
-        _refuse_loop(board, (card.id, START), (needs_id, FINISH), "dependsOn", name_of)
-        board.db.insert("dependencies", card_id=card.id, needs_id=needs_id)
+    if dropped := current and set(dependency_ids(board, card.id)).difference(needed):
+        for some in in_batches(list(dropped)):
+            board.db.execute(
+                f"DELETE FROM dependencies WHERE card_id = ? AND needs_id IN ({marks(some)})", card.id, *some
+            )
+    added = sorted(set(needed) - current)
+    _refuse_loop(board, (card.id, START), [(needs_id, FINISH) for needs_id in added], "dependsOn", name_of)
+    _add_dependencies(board, card.id, added)
     readiness.refresh_family(board, card)
+
+
+def _add_dependencies(board: Board, card_id: int, needed: Collection[int]) -> None:
+    board.db.insert_many(
+        "dependencies", ("card_id", "needs_id"), [(card_id, needs_id) for needs_id in needed]
+    )
 
 
 def set_parent(board: Board, card: Card, parent_id: int | None, name_of: Namer | None = None) -> None:
@@ -51,8 +59,8 @@ def set_parent(board: Board, card: Card, parent_id: int | None, name_of: Namer |
     if former_id:
         save(board, card, parent_id=None)
     if parent_id:
-        _refuse_loop(board, (card.id, START), (parent_id, START), "parent", name_of)
-        _refuse_loop(board, (parent_id, FINISH), (card.id, FINISH), "parent", name_of)
+        _refuse_loop(board, (card.id, START), [(parent_id, START)], "parent", name_of)
+        _refuse_loop(board, (parent_id, FINISH), [(card.id, FINISH)], "parent", name_of)
         save(board, card, parent_id=parent_id)
     family = refresh_epics(board, card)
     readiness.refresh(board, [*family, former_id, parent_id])
@@ -78,7 +86,9 @@ def refresh_epics(board: Board, card: Card) -> list[int]:
     return family
 
 
-def _refuse_loop(board: Board, waiter: Event, awaited: Event, field: str, name_of: Namer | None) -> None:
+def _refuse_loop(
+    board: Board, waiter: Event, awaited: Sequence[Event], field: str, name_of: Namer | None
+) -> None:
     loop = loop_closed_by(board, waiter, awaited)
     if loop:
         name = name_of or board.key
@@ -94,6 +104,5 @@ def mirror_dependencies(board: Board, card_id: int, needed: Collection[int]) -> 
     """As another system has them. A card waits for its descendants anyway, and they must not wait for themselves."""
     family = readiness.with_descendants(board, [card_id])
     board.db.execute("DELETE FROM dependencies WHERE card_id = ?", card_id)
-    for needs_id in set(needed).difference(family):
-        board.db.insert("dependencies", card_id=card_id, needs_id=needs_id)
+    _add_dependencies(board, card_id, set(needed).difference(family))
     readiness.refresh(board, family)

@@ -21,6 +21,7 @@ from board_mcp.toolkit.system.jsontext import compact
 EVENTS_KEPT = 25  # of one error
 SPANS_PER_EVENT = 10  # the rate limit on spans, as a multiple of that on errors
 _MOST_ENVIRONMENTS = 50
+_EVENT_COLUMNS = ("board_id", "error", "number", "uid", "at", "platform", "environment", "release", "data")
 
 
 def monitor_with_key(db: Database, key: str) -> Row | None:
@@ -139,15 +140,14 @@ def _store_events(board: Board, events: list[Event], additions: Additions, alert
     changes["environments"] = compact(known + fresh)
     db.update("monitor_errors", {"board_id": board.id, "number": error["number"]}, **changes)
     numbered = list(enumerate(events, error["count"] + 1))[-EVENTS_KEPT:]
-    db.execute_many(
-        "INSERT INTO monitor_events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    db.insert_many(
+        "monitor_events",
+        _EVENT_COLUMNS,
         [(*of_error, number, event.uid, event.at, *event.source, event.data) for number, event in numbered],
     )
-    db.execute(
-        "DELETE FROM monitor_events WHERE board_id = ? AND error = ? AND number <= ?",
-        *of_error,
-        count - EVENTS_KEPT,
-    )
+    if count > EVENTS_KEPT:
+        oldest = "DELETE FROM monitor_events WHERE board_id = ? AND error = ? AND number <= ?"
+        db.execute(oldest, *of_error, count - EVENTS_KEPT)
     for event in events:
         additions.count("errors", event.at, event.source)
         additions.count("error", event.at, event.source, str(error["number"]))

@@ -1,14 +1,14 @@
-"""Erasing a comment, a card or a board for good. Only a person may, and there is no way back."""
+"""Erasing a comment, an answer, a card or a board for good. Only a person may, and there is no way back."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple, TypedDict
 
 from board_mcp.board import access
 from board_mcp.board.cards import states
-from board_mcp.board.cards.card import find_card, last_card_id, load_body, load_cards, save
+from board_mcp.board.cards.card import Card, find_card, last_card_id, load_body, load_cards, save
 from board_mcp.board.cards.moves import index_whole_card
 from board_mcp.board.claims.work import select_work
 from board_mcp.board.crew.summaries import forget_run_summaries
@@ -17,7 +17,7 @@ from board_mcp.board.search.words import unindex_card, words_in
 from board_mcp.board.transaction import Account, Board
 from board_mcp.board.transfer.tables import DERIVED, LEFT_OUT, TABLES
 from board_mcp.board.vocabulary import DELETED, CardRef
-from board_mcp.store.database import Clause, Database, Term
+from board_mcp.store.database import Clause, Database, Row, Term
 from board_mcp.toolkit.declare import Effect, Limit, Name, step
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.manifest import next_call
@@ -32,9 +32,15 @@ class Reference(NamedTuple):
     owns: bool  # whether the row goes with the card, or only stops pointing at it
 
 
+class Said(TypedDict):
+    number: int
+    text: str
+
+
 class Purged(TypedDict, total=False):
     key: str
     comment: int
+    question: int  # whose answer
     board: str
     purged: bool
     work: list[str]  # the folders in which a machine has the cards' code
@@ -81,6 +87,38 @@ def purge_comment(board: Board, card: CardRef, comment: Annotated[int, Limit(10*
     board.record(target.id, "purged", comment=comment)
     _forget_traces(board, [event["text"] or ""])
     return {"key": target.key, "comment": comment, "purged": True}
+
+
+@step(effect=Effect.READ)
+def answers_on(board: Board, card: CardRef) -> list[Said]:
+    """Each with the number of its question."""
+    return [
+        {"number": json.loads(row["data"])["number"], "text": row["text"]}
+        for row in _answers(board, find_card(board, card))
+    ]
+
+
+def _answers(board: Board, card: Card) -> Sequence[Row]:
+    return board.db.rows(
+        "SELECT id, text, data FROM events WHERE card_id = ? AND kind = 'answered' ORDER BY id", card.id
+    )
+
+
+@step(effect=Effect.GUARDED, only="person", bulk=True)
+def purge_answer(board: Board, card: CardRef, question: Annotated[int, Limit(10**9, 1)]) -> Purged:
+    """The question stays answered."""
+    access.require_owner(access.find_board(board, "", board.uid), _OWNER_NEEDED)
+    target = find_card(board, card, deleted_too=True)
+    events = [row for row in _answers(board, target) if json.loads(row["data"])["number"] == question]
+    if not events:
+        raise Refusal(
+            "COMMENT_NOT_FOUND", f"{target.key} has no answer to question {question}.", field="question"
+        )
+    board.db.update("events", {"id": events[0]["id"]}, text=ERASED)
+    save(board, target)
+    board.record(target.id, "purged", question=question)
+    _forget_traces(board, [events[0]["text"]])
+    return {"key": target.key, "question": question, "purged": True}
 
 
 @step(effect=Effect.GUARDED, only="person", bulk=True)

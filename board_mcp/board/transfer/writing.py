@@ -211,7 +211,7 @@ class Writer:
         for number, (card_id, needs_id) in enumerate(sorted(suspects)):
             if number % 100 == 0:
                 current_call().report_step(f"Untangling loops: {number:,} of {len(suspects):,} links")
-            if loop := loop_closed_by(board, (card_id, START), (needs_id, FINISH)):
+            if loop := loop_closed_by(board, (card_id, START), [(needs_id, FINISH)]):
                 path = shorten(" → ".join(map(self.name_of, loop)), 300)
                 loops += 1
                 if len(suspects) > _MOST_TANGLED and loops > _MOST_LOOPS_IN_A_LARGE_TANGLE:

@@ -5,7 +5,15 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator
 
-from board_mcp.board.transfer.erasing import purge_board, purge_card, purge_comment
+from board_mcp.board.tracker import Tracker
+from board_mcp.board.transfer.erasing import (
+    Purged,
+    answers_on,
+    purge_answer,
+    purge_board,
+    purge_card,
+    purge_comment,
+)
 from board_mcp.cli.console import Console
 from board_mcp.cli.declare import command, text
 from board_mcp.cli.style import Line, table
@@ -60,15 +68,17 @@ def _change(console: Console, tool: str, arguments: Json, verb: str) -> None:
     console.show(console.call(tool, arguments), render)
 
 
-@command("purge", "card?", options={"comment": text("Only this comment: its number, or words that it holds")})
+@command(
+    "purge",
+    "card?",
+    options={"comment": text("Only this comment, by its number; or the comment or answer with these words")},
+)
 def purge(console: Console, arguments: Json) -> None:
     """Erase a card or a comment for good, search index included. With --board and no card, it erases that
     board, which must have been deleted. It needs a terminal."""
     workspace = console.workspace(writing=True)
     if "comment" in arguments and "card" in arguments:
-        comment = _find_comment(console, arguments["card"], arguments["comment"])
-        _confirm(console, f"the comment {excerpt(comment['text'])}")
-        answer = workspace.tracker.run(purge_comment, card=arguments["card"], comment=comment["number"])
+        answer = _purge_words(console, workspace.tracker, arguments["card"], arguments["comment"])
     elif "card" in arguments:
         _confirm(console, f"{_card_named(console, arguments['card'])}, with its history, evidence and files,")
         answer = workspace.tracker.run(purge_card, card=arguments["card"])
@@ -96,15 +106,29 @@ def _card_named(console: Console, ref: str) -> str:
     return f"{card['key']} ({card['title']})"
 
 
-def _find_comment(console: Console, card: str, wanted: str) -> Json:
+def _purge_words(console: Console, tracker: Tracker, card: str, wanted: str) -> Purged:
     comments = _every_row(console, "get_comments", "comments", {"card": card})
-    found = [one for one in comments if str(one["number"]) == wanted]
-    found = found or [one for one in comments if fold(wanted) in fold(one["text"])]
+    answers = [{**said, "isAnswer": True} for said in tracker.run(answers_on, card=card)]
+    said = _the_one_named(wanted, comments, answers)
+    if "isAnswer" in said:
+        _confirm(console, f"the answer {excerpt(said['text'])}")
+        return tracker.run(purge_answer, card=card, question=said["number"])
+    _confirm(console, f"the comment {excerpt(said['text'])}")
+    return tracker.run(purge_comment, card=card, comment=said["number"])
+
+
+def _the_one_named(wanted: str, comments: list[Json], answers: list[Json]) -> Json:
+    by_name = {str(one["number"]): one for one in comments} | {f"a{one['number']}": one for one in answers}
+    if wanted in by_name:
+        return by_name[wanted]
+    found = {name: one for name, one in by_name.items() if fold(wanted) in fold(one["text"])}
     if len(found) == 1:
-        return found[0]
-    candidates = [f"{one['number']}: {shorten(one['text'], 80)}" for one in (found or comments)[:30]]
+        return found.popitem()[1]
+    candidates = [f"{name}: {shorten(one['text'], 80)}" for name, one in (found or by_name).items()][:30]
     code, problem = (
-        ("COMMENT_AMBIGUOUS", "Several comments hold") if found else ("COMMENT_NOT_FOUND", "No comment holds")
+        ("COMMENT_AMBIGUOUS", "Several hold")
+        if found
+        else ("COMMENT_NOT_FOUND", "No comment or answer holds")
     )
     raise Refusal(code, f"{problem} {excerpt(wanted)}. Give its number.", candidates=candidates)
 
