@@ -9,11 +9,15 @@ from __future__ import annotations
 
 import shlex
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.code.landing_steps import Return
 from board_mcp.board.code.landings import CHANGED_SINCE_COMPLETION
 from board_mcp.board.code.pull_duties import SubmittedCard, handed_in, note_pull_problem, return_submitted
+from board_mcp.board.code.steps import card_in_git
+from board_mcp.connectors.github.api import is_passing
 from board_mcp.connectors.github.submitting import submit
 from board_mcp.crew.terms import Terms
 from board_mcp.toolkit.errors import Refusal
@@ -26,7 +30,9 @@ from board_mcp.workspace.checkout.git import ask_git, run_git, start_git, text_o
 from board_mcp.workspace.checks.setup import set_up_for_card
 from board_mcp.workspace.gate import server_runs
 from board_mcp.workspace.gate.gate import open_gate
+from board_mcp.workspace.gate.handing_in import HandedIn, read_code
 from board_mcp.workspace.gate.privacy import local_name_remover
+from board_mcp.workspace.git import push
 from board_mcp.workspace.git.hooks import NO_UPKEEP, hook_settings
 from board_mcp.workspace.git.messages import message_for
 from board_mcp.workspace.landing.merging.three_way import Sides
@@ -34,14 +40,35 @@ from board_mcp.workspace.landing.merging.worktree import begin_taking_in, confli
 from board_mcp.workspace.workspace import Workspace
 
 _ONLY_EDIT = "Only edit files, and complete the card again."
-# What the gate refuses that an agent can mend.
-_FOR_THE_AGENT = (
-    *("VALIDATION_FAILED", "VALIDATION_REQUIRED", "SETUP_FAILED", "STRAY_FILES", "NO_CHANGES_SINCE_CLAIM"),
-    *("CRITERIA_UNMET", "COMMENT_UNREAD", "COMMIT_REFUSED", "PUSH_REFUSED", "CONFLICT_MARKERS"),
-    *("CHECKS_CHANGED_FILES", "LOCK_FAILED"),
-    *(CHANGED_SINCE_COMPLETION, "PULL_CONFLICT"),
+_NOT_THE_CARDS = (
+    "APPROVAL_REQUIRED",
+    "APPROVAL_DENIED",
+    "BUSY",
+    "SERVER_UNAVAILABLE",
+    "STORE_UNAVAILABLE",
+    "DISK_FULL",
 )
 _OF_THE_REMOTE = ("fatal:", "rejected]", "remote:")  # in what git says, where no hook of this machine refused
+
+
+class ForTheAgent(Refusal):
+    """What the card's agent can mend."""
+
+
+@contextmanager
+def _the_agents_to_mend() -> Iterator[None]:
+    """Whatever the gate refuses, unless the fault is the board's or this machine's."""
+    try:
+        yield
+    except Refusal as refusal:
+        if is_passing(refusal) or refusal.code in (
+            *_NOT_THE_CARDS,
+            "CARD_TAKEN",
+            "CARD_DONE",
+            "CLAIM_REQUIRED",
+        ):
+            raise
+        raise ForTheAgent(refusal.code, refusal.message, **refusal.details) from None
 
 
 class Submission:
@@ -71,43 +98,53 @@ class Submission:
         }
         try:
             return self._push(), ""
-        except Refusal as refusal:
-            if refusal.code not in _FOR_THE_AGENT:
-                raise
+        except ForTheAgent as refusal:
             self._give_back(refusal)
             return f"goes back to an agent. {shorten(refusal.message, 300)}", "yellow"
 
-    def _push(self) -> str:
-        gate = self._gate = open_gate(self._here, self._key, RUN_LABEL)
+    def _pass_the_gate(self) -> HandedIn:
+        with _the_agents_to_mend():
+            gate = self._gate = open_gate(self._here, self._key, RUN_LABEL)
+        gate.target = self._terms.route["target"]
         if gate.card["unread"] and gate.card["unread"]["mustBeRead"]:
-            raise Refusal("COMMENT_UNREAD", "A person has commented on the card: see `comments`.")
+            raise ForTheAgent("COMMENT_UNREAD", "A person has commented on the card: see `comments`.")
         self._commit_what_was_completed()
-        target = self._terms.route["target"]
         if self._card["number"]:
             self._take_in(gate.code.branch)
-        is_reviewed = not (self._handed_in["isHeld"] or self._taken_in)
+        has_others_commits = bool(self._taken_in)
         if self._card["duty"] == "update":
-            self._take_in(target)
-        gate.collect()
-        if self._taken_in:
-            set_up_for_card(self._here, self._terms.setup_in(self._here))
-            gate.collect()
-        server_runs.check_under_a_run(gate)
-        try:
-            answer = submit(
-                self._here,
-                gate,
-                self._handed_in["report"],
-                base=target,
-                only_own_files=True,
-                is_reviewed=is_reviewed,
+            self._take_in(gate.target)
+        with _the_agents_to_mend():
+            if self._taken_in:
+                set_up_for_card(self._here, self._terms.setup_in(self._here))
+                gate.collect()
+            server_runs.check_under_a_run(gate)
+            read = read_code(
+                gate, self._handed_in["report"], goes_to_a_person=self._handed_in["awaitsReview"]
             )
+            if not read.facts["commit"]:
+                push.refuse_if_uncommitted(gate, read.change)
+        if read.facts["review"] == "always" and not (self._handed_in["awaitsReview"] or has_others_commits):
+            read.facts["review"] = "flagged"  # a person has read the card's own change
+        return read
+
+    def _push(self) -> str:
+        read, target = self._pass_the_gate(), self._terms.route["target"]
+        in_git = self._here.tracker.run(card_in_git, card=self._key)
+        try:
+            answer = submit(self._here, self._gate, self._handed_in["report"], read, in_git, target)
         except Refusal as refusal:
+            if refusal.code in (
+                "CRITERIA_UNMET",
+                "COMMENT_UNREAD",
+                "VALIDATION_REQUIRED",
+            ):  # the card has gained it
+                raise ForTheAgent(refusal.code, refusal.message) from None
             is_a_hooks = "failed to push" in refusal.message and not any(
                 sign in refusal.message for sign in _OF_THE_REMOTE
             )
             if refusal.code == "GIT_FAILED" and is_a_hooks:
-                raise Refusal("PUSH_REFUSED", f"A hook refused its push: {refusal.message}") from None
+                raise ForTheAgent("PUSH_REFUSED", f"A hook refused its push: {refusal.message}") from None
             raise
         number = answer["pullRequest"]["number"]
         if self._card["duty"] == "update" and answer["commit"] == self._card["head"]:
@@ -128,7 +165,7 @@ class Submission:
         if not is_as_completed and paths and not is_merging:
             names = ", ".join(map(text_of, paths[:20]))
             message = f"Its code changed after it was completed: {names}. Edit nothing after complete_card."
-            raise Refusal(CHANGED_SINCE_COMPLETION, message)
+            raise ForTheAgent(CHANGED_SINCE_COMPLETION, message)
         if paths or is_merging:
             repository = branches.own_repository(self._here.checkout)
             facts = self._handed_in["forCommit"]
@@ -161,7 +198,7 @@ class Submission:
                 if "fatal:" in said:  # git's own, as for a missing name or signing key
                     raise Refusal("COMMIT_IMPOSSIBLE", f"git refuses to commit here: {said}")
                 if is_last_try or run_git(root, "diff", "--name-only") == before:
-                    raise Refusal("COMMIT_REFUSED", f"A hook refused its commit: {said}")
+                    raise ForTheAgent("COMMIT_REFUSED", f"A hook refused its commit: {said}")
         self._gate.collect()
 
     def _take_in(self, branch: str) -> None:
@@ -187,7 +224,9 @@ class Submission:
         if conflict:
             message = f"It conflicts with {name}. That is now merged into its worktree"
             files = conflict.files[:20]
-            raise Refusal("PULL_CONFLICT", f"{message}{conflict_text(root, conflict, name)}.", files=files)
+            raise ForTheAgent(
+                "PULL_CONFLICT", f"{message}{conflict_text(root, conflict, name)}.", files=files
+            )
         self._gate.collect()
         self._commit(self._own_paths(), f"Merge branch '{branch}' into {self._gate.code.branch}")
 

@@ -16,6 +16,7 @@ from board_mcp.board.code.records import CommitFacts, commit_facts
 from board_mcp.board.code.remarks import remarks_on
 from board_mcp.board.code.returns import PULL_REQUEST
 from board_mcp.board.crew.reviews import SECOND_READER
+from board_mcp.board.gate.judging import ALWAYS
 from board_mcp.board.gate.records import Report
 from board_mcp.board.inbox.holds import hold_on
 from board_mcp.board.inbox.sending_back import send_back
@@ -49,13 +50,13 @@ class SubmittedCard(TypedDict):
     since: int  # when it was last pushed
 
 
-class HandedIn(TypedDict):
+class CompletedWork(TypedDict):
     title: str
     report: Report
     fingerprint: str
     forCommit: CommitFacts
     cardChecks: list[str]
-    isHeld: bool
+    awaitsReview: bool  # a person is to read it whatever the gate finds, and has not yet
 
 
 @step(effect=Effect.READ)
@@ -108,13 +109,13 @@ def _duty(board: Board, card: Card, pull: Row, status: PullStatus) -> Duty:
 
 
 @step(effect=Effect.READ)
-def handed_in(board: Board, card: CardRef) -> HandedIn:
+def handed_in(board: Board, card: CardRef) -> CompletedWork:
     """What its agent said, for passing the gate again without that agent."""
     target = find_card(board, card)
     submission = open_submission(board, target)
     if submission is None or target.state != "review":
         raise Refusal("NOT_IN_REVIEW", f"{target.key} is no longer up for a pull request.")
-    record = submission.record
+    record, hold = submission.record, hold_on(board, target)
     report: Report = {
         "report": record.get("mending") or record["report"],
         "verification": record["verification"],
@@ -128,7 +129,7 @@ def handed_in(board: Board, card: CardRef) -> HandedIn:
         "report": report,
         "fingerprint": record["fingerprint"],
         "forCommit": commit_facts(board, target, {**record, "report": report["report"]}),
-        "isHeld": hold_on(board, target) is not None,
+        "awaitsReview": bool(hold and any(finding["rule"] == ALWAYS for finding in hold.record["held"])),
         "cardChecks": load_body(board, target).lists.get("validationCommands", []),
     }
 

@@ -23,7 +23,7 @@ from board_mcp.workspace.change.routes import usual_target
 from board_mcp.workspace.change.unfinished_work import refuse_if_carried_along
 from board_mcp.workspace.checkout import branches
 from board_mcp.workspace.gate.gate import Gate, open_gate
-from board_mcp.workspace.gate.handing_in import read_code
+from board_mcp.workspace.gate.handing_in import HandedIn, read_code
 from board_mcp.workspace.gate.issuing import discard_ticket
 from board_mcp.workspace.git import push
 from board_mcp.workspace.git.mode import RareFolder, require_git_tools
@@ -62,34 +62,27 @@ def submit_work(
     caller = workspace.at(cwd)
     require_git_tools(caller)
     gate = open_gate(caller, card, agent, report)
-    return submit(caller, gate, report, base, draft, force, repo)
+    require_git_tools(gate.workspace)
+    in_git = gate.tracker.run(card_in_git, card=gate.key)
+    gate.target = base or _recorded_base(in_git, gate.code.branch) or usual_target(gate.workspace)
+    read = read_code(gate, report)
+    push.refuse_if_uncommitted(gate, read.change)
+    return submit(caller, gate, report, read, in_git, base, draft, force, repo)
 
 
 def submit(
     caller: Workspace,
     gate: Gate,
     report: Report,
+    read: HandedIn,
+    in_git: CardInGit,
     base: str = "",
     draft: bool | None = None,
     force: bool = False,
     repo: str = "",
-    *,
-    only_own_files: bool = False,
-    is_reviewed: bool = False,
 ) -> Json:
-    """`only_own_files`: what else is uncommitted comes from the worktree's set-up, and need not be pushed.
-
-    `is_reviewed`: a person who reviews every card has nothing new to read, since at most the target was taken in.
-    """
-    require_git_tools(gate.workspace)
-    in_git = gate.tracker.run(card_in_git, card=gate.key)
-    branch, sha = gate.code.branch, gate.code.commit
-    gate.target = base or _recorded_base(in_git, branch) or usual_target(gate.workspace)
-    facts, change = read_code(gate, report)
-    if is_reviewed and facts["review"] == "always":
-        facts["review"] = "flagged"
-    if not (only_own_files and facts["commit"]):
-        push.refuse_if_uncommitted(gate, change)
+    """For work that has passed the gate, and is committed."""
+    (facts, change), branch, sha = read, gate.code.branch, gate.code.commit
     refuse_if_carried_along(gate.workspace, gate.tracker, gate.key, change, for_pull_request=True)
     _refuse_another_cards_branch(in_git, branch, gate.root)
 

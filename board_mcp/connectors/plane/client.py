@@ -33,7 +33,7 @@ _MOST_RESENDS = 3  # of a request that fails while Plane answers others
 _NO_ANSWER = ("UNREACHABLE", "CONNECTION_LOST", "TIMED_OUT")
 FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 30.0
 WAITS_FOR_THE_LIMIT = "Plane's rate limit for this key is used up, so the work goes on at its pace."
-_WAITS_FOR_PLANE = "Plane does not answer. The work goes on once it does."
+WAITS_FOR_PLANE = "Plane does not answer. The work goes on once it does."
 
 Query = Mapping[str, object]
 Result = TypeVar("Result")
@@ -154,11 +154,16 @@ class Plane:
                 if refusal.code not in _NO_ANSWER:
                     raise
             patience.outage_met_at = time.monotonic()
+            self.cache.set_note("down_until", time.time() + seconds)
             if time.monotonic() - began >= patience.outage_seconds or not patience.wait(
-                seconds, _WAITS_FOR_PLANE
+                seconds, WAITS_FOR_PLANE
             ):
                 return False
             seconds = min(2 * seconds, _LONGEST_PAUSE)
+
+    def is_known_to_be_down(self) -> bool:
+        """Whether a process of this machine is waiting for it to answer."""
+        return bool(time.time() < (self.cache.note("down_until") or 0))
 
     def _noted(self, response: Response) -> Response:
         remaining, now = response.headers.get("X-RateLimit-Remaining", ""), time.time()

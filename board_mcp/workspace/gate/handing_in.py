@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from board_mcp.board.gate.records import CodeFacts, Finding, Report
+from board_mcp.board.gate.steps import Closed, record_completion
 from board_mcp.board.inbox.wording import way_out
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system.scrubbing import scrub_all
@@ -74,6 +75,16 @@ def read_code(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> 
         "proofNote": proving.verdict and proving.verdict.note,
     }
     return HandedIn(facts, change)
+
+
+def record_hand_in(gate: Gate, report: Report, read: HandedIn) -> Closed:
+    """Under `run --submit`, a card with code waits for its pull request, where another would be done."""
+    record = record_completion
+    if read.change.files and gate.workspace.machine.presence.is_for_a_pull_request():
+        from board_mcp.board.code.pull_requests import record_for_pull_request  # few completions need it
+
+        record = record_for_pull_request
+    return gate.tracker.run(record, card=gate.key, claim=gate.card["claim"], report=report, facts=read.facts)
 
 
 def _of_the_checks(gate: Gate, change: Change, inspection: Inspection) -> Iterator[Finding]:

@@ -9,7 +9,6 @@ from board_mcp.board.cards.details import CardDetails
 from board_mcp.board.code.steps import card_in_git
 from board_mcp.board.crew.reviews import REVIEWER_LABEL, give_verdict
 from board_mcp.board.gate.records import Report
-from board_mcp.board.gate.steps import record_completion
 from board_mcp.board.inbox import reviews
 from board_mcp.board.inbox.files import MOST_FILES, as_text, keep_review_files
 from board_mcp.toolkit.answers import MAX_BYTES
@@ -21,7 +20,7 @@ from board_mcp.toolkit.system.jsontext import to_bytes
 from board_mcp.toolkit.system.text import count_of
 from board_mcp.workspace.change.keeping import change_of
 from board_mcp.workspace.gate.gate import open_gate
-from board_mcp.workspace.gate.handing_in import read_code
+from board_mcp.workspace.gate.handing_in import read_code, record_hand_in
 from board_mcp.workspace.inbox.diffs import changed_files, files_since, files_with_patches
 from board_mcp.workspace.sharing import may_have_code
 from board_mcp.workspace.workspace import Workspace
@@ -61,11 +60,9 @@ def after_move_to_review(workspace: Workspace, card: str, agent: str, reason: st
         if workspace.tracker.run(card_in_git, card=card, purpose="change")["ticket"]:
             gate = open_gate(workspace, card, agent)
             if gate.receipt():
-                facts, change = read_code(gate, report, goes_to_a_person=True)
-                gate.tracker.run(
-                    record_completion, card=card, claim=gate.card["claim"], report=report, facts=facts
-                )
-                change.pack()
+                read = read_code(gate, report, goes_to_a_person=True)
+                record_hand_in(gate, report, read)
+                read.change.pack()
     send_diff(workspace, card)
 
 

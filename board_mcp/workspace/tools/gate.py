@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 from board_mcp.board.cards.history import Note
 from board_mcp.board.gate.records import Report
-from board_mcp.board.gate.steps import record_completion
 from board_mcp.board.vocabulary import Agent, CardRef
 from board_mcp.toolkit.declare import RARE, Effect, Limit, tool
 from board_mcp.workspace.gate import server_runs
 from board_mcp.workspace.gate.background import is_running
 from board_mcp.workspace.gate.current_ticket import current_ticket
 from board_mcp.workspace.gate.gate import DELETE_SCRATCH, Gate, open_gate
-from board_mcp.workspace.gate.handing_in import read_code
+from board_mcp.workspace.gate.handing_in import read_code, record_hand_in
 from board_mcp.workspace.gate.issuing import discard_ticket
 from board_mcp.workspace.gate.server_runs import ServerRun
 from board_mcp.workspace.gate.unread import take_unread
@@ -122,13 +121,8 @@ def complete_card(
     gate = open_gate(workspace.at(cwd), card, agent, report)
     _tick_if_it_needs_no_code(gate, report)
     server_runs.check_under_a_run(gate)
-    facts, change = read_code(gate, report)
-    record = record_completion
-    if change.files and gate.workspace.machine.presence.is_for_a_pull_request():
-        from board_mcp.board.code.pull_requests import record_for_pull_request  # few completions need it
-
-        record = record_for_pull_request
-    answer = gate.tracker.run(record, card=gate.key, claim=gate.card["claim"], report=report, facts=facts)
+    read = facts, change = read_code(gate, report)
+    answer = record_hand_in(gate, report, read)
     discard_ticket(gate.ticket)
     change.pack()
     if "held" in answer:

@@ -33,7 +33,8 @@ def waits(monkeypatch):
 
     monkeypatch.setattr(patience.Patience, "wait", wait)
     monkeypatch.setattr(time, "time", lambda: now() + sum(seconds for seconds, _ in seen))
-    with patience.as_a_run(print):
+    with patience.as_a_run(print) as of_the_run:
+        of_the_run.outage_seconds = patience.LONGEST_OUTAGE
         yield seen
 
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from board_mcp.connectors.plane.client import WAITS_FOR_THE_LIMIT, Plane
+from board_mcp.connectors.plane.client import WAITS_FOR_PLANE, WAITS_FOR_THE_LIMIT, Plane
 from board_mcp.connectors.plane.faults import rate_limited
 from board_mcp.toolkit.calls import current_call
 from board_mcp.toolkit.errors import Refusal
@@ -38,6 +38,9 @@ def turn(path: str, plane: Plane) -> Iterator[None]:
                 if refusal.code != "BUSY" or (patience.gives_up() and time.monotonic() - began > 5):
                     raise
                 current_call().stop_if_cancelled()
+                if plane.is_known_to_be_down():
+                    patience.outage_met_at = time.monotonic()
+                    patience.wait(1, WAITS_FOR_PLANE)
                 time.sleep(_TRIED_EVERY)
                 continue
             wait = plane.seconds_until_room_for(room)
