@@ -8,7 +8,7 @@ import { avatar, badge, cutName } from "../kit/widgets.js";
 // How a card was verified: its tone and what the word means.
 export const PROOFS = {
   measured: ["good", "The checks passed on this code, and someone ran it and saw the result."],
-  tested: ["good", "The checks passed on this code, and a test among them covers the change."],
+  tested: ["good", "The checks passed on this code, and its agent says that a test covers the change."],
   reviewed: ["info", "The checks passed on this code. The change itself was read, not run."],
   unverified: ["warn", "The checks passed on this code. Nothing else shows that the change works."],
   "no checks": ["warn", "The project has no checks, so nothing was run."],

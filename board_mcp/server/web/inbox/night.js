@@ -84,6 +84,7 @@ function content({ summary, cards }) {
     group("Failed", summary.failed, failed, canWrite() && blocked.length > 1 && button("Retry all", () => retry(blocked))),
     group("Landed", summary.landed, landed),
     group("Left for the next run", summary.unfinished, told),
+    group("To be read before an agent gets them", summary.waiting?.filter(({ kind }) => kind === "unvetted"), told),
     group("Passed over", summary.passedOver, told),
     group("Proposed by its agents", summary.proposed, told),
     group("Appeared in the main checkout", summary.mainCheckout, told),
