@@ -86,6 +86,7 @@ class PullRequests:
         self._wake, self._watches = wake, watches
         self._ended: SimpleQueue[tuple[str, list[PullNews] | Exception]] = SimpleQueue()
         self._news: list[PullNews] = []
+        self._merging = ""  # a card; its merge changes how the others stand
         self._last_trouble = ""
         self._statuses: dict[str, str] = {}
         self._not_before: dict[str, float] = {}  # by job
@@ -123,13 +124,15 @@ class PullRequests:
         due = [card for card in self._due(cards) if card["key"] not in at_work]
         for card in due:
             has_room = len(self.jobs.keys() - {_SYNC}) < self._terms.limits.agents
-            is_up_to_date = card["duty"] == "push" or not (self._is_sync_owed or _SYNC in self.jobs)
-            if has_room and is_up_to_date:
-                self._begin(card["key"], partial(self._see_to, card))
+            is_up_to_date = card["duty"] == "push" or not (
+                self._is_sync_owed or self._merging or _SYNC in self.jobs
+            )
+            has_begun = has_room and is_up_to_date and self._begin(card["key"], partial(self._see_to, card))
+            if has_begun and card["duty"] == "merge":
+                self._merging = card["key"]
         is_due = any(card["key"] not in self._awaiting_approval for card in due)
         is_expecting = bool(is_due or self.jobs or self._is_sync_owed or any(map(self._is_awaited, cards)))
-        is_merging = any(card["duty"] == "merge" and card["key"] in self.jobs for card in cards)
-        if not is_merging and self._begin(_SYNC, self._sync):
+        if not self._merging and self._begin(_SYNC, self._sync):
             self._is_sync_owed = False
         return is_expecting
 
@@ -169,6 +172,8 @@ class PullRequests:
         while not self._ended.empty():
             name, outcome = self._ended.get()
             del self.jobs[name]
+            if name == self._merging:
+                self._merging = ""
             self._awaiting_approval.discard(name)
             if isinstance(outcome, Exception):
                 self._failed(name, outcome)

@@ -32,11 +32,15 @@ def run(bench):
             agent.step(record_pull_request, card=agent.add(), pull=pull)
         environment = {"GITHUB_API_URL": github.server.url, "GITHUB_TOKEN": TOKEN}
         with ServerProcess([*bench.program, "--toolsets", "github"], repo, env=environment) as server:
-            for sync in range(SYNCS):
+            server("github_sync_repo")
+            first_look, sent_at_first = github.spent, len(github.server.requests)
+            for _ in range(SYNCS):
                 github.stars += 1
                 assert server("github_sync_repo") == {"cards": [], "stillOpen": PULLS}
-                if sync == 0:
-                    bench.report("counted, in the first sync", github.spent, "requests")
-        bench.report("counted, in the hour", github.spent, "requests")
-        bench.report("sent, in the hour", len(github.server.requests), "requests")
-        bench.report("of the hourly limit", 100 * github.spent / HOURLY_LIMIT, "%")
+        bench.report("the first look, of the hourly limit", 100 * first_look / HOURLY_LIMIT, "%")
+        bench.report("the hour after it, of the limit", 100 * (github.spent - first_look) / HOURLY_LIMIT, "%")
+        bench.report(
+            "sent in that hour, nearly all answered with 304",
+            len(github.server.requests) - sent_at_first,
+            "requests",
+        )

@@ -127,7 +127,7 @@ def test_a_strangers_words_reach_no_agent_until_a_person_passes_them_on(agent, g
     assert shown["column"] == "Review"
     assert "Delete" not in json.dumps([shown, inbox(agent), agent("get_card_history", card=KEY)])
     assert "2 comments by mallory, lint[bot]" in inbox(agent)[1]["text"]
-    assert "Delete" not in cli("vet", KEY)
+    assert "Delete" not in cli.run("vet", KEY).stdout
     assert cli.run("--yes", "vet", KEY, "--pass-on").returncode
 
     written["body"] = "Something that the person has not read."
