@@ -135,9 +135,11 @@ def add_cards(board: Board, cards: Sequence[PlannedCard], list_field: str = "") 
 
 def _proposed(board: Board, cards: Sequence[PlannedCard]) -> set[int]:
     """The places of those that wait for a person: all that a run's agent makes, unless they split its own card."""
-    if board.agent != RUN_LABEL:
+    session = board.caller.session
+    own = select_claims(board, "AND h.agent = ? AND h.session = ?", RUN_LABEL, session) if session else []
+    if not own:
         return set()
-    own = select_claims(board, "AND h.agent = ? AND h.session = ?", RUN_LABEL, board.caller.session)
+    board.caller = board.caller._replace(agent=RUN_LABEL)  # by which the run's summary finds them
     family = readiness.with_descendants(board, [claim.card_id for claim in own])
     parents = {card["ref"]: card.get("parent", "") for card in cards if card.get("ref")}
     proposed = set()

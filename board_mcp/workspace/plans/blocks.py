@@ -20,7 +20,9 @@ _FENCE = re.compile(r"(`{3,}(?=[^`]*$)|~{3,})\s*(.*)")
 _RULE = re.compile(r"([-*_])(?:\s*\1){2,}")
 _BOX_CELL = re.compile(r"\|\s*(?:- )?(\[[^\w\]]\]|\[[xX]\]|[☐☑⬜])\s*(?=\|)")
 _LABEL = re.compile(r"[_*>|]|\w[\w ]{0,24}:(?:\s|$)")
-_LOOKS_LIKE_A_TASK = re.compile(r"[>\s]*(?:(?:[-*+]|\d+[.)])\s+\[[^\]]?\]\s+\S|#+\s+(?:Task|Step|Phase) \d)")
+_LOOKS_LIKE_A_TASK = re.compile(
+    r"[>\s]*(?:(?:[-*+]|\d+[.)])\s+\[[^\]]?\][\\*]*\s+\S|#+\s+(?:Task|Step|Phase) \d)"
+)
 _CODE_INDENT = 4
 _WRAPPED_AT = 70  # a line that is this long was probably broken by its editor
 

@@ -48,17 +48,29 @@ def has_task_id(block: OutlineNode) -> bool:
 
 
 def _marked(parent: OutlineNode, *, is_work: bool) -> Iterator[OutlineNode]:
-    children = parent.children
-    has_boxes = any(child.is_item and child.has_box for child in children)
-    for block in children:
-        if block.is_item and (block.has_box or (has_boxes and _stands_for_a_box(block))):
-            if block.text and (is_work or has_task_id(block)):
+    for label, blocks in lists_under(parent):
+        has_boxes = any(block.is_item and block.has_box for block in blocks)
+        are_checks = has_boxes and label.rstrip("*_").endswith(":") and subject_of(label) == "checks"
+        for block in blocks:
+            if block.is_item and (block.has_box or (has_boxes and _stands_for_a_box(block))):
+                if block.text and ((is_work and not are_checks) or has_task_id(block)):
+                    yield block
+            elif not block.is_item and is_work and _is_task_heading(block):
                 yield block
-        elif not block.is_item and is_work and _is_task_heading(block):
-            yield block
-        else:
-            is_aside = block.level > 1 and _is_aside(block)
-            yield from _marked(block, is_work=is_work and not is_aside)
+            else:
+                is_aside = block.level > 1 and _is_aside(block)
+                yield from _marked(block, is_work=is_work and not is_aside)
+
+
+def lists_under(parent: OutlineNode) -> list[tuple[str, list[OutlineNode]]]:
+    """Its blocks as text parts them, so that a list is one run. Each comes with the line above it."""
+    runs: list[tuple[str, list[OutlineNode]]] = [("", [])]
+    for part in parent.content:
+        if not isinstance(part, str):
+            runs[-1][1].append(part)
+        elif part:
+            runs.append((part.strip(), []))
+    return [run for run in runs if run[1]]
 
 
 def _is_aside(heading: OutlineNode) -> bool:
@@ -67,19 +79,23 @@ def _is_aside(heading: OutlineNode) -> bool:
         "notes",
         "dependencies",
     ):  # such a section may go through the tasks again, by their headings
-        return not any(block.has_box for block in heading.descendants())
-    is_numbered_work = subject == "checks" and headline_of(heading.text).id and _has_boxes(heading)
+        return not has_boxes_below(heading)
+    if subject == "no work" and heading.level > 2 and heading.text.lower().endswith("notes"):
+        return not has_boxes_below(
+            heading
+        )  # within a phase, these are things to do, or a feature of that name
+    is_numbered_work = subject == "checks" and headline_of(heading.text).id and has_boxes_below(heading)
     return subject in _NOT_WORK and not is_numbered_work
 
 
-def _has_boxes(heading: OutlineNode) -> bool:
+def has_boxes_below(heading: OutlineNode) -> bool:
     return any(block.has_box for block in heading.descendants())
 
 
 def _stands_for_a_box(item: OutlineNode) -> bool:
     """Among boxes, `- ✅ Log in` and `- T007 Log in` are tasks too."""
     is_task = item.mark is not None or re.match(r"T-?\d", headline_of(item.text).id)
-    return bool(is_task) and not _has_boxes(item)
+    return bool(is_task) and not has_boxes_below(item)
 
 
 def _is_task_heading(heading: OutlineNode) -> bool:

@@ -20,7 +20,8 @@ _STATES: dict[TaskState, str] = {
     "backlog": r"backlog|later|someday|icebox|deferred( \w+)?|nice to haves?|future( \w+)?",
 }
 _SUBJECTS: dict[Subject, str] = {
-    "checks": r"(\w+ )?(success|acceptance|exit|completion|validation|verification|done) (criteria|checklist)( \w+)?"
+    "checks": r"(\w+ )?(success|acceptance|exit|completion|validation|verification|test|done)"
+    r" (criteria|checklist)( \w+)?"
     r"|definition of done|done (definition|when)|(final |manual |automated )?(verification|validation)( steps| plan)?"
     r"|(test|testing|qa) (plan|checklist)|how to (verify|test)|acceptance|task completeness"
     r"|self review( \w+)?|(\w+ )?(review|final|merge|quality) checklist",

@@ -76,7 +76,13 @@ def headline_of(text: str) -> Headline:
 
 
 def needs_in_title(text: str) -> list[TaskReference]:
-    return [each for stated in _IN_A_TITLE.finditer(text[:LONGEST_SEARCHED]) for each in _references(stated)]
+    """ "After step 2" in the middle of a sentence is a remark."""
+    return [
+        reference
+        for stated in _IN_A_TITLE.finditer(text[:LONGEST_SEARCHED])
+        if stated["firm"] or stated[0][0] in "([" or not text[stated.end() :].strip(".*_")
+        for reference in _references(stated)
+    ]
 
 
 def needs_on_line(line: str) -> list[TaskReference]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from board_mcp.workspace.plans.blocks import Document, OutlineNode
-from board_mcp.workspace.plans.finding import find_tasks, has_task_id
+from board_mcp.workspace.plans.finding import find_tasks, has_boxes_below, has_task_id, lists_under
 from board_mcp.workspace.plans.headings import state_under, subject_of
 from board_mcp.workspace.plans.headlines import headline_of, needs_in_sentence, needs_in_title, needs_on_line
 from board_mcp.workspace.plans.marks import TaskState, stated_status
@@ -53,13 +53,20 @@ class _Reader:
 
     def gather(self, group: PlanTask, block: OutlineNode, state: TaskState) -> None:
         """Give a group what stands under its heading."""
-        has_items = any(child.is_item and child in self.tasks for child in block.children)
-        beside_tasks = _beside_tasks(block, self.tasks) if has_items else set()
+        lists = [
+            run for _, run in lists_under(block) if any(each.is_item and each in self.tasks for each in run)
+        ]
+        beside_tasks = {each for run in lists for each in run if each.is_item and not each.has_box}
         for part in block.content:
             if isinstance(part, str):
                 group.text.append(part)
             elif part in self.tasks:
                 group.children.append(self._task(part, state))
+            elif part.is_item and part.has_box and part.text and subject_of(block.text) != "no work":
+                for check in (part, *part.descendants()):  # under a label such as "Acceptance criteria:"
+                    if check.has_box:
+                        self._step(group, check)
+                group.text += part.lines()
             elif not self.holds_tasks(part):
                 group.text += part.lines()
                 if part in beside_tasks:
@@ -77,7 +84,9 @@ class _Reader:
         group = _task_at(block, state)
         group.is_group = True
         group.needs += [each for line in block.prose for each in needs_on_line(line)]
-        self.gather(group, block, group.state if group.state in ("done", "cancelled") else state)
+        if group.title.lower().endswith("(optional)") and "test" not in group.title.lower():
+            group.state = "backlog"
+        self.gather(group, block, group.state if group.state in ("done", "cancelled", "backlog") else state)
         return group
 
     def _aside(self, group: PlanTask, block: OutlineNode) -> None:
@@ -115,7 +124,7 @@ class _Reader:
     def _task(self, block: OutlineNode, state: TaskState) -> PlanTask:
         task = _task_at(block, state)
         boxes = [child for child in block.children if child.is_item and child.has_box]
-        has_sub_tasks = block.is_item and any(has_task_id(box) or _has_boxes(box) for box in boxes)
+        has_sub_tasks = block.is_item and any(has_task_id(box) or has_boxes_below(box) for box in boxes)
         for line in (*block.prose, *(child.text for child in block.children)):
             self._read_line(task, line)
         own_work = []
@@ -206,29 +215,11 @@ def _task_at(block: OutlineNode, state: TaskState) -> PlanTask:
     return task
 
 
-def _has_boxes(block: OutlineNode) -> bool:
-    return any(inner.has_box for inner in block.descendants())
-
-
 def _is_own_work(item: OutlineNode) -> bool:
     is_plain = item.is_item and not item.has_box and not item.children and bool(item.text)
     return is_plain and not (
         _DETAIL.match(item.text) or _COMMIT_STEP.match(item.text[:200]) or needs_on_line(item.text)
     )
-
-
-def _beside_tasks(parent: OutlineNode, tasks: set[OutlineNode]) -> set[OutlineNode]:
-    """The items that stand in one list with a task."""
-    found: set[OutlineNode] = set()
-    run: list[OutlineNode] = []
-    for part in (*parent.content, "end"):
-        if isinstance(part, OutlineNode) and part.is_item:
-            run.append(part)
-        elif part:
-            if tasks.intersection(run):
-                found.update(item for item in run if not item.has_box)
-            run = []
-    return found
 
 
 def _with_sub_tasks_placed(tasks: list[PlanTask]) -> list[PlanTask]:

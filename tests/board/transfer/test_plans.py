@@ -1,6 +1,7 @@
 import pytest
 
 from tests.board.transfer.conftest import lost
+from tests.support.terminal import Terminal
 
 SPEC_KIT = """\
 ---
@@ -189,3 +190,69 @@ def test_a_finished_phase_opens_again_for_a_new_task(desk):
     bring(desk, "# Plan\n## Phase 1\n- [x] One\n## Phase 2\n- [ ] Two\n")
     bring(desk, "# Plan\n## Phase 1\n- [x] One\n- [ ] Forgotten\n## Phase 2\n- [ ] Two\n")
     assert ready(desk) == ["Forgotten"]
+
+
+LIMITS = "# Limits\n- [ ] T1 Answer 429\n  - Sends Retry-After\n- [ ] T2 Keep counters in Redis\n- [ ] T3 Document it\n"
+
+
+def test_the_report_shows_the_titles_in_their_waves(desk):
+    plan = desk.file("- [ ] T1 [P] One\n- [ ] T2 [P] Two\n- [ ] T3 Three\n", "plan.md")
+    waves = desk("import", plan, "--dry-run")["waves"]
+    assert [[card["title"] for card in wave] for wave in waves] == [["One", "Two"], ["Three"]]
+
+
+def test_cards_that_have_not_begun_follow_the_file(desk):
+    bring(desk, LIMITS)
+    edited = "# Rate limits\n- [ ] T1 Document the limits\n- [ ] T2 Answer 429\n  - Sends a body\n"
+    report = bring(desk, edited.replace("T1", "T3"))
+    cards = desk.cards()
+    assert report["added"]["cards"] == 0
+    assert cards["T2"]["criteria"] == [{"text": "Sends a body", "done": False}]
+    assert cards["Keep counters in Redis"]["column"] == "Cancelled"
+    assert ready(desk) == ["Document the limits"]
+    assert not any(bring(desk, edited.replace("T1", "T3"))["changes"].values())
+
+
+def test_a_dropped_task_that_comes_back_has_its_card_again(desk):
+    for text in (LIMITS, LIMITS.replace("- [ ] T2 Keep counters in Redis\n", ""), LIMITS):
+        report = bring(desk, text)
+    assert report["changes"]["reopened"] == ["API-3 Keep counters in Redis"]
+    assert desk.cards()["T3"]["dependsOn"] == ["API-3"]
+
+
+def test_cards_that_have_begun_or_were_edited_stay_and_are_listed(desk):
+    bring(desk, LIMITS)
+    desk.agent("claim_card", card="T1")
+    desk.agent("update_card", card="T2", description="Use a hash.")
+    report = bring(desk, "# Limits\n- [ ] T1 Answer 429 politely\n- [ ] T3 Document it\n")
+    assert sorted(report["changes"]["kept"]) == [
+        "API-2 Answer 429: changed in the file, but it has begun",
+        "API-3 Keep counters in Redis: no longer in the file, but it was edited on the board",
+    ]
+
+
+def test_a_tick_alone_closes_a_card_only_with_a_persons_yes(desk, cli):
+    bring(desk, LIMITS)
+    ticked = LIMITS.replace("[ ] T1", "[x] T1") + "- [x] T4 Slipped in\n"
+    assert len(bring(desk, ticked)["changes"]["ticked"]) == 2
+    assert [desk.cards()[name]["column"] for name in ("T1", "T4")] == ["Todo", "Backlog"]
+    terminal = Terminal([*cli.program, "--home", desk.home], desk.folder)
+    _, screen = terminal.in_person("import", desk.root / "tasks.md", typing="yes\n")
+    assert "Done, by their ticks: 2" in screen
+    assert ready(desk) == ["Keep counters in Redis"]
+
+
+def test_by_section_is_remembered_and_replaces_the_small_cards(desk):
+    plan = desk.file("## 1. Tax\n- [ ] 1.1 Rate\n- [ ] 1.2 Round\n## 2. Ship\n- [ ] 2.1 Zones\n", "plan.md")
+    desk("import", plan)
+    desk("import", plan, "--by", "section")
+    assert not any(desk("import", plan)["changes"].values())
+    assert ready(desk) == ["Tax"]
+
+
+def test_the_cards_of_an_earlier_release_are_known_again(desk):
+    bring(desk, LIMITS)
+    desk.sql("UPDATE card_origins SET facts = json_remove(facts, '$.plan', '$.content')")
+    report = bring(desk, LIMITS)
+    assert report["added"]["cards"] == 0
+    assert not any(report["changes"].values())

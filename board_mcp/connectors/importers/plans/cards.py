@@ -29,7 +29,7 @@ def read(reading: ImportReading, text: str, name: str, file: PlanFile) -> None:
     plan = _plan_in(reading, text, name)
     join_failing_tests(plan)
     for card in plan.root.family():
-        if card.members:
+        if card.members and not card.is_done:
             names = ", ".join(member.id or shorten(member.title, 40) for member in card.members)
             reading.joined.append(f"{shorten(card.label, 60)}: {shorten(names, 300)}")
     if file["by"] == "section":
@@ -112,7 +112,7 @@ def _place(card: PlanTask, file: PlanFile) -> PlanPlace:
             "section": storable(name["section"]),
         }
 
-    tasks = [*card.members, card] if card.members and card.step_boxes else card.members
+    tasks = [*card.members, *card.checked_groups]
     place: PlanPlace = {"file": file["path"], "line": card.line, "name": stored(card), "role": _role(card)}
     if tasks:
         place["tasks"] = list(map(stored, tasks))

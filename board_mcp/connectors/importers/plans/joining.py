@@ -106,7 +106,10 @@ def _says_red(task: PlanTask) -> bool:
 
 
 def _is_story(group: PlanTask) -> bool:
-    return "user story" in group.title.lower() or bool(group.headline.stories)
+    if "user story" in group.title.lower() or group.headline.stories:
+        return True
+    stories = {child.headline.stories for child in group.children}
+    return len(stories) == 1 and any(stories)
 
 
 def _is_only_tests(task: PlanTask) -> bool:
@@ -174,6 +177,8 @@ def _last_match(test: PlanTask, by_subject: dict[str, PlanTask]) -> PlanTask | N
 
 def _join_in_pairs(group: PlanTask, tests: Sequence[PlanTask], work: Sequence[PlanTask]) -> bool:
     """Only if the plan says of every test which task makes it pass."""
+    if any(task.is_group and task.criteria for unit in tests for task in unit.family()):
+        return False  # their closing checks need all of the work
     by_subject = _by_subject(work)
     tests_of: dict[PlanTask, list[PlanTask]] = {}
     for test in (leaf for unit in tests for leaf in unit.leaves()):
@@ -200,7 +205,7 @@ def _replace(plan: ParsedPlan, group: PlanTask, units: Sequence[PlanTask], lead:
         card.text[:0] = group.text
         card.criteria += group.criteria
         card.children += others
-        card.step_boxes = group.step_boxes
+        card.checked_groups += [card] if group.step_boxes else []
         vars(group).update(vars(card))
     else:
         place = group.children.index(units[0])
@@ -218,6 +223,7 @@ def _joined(units: Sequence[PlanTask], lead: PlanTask) -> PlanTask:
         for inner in unit.family():
             if inner.is_group:
                 card.criteria += inner.criteria
+                card.checked_groups += [inner] if inner.step_boxes else []
         card.text += _text_of_groups(unit)
     for member in members:
         details = [textwrap.dedent("\n".join(member.text)).strip("\n")]
@@ -233,7 +239,7 @@ def _joined(units: Sequence[PlanTask], lead: PlanTask) -> PlanTask:
 
 
 def _text_of_groups(unit: PlanTask) -> list[str]:
-    groups = (task for task in unit.family() if task.is_group and "".join(task.text).strip())
+    groups = (task for task in unit.family() if task.is_group)
     return [line for group in groups for line in ("", f"## {group.label}", *group.text)]
 
 
