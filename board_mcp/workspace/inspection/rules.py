@@ -60,7 +60,8 @@ def findings_in(edits: Sequence[Edit], steps: Sequence[str], read: Reader) -> li
 def _in_other_files(edits: Sequence[Edit]) -> Iterator[Finding]:
     moved = {edit.after for edit in edits if not edit.before}
     for edit in edits:
-        is_test_data = TEST_FOLDER.search(edit.name) and not language_of(edit.name)
+        is_a_plan = re.search(r"(^|/)specs/.*\.md$", edit.name)  # where spec-kit, OpenSpec and Kiro keep them
+        is_test_data = TEST_FOLDER.search(edit.name) and not language_of(edit.name) and not is_a_plan
         if _CI.search(edit.name):
             yield note("ci_changed", f"CI's file {edit.name} was changed.", Place(edit.name))
         elif (_SNAPSHOT.search(edit.name) or is_test_data) and edit.before and edit.before not in moved:

@@ -94,3 +94,23 @@ def test_the_briefing_leads_to_the_plan_and_to_what_is_not_committed(planned):
     plan = granted(planned.agent, "start_work", card="T2", worktree=True)[0]["plan"]
     assert (plan["file"], plan["line"], plan["tasks"]) == (FILE, 2, ["T2 Ship"])
     assert plan["beside"] == ["specs/shop/spec.md", str(planned.repo.root / "specs/shop/design.md")]
+
+
+def test_a_task_that_was_renumbered_after_it_landed_is_still_known(planned, tmp_path):
+    planned.repo.git("clone", "-q", ".", str(tmp_path / "clone"))
+    clone, home = Repo(tmp_path / "clone"), str(tmp_path / "other")
+    command(clone, "import", clone.root / FILE, home=home)
+    planned.land(done(planned, "T1"))
+    planned.repo.write(FILE, plan_in(planned.repo).replace("T1", "T9")).commit("renumber")
+    clone.git("pull", "-q", "--ff-only")
+    assert len(command(clone, "import", clone.root / FILE, home=home)["changes"]["landed"]) == 1
+
+
+def test_a_card_that_has_begun_ticks_no_task_that_joined_its_section_later(project):
+    project.repo.write(FILE, "## 1. Tax\n- [ ] 1.1 Rate\n").commit("plan")
+    command(project.repo, "import", project.repo.root / FILE, "--by", "section")
+    key = done(project, "1")
+    project.repo.write(FILE, "## 1. Tax\n- [ ] 1.1 Rate\n- [ ] 1.2 Round\n").commit("more")
+    command(project.repo, "import", project.repo.root / FILE)
+    project.land(key)
+    assert plan_in(project.repo) == "## 1. Tax\n- [x] 1.1 Rate\n- [ ] 1.2 Round\n"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from board_mcp.board.transfer.records import TaskName
 from board_mcp.toolkit.system.text import fold, shorten
@@ -15,39 +15,44 @@ New = TypeVar("New")
 
 _FILLERS = frozenset(["a", "an", "the", "it", "its", "to", "of", "for", "in", "on", "and", "with"])
 _SHARED_WHEN_REWORDED = 0.75  # of the shorter text's words
-_MOST_COMPARISONS = 250_000
+_MOST_CANDIDATES = 10  # for each id or word
 _LONGEST_LABEL = 66  # so that a trailer fits a line of a commit
 
 
-def same_words(old: Mapping[Old, TaskName], new: Mapping[New, TaskName]) -> dict[Old, New]:
-    """Of tasks with the same words, those with the same id or heading go together first."""
-    pairs: dict[Old, New] = {}
-    sections = {fold(name["section"]) for name in new.values()}
-    keys: list[Callable[[TaskName], Hashable]] = [
-        lambda name: (fold(name["words"]), fold(name["id"]), fold(name["section"])),
-        lambda name: (fold(name["words"]), fold(name["section"])),
-        lambda name: name["id"] and (fold(name["words"]), fold(name["id"])),
-    ]
-    for key in keys:
-        _pair(pairs, old, new, key)
-    # Under another heading and id, it has moved only if no other task there could be meant.
-    counts: dict[str, int] = {}
-    for name in new.values():
-        counts[fold(name["words"])] = counts.get(fold(name["words"]), 0) + 1
-    movable = {
-        each: name
-        for each, name in old.items()
-        if counts.get(fold(name["words"])) == 1 or fold(name["section"]) not in sections
+class _Folded(NamedTuple):
+    id: str
+    words: str
+    section: str
+
+
+def _folded(names: Mapping[Old, TaskName]) -> dict[Old, _Folded]:
+    return {
+        each: _Folded(fold(name["id"]), fold(name["words"]), fold(name["section"]))
+        for each, name in names.items()
     }
-    _pair(pairs, movable, new, lambda name: fold(name["words"]))
+
+
+def same_words(old_names: Mapping[Old, TaskName], new_names: Mapping[New, TaskName]) -> dict[Old, New]:
+    """Of tasks with the same words, those with the same id or heading go together first."""
+    old, new = _folded(old_names), _folded(new_names)
+    pairs: dict[Old, New] = {}
+    _pair(pairs, old, new, lambda name: name)
+    _pair(pairs, old, new, lambda name: (name.words, name.section))
+    _pair(pairs, old, new, lambda name: name.id and (name.words, name.id))
+    # Under another heading and id, it has moved only if no other task there could be meant.
+    counts, sections = Counter(name.words for name in new.values()), {name.section for name in new.values()}
+    movable = {
+        each: name for each, name in old.items() if counts[name.words] == 1 or name.section not in sections
+    }
+    _pair(pairs, movable, new, lambda name: name.words)
     return pairs
 
 
 def _pair(
     pairs: dict[Old, New],
-    old: Mapping[Old, TaskName],
-    new: Mapping[New, TaskName],
-    key: Callable[[TaskName], Hashable],
+    old: Mapping[Old, _Folded],
+    new: Mapping[New, _Folded],
+    key: Callable[[_Folded], Hashable],
 ) -> None:
     taken = set(pairs.values())
     waiting: dict[Hashable, deque[Old]] = {}
@@ -66,14 +71,19 @@ def same_tasks(old: Mapping[Old, TaskName], new: Mapping[New, TaskName]) -> dict
     left = {each: _words(name) for each, name in old.items() if each not in pairs}
     added = {other: _words(name) for other, name in new.items() if other not in taken}
     by_id: dict[str, list[New]] = {}
-    for other in added:
+    by_word: dict[str, list[New]] = {}
+    for other, words in added.items():
+        for word in words:
+            by_word.setdefault(word, []).append(other)
         by_id.setdefault(fold(new[other]["id"]), []).append(other)
-    is_few = len(left) * len(added) <= _MOST_COMPARISONS
     likely = []
     for each, words in left.items():
         own_id = fold(old[each]["id"])
-        namesakes = by_id.get(own_id, [])[:20] if own_id else []
-        for other in added if is_few else namesakes:
+        namesakes = by_id.get(own_id, [])[:_MOST_CANDIDATES] if own_id else []
+        # A text that shares over half of these words has one of the rarer half.
+        rarer = sorted(words, key=lambda word: (len(by_word.get(word, ())), word))[: len(words) // 2 + 1]
+        alike = (other for word in rarer for other in by_word.get(word, [])[:_MOST_CANDIDATES])
+        for other in dict.fromkeys((*namesakes, *alike)):
             shared = len(words & added[other])
             of_shorter = shared / (min(len(words), len(added[other])) or 1)
             of_both = shared / (len(words | added[other]) or 1)

@@ -25,8 +25,8 @@ from board_mcp.board.links.chains import Graph
 from board_mcp.board.transaction import Account, Board
 from board_mcp.board.transfer.foreign import Intake
 from board_mcp.board.transfer.plans.matching import label_of, same_tasks
-from board_mcp.board.transfer.plans.places import PlanOrigin, origins_of
-from board_mcp.board.transfer.records import MOST_CARDS, ImportedLink, Many, Record, TaskName
+from board_mcp.board.transfer.plans.places import PlanOrigin, origins_of, tasks_at
+from board_mcp.board.transfer.records import MOST_CARDS, ImportedLink, Many, PlanPlace, Record, TaskName
 from board_mcp.board.transfer.statuses import Statuses
 from board_mcp.board.transfer.writing import ImportReport, Writer, run_import
 from board_mcp.board.vocabulary import OPEN, Role
@@ -217,8 +217,11 @@ class _Reconciler:
             origin = now[card.id]
             facts = {**origin.facts, "plan": record["plan"]}
             if card.state != "deleted":
-                if facts.get("content") != _checksum(record) and self._follow_content(card, origin, record):
+                is_changed = facts.get("content") != _checksum(record)
+                if is_changed and self._follow_content(card, origin, record):
                     facts.update(content=_checksum(record), followedAt=board.now)
+                elif is_changed and origin.place:
+                    facts["plan"] = _with_its_own_tasks(record["plan"], origin.place)
                 self._follow_state(card, origin, record)
             facts.pop("isDropped", None)
             if facts != origin.facts:
@@ -328,6 +331,15 @@ def close_by_plan(board: Board, card: Card, reason: str) -> None:
         criterion["done"] = True
     save_body(board, card.id, body)
     states.finish(board, card, Completion("import", "imported", {"reason": reason}))
+
+
+def _with_its_own_tasks(new: PlanPlace, old: PlanPlace) -> PlanPlace:
+    """A card that stays as it is must not tick a task that has joined it in the file."""
+    own, now = tasks_at(old), tasks_at(new)
+    if "tasks" not in old and "tasks" not in new:
+        return new
+    renamed = same_tasks(dict(enumerate(own)), dict(enumerate(now)))
+    return {**new, "tasks": [now[renamed[at]] if at in renamed else name for at, name in enumerate(own)]}
 
 
 def _name_of(origin: PlanOrigin) -> TaskName:

@@ -98,10 +98,11 @@ def _arrivals(root: str, tip: str, file: str, named: list[_Named], reverted: set
     )
     found: dict[PlanTask, Arrival] = {}
     for each in sorted(named, key=lambda one: one.commit in reverted):
-        namesakes = [task for task in by_label.get(each.label, ()) if task not in found]
+        meant = by_label.get(each.label) or _renumbered(each.label, tasks)
+        namesakes = [task for task in meant if task not in found]
         ticked = [task for task in namesakes if all(is_ticked(text, box) for box in boxes_of(task))]
         is_undone = each.commit in reverted or (not ticked and each.commit in ticking)
-        if len(by_label.get(each.label, ())) > 1:  # only a tick tells them apart
+        if len(meant) > 1:  # only a tick tells them apart
             namesakes = [task for task in ticked if boxes_of(task) and not is_undone]
         for task in namesakes[:1]:
             found[task] = {
@@ -112,3 +113,12 @@ def _arrivals(root: str, tip: str, file: str, named: list[_Named], reverted: set
                 "isUndone": is_undone,
             }
     return list(found.values())
+
+
+def _renumbered(label: str, tasks: list[PlanTask]) -> list[PlanTask]:
+    old_id = label.partition(" ")[0]
+    if not any(map(str.isdigit, old_id)):
+        return []
+    start = label[len(old_id) + 1 :][:10]
+    alike = (task for task in tasks if task.id and task.title.startswith(start))
+    return [task for task in alike if label_of({**task.name, "id": old_id}) == label]
