@@ -144,6 +144,16 @@ def release(visit: Visit) -> Json:
 def look_ahead(visit: Visit) -> Json:
     """A run looks again and again, and reads a task's blockers afresh when it claims it."""
     visit.trusts_blockers_for = 2 * clock.MINUTE
+    outlook = _outlook(visit)
+    if visit.shares_reading and not (
+        outlook["startable"] or outlook["isMoving"]
+    ):  # the run would end on this
+        visit.shares_reading = False
+        return _outlook(visit)
+    return outlook
+
+
+def _outlook(visit: Visit) -> Json:
     visit.catch_up()
     visit.hear_answers()
     return visit.settle(lambda outlook: [card["key"] for card in outlook["startable"]]) or carry_out(visit)

@@ -18,6 +18,7 @@ from board_mcp.board.claims.my_work import cards_in_progress, my_work
 from board_mcp.board.claims.tools import claim_card, get_next_task, peek_next_task, release_card
 from board_mcp.board.code.landing_steps import record_landings, still_done
 from board_mcp.board.crew.outlook import attempt_standing, crew_outlook
+from board_mcp.board.crew.summaries import keep_run_summary
 from board_mcp.board.gate.steps import enter_gate
 from board_mcp.board.inbox.questions import is_question_open
 from board_mcp.board.inbox.tools import get_inbox
@@ -181,6 +182,7 @@ _READING_PLANE: dict[Callable[..., Any], Callable[[Visit], Any]] = {
     get_inbox: viewing.show_inbox,
     still_done: _after_changes,
     record_landings: finishing.tell_landings,
+    keep_run_summary: carry_out,
     crew_outlook: taking.look_ahead,
     attempt_standing: taking.check_attempt,
 }

@@ -56,6 +56,7 @@ class Visit:
         self.holds: dict[int, PlaneClaim] = {}  # of the tasks that were read afresh, by number
         self.relations: dict[int, dict[str, list[Json]] | None] = {}  # of the tasks examined
         self.trusts_blockers_for = 0  # milliseconds, in an operation that only looks ahead
+        self.shares_reading = project.plane.patience is not None  # a run's calls do, to save requests
         self.warnings: list[str] = []
         self.taken_from: Json | None = None  # a holder that only Plane knew of
         self._read = _read_in.setdefault(current_call(), {})
@@ -91,9 +92,7 @@ class Visit:
         is_fresh = not listing.is_older_than(FRESH_SECONDS * clock.SECOND)
         if not listing.is_whole:
             self.forget("changes", thorough)
-        elif (
-            self.project.plane.patience and is_fresh and not thorough
-        ):  # a run's calls share what they have read
+        elif self.shares_reading and is_fresh and not thorough:
             self.mirror.sync()
             return []
         behind = self.once(
