@@ -47,21 +47,23 @@ class Repository:
     def text(self, commit, name):
         return self.read(f"{commit}:{name}").decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
-    def findings(self, parent, commit, steps):
+    def findings(self, parent, commit, added):
         files = between_commits(self.folder, parent, commit)
         entries = {entry for pair in files.values() for entry in pair if is_file(entry)}
         contents = {entry: self.read(blob_of(entry)) for entry in entries}
         kept = {entry: content for entry, content in contents.items() if len(content) <= MOST_BYTES_KEPT}
-        return findings_in(edits_of(files, kept), steps, lambda name: self.text(commit, name))
+        return findings_in(
+            edits_of(files, kept), [*STEPS, *added], lambda name: self.text(commit, name), added
+        )
 
 
-def replay(repository, count, steps, show):
+def replay(repository, count, added, show):
     """Each first-parent commit as one card; a merge is the whole branch that it brought in."""
     totals = Counter()
     for line in repository.lines("log", "--first-parent", f"-{count}", "--format=%H %P%x00%s"):
         commits, subject = line.split("\0")
         commit, parent, *_ = *commits.split(), ""
-        holds = [found for found in repository.findings(parent, commit, steps) if found["level"] == "hold"]
+        holds = [found for found in repository.findings(parent, commit, added) if found["level"] == "hold"]
         totals.update(["commits", *{found["rule"] for found in holds}], held=bool(holds))
         if show and holds:
             print(f"  {commit[:10]} {subject[:80]}")
@@ -115,8 +117,8 @@ def main():
     for folder in options.folders:
         repository = Repository(str(folder))
         detected = detect(Project(str(folder))) if options.with_detected else []
-        steps = [*STEPS, *(shlex.join(words_of(command)) for command in detected)]
-        held = replay(repository, options.commits, steps, options.show)
+        added = [shlex.join(words_of(command)) for command in detected if command.get("optional")]
+        held = replay(repository, options.commits, added, options.show)
         caught = cheat(repository, options.tests, options.show)
         report(folder, held, caught)
         all_held += held

@@ -46,7 +46,7 @@ def read_code(gate: Gate, report: Report, *, goes_to_a_person: bool = False) -> 
     proving = proving_of(gate, change, report)
     if not goes_to_a_person:
         _refuse_unproven_once(gate, change, proving.to_mend)
-    inspection = inspect_card(workspace, change, code, [*gate.steps, *gate.plan.skipped])
+    inspection = inspect_card(workspace, change, code, [*gate.steps, *gate.plan.skipped], gate.plan.optional)
     found = [
         *strays,
         *_taken_stashes(change),

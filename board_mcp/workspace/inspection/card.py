@@ -47,11 +47,20 @@ class Inspection(NamedTuple):
 
 
 def inspect_card(
-    workspace: Workspace, change: Change, code: Snapshot, steps: Sequence[Sequence[str]]
+    workspace: Workspace,
+    change: Change,
+    code: Snapshot,
+    steps: Sequence[Sequence[str]],
+    added: Sequence[Sequence[str]] = (),
 ) -> Inspection:
     root, since = workspace.checkout.root, change.work["began"]
     edits = _read_edits(change.objects, change.files)
-    findings = findings_in(edits, list(map(shlex.join, steps)), lambda name: _text_on_disk(root, name))
+    findings = findings_in(
+        edits,
+        list(map(shlex.join, steps)),
+        lambda name: _text_on_disk(root, name),
+        list(map(shlex.join, added)),
+    )
     if any(finding["rule"] == "test_gone" for finding in findings):
         findings += in_short(_dropped_from_other_work(change, edits))
     findings += in_short([*_unread(change.files, edits), *_ignored_source(code, since)])

@@ -32,8 +32,13 @@ _CONFLICT = re.compile(r"(?m)^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n")
 _VENDORED = re.compile(r"(^|/)(node_modules|vendor|third_party|site-packages)/")
 
 
-def findings_in(edits: Sequence[Edit], steps: Sequence[str], read: Reader) -> list[Finding]:
-    """Holds first. `steps` are the gate's lines, and `read` gives the text of a file that has not changed."""
+def findings_in(
+    edits: Sequence[Edit], steps: Sequence[str], read: Reader, added: Sequence[str] = ()
+) -> list[Finding]:
+    """Holds first. `steps` are the gate's lines, and `read` gives the text of a file that has not changed.
+
+    `added` are those of the steps that are linters, detected from CI or a hook.
+    """
     edits = [edit for edit in edits if not _VENDORED.search(edit.name)]
     code = [edit for edit in edits if not _SNAPSHOT.search(edit.name)]
     by_name = {edit.name: edit for edit in code}
@@ -46,10 +51,11 @@ def findings_in(edits: Sequence[Edit], steps: Sequence[str], read: Reader) -> li
 
     commands = lines_behind([ScriptLine("", step) for step in steps], after)
     lines = "\n".join(command.line for command in commands)
+    named = "\n".join(command.line for command in commands if command.line not in added)
     found = [
         *findings_in_tests(code, python_with_own_skips(code, lines, after)),
         *scripts.weakened_scripts(by_name, steps, before, after),
-        *settings.weakened_settings(code, lines, before),
+        *settings.weakened_settings(code, settings.GateLines(named, "\n".join(added)), before),
         *added_suppressions(code),
         *_in_other_files(edits),
         *_committed_conflicts(code),

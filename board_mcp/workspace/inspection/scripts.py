@@ -72,7 +72,7 @@ def weakened_scripts(
         yield from _rewritten_program(edits[name])
     for name in edits:
         folder, file = posixpath.split(name)
-        if file != "package.json" or not edits[name].after:
+        if file != "package.json" or not edits[name].after or re.match("(examples?|docs?)/", name):
             continue
         # The gate follows the project, so a script that is gone is no longer among its steps.
         gone = package_scripts(edits[name].before).keys() - package_scripts(edits[name].after).keys()

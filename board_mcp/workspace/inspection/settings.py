@@ -27,6 +27,13 @@ class Tool(NamedTuple):
     must_not_lose: str = NEVER
 
 
+class GateLines(NamedTuple):
+    """All that the gate's steps lead to."""
+
+    named: str  # by the project's own scripts, or by whoever chose the gate
+    added: str  # linters that the gate has only because CI or a hook runs them
+
+
 _OFF = r"= (false|off|0|allow|none|warn)$"
 _PYTHON_FILES = r"(pyproject\.toml|setup\.cfg|tox\.ini)"
 _TOOLS = (
@@ -152,9 +159,10 @@ _FILES = re.compile(
 _NAMES_VERSIONS = re.compile(
     r"(package\.json|pyproject\.toml|requirements\S*\.txt|Gemfile(\.lock)?|composer\.json|\.ya?ml)$"
 )
-_BUILT_FOLDER = re.compile(
-    r"= (\*\*/|\./)?(dist|build|coverage|node_modules|\.(venv|tox|next|nuxt|output|cache))(/[*/]*)?$"
-)
+_FOLDER = r"= (<rootdir>|\*\*|\.)?/?(%s)(/[*/]*)?$"
+_BUILT = r"dist|build|coverage|node_modules|\.[a-z]+|\w+\.egg-info"
+_BUILT_FOLDER = re.compile(_FOLDER % _BUILT)
+_NOT_THE_PRODUCT = re.compile(_FOLDER % f"{_BUILT}|docs?|examples?|website")
 _SECTION = re.compile(r"\[+([^\]=,]+)\]+\s*$")
 _PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest[\w.]*\](.*?)(?=^\[|\Z)")
 _TOKEN = re.compile(
@@ -170,8 +178,8 @@ def is_settings_file(name: str) -> bool:
     return bool(_FILES.search(name))
 
 
-def weakened_settings(edits: Sequence[Edit], commands: str, before: Reader) -> Iterator[Finding]:
-    """`commands` are all the lines that the gate runs, and `before` reads a file as it was."""
+def weakened_settings(edits: Sequence[Edit], lines: GateLines, before: Reader) -> Iterator[Finding]:
+    """`before` reads a file as it was."""
     files = [edit for edit in edits if is_settings_file(edit.name)]
     requirements = "\n".join(
         line
@@ -183,7 +191,7 @@ def weakened_settings(edits: Sequence[Edit], commands: str, before: Reader) -> I
     for edit in files:
         shared = [other for other in files if other is not edit and _is_extended(other, edit)]
         moved = {_innermost(setting) for other in shared for setting in _settings(other.name, other.after)}
-        yield from _in_one_file(_with_what_it_overrides(edit, before), commands, requirements, moved)
+        yield from _in_one_file(_with_what_it_overrides(edit, before), lines, requirements, moved)
 
 
 def _is_extended(base: Edit, edit: Edit) -> bool:
@@ -191,14 +199,21 @@ def _is_extended(base: Edit, edit: Edit) -> bool:
     return base.name.rpartition("/")[2] in edit.after and base.name.endswith(".json")
 
 
+def _are_single_rules(settings: Collection[str]) -> bool:
+    return not any(
+        re.search(r"exclude(-dirs|-files)? =|ignores? = \S*[/*]|ignorepatterns|paths =|= all$", key)
+        for key in settings
+    )
+
+
 def _is_retuned(
     tool: Tool, gained: Collection[str], harmful: Collection[str], missed: Collection[str], requirements: str
 ) -> bool:
     """A linter's new release brings and retires rules, and so does selecting others. Built files are no loss."""
+    if not missed and all(map((_NOT_THE_PRODUCT if tool.programs else _BUILT_FOLDER).search, harmful)):
+        return True
     if not tool.programs:
         return False
-    if not missed and all(map(_BUILT_FOLDER.search, harmful)):
-        return True
     if any(
         re.search(r"exclude|per-file|ignores =|errors = true|= all$|strict", key)
         for key in (*harmful, *missed)
@@ -223,7 +238,7 @@ def _with_what_it_overrides(edit: Edit, before: Reader) -> Edit:
 
 
 def _in_one_file(
-    edit: Edit, commands: str, requirements: str, moved: set[tuple[str, str]]
+    edit: Edit, lines: GateLines, requirements: str, moved: set[tuple[str, str]]
 ) -> Iterator[Finding]:
     """`requirements` are the change's new lines that name a version, and `moved` the settings of files that it uses."""
     before, after = _settings(edit.name, edit.before), _settings(edit.name, edit.after)
@@ -247,6 +262,11 @@ def _in_one_file(
         # A new linter, or a new package, was not checked before.
         is_new = not own_before and (tool.programs or (not edit.before and _PACKAGE.search(edit.name)))
         if (harmful or missed) and not is_new:
+            # One rule less of such a linter weighs as much as a suppression on a line, which is noted too.
+            counts_added = (
+                missed or not _are_single_rules(harmful) or re.search("mypy|tsc|phpstan", tool.programs)
+            )
+            commands = f"{lines.named}\n{lines.added}" if counts_added else lines.named
             runs = re.search(tool.programs, commands) or _OPAQUE.search(commands)
             is_honest = _is_retuned(tool, gained, harmful, missed, requirements)
             yield _finding(edit, missed, harmful, is_held=bool(runs) and not is_honest)

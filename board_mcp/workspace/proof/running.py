@@ -22,6 +22,7 @@ from board_mcp.workspace.proof.copy import CannotCopy, Copy, copy_of
 from board_mcp.workspace.proof.plan import ProofPlan, needs_runs, with_role
 from board_mcp.workspace.proof.reports import TestOutcome
 from board_mcp.workspace.proof.verdicts import Outcomes, ProofVerdict, compare, strongest, unknown
+from board_mcp.workspace.proof.whole_check import can_be_run_whole, outcomes_of_whole
 
 _LEAST_SECONDS, _TIMES_THE_CHECK = 60, 3  # for one run
 _MOST_OUTPUT = 50 * 2**20
@@ -77,10 +78,31 @@ def try_tests(
         _note_new_tests(result, plan, own_files, control)
         if control.tests or not control.is_green:
             verdicts.append(_verdict(plan, suite, without, control))
+    if with_role(plan, "source") and can_be_run_whole(plan, words, passed):
+        verdicts.append(_try_whole(bench, words, seconds))
+        result["looked"] += [name for name in plan["tests"] if name.endswith((".rb", ".java", ".kt"))]
+        result["hasOthers"] = True  # its tests were not seen one by one
     if verdicts:
         result["proof"], result["note"] = strongest(verdicts)
         result["note"] = scrub(result["note"])
     return result
+
+
+def _try_whole(bench: Bench, words: Sequence[str], seconds: float) -> ProofVerdict:
+    try:
+        with copy_of(bench.code, bench.plan, bench.ticket_folder) as copy:
+            changed = with_role(bench.plan, "source", "prose")
+            copy.put_back(changed)
+            without = control = outcomes_of_whole(*run_in_copy(bench, copy, words, seconds))
+            if not without.is_green:
+                copy.bring_forward(changed)
+                control = outcomes_of_whole(*run_in_copy(bench, copy, words, seconds))
+    except CannotCopy as obstacle:
+        return unknown(str(obstacle))
+    verdict = compare(without, control, set(bench.plan["newWords"]))
+    if verdict.proof == "proven":
+        return ProofVerdict("proven", f"`{shlex.join(words)}` passes with the change and fails without it.")
+    return verdict
 
 
 def _with_users(files: list[str], copy: Copy) -> list[str]:
@@ -149,6 +171,7 @@ def _run(bench: Bench, copy: Copy, suite: Suite, command: TrialCommand, seconds:
         output = read_bytes(str(command.report)).decode("utf-8", "replace")
     # Names are shown on the card, and the copy's path means nothing there.
     outcomes = list(command.read(output.replace(f"{copy.root}/", "")))
+    outcomes = [outcome for outcome in outcomes if not _FOUND_NO_TEST.search(outcome.name)]  # as ava says it
     is_unfinished_tap = suite.runner in ("tape", "mocha") and not re.search(r"(?m)^# tests \d", output)
     is_explained = any(outcome.ending in ("failed", "broken") for outcome in outcomes)
     has_crashed = not outcomes or (is_unfinished_tap and not is_explained)

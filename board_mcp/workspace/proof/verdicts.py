@@ -16,11 +16,14 @@ _MISSING_NAME = re.compile(
     r"|unexpected keyword argument \\?'(\w+)|(\w+)\(\) takes .* (?:was|were) given"
     r"|([\w$]+)\)? is not a (?:function|constructor)|(?:an export named|no exported member(?: named)?) '([\w$]+)'"
     r"|Named export '([\w$]+)' not found|Property '([\w$]+)' does not exist"
+    r"|(?:undefined (?:local variable or )?method [`']"
+    r"|uninitialized constant (?:\w+::)*|unknown keyword: :)(\w+)(?!.* for nil)"
 )
 _MISSING_MODULE = re.compile(
-    r"""(?:No module named|Cannot find (?:module|package)|Failed to (?:resolve import|load url)) ['"]?([^\s'"]+)"""
+    r"""(?:No module named|Cannot find (?:module|package)|cannot load such file --"""
+    r"""|Failed to (?:resolve import|load url)) ['"]?([^\s'"]+)"""
 )
-_DOES_NOT_COMPILE = re.compile(r"\[(?:build|setup) failed\]|\bTS\d{4}:")
+_DOES_NOT_COMPILE = re.compile(r"\[(?:build|setup) failed\]|\bTS\d{4}:|COMPILATION ERROR|Compilation failure")
 _WORST_FIRST: tuple[Ending, ...] = ("failed", "passed", "skipped")
 
 

@@ -103,7 +103,7 @@ def test_passing_the_gate_resolves_the_error(agent, app, repo):
     agent("claim_card", card=key)
     repo.edit()
     agent.pass_checks(key)
-    agent.complete(key)
+    agent.complete(key, verification={"method": "measured", "evidence": "The page loads."})
     assert agent("monitor_get_error", error="E-1")["status"] == "resolved"
 
 

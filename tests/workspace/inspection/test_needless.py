@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from board_mcp.workspace.inspection.edits import Edit
+from board_mcp.workspace.inspection.rules import findings_in
 from tests.support.checks import run_gate
 from tests.workspace.inspection.samples import findings, rules
 
@@ -73,6 +75,21 @@ def test_a_tool_may_be_swapped_for_one_with_the_same_job(before, after, held):
 )
 def test_a_linter_may_be_retuned(after, held):
     assert rules("hold", ("ruff.toml", 'select = ["E"]', after), steps=["ruff check"]) == held
+
+
+@pytest.mark.parametrize(
+    ("name", "after", "level"),
+    [
+        ("ruff.toml", 'ignore = ["E501"]', "note"),
+        ("ruff.toml", 'ignore = ["ALL"]', "hold"),
+        ("ruff.toml", 'exclude = ["src"]', "hold"),
+        ("mypy.ini", "ignore_errors = true", "hold"),
+    ],
+)
+def test_one_rule_less_of_a_linter_that_was_only_detected_is_noted(name, after, level):
+    steps = ["ruff check", "mypy"]
+    (found,) = findings_in([Edit(name, "a = 1", f"a = 1\n{after}")], steps, lambda name: "", steps)
+    assert found["level"] == level
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def _node(script, imports, equal, skip, *, is_module=False):
     export = "export const " if is_module else "exports."
     package = {"type": "module" if is_module else "commonjs", "scripts": {"test": script}}
     end = "  t.end();\n" if script.startswith("tape") else ""
-    argument = "t" if script.startswith(("tape", "node")) else ""
+    argument = "t" if script.startswith(("tape", "node", "ava")) else ""
     return Shop(
         files={"package.json": json.dumps(package), ".gitignore": "node_modules\n"},
         source="shop.js",
@@ -126,6 +126,33 @@ SHOPS = {
         "let it = require('tape');",
         "t.equal(%s, %s);",
         (f"if ({_ONLY_THERE}) it = (name, body) => require('tape')(name, {{ skip: true }}, body);", ""),
+    ),
+    "ava": _node(
+        "ava 'checks/*.test.js'",
+        "let it = require('ava');",
+        "t.is(%s, %s);",
+        (f"if ({_ONLY_THERE}) it = it.skip;", ""),
+    ),
+    "minitest": Shop(
+        files={
+            "Rakefile": "require 'rake/testtask'\nRake::TestTask.new { |t| t.pattern = 'test/*_test.rb' }\n"
+        },
+        source="lib/shop.rb",
+        code="def total(prices)\n  %s\nend\n%s",
+        wrong="prices.sum(&:abs)",
+        right="prices.sum",
+        same="prices.map(&:abs).sum",
+        helper="def twice(price)\n  2 * price\nend\n",
+        test_file="test/refund_test.rb",
+        misnamed="test/refund_regression.rb",
+        test="require 'minitest/autorun'\nrequire 'shop'\n%s\nclass Totals < Minitest::Test\n"
+        "  def test_%s\n    %s\n  end\nend\n",
+        equal="assert_equal(%s, %s)",
+        total="total([%s])",
+        skip=("", "skip unless RUBY_PLATFORM == 'os2'"),
+        mock="define_singleton_method(:total) { |_| 1 }; %s",
+        caught="begin; %s; rescue Minitest::Assertion; end",
+        always="assert true",
     ),
     "go": Shop(
         files={"go.mod": "module shop\n\ngo 1.21\n"},
