@@ -40,6 +40,7 @@ _REMARKS = [
     re.compile(rf" [-–—] {_CLOSING_WORD}$"),
     re.compile(r" (?P<word>DONE|COMPLETED?)$"),
 ]
+_STARRED_ID = re.compile(r"(\d[\d.]*)\\?\*(?= )")  # `7.9*`, for Kiro's `[ ]* 7.9`
 _STRUCK = re.compile(r"((?:\S{1,12} )?)~~(.+)~~(.*)")
 _STATUS_LINE = re.compile(rf"(?i)\W*status\W+(?P<word>{_WORD})\b")
 _LONGEST_SEARCHED = 2000
@@ -75,6 +76,8 @@ def split_mark(text: str, start: int) -> tuple[str, TaskMark | None]:
             mark = _box_mark(found, start)
             text = (text[: found.start("whole")] + text[found.end("whole") :]).removeprefix("****").strip()
             break
+    if mark and (starred := _STARRED_ID.match(text)):
+        text, mark = starred[1] + text[starred.end() :], mark._replace(is_optional=True)
     text, remark = _split_remark(text, has_box=mark is not None)
     if mark is None or remark is None:
         return text, mark or remark

@@ -109,6 +109,7 @@ def test_a_task_that_was_renumbered_after_it_landed_is_still_known(planned, tmp_
 def test_a_card_that_has_begun_ticks_no_task_that_joined_its_section_later(project):
     project.repo.write(FILE, "## 1. Tax\n- [ ] 1.1 Rate\n").commit("plan")
     command(project.repo, "import", project.repo.root / FILE, "--by", "section")
+    project.agent("update_card", card="1", tick=[1])
     key = done(project, "1")
     project.repo.write(FILE, "## 1. Tax\n- [ ] 1.1 Rate\n- [ ] 1.2 Round\n").commit("more")
     command(project.repo, "import", project.repo.root / FILE)

@@ -246,3 +246,10 @@ def test_in_any_plan_each_open_box_is_on_a_card_or_named():
         shown = repr([[card["title"], card.get("criteria"), card.get("description")] for card in still_open])
         missing = [n for n in range(12) if f"b{n}b" in text and f"b{n}b" not in shown + repr(read.doubts)]
         assert missing == [], text
+
+
+@pytest.mark.parametrize(
+    "optional", ["- [ ]* 2. Fuzz", "- [ ] 2.1* Fuzz", "## Phase 2: More (Optional)\n- [ ] Fuzz"]
+)
+def test_optional_work_waits_in_the_backlog(optional):
+    assert Read(f"- [ ] 1. Doors\n{optional}\n").states == {"Doors": "todo", "Fuzz": "backlog"}
