@@ -13,6 +13,7 @@ from typing import Any
 
 MODULE = "board_mcp_recorder"
 FILES, REPORT = "files.json", "report"  # beside the copy; with no files, every test runs
+SETTLED = "settled.json"  # tests that pytest need not run again
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -50,9 +51,17 @@ class _NarrowingPytestBefore7(_Narrowing):
 
 def pytest_configure(config: Any) -> None:
     config.option.maxfail = 0
+    config.option.tbstyle = "short"
     config.option.continue_on_collection_errors = True
     is_new = hasattr(sys.modules["pytest"], "version_tuple")
     config.pluginmanager.register(_NarrowingPytest() if is_new else _NarrowingPytestBefore7())
+
+
+def pytest_collection_modifyitems(items: "list[Any]") -> None:
+    if os.path.exists(os.path.join(_FOLDER, SETTLED)):
+        with open(os.path.join(_FOLDER, SETTLED)) as listing:
+            settled = set(json.load(listing))
+        items[:] = [item for item in items if item.nodeid not in settled]
 
 
 def _message(report: Any) -> str:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from board_mcp.board.gate.records import CheckResult, TrialResult
@@ -17,6 +19,7 @@ from board_mcp.workspace.checks.executor import TIMED_OUT, Executor
 from board_mcp.workspace.checks.output import without_colours
 from board_mcp.workspace.checks.own_code import Checkouts
 from board_mcp.workspace.inspection.languages import language_of
+from board_mcp.workspace.proof import python_recorder
 from board_mcp.workspace.proof.commands import Suite, TrialCommand, command_for, suites_behind
 from board_mcp.workspace.proof.copy import CannotCopy, Copy, copy_of
 from board_mcp.workspace.proof.plan import ProofPlan, needs_runs, with_role
@@ -27,7 +30,7 @@ from board_mcp.workspace.proof.whole_check import can_be_run_whole, outcomes_of_
 _LEAST_SECONDS, _TIMES_THE_CHECK = 60, 3  # for one run
 _MOST_OUTPUT = 50 * 2**20
 _FOUND_NO_TEST = re.compile(
-    r"No test files found|Could not find '|Couldn.t find any files|no tests ran|Ran 0 tests"
+    r"No test files found|Could not find '|\n1\.\.0\n|no tests ran|deselected in|Ran 0 tests"
 )
 _COMPILED = re.compile(r"\.(c|cc|cpp|h|hpp|pyx|rs|go|java|kt|cs|swift|zig|proto)$")
 
@@ -130,7 +133,13 @@ def _both_runs(bench: Bench, copy: Copy, run: Callable[[], Outcomes]) -> tuple[O
     if without.is_green and all(_was(without, name, "passed") for name in new_tests):
         return without, without  # the check itself was the control
     copy.bring_forward(changed)
-    return without, run()
+    # What passed without the change shows nothing, and has passed with it in the check itself.
+    settled = without.named("passed")
+    Path(copy.scratch, python_recorder.SETTLED).write_text(json.dumps(settled))
+    control = run()
+    for name in settled:
+        control.tests.setdefault(name, without.tests[name])
+    return without, control
 
 
 def _verdict(plan: ProofPlan, suite: Suite, without: Outcomes, control: Outcomes) -> ProofVerdict:
@@ -171,7 +180,6 @@ def _run(bench: Bench, copy: Copy, suite: Suite, command: TrialCommand, seconds:
         output = read_bytes(str(command.report)).decode("utf-8", "replace")
     # Names are shown on the card, and the copy's path means nothing there.
     outcomes = list(command.read(output.replace(f"{copy.root}/", "")))
-    outcomes = [outcome for outcome in outcomes if not _FOUND_NO_TEST.search(outcome.name)]  # as ava says it
     is_unfinished_tap = suite.runner in ("tape", "mocha") and not re.search(r"(?m)^# tests \d", output)
     is_explained = any(outcome.ending in ("failed", "broken") for outcome in outcomes)
     has_crashed = not outcomes or (is_unfinished_tap and not is_explained)
