@@ -33,6 +33,7 @@ from board_mcp.toolkit.system.scrubbing import scrub
 from board_mcp.toolkit.system.text import duration, shorten
 from board_mcp.workspace import patience
 from board_mcp.workspace.checkout.git import git_environment
+from board_mcp.workspace.checks.own_code import Checkouts
 from board_mcp.workspace.checks.python import virtual_environment
 from board_mcp.workspace.gate.conditions.sharing_the_machine import PORT_VARIABLE, first_port
 from board_mcp.workspace.gate.issuing import tickets_for
@@ -224,8 +225,10 @@ class Assignment(ABC):
 
     def _follow(self, launch: Launch, tools: Sequence[str], seconds: float) -> Exit:
         began, invocation = time.monotonic(), self.agent.client.start(launch)
-        with written(invocation.files):
-            process = self._start(invocation, launch.root, tools)
+        variables = self._agents_environment(invocation, launch.root, tools)
+        # A borrowed environment would lead the agent's own test runs to the main checkout's code.
+        with written(invocation.files), Checkouts(launch.root).favouring_own_code(variables) as environment:
+            process = self._start(invocation, launch.root, environment)
             try:
                 overran = self._watch(process, began + seconds)
             finally:
@@ -238,7 +241,7 @@ class Assignment(ABC):
                 overran = self._finish_errands(began + seconds)
         return Exit(status, time.monotonic() - began, overran)
 
-    def _start(self, invocation: Invocation, root: str, tools: Sequence[str]) -> AgentProcess:
+    def _agents_environment(self, invocation: Invocation, root: str, tools: Sequence[str]) -> dict[str, str]:
         environment = {
             **self._environment(),
             PORT_VARIABLE: str(first_port(self._seat.machine.settings.home, root)),
@@ -248,6 +251,9 @@ class Assignment(ABC):
         virtual = virtual_environment(root) if self.agent.client.is_known else None
         if virtual:  # so that a plain `pytest` or `python` is the project's
             environment["PATH"] = os.pathsep.join([os.path.join(root, virtual, "bin"), *os.get_exec_path()])
+        return environment
+
+    def _start(self, invocation: Invocation, root: str, environment: dict[str, str]) -> AgentProcess:
         try:
             return AgentProcess(invocation.words, root, environment, invocation.standard_input, self._session)
         except OSError as error:

@@ -100,15 +100,12 @@ def _waiting(crew: Crew, inbox: list[SummaryRow]) -> list[SummaryRow]:
     not_taken = [key for key in unlanded if key not in taken]
     others_land = tracker.run(left_to_runs, cards=not_taken) if not_taken else []
 
-    def needs_a_person(item: SummaryRow) -> bool:
-        key = item.get("card")
-        if not key:
-            return True
-        if item["kind"] == "stalled":
-            return key in within and key not in taken
-        return key in within and not (item["kind"] == "landing" and key in others_land)
-
-    waiting = list(filter(needs_a_person, inbox))
+    waiting = [
+        item
+        for item in inbox
+        if not item.get("card")
+        or (item["card"] in within and not (item["kind"] == "landing" and item["card"] in others_land))
+    ]
     for key in (key for key, why in crew.tally.passed_over.items() if why == UNVETTED):
         looking = command_line("move", key, "backlog")
         waiting.append({"card": key, "kind": "unvetted", "text": UNVETTED, "next": looking})

@@ -163,3 +163,15 @@ def test_a_conflict_costs_no_attempt(runs, agent, repo):
     agent.add("text one two"), agent.add("text two one")
     assert len(runs.finish()["landed"]) == 2
     assert sorted((repo.root / "shared.txt").read_text().split()) == ["one", "two"]
+
+
+def test_an_agents_own_commands_import_its_worktrees_code(runs, agent, repo, monkeypatch):
+    repo.write("src/shop.py", "WHERE = 'main'\n").commit()
+    monkeypatch.setenv("PYTHONPATH", f"{repo.root}/src")
+    agree_to(
+        runs,
+        f"""echo "WHERE = 'worktree'" > src/shop.py; $0 -Bc 'import shop; print(shop.WHERE)' > {runs.notes}/where""",
+    )
+    agent.add()
+    runs.finish()
+    assert (runs.notes / "where").read_text() == "worktree\n"

@@ -66,6 +66,9 @@ def last_subjects(code: Snapshot) -> list[str]:
     if not code.commit:
         return []
     log = answer_of(
-        code.root, "log", "--no-show-signature", "--no-merges", "-3", "--format=%s", code.commit, "--"
+        code.root, "log", "--no-show-signature", "--no-merges", "-50", "--format=%an%x00%s", code.commit, "--"
     )
-    return [shorten(subject, _WIDTH) for subject in log.splitlines()]
+    commits = [line.split("\0", 1) for line in log.splitlines() if "\0" in line]
+    by_people = [subject for author, subject in commits if not author.endswith("[bot]")]
+    # A model would make up the number that GitHub adds.
+    return [shorten(re.sub(r" \(#\d+\)$", "", subject), _WIDTH) for subject in by_people[:3]]

@@ -46,7 +46,15 @@ def gaps_in(project: Project, commands: Sequence[Json]) -> list[Gap]:
                 if is_covered(leaf, coverage):
                     continue
                 command = _as_written(call if checker.language == "node" or "$" in leaf.text else leaf)
-                if checker.command and (checker.language != "node" or not leaf.file.endswith("package.json")):
+                if checker.language == "node" and "pre-commit" in leaf.file:  # which installs it for itself
+                    command = {
+                        "executable": "pre-commit",
+                        "args": ["run", "--all-files"],
+                        "folder": leaf.folder,
+                    }
+                elif checker.command and (
+                    checker.language != "node" or not leaf.file.endswith("package.json")
+                ):
                     command = command_for(project, leaf, checker)
                 gaps.setdefault((checker, leaf.folder), Gap(command, line.file, checker.job))
             if not known and _is_an_unknown_check(call):
