@@ -71,14 +71,21 @@ def _point_at_its_origin(root: str, name: str, path: str, local: str) -> None:
         ask_git(os.path.join(root, path), "remote", "set-url", "--", "origin", address)
 
 
-def _copy_needed_files(source: str, root: str) -> None:
+def needed_files(source: str) -> list[str]:
     """Git ignores them, yet a Python package needs its version file, and Bundler the place for its gems."""
     declarations = read_bytes(source, "pyproject.toml") + read_bytes(source, "setup.py")
-    for name in map(os.fsdecode, [*_VERSION_FILE.findall(declarations), b".bundle/config"]):
+    return [
+        os.path.normpath(os.fsdecode(name))
+        for name in (*_VERSION_FILE.findall(declarations), b".bundle/config")
+    ]
+
+
+def _copy_needed_files(source: str, root: str) -> None:
+    for name in needed_files(source):
         if not os.path.isfile(os.path.join(source, name)):
             continue
         listing = ask_git(source, "ls-files", "-z", "-o", "-i", "--exclude-standard", "--", name)
-        if listing == os.fsencode(os.path.normpath(name)) + b"\0":
+        if listing == os.fsencode(name) + b"\0":
             _copy(source, root, name)
 
 

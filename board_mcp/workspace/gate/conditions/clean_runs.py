@@ -17,7 +17,7 @@ from board_mcp.toolkit.system.commands import recorded_words
 from board_mcp.toolkit.system.files import JsonFile
 from board_mcp.workspace.change.routes import main_workspace
 from board_mcp.workspace.checkout.git import text_of
-from board_mcp.workspace.checkout.local_files import digest_of, included_in
+from board_mcp.workspace.checkout.local_files import digest_of, included_in, needed_files
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks.identity import identity_of
 from board_mcp.workspace.checks.setup import fresh_until, is_set_up, setup_steps
@@ -52,10 +52,11 @@ def is_like_a_fresh_clone(workspace: Workspace, code: Snapshot, steps: Sequence[
     if any(_ASKS_GIT.search(command.line) for words in steps for command in lines_of_check(words, code.root)):
         return False
     source, since = set(code.names()) - code.left_out.keys(), fresh_until(workspace.checkout)
-    main_root, included = main_workspace(workspace).checkout.root, included_in(workspace.checkout)
+    main_root = main_workspace(workspace).checkout.root
+    copied = {*included_in(workspace.checkout), *needed_files(main_root)} - source
     for name in _files_and_empty_folders(code.root):
         path = os.path.join(code.root, name)
-        if name in included:
+        if name in copied:
             if digest_of(path) != digest_of(os.path.join(main_root, name)):
                 return False
         elif text_of(os.fsencode(name)) not in source and os.lstat(path).st_ctime_ns > since:
