@@ -175,3 +175,12 @@ def test_an_agents_own_commands_import_its_worktrees_code(runs, agent, repo, mon
     agent.add()
     runs.finish()
     assert (runs.notes / "where").read_text() == "worktree\n"
+
+
+def test_a_plans_tick_costs_no_second_run_of_the_checks(runs, cli, repo, broken, tmp_path):
+    agree_to(runs, "")
+    repo.write("plan.md", "- [ ] T1 First\n- [ ] T2 Second\n").commit()
+    cli("import", "plan.md")
+    assert len(runs.finish()["landed"]) == 2
+    assert (repo.root / "plan.md").read_text() == "- [x] T1 First\n- [x] T2 Second\n"
+    assert (tmp_path / "checks").read_text().count("run") == 3

@@ -95,6 +95,14 @@ def test_every_page_is_in_the_readme_and_every_link_leads_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
+def test_every_link_to_a_heading_finds_it():
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#([^)]+)", page.read_text()):
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (target or page.name)).read_text())
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in anchors, f"{page.name}: {target}#{anchor}"
+
+
 def test_no_modules_import_each_other_in_a_circle():
     graph = {
         module: {name if name in modules() else name.rpartition(".")[0] for name in imported_by(module)}

@@ -119,8 +119,13 @@ def complete_card(
     The record is written once. A refusal leaves the receipt usable. Under `run`, it runs the checks itself if it must.
     """
     gate = open_gate(workspace.at(cwd), card, agent, report)
-    _tick_if_it_needs_no_code(gate, report)
-    server_runs.check_under_a_run(gate)
+    if lease := gate.workspace.machine.presence.lease():
+        from board_mcp.workspace.landing.plans.ticking import (
+            ticked_for_its_checks,  # only a run's agent needs it
+        )
+
+        with ticked_for_its_checks(gate, lease, report):
+            server_runs.check_under_a_run(gate)
     read = facts, change = read_code(gate, report)
     answer = record_hand_in(gate, report, read)
     discard_ticket(gate.ticket)
@@ -130,13 +135,3 @@ def complete_card(
 
         send_diff(gate.workspace, gate.key)
     return {**after_completion(gate.workspace, answer, facts), "changedFileCount": facts["changedFileCount"]}
-
-
-def _tick_if_it_needs_no_code(gate: Gate, report: Report) -> None:
-    """Under a run, the tick in its plan is then the card's change."""
-    needs_no_code = gate.card["isEpic"] or report.get("noCodeChange", "").strip()
-    if needs_no_code and gate.workspace.machine.presence.lease() and gate.change and not gate.change.files:
-        from board_mcp.workspace.landing.plans.ticking import tick_in_worktree  # few completions need it
-
-        if tick_in_worktree(gate.workspace, gate.key):
-            gate.collect()

@@ -174,3 +174,12 @@ def test_checks_take_turns(state, first, second, waits):
 
     with turn(first), turn(second):
         assert has_waited.is_set() == waits
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [("pnpm --color -r run test", False), ("turbo run test", False), ("pnpm -r --no-bail run test", True)],
+)
+def test_no_failure_is_accepted_where_it_keeps_other_packages_from_being_tested(repo, script, expected):
+    repo.write("package.json", json.dumps({"scripts": {"test": script}}))
+    assert ends_with_its_tests(["pnpm", "run", "test"], str(repo)) == expected

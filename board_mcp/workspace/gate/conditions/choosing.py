@@ -22,6 +22,12 @@ from board_mcp.workspace.inspection.outline import Outline
 from board_mcp.workspace.workspace import Workspace
 
 _MORE_AFTER_THE_TESTS = re.compile(r"(test|jest|mocha|rspec|phpunit|\bava|\btape?)\b[^&]*&&")
+# These go through several projects, and stop at the first that fails.
+_STOPS_AT_A_PROJECT = re.compile(
+    r"\b(pnpm|bun)\b.* (-r|--recursive|--filter|-F)\b|\b(turbo|nx|lerna|gradlew?)\b"
+    r"|\byarn workspaces\b|\bmvnw? .*\bverify"
+)
+_GOES_ON = re.compile(r" (--no-bail|--continue|--fail-at-end|-fae)\b")
 
 
 def conditions_for(workspace: Workspace, plan: Plan, own_tests: list[str] | None) -> Conditions:
@@ -52,6 +58,12 @@ def ends_with_its_tests(words: Sequence[str], root: str) -> bool:
     """If more follows them, a failing test keeps that from running, so it cannot be accepted."""
     lines = lines_of_check(words, root)
     if any(_MORE_AFTER_THE_TESTS.search(command.line) for command in lines):
+        return False
+    if any(
+        _STOPS_AT_A_PROJECT.search(each.line) and not _GOES_ON.search(each.line)
+        for each in lines
+        if "test" in each.line or not each.file
+    ):
         return False
     if any(command.file == "package.json" for command in lines):
         return b'"posttest"' not in read_bytes(root, "package.json")

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from board_mcp.board.code.records import CommitFacts
+from board_mcp.board.gate.records import Report
 from board_mcp.board.transfer.plans.matching import label_of
 from board_mcp.board.transfer.plans.places import PlanTasks, tasks_of_card
+from board_mcp.toolkit.errors import Refusal
 from board_mcp.workspace.change.history import entries_at
 from board_mcp.workspace.change.routes import main_workspace, ticks_plans
 from board_mcp.workspace.checkout.branches import newest_commit_on
 from board_mcp.workspace.checkout.git import run_git, text_of
+from board_mcp.workspace.gate.gate import Gate
 from board_mcp.workspace.git.messages import with_trailers
+from board_mcp.workspace.leases import Lease
 from board_mcp.workspace.plans.briefing import is_edited
 from board_mcp.workspace.plans.ticks import decoded, encoded, with_marks_of, with_ticks
 from board_mcp.workspace.workspace import Workspace
@@ -86,15 +91,41 @@ def tick(root: str, target: str, ticks: Ticking) -> None:
         run_git(root, "--literal-pathspecs", "add", "--force", "--", plan["file"])
 
 
-def tick_in_worktree(workspace: Workspace, key: str) -> bool:
-    """For a card that needs no code: its tick is then its change, and lands as any other. Returns whether it ticked."""
+@contextmanager
+def ticked_for_its_checks(gate: Gate, lease: Lease, report: Report) -> Iterator[None]:
+    """Under a run, a card's boxes are ticked before its checks, so that those see the very tree that lands.
+
+    For a card that needs no code, the tick is then its change.
+    """
+    changed = gate.change.files if gate.change else None
+    if changed:
+        is_due = not lease["submits"] and not gate.receipt()
+    else:
+        is_due = changed is not None and bool(gate.card["isEpic"] or report.get("noCodeChange", "").strip())
+    undo = _tick_in_worktree(gate.workspace, gate.key, changed or ()) if is_due else None
+    if undo:
+        gate.collect()
+    try:
+        yield
+    except Refusal:
+        if undo:
+            undo()
+        raise
+
+
+def _tick_in_worktree(
+    workspace: Workspace, key: str, changed: Collection[str]
+) -> Callable[[], object] | None:
+    """Returns what undoes it, if it has ticked."""
     root, plan = workspace.checkout.root, workspace.tracker.run(tasks_of_card, card=key)
-    if plan is None or os.path.isabs(plan["file"]) or not ticks_plans(workspace):
-        return False
-    text, file = text_at(root, "HEAD", plan["file"]), Path(root, plan["file"])
-    if text is None or is_edited(main_workspace(workspace).checkout.root, plan["file"]):
-        return False
-    ticked = with_ticks(text, plan["tasks"])
-    if ticked != text:
-        file.write_bytes(encoded(ticked))
-    return ticked != text
+    if plan is None or os.path.isabs(plan["file"]) or plan["file"] in changed or not ticks_plans(workspace):
+        return None
+    file = Path(root, plan["file"])
+    if not _is_plain_file(root, "HEAD", plan["file"]) or file.is_symlink() or not file.is_file():
+        return None
+    before = file.read_bytes()
+    ticked = encoded(with_ticks(decoded(before), plan["tasks"]))
+    if ticked == before or is_edited(main_workspace(workspace).checkout.root, plan["file"]):
+        return None
+    file.write_bytes(ticked)
+    return lambda: file.write_bytes(before)
