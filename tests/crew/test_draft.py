@@ -2,6 +2,7 @@ import sys
 
 from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.claims.tools import claim_card
+from board_mcp.board.crew.summaries import proposed_by_runs
 from board_mcp.toolkit.calls import Call
 
 WRITER = """\
@@ -54,6 +55,7 @@ def test_cards_that_a_runs_agent_makes_wait_unless_they_split_its_card(agent):
     ]
     found, _, quarter = (card["key"] for card in agent("create_cards_bulk", cards=cards)["cards"])
     assert agent("get_card", card=found)["column"] == "Backlog"
+    assert [row["card"] for row in workspace.tracker.run(proposed_by_runs, since=0)] == [found]
     assert agent.keys(ready=True) == [quarter]
     agent("ask_user", card=own, question="Is this split right?")
     assert agent.keys(ready=True) == []

@@ -256,3 +256,14 @@ def test_the_cards_of_an_earlier_release_are_known_again(desk):
     report = bring(desk, LIMITS)
     assert report["added"]["cards"] == 0
     assert not any(report["changes"].values())
+
+
+def test_what_was_done_is_not_done_again_when_tasks_are_joined(desk):
+    plan = desk.file("## 1. Tax\n- [ ] 1.1 Rate\n## 2. Ship\n- [ ] 2.1 Zones\n- [ ] 2.2 Fees\n", "plan.md")
+    desk("import", plan)
+    for task in ("1.1", "2.1"):
+        desk.agent.force_done(desk.cards()[task]["key"])
+    desk.sql("UPDATE card_origins SET facts = json_remove(facts, '$.plan', '$.content')")
+    desk("import", plan, "--by", "section")
+    assert ready(desk) == ["Ship"]
+    assert [criterion["done"] for criterion in desk.cards()["2"]["criteria"]] == [True, False]

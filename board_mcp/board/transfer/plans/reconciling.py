@@ -24,7 +24,7 @@ from board_mcp.board.links import readiness, structure
 from board_mcp.board.links.chains import Graph
 from board_mcp.board.transaction import Account, Board
 from board_mcp.board.transfer.foreign import Intake
-from board_mcp.board.transfer.plans.matching import label_of, same_tasks
+from board_mcp.board.transfer.plans.matching import label_of, same_tasks, same_words
 from board_mcp.board.transfer.plans.places import PlanOrigin, origins_of, tasks_at
 from board_mcp.board.transfer.records import MOST_CARDS, ImportedLink, Many, PlanPlace, Record, TaskName
 from board_mcp.board.transfer.statuses import Statuses
@@ -37,7 +37,6 @@ from board_mcp.toolkit.system.text import fold, shorten
 
 Source = Annotated[str, Limit(100, 1)]
 _FOLLOWED = ("title", "description", "criteria", "files", "type")
-_DROPPED = "It is no longer in the plan."
 
 
 class InWave(TypedDict):
@@ -226,9 +225,18 @@ class _Reconciler:
             facts.pop("isDropped", None)
             if facts != origin.facts:
                 noted.append((compact(facts), record.get("id"), card.id))
-        for card_id in sorted(now.keys() - set(ids), key=self._depth, reverse=True):
+        gone = {card_id: _name_of(now[card_id]) for card_id in now.keys() - set(ids)}
+        members = {
+            (card_id, at): name
+            for card_id, record in zip(ids, records)
+            for at, name in enumerate(record["plan"].get("tasks", ()))
+        }
+        joined = same_words(gone, members)
+        for card_id in sorted(gone, key=self._depth, reverse=True):
             origin = now[card_id]
-            if not origin.facts.get("isDropped") and self._drop(load_card(board, card_id), origin):
+            if not origin.facts.get("isDropped") and self._drop(
+                load_card(board, card_id), origin, joined.get(card_id)
+            ):
                 facts = {**origin.facts, "isDropped": True}
                 facts.get("plan", {}).pop("by", None)
                 noted.append((compact(facts), None, card_id))
@@ -267,7 +275,8 @@ class _Reconciler:
             self._changes["kept"].append(f"{_named(card)}: changed in the file, but {why}")
             return False
         if card.state == "done":
-            if record["plan"]["role"] == "done" or (origin.place and origin.place["role"] != "done"):
+            was_ticked = origin.place is not None and origin.place["role"] == "done"
+            if record["plan"]["role"] == "done" or not was_ticked:
                 content = {name: content[name] for name in ("title", "description", "files")}
             else:
                 self._move(card, "todo", "reopened", "The plan has it open again.")
@@ -289,7 +298,7 @@ class _Reconciler:
             if card.state != "done" or former == "done":
                 self._changes["kept"].append(f"{_named(card)}: its mark changed in the file, but {why}")
         elif role == "cancelled":
-            self._move(card, role, "cancelled", record.get("reason") or _DROPPED)
+            self._move(card, role, "cancelled", record.get("reason") or "The plan has cancelled it.")
         elif card.ground != "children":
             self._move(
                 card, role, "reopened" if card.closed else "updated", "Its mark in the plan has changed."
@@ -306,16 +315,25 @@ class _Reconciler:
         close_by_plan(self._board, card, "It is ticked in the plan, and a person agreed.")
         self._changes["closed"].append(_named(card))
 
-    def _drop(self, card: Card, origin: PlanOrigin) -> bool:
-        """Whether nothing is left to do about it."""
+    def _drop(self, card: Card, origin: PlanOrigin, joined: tuple[int, int] | None) -> bool:
+        """Whether nothing is left to do about it. `joined` is the card that now has its task, and its place there."""
+        board = self._board
+        if joined and card.state == "done":
+            whole = load_card(board, joined[0])
+            if not whole.closed and not was_worked_on(board, whole):
+                body = load_body(board, whole)
+                for criterion in body.lists.get("criteria", [])[joined[1] : joined[1] + 1]:
+                    criterion["done"] = True
+                save_body(board, whole.id, body)
         if card.closed:
             return True
         query = f"SELECT 1 FROM cards WHERE parent_id = ? AND closed = {OPEN} LIMIT 1"
-        why = "it has open children" if self._board.db.value(query, card.id) else self._why_kept(card, origin)
+        why = "it has open children" if board.db.value(query, card.id) else self._why_kept(card, origin)
+        fate = f"now part of {board.key(joined[0])}" if joined else "no longer in the file"
         if why:
-            self._changes["kept"].append(f"{_named(card)}: no longer in the file, but {why}")
+            self._changes["kept"].append(f"{_named(card)}: {fate}, but {why}")
         else:
-            self._move(card, "cancelled", "cancelled", _DROPPED)
+            self._move(card, "cancelled", "cancelled", f"Its task is {fate}.")
         return not why
 
     def _move(self, card: Card, role: Role, listed_as: str, reason: str) -> None:
