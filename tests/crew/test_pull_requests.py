@@ -124,6 +124,15 @@ def test_an_agent_that_outlives_its_run_still_gets_a_pull_request(run, agent):
     assert len(run.github.pulls) == 1
 
 
+def test_a_card_whose_agent_made_a_call_after_its_run_died_is_started_again(run, agent):
+    key = agent.add()
+    with run.seat() as seat:
+        root = start_card(seat, key, RUN_LABEL, Wish(base="main"), approved=True)["worktree"]
+    with closing(Agent(Repo(root), resident=False)) as orphan:
+        orphan("validate", card=key)
+    assert [card["key"] for card in run.terms.outlook(10)["startable"]] == [key]
+
+
 def test_what_a_hook_rewrites_is_checked_again(run, agent, repo):
     hook(repo, "pre-commit", "grep -q tidy one.txt || { echo tidy > one.txt; exit 1; }")
     run.work(agent.add(), {"one.txt": "1"})

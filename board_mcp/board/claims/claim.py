@@ -76,7 +76,8 @@ class Claim:
     @property
     def is_live(self) -> bool:
         if self.session is None:
-            return self._board.now - self.seen_at < IDLE_LIMIT
+            # A run's claim loses its session when an agent that has outlived the run makes a call.
+            return self.agent != RUN_LABEL and self._board.now - self.seen_at < IDLE_LIMIT
         return self.in_this_process or self._board.is_running(self.user_id, self.session)
 
     @property

@@ -65,9 +65,7 @@ def submitted_by_runs(board: Board, site: Site) -> list[SubmittedCard]:
     worktrees = {
         claim.card_id: claim.worktree
         for claim in select_claims(board, "AND h.agent = ? AND h.user_id = ?", RUN_LABEL, board.user_id)
-        if claim.card_state == "review"
-        and is_within_reach(claim, site)
-        and not (claim.session and claim.is_live)
+        if claim.card_state == "review" and is_within_reach(claim, site) and not claim.is_live
     }
     found = (_submitted(board, card, worktrees[card.id]) for card in load_cards(board, sorted(worktrees)))
     return [card for card in found if card]

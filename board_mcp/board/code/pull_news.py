@@ -123,11 +123,7 @@ def _return_if_due(board: Board, card: Card) -> str:
     if card.state != "review" or submission is None or submission.record["pullRequest"] != pull["url"]:
         return ""
     is_a_runs = claim is not None and claim.agent == RUN_LABEL
-    if (
-        claim
-        and is_a_runs
-        and ((claim.session and claim.is_live) or standing.status in ("conflicting", "behind"))
-    ):
+    if claim and is_a_runs and (claim.is_live or standing.status in ("conflicting", "behind")):
         return ""  # the run is at it, or first tries without an agent
     if not is_for_its_agent(pull, standing) or why_not_returned(pull, standing):
         return ""
