@@ -33,7 +33,7 @@ import six
 def test_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname()).close()
-    time.sleep(SECONDS if "-table" in os.getcwd() else 0)
+    time.sleep(SECONDS if "api.worktrees" in os.getcwd() else 0)
     assert six.PY3 == PASSES
 """
 NODE_TEST = """\
@@ -44,7 +44,7 @@ import { expect, test } from "vitest";
 test("port", async () => {
   const server = net.createServer();
   await new Promise((done) => server.listen(0, "127.0.0.1", done));
-  await new Promise((done) => setTimeout(done, process.cwd().includes("-table") ? SECONDS * 1000 : 0));
+  await new Promise((done) => setTimeout(done, process.cwd().includes("api.worktrees") ? SECONDS * 1000 : 0));
   server.close();
   expect(ms("1s") === 1000).toBe("PASSES" === "True");
 });
