@@ -27,10 +27,6 @@ STEPS = [
     "landings",
     "reports",
     "work",
-    "nights",
-    "proofs",
-    "pulls",
-    "progress",
 ]
 LATEST = len(STEPS)
 

@@ -1,4 +1,4 @@
-"""A card's work is two commits, and a completion's record stands in one table."""
+"""A card's work is two commits, and a completion's record stands in one table. Runs and pull requests keep more."""
 
 from __future__ import annotations
 
@@ -42,6 +42,53 @@ INSERT INTO completions (card_id, attempt, status, at, user_id, agent, ground, v
     FROM holds h;
 DROP TABLE holds
 """
+_ADDITIONS = """
+ALTER TABLE cards ADD COLUMN proof TEXT;
+
+CREATE TABLE run_summaries (
+    board_id BIGINT NOT NULL REFERENCES boards,
+    clone TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    summary TEXT NOT NULL,
+    PRIMARY KEY (board_id, clone)
+);
+CREATE TABLE red_targets (
+    board_id BIGINT NOT NULL REFERENCES boards,
+    clone TEXT NOT NULL,
+    target TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    problem TEXT NOT NULL,
+    PRIMARY KEY (board_id, clone, target)
+);
+
+CREATE TABLE agent_progress (
+    card_id BIGINT PRIMARY KEY REFERENCES cards,
+    board_id BIGINT NOT NULL REFERENCES boards,
+    at BIGINT NOT NULL,
+    heard_at BIGINT NOT NULL,
+    doing TEXT NOT NULL,
+    words TEXT NOT NULL
+);
+
+ALTER TABLE pull_requests ADD COLUMN facts TEXT;
+ALTER TABLE pull_requests ADD COLUMN rounds INTEGER;
+ALTER TABLE pull_requests ADD COLUMN returned_head TEXT;
+CREATE TABLE pull_remarks (
+    card_id BIGINT NOT NULL REFERENCES cards,
+    -- counted for each card
+    number INTEGER NOT NULL,
+    board_id BIGINT NOT NULL REFERENCES boards,
+    pull_number BIGINT NOT NULL,
+    -- GitHub's kind and id
+    uid TEXT NOT NULL,
+    state TEXT NOT NULL,
+    remark TEXT NOT NULL,
+    answer TEXT,
+    at BIGINT NOT NULL,
+    PRIMARY KEY (card_id, number)
+);
+CREATE INDEX pull_remarks_by_state ON pull_remarks (board_id, state)
+"""
 _SUBMISSIONS = """SELECT * FROM pull_requests p WHERE p.record IS NOT NULL AND p.attempt = (
     SELECT COUNT(*) + 1 FROM completions WHERE card_id = p.card_id AND status = 'done') ORDER BY p.at DESC"""
 # SQLite 3.34 cannot drop a column.
@@ -57,6 +104,7 @@ Changes = dict[str, list[str]]
 
 def apply(db: Database) -> None:
     db.define(_TABLES)
+    db.define(_ADDITIONS)
     for pull in db.rows(_SUBMISSIONS):
         db.execute(
             "INSERT INTO completions (card_id, attempt, status, at, ground, verified, record)"
