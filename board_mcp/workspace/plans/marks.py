@@ -21,7 +21,7 @@ _WORD = "|".join(
     word.replace(" ", "[ _-]") for word in sorted(_STATES, key=len, reverse=True) if len(word) > 2
 )
 _SIGN = "[✓✔✅☑☒🚧⏳🔄❌⏸]\ufe0f?"
-_BOX = rf"\\?\[(?P<inside> *(?:[^\w\s\]]\ufe0f?|(?i:xx?|v|{_WORD})|[a-oq-zх_])? *)\\?\](?!\()"
+_BOX = rf"\\?\[(?P<inside> {{0,3}}(?:[^\w\s\]]\ufe0f?|(?i:xx?|v|{_WORD})|[a-oq-zх_])? {{0,3}})\\?\](?!\()"
 _PLAIN_BOX = r"\[(?P<inside>[ xX✓✔✅~!-])\](?!\()"
 _ID = r"[*_]*(?:(?i:task|step|phase) )?\[?[A-Z]{0,6}-?\d[\w.]{0,12}[\]:)*_]*(?: \[\w{1,5}\])*"
 _PLACES = [
