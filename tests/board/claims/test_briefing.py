@@ -28,6 +28,7 @@ def test_the_briefing_has_all_that_a_new_agent_needs(agent, repo):
             "title": "Schema",
             "state": "done",
             "verified": "tested",
+            "proof": "no test",
             "report": "Added the table.",
             "unverifiedClaims": ["Indexes suffice"],
             "changedFiles": ["app.py"],
