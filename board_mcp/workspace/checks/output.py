@@ -20,11 +20,12 @@ _MEMBER = re.compile(rb"\n(?:[\w@./-]+[ :](?:test|check|validate)[\w:-]*(?:: ?|\
 _BYTES_SEARCHED_FOR_MEMBERS = 1 << 20
 # unittest's signs, one for each test, above its total
 _PROGRESS = re.compile(rb"\n([.sxEFu]+)\n-{70}\nRan ")
-# How pytest, cargo, go, jest and vitest say that some tests were never run
+# How pytest, cargo, go, jest, vitest and pnpm say that some tests were never run
 _LEFT_UNRUN = re.compile(
     rb"!! (?:stopping after|Interrupted)|\[(?:build|setup) failed\]|\npanic: |Test suite failed to run"
-    rb"|could not compile|Failed Suites|Unhandled Errors"
+    rb"|could not compile|Failed Suites|Unhandled Errors|ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL"
 )
+_FAILED_MEMBERS = re.compile(rb"\nSummary: (\d+) fails, ")  # by pnpm
 _BYTES_LOOKED_BACK = 4000
 _KINDS = ("summary", "failure", "start", "uncounted", "no_test", "plan")
 # How a line that matches any runner's pattern begins. It turns most lines away at their first signs.
@@ -86,6 +87,9 @@ class OutputReader:
         self._unfinished: dict[object, bytes] = {}  # each stream's last line, with the line break before it
         self._bytes_read = 0
         self._names_members = self._left_unrun = False
+        self._failures_unexplained = (
+            0  # members that have failed, less the runners that have told of a failure
+        )
         self._recent = b""  # the lines that are being read, and a few before them
         self._tallies = {runner.name: _Tally() for runner in RUNNERS}
 
@@ -102,6 +106,7 @@ class OutputReader:
             lines = _MEMBER.sub(b"\n", lines)
         self._bytes_read += len(chunk)
         self._left_unrun = self._left_unrun or bool(_LEFT_UNRUN.search(lines))
+        self._failures_unexplained += sum(map(int, _FAILED_MEMBERS.findall(lines)))
         self._recent = self._recent[-_BYTES_LOOKED_BACK:] + lines
         for line in _telling_line().findall(lines):
             self._read_line(line[0][:_LONGEST_LINE].decode("utf-8", "replace"))
@@ -130,6 +135,7 @@ class OutputReader:
         known = counts if summed and not is_uncounted else None
         is_cut_short = broke_off or self._left_unrun or not summed or len(failing) >= MOST_FAILURES_NAMED
         are_named = all(tally.lines["failure"] >= tally.counts["failed"] for tally in summed)
+        are_named = are_named and self._failures_unexplained <= 0
         return CheckOutput(
             known, failing[:MOST_FAILURES_NAMED], is_uncounted, broke_off, are_named and not is_cut_short
         )
@@ -143,7 +149,9 @@ class OutputReader:
             tally.lines[kind] += 1
             if kind == "summary":
                 tally.awaits_summary = False
+                failed_before = tally.counts["failed"]
                 self._count(runner, tally, line)
+                self._failures_unexplained -= not runner.plan and tally.counts["failed"] > failed_before
             elif kind == "start":
                 # Members that run side by side begin before one another's end.
                 tally.broke_off |= tally.awaits_summary and not self._names_members

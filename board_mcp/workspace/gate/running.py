@@ -41,6 +41,7 @@ _NO_PACKAGES = re.compile(
 # Silent only if they find no test, or the code ends the process while it is loaded
 _SPEAKS_OF_ANY_TEST = r"\brake test\b|-m unittest\b[^>|]*$"
 _NO_NODE_PACKAGE = re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'")
+_THROUGH_ALL_MEMBERS = {"npm_config_bail": "false", "pnpm_config_bail": "false"}  # of a pnpm workspace
 
 
 class Checked(NamedTuple):
@@ -139,6 +140,8 @@ def _run(words: Sequence[str], root: str, executor: Executor, conditions: Condit
     status, log = 1, ""
     if refusal is None:
         with checkouts.favouring_own_code(check_environment(root)) as environment:
+            if identity_of(words) in conditions.get("known", {}):
+                environment = {**environment, **_THROUGH_ALL_MEMBERS}
             if "port" in conditions:
                 environment = {**environment, PORT_VARIABLE: str(conditions["port"])}
             status, log = executor.execute(words, root, LIFETIME / clock.SECOND, environment, reader.feed)

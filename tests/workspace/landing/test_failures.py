@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from board_mcp.workspace.checks.executor import ServerExecutor
+from board_mcp.workspace.checks.output import OutputReader
 from board_mcp.workspace.gate.conditions.choosing import ends_with_its_tests
 from board_mcp.workspace.gate.conditions.known_failures import accepted_meanwhile
 from board_mcp.workspace.gate.conditions.sharing_the_machine import first_port, locks_folder, turn_to_run
@@ -178,8 +179,23 @@ def test_checks_take_turns(state, first, second, waits):
 
 @pytest.mark.parametrize(
     ("script", "expected"),
-    [("pnpm --color -r run test", False), ("turbo run test", False), ("pnpm -r --no-bail run test", True)],
+    [("turbo run test", False), ("turbo run test --continue", True), ("pnpm -r run test", True)],
 )
 def test_no_failure_is_accepted_where_it_keeps_other_packages_from_being_tested(repo, script, expected):
     repo.write("package.json", json.dumps({"scripts": {"test": script}}))
     assert ends_with_its_tests(["pnpm", "run", "test"], str(repo)) == expected
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        (" ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL  core@1.0.0 test: `vitest run`", False),
+        ("Summary: 1 fails, 1 passes", True),
+        ("Summary: 2 fails, 0 passes", False),
+    ],
+)
+def test_a_workspace_names_every_failure_only_if_each_member_has_told_its_own(ending, expected):
+    reader = OutputReader()
+    reader.feed(b"packages/core test:  FAIL  test/a.test.ts > adds\n")
+    reader.feed(f"packages/core test:       Tests  1 failed | 2 passed (3)\n\n{ending}\n".encode())
+    assert reader.finish().names_every_failure == expected

@@ -24,7 +24,7 @@ from board_mcp.workspace.workspace import Workspace
 _MORE_AFTER_THE_TESTS = re.compile(r"(test|jest|mocha|rspec|phpunit|\bava|\btape?)\b[^&]*&&")
 # These go through several projects, and stop at the first that fails.
 _STOPS_AT_A_PROJECT = re.compile(
-    r"\b(pnpm|bun)\b.* (-r|--recursive|--filter|-F)\b|\b(turbo|nx|lerna|gradlew?)\b"
+    r"\bbun\b.* (--filter|-F)\b|\b(turbo|nx|lerna|gradlew?)\b"
     r"|\byarn workspaces\b|\bmvnw? .*\bverify"
 )
 _GOES_ON = re.compile(r" (--no-bail|--continue|--fail-at-end|-fae)\b")
