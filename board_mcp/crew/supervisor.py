@@ -26,8 +26,8 @@ from board_mcp.crew.clients.roster import Roster
 from board_mcp.crew.endings import Ending
 from board_mcp.crew.landings import Landings
 from board_mcp.crew.main_checkout import MainCheckout
-from board_mcp.crew.merges import PullNews, PullRequests
 from board_mcp.crew.processes import reap
+from board_mcp.crew.pulls.merges import PullNews, PullRequests
 from board_mcp.crew.red_target import TargetHealth
 from board_mcp.crew.review import SecondReading
 from board_mcp.crew.tally import Tally

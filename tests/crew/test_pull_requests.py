@@ -9,7 +9,7 @@ from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.code.pull_duties import submitted_by_runs
 from board_mcp.board.crew.attempts import begin_attempt
 from board_mcp.board.inbox.reviews import accept_card
-from board_mcp.crew import merges
+from board_mcp.crew.pulls import merges
 from board_mcp.crew.terms import Limits, Terms
 from board_mcp.toolkit.calls import Call
 from board_mcp.workspace.leases import CARD_VARIABLE, begin_lease, end_lease

@@ -27,7 +27,7 @@ from board_mcp.connectors.github.comments import post_answers
 from board_mcp.connectors.github.merging import github_merge_pr
 from board_mcp.connectors.github.syncing import github_sync_repo
 from board_mcp.crew.processes import reap
-from board_mcp.crew.submissions import Submission
+from board_mcp.crew.pulls.submissions import Submission
 from board_mcp.crew.terms import Terms
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.declare import Json

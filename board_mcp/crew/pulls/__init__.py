@@ -1,0 +1,1 @@
+"""`run --submit`: pushing what agents complete, and carrying each pull request to its merge."""
