@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shlex
+from collections import Counter
 from itertools import count
 
 DAILY_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "PerDay"}]}
@@ -43,6 +44,7 @@ class ScriptedModel:
     def __init__(self, play):
         self.play = play
         self.pays = True
+        self.starts = Counter()
 
     def __call__(self, request):
         body = request.json() or {}
@@ -62,7 +64,8 @@ class ScriptedModel:
             )
         if role == "pauper" and not self.pays:
             return error(400, "invalid_request_error", "Your credit balance is too low to access the API.")
-        if len(results) == 1 and "You were paused" not in said:
+        self.starts[key] += not results  # a client that has lost its session starts again
+        if len(results) == 1 and "You were paused" not in said and self.starts[key] == 1:
             if role == "limit":  # with a quota that Gemini does not try again
                 return *error(429, "rate_limit_error", "Slow down", details=[DAILY_QUOTA]), {
                     "retry-after": "0"
