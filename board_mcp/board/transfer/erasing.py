@@ -32,7 +32,7 @@ class Reference(NamedTuple):
     owns: bool  # whether the row goes with the card, or only stops pointing at it
 
 
-class Said(TypedDict):
+class GivenAnswer(TypedDict):
     number: int
     text: str
 
@@ -90,7 +90,7 @@ def purge_comment(board: Board, card: CardRef, comment: Annotated[int, Limit(10*
 
 
 @step(effect=Effect.READ)
-def answers_on(board: Board, card: CardRef) -> list[Said]:
+def answers_on(board: Board, card: CardRef) -> list[GivenAnswer]:
     """Each with the number of its question."""
     return [
         {"number": json.loads(row["data"])["number"], "text": row["text"]}
