@@ -77,7 +77,10 @@ def begin_review(board: Board, card: CardRef, client: Name) -> int:
 def review_standing(board: Board, card: CardRef, number: Amount) -> ReviewOutcome:
     """`put-off` if someone else has stepped in."""
     target = find_card(board, card, deleted_too=True)
-    outcome: ReviewOutcome = attempts_on(board, target)[number - 1]["outcome"]
+    outcomes = {attempt["number"]: attempt["outcome"] for attempt in attempts_on(board, target)}
+    if outcomes.get(number) not in OF_A_REVIEW:
+        raise invalid("number", f"names no review of {target.key}")
+    outcome: ReviewOutcome = outcomes[number]
     if outcome == "reviewing" and not _needs_reading(board, target):
         return "put-off"
     return outcome
