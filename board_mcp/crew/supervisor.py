@@ -24,18 +24,26 @@ from board_mcp.crew.assignment import Assignment, seconds_between_looks
 from board_mcp.crew.attempt import Attempt
 from board_mcp.crew.clients.roster import Roster
 from board_mcp.crew.endings import Ending
+from board_mcp.crew.halts import (
+    SMALLEST_BUDGET,
+    FailingStreak,
+    Halt,
+    budget_for_one,
+    out_of_money,
+    past_a_hard_limit,
+)
 from board_mcp.crew.landings import Landings
-from board_mcp.crew.main_checkout import MainCheckout
+from board_mcp.crew.morning.main_checkout import MainCheckout
+from board_mcp.crew.morning.tally import Tally
 from board_mcp.crew.processes import reap
 from board_mcp.crew.pulls.merges import PullNews, PullRequests
 from board_mcp.crew.red_target import TargetHealth
 from board_mcp.crew.review import SecondReading
-from board_mcp.crew.tally import Tally
 from board_mcp.crew.terms import Terms
 from board_mcp.crew.transcripts import Transcripts
 from board_mcp.toolkit.calls import Call
 from board_mcp.toolkit.errors import Refusal, from_os_error
-from board_mcp.toolkit.system.text import count_of, duration
+from board_mcp.toolkit.system.text import duration
 from board_mcp.workspace import patience
 from board_mcp.workspace.checks.memory import flaky_tests
 from board_mcp.workspace.git.repositories import checkout_for
@@ -47,8 +55,6 @@ from board_mcp.workspace.workspace import Workspace
 # Gives the main checkout under a new session, which ends with the `with`.
 OpenSeat = Callable[[], AbstractContextManager[Workspace]]
 
-MOST_FAILING_AT_ONCE = 3
-_SMALLEST_BUDGET = 0.01
 _MOST_REFUSALS, _PASSED_OVER_FOR = 3, 600
 _OUT_OF_REACH_SECONDS = 300
 _OUT_OF_REACH = (
@@ -74,13 +80,6 @@ class Announcement(NamedTuple):
     colour: str = ""
 
 
-class Halt(NamedTuple):
-    """Why no more cards are taken."""
-
-    why: str
-    is_fault: bool = False
-
-
 class Crew:
     def __init__(self, terms: Terms, open_seat: OpenSeat, *, watches: bool) -> None:
         self.terms = terms
@@ -99,7 +98,7 @@ class Crew:
         self._reports: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._news: list[Announcement] = []
         self._is_stopping = False
-        self._failing: list[str] = []  # the cards that have failed at once, since one last did not
+        self._failing = FailingStreak()
         self._refused: Counter[str] = Counter()  # how often in a row a card that looked ready was not
         self._next_look = 0.0
         self._next_fresh_look = time.monotonic() + _PASSED_OVER_FOR
@@ -185,7 +184,7 @@ class Crew:
         limits, tally = self.terms.limits, self.tally
         if time.monotonic() > self._next_fresh_look:
             self._next_fresh_look, tally.passed_over = time.monotonic() + _PASSED_OVER_FOR, {}
-        depth = min(2 * limits.agents + 2 * len(tally.passed_over) + len(self._failing), 10_000)
+        depth = min(2 * limits.agents + 2 * len(tally.passed_over) + len(self._failing.cards), 10_000)
         outlook = self.outlook = self.terms.outlook(depth)
         unvetted = {card["key"] for card in outlook["unvetted"]}
         is_deeper = not unvetted <= tally.passed_over.keys()
@@ -200,7 +199,7 @@ class Crew:
             if card["key"] not in {*self.attempts, *self.landings.jobs, *self.pulls.jobs, *tally.passed_over}
         ]
         # If the client is at fault, no card pays for that twice.
-        cards.sort(key=lambda card: card["key"] in self._failing)
+        cards.sort(key=lambda card: card["key"] in self._failing.cards)
         has_waiting = self.target.is_red and bool(outlook["toLand"])
         for card in outlook["toReview"]:
             has_waiting = not self._review(card) or has_waiting
@@ -238,9 +237,9 @@ class Crew:
     def _start(self, card: Candidate) -> bool:
         """False if it has to wait for its turn."""
         free = self.terms.limits.agents - len(self.attempts)
-        budget = self._budget(free)
+        budget = budget_for_one(self.terms.limits, self.tally, self.attempts.values())
         is_paused = self.target.keeps_agents_waiting or not self.roster.ready(self.terms.agents)
-        if self.halt or free <= 0 or is_paused or (budget is not None and budget < _SMALLEST_BUDGET):
+        if self.halt or free <= 0 or is_paused or (budget is not None and budget < SMALLEST_BUDGET):
             return False
         key = card["key"]
         with ExitStack() as stack, Call(self.terms.agents[0].name):
@@ -265,13 +264,13 @@ class Crew:
     def _review(self, card: Candidate) -> bool:
         """False if it has to wait for its turn. After a Ctrl-C it still starts, so that its card can land."""
         key, free = card["key"], self.terms.limits.agents - len(self.attempts)
-        budget = self._budget(free)
+        budget = budget_for_one(self.terms.limits, self.tally, self.attempts.values())
         is_halted = self.halt and self.halt.is_fault
         if is_halted or free <= 0 or key in self.attempts or not self.roster.ready(self.terms.reviewers):
             return False
         reap(self._main.machine)
         is_lent = any(lease["card"] == key for lease in leases(self._main.machine.settings.home))
-        if is_lent or (budget is not None and budget < _SMALLEST_BUDGET):
+        if is_lent or (budget is not None and budget < SMALLEST_BUDGET):
             return False
         with ExitStack() as stack:
             seat, say = stack.enter_context(self._open_seat()), partial(self._tell_later, key)
@@ -297,14 +296,6 @@ class Crew:
         there, repository = checkout_for(self._main, self._main.tracker.run(card_in_git, card=key), "")
         if there.clone.id != self._main.clone.id:
             raise Refusal("CLONE_REQUIRED", f"It is for {repository}: start a run there.")
-
-    def _budget(self, free: int) -> float | None:
-        """An equal share of what is neither spent nor promised to an agent at work."""
-        most = self.terms.limits.cost
-        if most is None:
-            return None
-        promised = sum(attempt.budget or 0 for attempt in self.attempts.values())
-        return (most - self.tally.charged - promised) / max(free, 1)
 
     def _tell_later(self, key: str, text: str) -> None:
         self._reports.put(lambda: self._news.append(Announcement(key, text, "yellow")))
@@ -338,17 +329,8 @@ class Crew:
             self._take_no_more(Halt(f"the agent of {key} {ending.why}", is_fault=True))
         if self.terms.limits.cost and ending.kind == "handed-in" and self.tally.usage([])["costUsd"] is None:
             self._take_no_more(Halt("the agent reports no cost, so --max-cost cannot be kept", is_fault=True))
-        if ending.kind in ("failed", "blocked", "asking") and self.target.may_be_to_blame_for(key):
-            self._failing = []  # its agent got as far as the checks
-        elif ending.failed_at_once:
-            self._failing += [] if key in self._failing else [key]
-        elif ending.kind in ("handed-in", "asking", "failed"):
-            self._failing = []
-        if len(self._failing) >= MOST_FAILING_AT_ONCE:
-            cards = (
-                f"{count_of(len(self._failing), 'card')} in a row failed at once ({', '.join(self._failing)})"
-            )
-            self._take_no_more(Halt(f"{cards}. The last agent {ending.why}", is_fault=True))
+        is_suspect = ending.kind in ("failed", "blocked", "asking") and self.target.may_be_to_blame_for(key)
+        self._take_no_more(self._failing.note(key, ending, has_reached_the_checks=is_suspect))
 
     def _went_wrong(self, key: str, error: Exception) -> None:
         refusal = from_os_error(error) if isinstance(error, OSError) else error
@@ -401,14 +383,11 @@ class Crew:
             )
 
     def _heed_limits(self) -> None:
-        limits, usage = self.terms.limits, self.tally.usage(self.attempts.values())
-        tokens = (usage["inputTokens"] or 0) + (usage["outputTokens"] or 0)
-        if limits.until and time.time() >= limits.until:
-            self._stop_all(Halt(f"the time was up ({limits.until_as_typed})"))
-        elif limits.tokens and tokens >= limits.tokens:
-            self._stop_all(Halt(f"it had used {tokens:,} of {limits.tokens:,} tokens"))
-        elif limits.cost and not self.attempts and (self._budget(limits.agents) or 0) < _SMALLEST_BUDGET:
-            self._take_no_more(Halt(f"it had spent up to ${self.tally.charged:.2f} of ${limits.cost:g}"))
+        limits = self.terms.limits
+        if halt := past_a_hard_limit(limits, self.tally, self.attempts.values()):
+            self._stop_all(halt)
+        elif not self.attempts:
+            self._take_no_more(out_of_money(limits, self.tally))
         if not self._watches and self.target.red_for > limits.pause_seconds:
             target, waited = self.terms.route["target"], duration(limits.pause_seconds)
             self._take_no_more(Halt(f"{target} was still red after {waited}"))
@@ -419,7 +398,7 @@ class Crew:
             elif self.halt and attempt.state == "paused":
                 attempt.stop(self.halt.why)
 
-    def _take_no_more(self, halt: Halt) -> None:
+    def _take_no_more(self, halt: Halt | None) -> None:
         self.halt = self.halt or halt
 
     def _stop_all(self, halt: Halt | None) -> None:

@@ -20,9 +20,9 @@ from board_mcp.cli.declare import command, switch, text
 from board_mcp.cli.facts import fact_lines
 from board_mcp.cli.style import Line, one_line, painted, table
 from board_mcp.crew.clients import CLIENTS
+from board_mcp.crew.morning.summary import keep, summary_of
 from board_mcp.crew.pulls.merges import sync_at_the_start
 from board_mcp.crew.red_target import tell_board
-from board_mcp.crew.summary import keep, summary_of
 from board_mcp.crew.supervisor import Announcement, Crew
 from board_mcp.crew.terms import Terms
 from board_mcp.toolkit.answers import pruned

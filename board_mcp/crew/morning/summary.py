@@ -12,8 +12,8 @@ from board_mcp.board.cards.shapes import CardView
 from board_mcp.board.crew.outlook import keys_within, left_to_runs
 from board_mcp.board.crew.summaries import RunSummary, SummaryRow, keep_run_summary, proposed_by_runs
 from board_mcp.board.inbox.tools import get_inbox
+from board_mcp.crew.morning.tally import UNVETTED
 from board_mcp.crew.supervisor import Crew
-from board_mcp.crew.tally import UNVETTED
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.installation import command_line

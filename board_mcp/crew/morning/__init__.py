@@ -1,0 +1,1 @@
+"""What a run keeps count of, and says when it ends."""
