@@ -78,9 +78,8 @@ class App:
                 errands = Errands(self.machine.settings.home, lease["session"])
                 return errands.send({"tool": operation.name, "arguments": arguments})
             if operation.place in ("Board", "Workspace") and watch.is_due(workspace):
-                from board_mcp.workspace.landing.tracking import (
-                    notice_quietly,  # git is slow to import
-                )
+                # git is slow to import
+                from board_mcp.workspace.landing.tracking import notice_quietly
 
                 notice_quietly(workspace)
             if operation.place == "Account":

@@ -210,9 +210,8 @@ class Crew:
         for card in cards:
             if limits.cards is None or card["key"] in tally.taken or len(tally.taken) < limits.cards:
                 has_waiting = not self._start(card) or has_waiting
-            if (
-                card["hasFiles"] and card["key"] in self.attempts
-            ):  # the order of the others has changed with it
+            # The order of the others has changed with it
+            if card["hasFiles"] and card["key"] in self.attempts:
                 self._reports.put(lambda: None)
                 return True
         if is_full:

@@ -215,9 +215,8 @@ def checked_completion(
         "changedFiles": facts["changedFiles"],
         "changedFileCount": facts["changedFileCount"],
     }
-    if earlier := _completion_being_mended(
-        board, card
-    ):  # the card's work is what it was, and others read this
+    # The card's work is what it was, and others read this
+    if earlier := _completion_being_mended(board, card):
         record["mending"], record["report"] = record["report"], earlier.get("report", "")
         record["message"] = record["message"] or earlier.get("message")
     verified = NO_TESTS if ran_no_tests(checks) else report["verification"]["method"]

@@ -64,9 +64,8 @@ WHERE c.parent_id = p.id AND c.closed = {OPEN} AND c.id <= COALESCE(p.cut, 90000
 class Obstacle(NamedTuple):
     card_id: int
     through: int  # the card or ancestor that it holds back directly
-    kind: Literal[
-        "question", "dependency", "landing", "child", "blocked", "cancelled"
-    ]  # the last two are ancestors
+    # The last two are ancestors
+    kind: Literal["question", "dependency", "landing", "child", "blocked", "cancelled"]
 
 
 def open_dependencies(board: Board, ids: Collection[int]) -> list[Row]:

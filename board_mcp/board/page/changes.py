@@ -212,9 +212,8 @@ def _move(board: Board, card: Card, column: Column, before: str | None, reason: 
             raise invalid("reason", "is required to override the gate")
         override_gate(board, card.key, reason)
     elif column.role == "doing" and card.closed:
-        states.move(
-            board, card, first_column(board, "todo"), reason=reason
-        )  # only an open card can be claimed
+        # Only an open card can be claimed
+        states.move(board, card, first_column(board, "todo"), reason=reason)
     else:
         _take_away(board, card, reason)
     card = load_card(board, card.id)

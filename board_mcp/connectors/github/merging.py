@@ -204,9 +204,8 @@ def _merge(github: GitHub, pull: Json, method: str | None) -> tuple[Json, str]:
                     "HEAD_MOVED", f"{refusal.message} Its checks were not read, so call again."
                 ) from None
             if refusal.code == "GITHUB_REFUSED" and "merge queue" in refusal.message:
-                return _merge(
-                    github, pull, None
-                )  # one of classic branch protection, which the rules do not show
+                # One of classic branch protection, which the rules do not show
+                return _merge(github, pull, None)
             now: Json = github.get(path) if may_have_happened(refusal) else pull
             if state_of(now) != "merged":
                 raise

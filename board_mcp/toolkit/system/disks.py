@@ -80,9 +80,8 @@ def require_locks(folder: str) -> None:
 
 def _examine(folder: str) -> Disk:
     mounts = [mount for mount in _mounts(folder) if f"{folder}/".startswith(mount.point.rstrip("/") + "/")]
-    mount = max(
-        reversed(mounts), key=lambda mount: len(mount.point), default=None
-    )  # a later one hides an earlier
+    # A later one hides an earlier
+    mount = max(reversed(mounts), key=lambda mount: len(mount.point), default=None)
     if mount is None or not mount.kind.removeprefix("fuse.").startswith(_NETWORK_KINDS):
         return Disk("", _try_locks(folder))
     if options := _LOCAL_LOCK_OPTIONS.intersection(mount.options):

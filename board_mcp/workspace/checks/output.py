@@ -87,9 +87,8 @@ class OutputReader:
         self._unfinished: dict[object, bytes] = {}  # each stream's last line, with the line break before it
         self._bytes_read = 0
         self._names_members = self._left_unrun = False
-        self._failures_unexplained = (
-            0  # members that have failed, less the runners that have told of a failure
-        )
+        # Members that have failed, less the runners that have told of a failure
+        self._failures_unexplained = 0
         self._recent = b""  # the lines that are being read, and a few before them
         self._tallies = {runner.name: _Tally() for runner in RUNNERS}
 

@@ -23,9 +23,8 @@ from board_mcp.workspace.proof.plan import ProofPlan
 
 PREFIX = "board-mcp-"
 LIFETIME = 2 * clock.HOUR
-NAMES_FOLDER = (
-    "tickets"  # in the state folder: a link to each ticket, by the name that a team server knows it by
-)
+# In the state folder: a link to each ticket, by the name that a team server knows it by
+NAMES_FOLDER = "tickets"
 
 
 class Address(TypedDict):

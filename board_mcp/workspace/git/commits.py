@@ -96,9 +96,8 @@ def commit_card(
         raise Refusal("PLAN_UNKNOWN", problem, field="plan", next=next_call("commit_card", card=key))
     wishes = {name: value or stored.get("wishes", given)[name] for name, value in given.items()}
 
-    if ticket := find_ticket(
-        here.machine.settings.home, facts["ticket"]
-    ):  # no gate call may have collected its last run yet
+    # No gate call may have collected its last run yet
+    if ticket := find_ticket(here.machine.settings.home, facts["ticket"]):
         memory.learn_outputs(here, ticket.progress["outputs"], (), ())
     code = Snapshot(here.checkout.root, known_outputs(here))
     selection = CommitSelection(here, facts, code, wishes["include"], wishes["exclude"])

@@ -143,9 +143,8 @@ def requirements_in(name: str, text: str) -> Requirements:
 
 
 def _in_json(text: str) -> Requirements:
-    with suppress(
-        ValueError, AttributeError, RecursionError
-    ):  # the package manager says what is wrong with it
+    # The package manager says what is wrong with it
+    with suppress(ValueError, AttributeError, RecursionError):
         content = json.loads(text)
         return {
             (package, str(versions))

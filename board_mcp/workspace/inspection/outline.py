@@ -211,9 +211,8 @@ def _bare_code(text: str, language: Language) -> str:
     """Without comments, and with each string on its first line. Every other line keeps its number."""
     signs = "\"'`#/<=\\\\" if "=begin" in language.comment else "\"'`#/<\\\\"
     # One match takes a whole stretch of plain code, so that few reach Python.
-    special = (
-        f"{language.comment}|{language.long_string.replace('fence', 'ahead')}"  # a group's name is unique
-    )
+    # A group's name is unique
+    special = f"{language.comment}|{language.long_string.replace('fence', 'ahead')}"
     plain = rf"(?:[^{signs}]+|{language.string}|(?!{special})[\s\S])+"
     tokens = pattern(rf"{plain}|(?P<comment>{language.comment})|(?P<long>{language.long_string})")
     code = tokens.sub(_bare_token, text)

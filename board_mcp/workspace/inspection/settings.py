@@ -244,9 +244,8 @@ def _in_one_file(
     before, after = _settings(edit.name, edit.before), _settings(edit.name, edit.after)
     gained = {setting: line for setting, line in after.items() if setting not in before}
     still_there = {*map(_innermost, after), *moved}
-    if any(
-        re.search(r"pytest.* strict(_xfail)? = true", setting) for setting in after
-    ):  # its names since pytest 9
+    # Its names since pytest 9
+    if any(re.search(r"pytest.* strict(_xfail)? = true", setting) for setting in after):
         still_there.add(("xfail_strict", "true"))
     lost = {setting: line for setting, line in before.items() if _innermost(setting) not in still_there}
     for tool in _TOOLS:

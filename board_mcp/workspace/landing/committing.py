@@ -224,9 +224,8 @@ def _tip_in_repository(here: Workspace, examined: ExaminedCard, uncommitted: Cha
     _export(examined, entries.values())
     parent = parent or branches.newest_commit_on(root, examined.route["target"])
     tip = Objects(here).commit_with(parent, entries)
-    if (
-        examined.code is None and card["ownBranch"]
-    ):  # so that its branch has the work, should the card come back
+    # So that its branch has the work, should the card come back
+    if examined.code is None and card["ownBranch"]:
         ask_git(root, "update-ref", f"refs/heads/{card['branch']}", tip, work["head"])
     return tip
 

@@ -32,9 +32,8 @@ class TargetBranch:
         self.local = branches.commit_of(self._root, self._ref)
         self.remote = self._fetch() if self._pushes and fetch else ""
         self._edits: Snapshot | None = None  # of its checkout
-        self._clean: dict[
-            str, object
-        ] = {}  # the arriving files that no one had edited, with their signatures
+        # The arriving files that no one had edited, with their signatures
+        self._clean: dict[str, object] = {}
         if not self.remote and (self._pushes or not self.local):
             self.remote = branches.commit_of(self._root, self._remote_ref)
         if not self.local and not self.remote:

@@ -81,9 +81,8 @@ def _is_aside(heading: OutlineNode) -> bool:
     ):  # such a section may go through the tasks again, by their headings
         return not has_boxes_below(heading)
     if subject == "no work" and heading.level > 2 and heading.text.lower().endswith("notes"):
-        return not has_boxes_below(
-            heading
-        )  # within a phase, these are things to do, or a feature of that name
+        # Within a phase, these are things to do, or a feature of that name
+        return not has_boxes_below(heading)
     is_numbered_work = subject == "checks" and headline_of(heading.text).id and has_boxes_below(heading)
     return subject in _NOT_WORK and not is_numbered_work
 

@@ -37,9 +37,8 @@ class _Reader:
         self._plan, self.tasks = plan, tasks
         self._holders: set[OutlineNode] = set()
         self._find_holders(root)
-        self._unboxed_checks: list[
-            tuple[PlanTask, int]
-        ] = []  # each with its place among that group's criteria
+        # Each with its place among that group's criteria
+        self._unboxed_checks: list[tuple[PlanTask, int]] = []
         self._empty_headings: list[OutlineNode] = []
 
     def _find_holders(self, block: OutlineNode) -> bool:

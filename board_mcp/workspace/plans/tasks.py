@@ -41,9 +41,8 @@ class PlanTask:
         self.children: list[PlanTask] = []
         self.follows: PlanTask | None = None  # the task whose sub-task it is, if that has work of its own
         self.members: list[PlanTask] = []  # of a card that several tasks were joined into
-        self.checked_groups: list[
-            PlanTask
-        ] = []  # of such a card: the groups whose closing checks it took over
+        # Of such a card: the groups whose closing checks it took over
+        self.checked_groups: list[PlanTask] = []
 
     @property
     def name(self) -> TaskName:

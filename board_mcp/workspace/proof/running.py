@@ -184,9 +184,8 @@ def _run(bench: Bench, copy: Copy, suite: Suite, command: TrialCommand, seconds:
     is_explained = any(outcome.ending in ("failed", "broken") for outcome in outcomes)
     has_crashed = not outcomes or (is_unfinished_tap and not is_explained)
     if has_crashed and status not in (0, TIMED_OUT) and not _FOUND_NO_TEST.search(log):
-        if (
-            outcomes and suite.runner == "tape"
-        ):  # an exception ends the process, in the test that it began last
+        # An exception ends the process, in the test that it began last
+        if outcomes and suite.runner == "tape":
             outcomes.append(TestOutcome(outcomes[-1].name, "failed", log[-2000:]))
         else:
             outcomes.append(TestOutcome("", "broken", log))

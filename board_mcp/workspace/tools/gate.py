@@ -120,9 +120,8 @@ def complete_card(
     """
     gate = open_gate(workspace.at(cwd), card, agent, report)
     if lease := gate.workspace.machine.presence.lease():
-        from board_mcp.workspace.landing.plans.ticking import (
-            ticked_for_its_checks,  # only a run's agent needs it
-        )
+        # Only a run's agent needs it
+        from board_mcp.workspace.landing.plans.ticking import ticked_for_its_checks
 
         with ticked_for_its_checks(gate, lease, report):
             server_runs.check_under_a_run(gate)

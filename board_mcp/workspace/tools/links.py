@@ -144,9 +144,8 @@ def standing(workspace: Workspace) -> Standing:
         "link": link and {**_link_view(link), "inherited": link["worktree"] != workspace.worktree_id or None},
     }
     if workspace.server.startswith("http"):
-        from board_mcp.workspace.team.accounts import (
-            sign_in_status,  # the embedded board needs no HTTP client
-        )
+        # The embedded board needs no HTTP client
+        from board_mcp.workspace.team.accounts import sign_in_status
 
         status.update(sign_in_status(workspace))
         if link and status.get("user") not in (None, link["linkedBy"]):

@@ -19,9 +19,8 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 
-_SPARE_READING_AGE = (
-    15_000  # for which the reading that a completion made also serves to choose the next task
-)
+# For which the reading that a completion made also serves to choose the next task
+_SPARE_READING_AGE = 15_000
 _LOOKED_AT_EVERY = 45 * clock.SECOND
 _BLIND = "Blockers were not checked: this Plane is older than 1.3, whose API first shows them."
 _TOO_MANY = f"The best {MOST_EXAMINED} tasks all wait for others. Call again to look further."
@@ -145,9 +144,8 @@ def look_ahead(visit: Visit) -> Json:
     """A run looks again and again, and reads a task's blockers afresh when it claims it."""
     visit.trusts_blockers_for = 2 * clock.MINUTE
     outlook = _outlook(visit)
-    if visit.shares_reading and not (
-        outlook["startable"] or outlook["isMoving"]
-    ):  # the run would end on this
+    # The run would end on this
+    if visit.shares_reading and not (outlook["startable"] or outlook["isMoving"]):
         visit.shares_reading = False
         return _outlook(visit)
     return outlook
