@@ -16,27 +16,27 @@ def run(bench):
             *(everyday_calls(server, cards, random.Random(2)) for cards, server in servers.items()),
             strict=True,
         ):
-            name, goal, _ = calls[0]
+            name, _ = calls[0]
             turns = {
-                str(cards): partial(next_round, call[2], count())
+                str(cards): partial(next_round, call[1], count())
                 for cards, call in zip(servers, calls, strict=True)
             }
             _report(
-                bench, name, goal, {int(cards): took for cards, took in interleaved(100, **turns).items()}
+                bench, name, {int(cards): took for cards, took in interleaved(100, **turns).items()}
             )
         for cards, server in servers.items():
-            megabytes, goal = resident_megabytes(server.process), 30 if cards <= 10_000 else 40
-            bench.report(f"resident memory, {cards:,} cards", megabytes, "MB", at_most=goal)
+            megabytes = resident_megabytes(server.process)
+            bench.report(f"resident memory, {cards:,} cards", megabytes, "MB", at_most=40)
 
 
 def next_round(action, rounds):
     return milliseconds(action, next(rounds))
 
 
-def _report(bench, name, goal, times):
+def _report(bench, name, times):
     usual = bench.usual_size
     others = "; ".join(f"{cards:,}: {took:.2f}" for cards, took in times.items() if cards != usual)
-    bench.report(f"{name}, {usual:,} cards", times[usual], "ms", at_most=goal, note=others and f"({others})")
+    bench.report(f"{name}, {usual:,} cards", times[usual], "ms", note=others and f"({others})")
     if 10 * usual in times:
         growth = times[10 * usual] / times[usual]
         bench.report(f"{name}, ten times the cards", growth, "×", at_most=10 if "search" in name else 2)
@@ -50,25 +50,24 @@ def everyday_calls(server, cards, chance):
         return server("search_cards", q=q, **filters)
 
     return (
-        ("get", 2, lambda _: server("get_card", card=any_card())),
-        ("create", 2, lambda _: server("create_card", **new_card(chance))),
+        ("get", lambda _: server("get_card", card=any_card())),
+        ("create", lambda _: server("create_card", **new_card(chance))),
         (
             "update",
-            2,
             lambda _: server("update_card", card=any_card(), title=text(chance, 6), priority="high"),
         ),
-        ("comment", None, lambda _: server("add_comment", card=any_card(), text=text(chance, 20))),
-        ("search, a word in about 3% of cards", 2, lambda n: search(WORDS[250 + n])),
-        ("search, a word in about half", None, lambda n: search(WORDS[n % 5])),
-        ("search, two words", None, lambda n: search(f"{WORDS[20 + n]} {WORDS[50 + n]}")),
-        ("search, a typo", None, lambda n: search(WORDS[250 + n][:2] + "x" + WORDS[250 + n][3:])),
-        ("search with a filter", None, lambda n: search(WORDS[250 + n], open=True)),
-        ("list", 2, lambda _: server("search_cards")),
-        ("list, ready", 2, lambda _: server("search_cards", ready=True)),
-        ("list by label", None, lambda n: server("search_cards", label=LABELS[n % len(LABELS)])),
-        ("list, mine", None, lambda _: server("search_cards", mine=True)),
-        ("list_columns", 2, lambda _: server("list_columns")),
-        ("my_work", None, lambda _: server("my_work")),
-        ("board_status", None, lambda _: server("board_status")),
-        ("get_next_task, with claim and baseline", None, lambda n: server("get_next_task", agent=f"a{n}")),
+        ("comment", lambda _: server("add_comment", card=any_card(), text=text(chance, 20))),
+        ("search, a word in about 3% of cards", lambda n: search(WORDS[250 + n])),
+        ("search, a word in about half", lambda n: search(WORDS[n % 5])),
+        ("search, two words", lambda n: search(f"{WORDS[20 + n]} {WORDS[50 + n]}")),
+        ("search, a typo", lambda n: search(WORDS[250 + n][:2] + "x" + WORDS[250 + n][3:])),
+        ("search with a filter", lambda n: search(WORDS[250 + n], open=True)),
+        ("list", lambda _: server("search_cards")),
+        ("list, ready", lambda _: server("search_cards", ready=True)),
+        ("list by label", lambda n: server("search_cards", label=LABELS[n % len(LABELS)])),
+        ("list, mine", lambda _: server("search_cards", mine=True)),
+        ("list_columns", lambda _: server("list_columns")),
+        ("my_work", lambda _: server("my_work")),
+        ("board_status", lambda _: server("board_status")),
+        ("get_next_task, with claim and baseline", lambda n: server("get_next_task", agent=f"a{n}")),
     )

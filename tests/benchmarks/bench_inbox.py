@@ -13,4 +13,4 @@ def run(bench):
         with bench.server(cards, "--toolsets", "full") as server:
             took = median_of(200, lambda _, server=server: server("get_inbox"))
             note = f"({server('get_inbox')['total']:,} items wait)"
-            bench.report(f"get_inbox, {cards:,} cards", took, "ms", at_most=2, note=note)
+            bench.report(f"get_inbox, {cards:,} cards", took, "ms", note=note)

@@ -23,7 +23,7 @@ def run(bench):
             everyday_calls(server, size, random.Random(6))
             for server, size in ((small, cards), (large, TIMES * cards))
         )
-        for (name, _, on_small), (_, _, on_large) in zip(*calls, strict=True):
+        for (name, on_small), (_, on_large) in zip(*calls, strict=True):
             if name in MEASURED:
                 times = interleaved(
                     60,

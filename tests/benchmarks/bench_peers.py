@@ -18,7 +18,7 @@ from tests.support.repos import Repo
 CARDS = 10_000
 # Each call's target, as times faster than the faster peer, and how we make it.
 OUR_CALLS = {
-    "get": (20, lambda number, card, word: ("get_card", {"card": number})),
+    "get": (30, lambda number, card, word: ("get_card", {"card": number})),
     "create": (
         20,
         lambda number, card, word: (

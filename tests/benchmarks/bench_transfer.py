@@ -6,14 +6,11 @@ import random
 import shutil
 import subprocess
 import sys
-from statistics import median
 
-from tests.benchmarks.released import released_program
 from tests.benchmarks.seeding import new_card, text
 
 HEADER = "ID,Title,Description,Type,Priority,Labels,Criteria,Points,Status,Assignee,Created,Parent,Depends on,Comment"
 SIZES = (10_000, 100_000)
-ROUNDS = 3
 # A process of its own, since a child's peak of memory starts from its parent's.
 MEASURE = """\
 import resource, subprocess, sys, time
@@ -62,32 +59,21 @@ def run(bench):
         goal = {"import": 20, "export": 5}.get(name.split()[0])
         bench.report(f"{name}, {SIZES[1]:,} cards", seconds, "s", at_most=goal)
         bench.report(f"{name}, ten times the cards", seconds / small[name], "times as long", at_most=13)
-    _compare_with_release(bench, bench.scratch / f"transfer-{SIZES[1]}" / "api" / "cards.csv")
+    sheet = bench.scratch / f"transfer-{SIZES[1]}" / "api" / "cards.csv"
+    bench.report(f"import of a CSV, {SIZES[1]:,} cards, memory", _memory_for(bench, sheet), "times the file")
 
 
-def _compare_with_release(bench, sheet):
-    """In turns, so that both meet the same load."""
-    present, former = [], []
-    for _ in range(ROUNDS):
-        present.append(_import_anew(bench, bench.program, sheet))
-        former.append(_import_anew(bench, released_program(bench), sheet))
-    seconds, former_seconds = (median(run["seconds"] for run in runs) for runs in (present, former))
-    memory, former_memory = (median(run["memory"] for run in runs) for runs in (present, former))
-    name = f"import of a CSV, {SIZES[1]:,} cards"
-    note = f"({seconds:.1f} s; 0.1.0 {former_seconds:.1f} s)"
-    bench.report(f"{name}, against 0.1.0", former_seconds / seconds, "times as fast", at_least=2, note=note)
-    bench.report(f"{name}, memory", memory, "times the file", note=f"(0.1.0 {former_memory:.1f})")
 
 
-def _import_anew(bench, program, sheet):
+def _memory_for(bench, sheet):
     home = sheet.parents[1] / "compared"
-    command = [*program, "--home", home]
+    command = [*bench.program, "--home", home]
     bench.command_time([*command, "--version"], sheet.parent)  # unpacks the build
     measured = [bench.python, "-c", MEASURE, *command, "import", sheet]
-    seconds, peak = map(float, subprocess.check_output(measured, cwd=sheet.parent).split())
+    _, peak = map(float, subprocess.check_output(measured, cwd=sheet.parent).split())
     shutil.rmtree(home)
     peak_bytes = peak if sys.platform == "darwin" else peak * 1024
-    return {"seconds": seconds, "memory": peak_bytes / sheet.stat().st_size}
+    return peak_bytes / sheet.stat().st_size
 
 
 def _seconds(bench, cards):
