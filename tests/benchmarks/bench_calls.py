@@ -21,9 +21,7 @@ def run(bench):
                 str(cards): partial(next_round, call[1], count())
                 for cards, call in zip(servers, calls, strict=True)
             }
-            _report(
-                bench, name, {int(cards): took for cards, took in interleaved(100, **turns).items()}
-            )
+            _report(bench, name, {int(cards): took for cards, took in interleaved(100, **turns).items()})
         for cards, server in servers.items():
             megabytes = resident_megabytes(server.process)
             bench.report(f"resident memory, {cards:,} cards", megabytes, "MB", at_most=40)

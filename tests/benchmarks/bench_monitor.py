@@ -150,6 +150,4 @@ def run(bench):
         bodies = [envelope(an_error(chance)) for _ in range(1000)]
         bench.report("errors, one a request, 1 client", 1000 / post_all(dsn, bodies, 1), "a second")
         bodies = [envelope(batch(*(span(chance.choice(ROUTES), n) for n in range(100)))) for _ in range(300)]
-        bench.report(
-            "request spans, 100 a batch", 30_000 / post_all(dsn, bodies, 8), "a second"
-        )
+        bench.report("request spans, 100 a batch", 30_000 / post_all(dsn, bodies, 8), "a second")

@@ -40,7 +40,9 @@ def _work_through(bench, repo, cards, seconds, *options):
     with ServerProcess(bench.program, repo) as server:
         server("create_cards_bulk", cards=cards)
     began = time.perf_counter()
-    done = subprocess.run([*bench.program, "--json", *words], cwd=repo, stdin=subprocess.DEVNULL, capture_output=True)
+    done = subprocess.run(
+        [*bench.program, "--json", *words], cwd=repo, stdin=subprocess.DEVNULL, capture_output=True
+    )
     summary = json.loads(done.stdout)
     assert len(summary["landed"]) == len(cards), summary
     return summary, time.perf_counter() - began
@@ -62,12 +64,17 @@ def _flaky(bench):
     summary, _ = _work_through(bench, repo, [{"title": "Sound"}] * FLAKY_CARDS, 0, "--agents", "2")
     share = 100 * (summary["usage"]["attempts"] - FLAKY_CARDS) / FLAKY_CARDS
     note = f"(it failed and then passed {sum(summary['flaky'].values())} times)"
-    bench.report(f"of {FLAKY_CARDS} sound cards, started again for a test that fails 1 in 10", share, "%", at_most=2, note=note)
+    bench.report(
+        f"of {FLAKY_CARDS} sound cards, started again for a 1-in-10 failure", share, "%", at_most=2, note=note
+    )
 
 
 def _plan(bench, tasks):
     repo = Repo.empty(bench.scratch / f"plan-{tasks}")
-    lines = [f"## Phase {n // 20}\n" * (n % 20 == 0) + f"- [ ] T{n} Build part {n} in src/p{n}.py\n" for n in range(tasks)]
+    lines = [
+        f"## Phase {n // 20}\n" * (n % 20 == 0) + f"- [ ] T{n} Part {n} in src/p{n}.py\n"
+        for n in range(tasks)
+    ]
     repo.write("plan.md", "".join(lines)).commit()
     command = [*bench.program, "import", "plan.md"]
     bench.report(f"importing a plan of {tasks:,} tasks", bench.command_time(command, repo), "ms")

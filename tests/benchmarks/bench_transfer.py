@@ -63,8 +63,6 @@ def run(bench):
     bench.report(f"import of a CSV, {SIZES[1]:,} cards, memory", _memory_for(bench, sheet), "times the file")
 
 
-
-
 def _memory_for(bench, sheet):
     home = sheet.parents[1] / "compared"
     command = [*bench.program, "--home", home]

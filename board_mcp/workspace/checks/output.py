@@ -25,7 +25,9 @@ _LEFT_UNRUN = re.compile(
     rb"!! (?:stopping after|Interrupted)|\[(?:build|setup) failed\]|\npanic: |Test suite failed to run"
     rb"|could not compile|Failed Suites|Unhandled Errors|ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL"
 )
-_FAILED_MEMBERS = re.compile(rb"\nSummary: (\d+) fails, ")  # by pnpm
+_FAILED_MEMBERS = re.compile(
+    rb'(?:\nSummary: |"pnpm recursive run" failed in )(\d+) (?:fails,|packages)'
+)  # by pnpm
 _BYTES_LOOKED_BACK = 4000
 _KINDS = ("summary", "failure", "start", "uncounted", "no_test", "plan")
 # How a line that matches any runner's pattern begins. It turns most lines away at their first signs.

@@ -41,7 +41,8 @@ _NO_PACKAGES = re.compile(
 # Silent only if they find no test, or the code ends the process while it is loaded
 _SPEAKS_OF_ANY_TEST = r"\brake test\b|-m unittest\b[^>|]*$"
 _NO_NODE_PACKAGE = re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'")
-_THROUGH_ALL_MEMBERS = {"npm_config_bail": "false", "pnpm_config_bail": "false"}  # of a pnpm workspace
+# Of a pnpm workspace. In capitals, since pnpm 10 empties the other spelling for the scripts that it starts.
+_THROUGH_ALL_MEMBERS = {"NPM_CONFIG_BAIL": "false", "pnpm_config_bail": "false"}
 
 
 class Checked(NamedTuple):
