@@ -241,7 +241,9 @@ def run_module(*words: str) -> int:
 
 
 def test(arguments: list[str]) -> int:
-    return run_module("pytest", *(arguments or ["-q", "--numprocesses=auto"]))
+    # Many tests wait for other processes, so there are more workers than cores.
+    in_parallel = [f"--numprocesses={(os.cpu_count() or 1) + 2}", "--dist=worksteal"]
+    return run_module("pytest", *(arguments or ["-q", *in_parallel]))
 
 
 def lint(arguments: list[str]) -> int:

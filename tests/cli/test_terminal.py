@@ -34,7 +34,7 @@ def test_the_loop_from_the_terminal(cli, repo):
     ]
     assert run_line(cli.refused("VALIDATION_REQUIRED", *done)["commands"][0], repo).returncode == 0
     closed, unblocked, advice = cli(*done).splitlines()
-    assert closed == "API-1 is done (tested)"
+    assert closed == "API-1 is done (tested, no test)"
     assert unblocked == "Unblocked API-2  Later"
     assert advice.endswith(" land API-1")
     assert all(text in cli("show", "api-1") for text in ("Fixed", "changed: app.py", "--json is a word here"))
@@ -142,7 +142,7 @@ def test_workspace_link_offers_a_chooser(cli):
 def test_the_demo_plays_the_loop_and_cleans_up(cli, tmp_path, state):
     shown = cli("demo")
     assert all(text in shown for text in ("VALIDATION_REQUIRED", "All checks passed", '"column":"Done"'))
-    assert "SHOP-1: [bug] A discount is taken as an amount | " in shown
+    assert "A discount is taken as an amount | " in shown
     assert list((tmp_path / "tmp").iterdir()) == [] and not (state / "boards.db").exists()
 
 

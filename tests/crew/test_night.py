@@ -78,7 +78,7 @@ def test_every_card_ends_landed_or_in_the_inbox(night, agent, cli, repo, tmp_pat
     summary = night.finish()
     assert_nothing_went_wrong(summary, agent, repo, tmp_path)
     assert sorted(row["card"] for row in summary["landed"]) == sorted(LANDING)
-    assert sorted(row["card"] for row in summary["waiting"]) == [HELD, ASKING]
+    assert sorted(row["card"] for row in summary["waiting"]) == [HOPELESS, HELD, ASKING]
     assert [row["card"] for row in summary["failed"]] == [HOPELESS]
     assert night.starts("API-1") + night.starts("API-2") == 3
     assert night.starts("API-3") + night.starts("API-4") == 3

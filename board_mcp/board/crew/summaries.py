@@ -10,7 +10,8 @@ from board_mcp.board.claims.claim import RUN_LABEL
 from board_mcp.board.crew.attempts import Usage
 from board_mcp.board.transaction import Board
 from board_mcp.toolkit.declare import Effect, Limit, Markdown, Name, step
-from board_mcp.toolkit.system.jsontext import compact
+from board_mcp.toolkit.errors import invalid
+from board_mcp.toolkit.system.jsontext import compact, parse
 
 Moment = Annotated[int, Limit(2**53)]
 
@@ -49,10 +50,12 @@ class RunSummary(TypedDict, total=False):
 @step(effect=Effect.WRITE, bulk=True)
 def keep_run_summary(board: Board, clone: Name, summary: Annotated[str, Limit(4_000_000)]) -> None:
     """`summary` is a RunSummary as JSON."""
+    try:
+        fields = dict(parse(summary))
+    except (ValueError, TypeError):
+        raise invalid("summary", "must be a JSON object") from None
     board.db.execute("DELETE FROM run_summaries WHERE board_id = ? AND clone = ?", board.id, clone)
-    board.db.insert(
-        "run_summaries", board_id=board.id, clone=clone, at=board.now, summary=compact(json.loads(summary))
-    )
+    board.db.insert("run_summaries", board_id=board.id, clone=clone, at=board.now, summary=compact(fields))
     board.record(None, "run_ended")
 
 

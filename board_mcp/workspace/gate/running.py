@@ -15,6 +15,8 @@ from board_mcp.toolkit.errors import Refusal
 from board_mcp.toolkit.system import clock
 from board_mcp.toolkit.system.commands import recorded_words
 from board_mcp.toolkit.system.scrubbing import scrub, scrub_all
+from board_mcp.workspace.checkout.worktrees import read_bytes
+from board_mcp.workspace.checks.declared.following import package_scripts
 from board_mcp.workspace.checks.environment import check_environment, dotenv_variables
 from board_mcp.workspace.checks.executor import NOT_FOUND, TIMED_OUT, Executor
 from board_mcp.workspace.checks.identity import identity_of
@@ -41,8 +43,7 @@ _NO_PACKAGES = re.compile(
 # Silent only if they find no test, or the code ends the process while it is loaded
 _SPEAKS_OF_ANY_TEST = r"\brake test\b|-m unittest\b[^>|]*$"
 _NO_NODE_PACKAGE = re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'")
-# Of a pnpm workspace. In capitals, since pnpm 10 empties the other spelling for the scripts that it starts.
-_THROUGH_ALL_MEMBERS = {"NPM_CONFIG_BAIL": "false", "pnpm_config_bail": "false"}
+_THROUGH_MEMBERS = re.compile(r"pnpm( [^&|;]*)? (-r|--recursive|--filter|-F)\b[^&|;]*")
 
 
 class Checked(NamedTuple):
@@ -92,7 +93,7 @@ def run_once(
 ) -> Checked:
     known = conditions.get("known", {}).get(identity_of(words))
     with own_turn(words, executor, conditions, alone=alone):
-        checked = _run(words if known is None else _to_its_end(words), root, executor, conditions)
+        checked = _run(words if known is None else _to_its_end(words, root), root, executor, conditions)
     checked.result["command"] = scrub(shlex.join(words))
     if known and "failing" in checked.result:  # its agent is to read only what is new
         new = [name for name in checked.failures or checked.result["failing"] if name not in known]
@@ -118,10 +119,25 @@ def as_left_out(failed: CheckResult, why: str) -> CheckResult:
     return {"command": failed["command"], "exitCode": 0, "seconds": failed["seconds"], "leftOut": why}
 
 
-def _to_its_end(words: Sequence[str]) -> Sequence[str]:
-    """Cargo stops after the first file of tests that has a failure."""
+def _to_its_end(words: Sequence[str], root: str) -> Sequence[str]:
+    """Cargo stops after the first file of tests that has a failure, and pnpm after the first such package.
+
+    pnpm's `bail` must not come from a variable: a script that is run without it ends with success whatever happens.
+    """
     if list(words[:2]) == ["cargo", "test"] and "--no-fail-fast" not in words:
         return [*words[:2], "--no-fail-fast", *words[2:]]
+    if _THROUGH_MEMBERS.fullmatch(" ".join(words)):
+        return [words[0], "--no-bail", *words[1:]]
+    if list(words) == ["pnpm", "run", "test"]:
+        script = package_scripts(read_bytes(root, "package.json").decode("utf-8-sig", "replace")).get(
+            "test", ""
+        )
+        if _THROUGH_MEMBERS.fullmatch(script):
+            return [
+                "sh",
+                "-c",
+                f"pnpm run --if-present pretest && pnpm --no-bail{script.removeprefix('pnpm')}",
+            ]
     return words
 
 
@@ -141,8 +157,6 @@ def _run(words: Sequence[str], root: str, executor: Executor, conditions: Condit
     status, log = 1, ""
     if refusal is None:
         with checkouts.favouring_own_code(check_environment(root)) as environment:
-            if identity_of(words) in conditions.get("known", {}):
-                environment = {**environment, **_THROUGH_ALL_MEMBERS}
             if "port" in conditions:
                 environment = {**environment, PORT_VARIABLE: str(conditions["port"])}
             status, log = executor.execute(words, root, LIFETIME / clock.SECOND, environment, reader.feed)

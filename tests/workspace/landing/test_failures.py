@@ -11,7 +11,7 @@ from board_mcp.workspace.checks.output import OutputReader
 from board_mcp.workspace.gate.conditions.choosing import ends_with_its_tests
 from board_mcp.workspace.gate.conditions.known_failures import accepted_meanwhile
 from board_mcp.workspace.gate.conditions.sharing_the_machine import first_port, locks_folder, turn_to_run
-from board_mcp.workspace.gate.running import run_check
+from board_mcp.workspace.gate.running import _to_its_end, run_check
 from tests.support.landing import granted
 
 # A test fails while its name is a line of the file `failing`, which each run then takes the first of `next` into.
@@ -199,3 +199,18 @@ def test_a_workspace_names_every_failure_only_if_each_member_has_told_its_own(en
     reader.feed(b"packages/core test:  FAIL  test/a.test.ts > adds\n")
     reader.feed(f"packages/core test:       Tests  1 failed | 2 passed (3)\n\n{ending}\n".encode())
     assert reader.finish().names_every_failure == expected
+
+
+def test_pnpm_is_told_to_go_on_only_where_it_goes_through_members(repo):
+    repo.write("package.json", '{"scripts": {"test": "pnpm --color -r run test"}}')
+    assert _to_its_end(["pnpm", "run", "test"], str(repo))[2].endswith(
+        "&& pnpm --no-bail --color -r run test"
+    )
+    assert _to_its_end(["pnpm", "--recursive", "test"], str(repo)) == [
+        "pnpm",
+        "--no-bail",
+        "--recursive",
+        "test",
+    ]
+    repo.write("package.json", '{"scripts": {"test": "vitest run"}}')
+    assert _to_its_end(["pnpm", "run", "test"], str(repo)) == ["pnpm", "run", "test"]

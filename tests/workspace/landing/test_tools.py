@@ -150,7 +150,7 @@ def test_only_a_done_card_lands(project, agent):
 
 
 def test_a_held_card_does_not_land(project, agent):
-    agent("setup_validation", commands=[{"executable": "true"}], overwrite=True)
+    project.configure(review="always")
     key, _ = project.done({"new.txt": "new\n"})
     project.refused("CARD_HELD", key)
 

@@ -31,7 +31,7 @@ from board_mcp.board.transfer.statuses import Statuses
 from board_mcp.board.transfer.writing import ImportReport, Writer, run_import
 from board_mcp.board.vocabulary import OPEN, Role
 from board_mcp.toolkit.declare import Effect, Json, Limit, step
-from board_mcp.toolkit.errors import Refusal
+from board_mcp.toolkit.errors import Refusal, invalid
 from board_mcp.toolkit.system.jsontext import compact
 from board_mcp.toolkit.system.text import fold, shorten
 
@@ -69,6 +69,8 @@ def import_plan(
     dry_run: bool = False,
 ) -> PlanReport:
     """`agreed` are those of an earlier report's `ticked` that a person has said yes to."""
+    if any("plan" not in card for card in cards):
+        raise invalid("cards", "must each have their place in the plan")
     changes = PlanChanges(updated=[], cancelled=[], closed=[], reopened=[], kept=[], ticked=[])
     waves: list[list[InWave]] = []
 
