@@ -136,7 +136,7 @@ def _tasks(project: Project) -> list[Json]:
 
 def detect(project: Project) -> list[Json]:
     """The checks of each language and subproject, after the linters that they lack."""
-    commands = _own_checks(project)
+    commands = _checks_of_root(project)
     if commands and commands[0]["purpose"] == "everything":
         return commands
     inner = subproject_checks(project, commands)
@@ -156,19 +156,52 @@ def _own_checks(project: Project) -> list[Json]:
     return commands + others if commands else _tasks(project) or others
 
 
+def _checks_of_root(project: Project) -> list[Json]:
+    """unittest's discovery stays out of a subproject that has pytest, and so an environment of its own."""
+
+    def is_with_pytest(folder: str) -> bool:
+        return any("pytest" in command["args"] for command in python_checks(project.inside(folder)))
+
+    def is_a_subprojects(command: Json) -> bool:
+        if "unittest" not in command["args"]:
+            return False
+        named = [f"{word}/" for word in command["args"]]
+        return any(
+            word.startswith(f"{folder}/") and is_with_pytest(folder)
+            for folder in subproject_folders(project)
+            for word in named
+        )
+
+    return [command for command in _own_checks(project) if not is_a_subprojects(command)]
+
+
+def checked_subprojects(project: Project) -> list[str]:
+    """The folders of those that any check runs in."""
+    folders = subproject_folders(project)
+    of_root = _checks_of_root(project) if folders else []
+    checked = {*_folders_entered(project, of_root), *subproject_checks(project, of_root)}
+    return [folder for folder in folders if folder in checked]
+
+
+def _folders_entered(project: Project, commands: list[Json]) -> set[str]:
+    lines = [ScriptLine("", shlex.join(words_of(command))) for command in commands]
+    return {call.folder for call in calls_behind(lines, reader_of(project))}
+
+
 def subproject_checks(project: Project, of_root: list[Json] | None = None) -> dict[str, list[Json]]:
     """By folder, those that the root's checks do not reach."""
     folders = subproject_folders(project)
     if not folders:
         return {}
-    of_root = _own_checks(project) if of_root is None else of_root
-    lines = [ScriptLine("", shlex.join(words_of(command))) for command in of_root]
-    entered = {call.folder for call in calls_behind(lines, reader_of(project))}
+    of_root = _checks_of_root(project) if of_root is None else of_root
+    entered = _folders_entered(project, of_root)
     # The root's tools reach into all folders, but Go's and Node's only into their workspace's members.
     reached = _languages(of_root) - {"go", "node"}
     if is_node_workspace(project):
         reached.add("node")
-    if "pytest" not in " ".join(line.line for line in lines) and not project.has("manage.py"):
+    if not any("pytest" in " ".join(words_of(command)) for command in of_root) and not project.has(
+        "manage.py"
+    ):
         reached.discard("python")
     found = {}
     for folder in folders:

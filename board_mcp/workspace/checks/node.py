@@ -9,6 +9,8 @@ from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.files import JsonFile
 from board_mcp.toolkit.system.globs import matches_any
 from board_mcp.toolkit.system.jsontext import parse
+from board_mcp.workspace.checks.declared.calls import ScriptLine
+from board_mcp.workspace.checks.declared.following import lines_behind, reader_of
 from board_mcp.workspace.checks.project import Project, check
 
 # Each purpose, and the names that its script goes by. The first that exists is taken.
@@ -124,7 +126,12 @@ def _projects_of_runner(project: Project, script: str) -> list[str]:
 def _member_tests(manager: str, project: Project, root_script: str) -> list[list[str]]:
     packages, run_by_root = members(project), _projects_of_runner(project, root_script)
     with_script = [folder for folder, package in packages.items() if "test" in scripts_of(package)]
-    tested = [folder for folder in with_script if not matches_any(folder, run_by_root)]
+    entered = {
+        line.folder for line in lines_behind([ScriptLine("package.json", root_script)], reader_of(project))
+    }
+    tested = [
+        folder for folder in with_script if folder not in entered and not matches_any(folder, run_by_root)
+    ]
     if not tested:
         return []
     if manager == "yarn":  # the one form that all its versions have

@@ -21,7 +21,11 @@ from board_mcp.workspace.checkout.local_files import included_in
 from board_mcp.workspace.checkout.worktrees import Checkout, read_bytes
 from board_mcp.workspace.checks import node
 from board_mcp.workspace.checks.declared.calls import in_folder, split_folder
-from board_mcp.workspace.checks.detection import php_checks, ruby_checks, subproject_checks
+from board_mcp.workspace.checks.detection import (
+    checked_subprojects,
+    php_checks,
+    ruby_checks,
+)
 from board_mcp.workspace.checks.executor import NOT_FOUND, ServerExecutor
 from board_mcp.workspace.checks.memory import learn_outputs, snapshot_of
 from board_mcp.workspace.checks.project import Project
@@ -92,7 +96,7 @@ def _of_subprojects(root: str) -> list[list[str]]:
     """One that fails stops nothing: its checks then say what is missing, or are left out."""
     folders: list[str] = []
     with suppress(Refusal):  # a file that cannot be read is for the gate to report
-        folders = list(subproject_checks(Project(root)))
+        folders = checked_subprojects(Project(root))
     steps = [in_folder(folder, words) for folder in folders for words in _implied(os.path.join(root, folder))]
     return [[*words[:2], words[2] + _MAY_FAIL] for words in steps]
 

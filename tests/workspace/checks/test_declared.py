@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from board_mcp.workspace.checks.declared.gaps import gaps_in
-from board_mcp.workspace.checks.detection import detect
+from board_mcp.workspace.checks.detection import checked_subprojects, detect
 from board_mcp.workspace.checks.output import OutputReader
 from board_mcp.workspace.checks.project import Project, words_of
 from tests.support.repos import Repo
@@ -162,3 +162,17 @@ def test_tap_and_dotnet_are_counted(output, counts):
     assert reader.finish().counts == (
         counts and dict(zip(("passed", "failed", "skipped"), counts, strict=True))
     )
+
+
+def test_folders_that_the_roots_script_enters_are_set_up_and_tested_once(project_of):
+    files = {
+        "package.json": json.dumps(
+            {"workspaces": ["web"], "scripts": {"test": "pnpm -C web test && cd api && poetry run pytest"}}
+        ),
+        "web/package.json": package(test="jest"),
+        "api/pyproject.toml": "[tool.pytest.ini_options]",
+        "api/test_api.py": "import unittest\nclass Api(unittest.TestCase):\n    def test_it(self): pass\n",
+    }
+    project = project_of(files)
+    assert lines_of(detect(project)) == ["npm run test"]
+    assert checked_subprojects(project) == ["api", "web"]
