@@ -116,6 +116,8 @@ def of_the_runs(receipt: Run, runs: Sequence[Run]) -> Iterator[Finding]:
     failures = [
         step for step in failures if "obstacle" not in step and step["exitCode"] not in _STOPPED_BY_A_SIGNAL
     ]
+    accepted = {name for step in receipt["steps"] for name in step.get("known", ())}
+    failures = [step for step in failures if not (step.get("failing") and set(step["failing"]) <= accepted)]
     if failures:
         what = ", ".join(failures[0].get("failing", [])[:3]) or failures[0]["command"]
         yield _note("flaky", f"Passed on run {len(failures) + 1}, after failing on the same code: {what}.")

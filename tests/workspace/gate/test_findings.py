@@ -6,7 +6,7 @@ import pytest
 
 from board_mcp.board.code.steps import card_in_git
 from board_mcp.workspace.checks.project import Project
-from board_mcp.workspace.gate.findings import _other_go_modules
+from board_mcp.workspace.gate.findings import _other_go_modules, of_the_runs
 from tests.support.agents import REPORT, choose_checks
 from tests.support.checks import configure, run_gate
 from tests.support.repos import Repo
@@ -322,3 +322,10 @@ def test_a_check_whose_quote_went_with_a_scrubbed_secret_is_still_counted(agent,
     record = completed(agent, repo, agent.claimed())
     assert record["tests"] == "3 passed"
     assert "hunter2" not in str(record)
+
+
+def test_a_test_that_was_accepted_after_a_failed_run_is_not_said_to_have_passed():
+    run = {"gate": "g", "fingerprint": "f"}
+    failed = {**run, "outcome": "failed", "steps": [{"command": "jest", "exitCode": 1, "failing": ["old"]}]}
+    receipt = {**run, "outcome": "passed", "steps": [{"command": "jest", "exitCode": 0, "known": ["old"]}]}
+    assert list(of_the_runs(receipt, [receipt, failed])) == []
