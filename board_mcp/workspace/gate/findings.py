@@ -10,12 +10,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from board_mcp.board.code.content import Changes
 from board_mcp.board.gate.counts import counts_text, ran_no_tests, total_counts
 from board_mcp.board.gate.records import CheckResult, Finding, Run, TestCounts
+from board_mcp.toolkit.declare import Json
 from board_mcp.toolkit.system.commands import recorded_words
 from board_mcp.toolkit.system.globs import matches_any
 from board_mcp.toolkit.system.text import count_of, shorten
 from board_mcp.workspace.change.change import Change
 from board_mcp.workspace.checkout.snapshot import Snapshot
 from board_mcp.workspace.checks import memory
+from board_mcp.workspace.checks.declared.following import reader_of
+from board_mcp.workspace.checks.declared.linters import coverage_of
 from board_mcp.workspace.checks.detection import go_modules, subproject_checks
 from board_mcp.workspace.checks.identity import identity_of
 from board_mcp.workspace.checks.project import EarlierProject, Project, words_of
@@ -28,16 +31,16 @@ from board_mcp.workspace.inspection.outline import Outline
 from board_mcp.workspace.workspace import Workspace
 
 _STOPPED_BY_A_SIGNAL = (129, 130, 143)
-# The purpose of the detected check that runs a language's tests
+# What detection calls the tools that run a language's tests
 _TESTED_BY = {
-    languages.PYTHON: "python tests",
-    languages.JAVASCRIPT: "node tests",
-    languages.GO: "go test",
-    languages.RUST: "cargo test",
-    languages.JAVA_AND_KOTLIN: "java tests",
-    languages.C_SHARP: "dotnet tests",
-    languages.RUBY: "ruby tests",
-    languages.PHP: "php tests",
+    languages.PYTHON: "python",
+    languages.JAVASCRIPT: "node",
+    languages.GO: "go",
+    languages.RUST: "rust",
+    languages.JAVA_AND_KOTLIN: "java",
+    languages.C_SHARP: "dotnet",
+    languages.RUBY: "ruby",
+    languages.PHP: "php",
 }
 
 
@@ -57,7 +60,8 @@ def of_the_gate(workspace: Workspace, plan: Plan, code: Snapshot, change: Change
                 text += " An agent chose this gate; `validation setup` confirms it."
             yield _hold("missing_check", text)
     if plan.profile["author"] == "detected":
-        yield from _tests_outside_the_gate(plan, code, change.files)
+        detected = [*plan.profile["commands"], *plan.profile.get("omitted", ())]
+        yield from _tests_outside_the_gate(Project(code.root, code), detected, change.files)
     for command in plan.profile.get("omitted", ()):
         # A linter that is left out is named in the status, and not on every card.
         if "tests" in command["purpose"] and any(
@@ -73,24 +77,27 @@ def _left_out(line: str, why: str) -> Finding:
     return _note("check_left_out", f"`{line}` is left out of the gate: it {why}.")
 
 
-def _tests_outside_the_gate(plan: Plan, code: Snapshot, changes: Changes) -> Iterator[Finding]:
+def _tests_outside_the_gate(
+    project: Project, detected: Sequence[Json], changes: Changes
+) -> Iterator[Finding]:
     """Detection does not look into every folder, and does not know every build tool."""
-    detected = [*plan.profile["commands"], *plan.profile.get("omitted", ())]
     # A subproject's checks count where the card's changes are.
-    purposes = {
-        command["purpose"].partition(" in ")[0]
+    commands = [
+        command
         for command in detected
         if any(matches_any(name, command.get("paths", ["*"])) for name in changes)
-    }
+    ]
+    purposes = {command["purpose"].partition(" in ")[0] for command in commands}
     if purposes & {"everything", "task check", "task test"}:
         return
-    project = Project(code.root, code)
+    tested = {purpose.removesuffix(" tests") for purpose in purposes}
+    # A package's script may run another language's tests.
+    coverage = coverage_of(commands, reader_of(project))
+    tested |= {checker.language for checker, _ in coverage if checker.job == "tests"}
     changed = {language: name for name in changes if (language := language_of(name))}
     for language, name in changed.items():
         extension = os.path.splitext(name)[1]
-        if _TESTED_BY.get(language) not in purposes and has_tests(
-            project, project.files(extension, extension)
-        ):
+        if _TESTED_BY.get(language) not in tested and has_tests(project, project.files(extension, extension)):
             text = f"{name} was changed, and no check is known to run the project's {extension} tests."
             yield _note("tests_outside_gate", f"{text} `validation setup --add` adds one.")
     if "go test" in purposes and languages.GO in changed:

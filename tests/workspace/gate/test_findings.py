@@ -1,12 +1,13 @@
 """What the runs and the gate itself give away."""
 
+import json
 import subprocess
 
 import pytest
 
 from board_mcp.board.code.steps import card_in_git
 from board_mcp.workspace.checks.project import Project
-from board_mcp.workspace.gate.findings import _other_go_modules, of_the_runs
+from board_mcp.workspace.gate.findings import _other_go_modules, _tests_outside_the_gate, of_the_runs
 from tests.support.agents import REPORT, choose_checks
 from tests.support.checks import configure, run_gate
 from tests.support.repos import Repo
@@ -113,6 +114,16 @@ def test_a_change_in_a_language_whose_tests_no_detected_check_runs_is_noted(agen
     (note,) = completed(agent, repo, card)["notes"]
     assert note["rule"] == "tests_outside_gate"
     assert "api/Cart.cs" in note["text"]
+
+
+@pytest.mark.parametrize(("script", "notes"), [("cd backend && poetry run pytest", 0), ("vitest run", 1)])
+def test_python_tests_that_a_packages_script_runs_are_within_the_gate(repo, script, notes):
+    repo.write("package.json", json.dumps({"scripts": {"test": script}}))
+    repo.write("backend/test_cart.py", "def test_sum():\n    assert 1 + 1 == 2\n").commit()
+    project = Project(str(repo))
+    commands = [{"purpose": "node tests", "executable": "npm", "args": ["run", "test"]}]
+    found = _tests_outside_the_gate(project, commands, {"backend/cart.py": ["", "100644 0"]})
+    assert len(list(found)) == notes
 
 
 def test_a_change_in_a_go_module_that_the_checks_pass_over_is_noted(repo):
