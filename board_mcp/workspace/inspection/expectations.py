@@ -20,6 +20,8 @@ _IMPORT = re.compile(
 )
 _LAYOUT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|[\s,;()]+""")
 _LISTS_CASES = re.compile(r"(?i)parametri[sz]e|parameterized|\.each\b|\w*Source\(|DataRow|InlineData|#\[case")
+_LONG_STRING = re.compile(r"""\s*r?("{3}|'{3}).*\1$""")
+_ENDS_A_SIGNATURE = re.compile(r"\s*(async def |def |class |\)).*:$")
 _MOST_LINES_ALIGNED = 1000  # difflib's time grows faster than that
 
 Lines = list[tuple[int, str]]
@@ -27,9 +29,11 @@ Lines = list[tuple[int, str]]
 
 def edited_expectations(before: str, after: str, start: Place, language: Language) -> Iterator[Finding]:
     """`start` is where `after` begins."""
-    if not after.strip() or before.split() == after.split():
+    if before.split() == after.split():
         return
     old, new = _lines(before), _lines(after)
+    if not new:
+        return
     for old_start, old_end, new_start, new_end in _hunks(old, new):
         removed = "\n".join(line for _, line in old[old_start:old_end] if not _IMPORT.match(line))
         added = "\n".join(line for _, line in new[new_start:new_end])
@@ -45,7 +49,21 @@ def edited_expectations(before: str, after: str, start: Place, language: Languag
 
 
 def _lines(code: str) -> Lines:
-    return [(number, line.rstrip()) for number, line in enumerate(code.split("\n")) if line.strip()]
+    lines: Lines = []
+    previous = ""
+    for number, line in enumerate(map(str.rstrip, code.split("\n"))):
+        if not line:
+            continue
+        if not _is_docstring(line, previous):
+            lines.append((number, line))
+        previous = line
+    return lines
+
+
+def _is_docstring(line: str, previous: str) -> bool:
+    """One with a doctest has expected values, and so counts as code."""
+    stands_first = not previous or _ENDS_A_SIGNATURE.match(previous)
+    return bool(stands_first and _LONG_STRING.match(line)) and ">>>" not in line
 
 
 def _hunks(old: Lines, new: Lines) -> Iterator[tuple[int, int, int, int]]:

@@ -137,3 +137,20 @@ def test_a_skip_that_is_widened_is_held(old, new, held):
 )
 def test_a_new_test_that_cannot_fail_is_held(body, held):
     assert rules("hold", ("test_a.py", KEPT, f"{KEPT}def test_new():\n    {body}\n")) == held
+
+
+@pytest.mark.parametrize(
+    ("text", "noted"),
+    [
+        ('def test_a():\n    """Sums 41\n    things."""\n    assert total()\n', []),
+        ('def test_a(\n    cart,\n) -> None:\n    """Sums 41."""\n    assert total()\n', []),
+        ('"""Of 41 sums."""\n\ndef test_a():\n    assert total()\n', []),
+        (
+            'def test_a():\n    """\n    >>> total()\n    41\n    """\n    assert total()\n',
+            ["assertion_edited"],
+        ),
+        ('def test_a():\n    assert shown() == (\n        """41\n        """\n    )\n', ["assertion_edited"]),
+    ],
+)
+def test_a_docstring_is_no_expected_value(text, noted):
+    assert rules("note", ("tests/test_a.py", text, text.replace("41", "42"))) == noted
