@@ -3,10 +3,11 @@
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -45,13 +46,17 @@ def test_a_read_only_state_folder_is_named_and_nothing_is_lost(program, repo, tm
 
 @pytest.mark.parametrize("jump", [-400 * clock.DAY, -clock.HOUR, 9 * clock.HOUR, 400 * clock.DAY])
 def test_an_agent_that_sleeps_through_a_jump_of_the_clock_keeps_its_card(
-    start_server, agent, repo, monkeypatch, jump
+    start_server, agent, repo, state, monkeypatch, jump
 ):
     sleeper = start_server(repo)
     card = sleeper.claimed()
     repo.edit()
     sleeper.pass_checks(card)
-    sleeper.process.send_signal(signal.SIGSTOP)
+    # A server that stopped in the middle of a write would keep the store locked.
+    with closing(sqlite3.connect(state / "boards.db", timeout=60)) as store:
+        store.execute("BEGIN IMMEDIATE")
+        sleeper.process.send_signal(signal.SIGSTOP)
+        os.waitpid(sleeper.process.pid, os.WUNTRACED)
     monkeypatch.setattr(clock, "now", lambda now=clock.now: now() + jump)
     assert "card" not in agent("get_next_task") and "stalled" not in agent("get_card", card=card)["claim"]
     agent.refused("CARD_TAKEN", "claim_card", card=card)
