@@ -58,7 +58,19 @@ def run_check(words: Sequence[str], root: str, executor: Executor, conditions: C
     first = run_once(words, root, executor, conditions)
     if not deserves_second_run(first, conditions) or executor.interruption:
         return first
-    return after_second_run(first, run_once(words, root, executor, conditions, alone=True), conditions)
+    return run_again(first, words, root, executor, conditions)
+
+
+def run_again(
+    first: Checked, words: Sequence[str], root: str, executor: Executor, conditions: Conditions
+) -> Checked:
+    """Tests that are known to be flaky get a third run: over a night, they fail twice in a row by chance."""
+    second = _weighed(first, run_once(words, root, executor, conditions, alone=True), conditions)
+    failing = set(second.failures) - set(conditions.get("known", {}).get(identity_of(words), ()))
+    are_all_flaky = failing and failing <= set(conditions.get("flaky", ()))
+    if are_all_flaky and deserves_second_run(second, conditions) and not executor.interruption:
+        return _weighed(second, run_once(words, root, executor, conditions, alone=True), conditions)
+    return second
 
 
 def deserves_second_run(checked: Checked, conditions: Conditions) -> bool:
@@ -72,7 +84,8 @@ def _has_own_test(failing: Sequence[str], own_tests: Sequence[str]) -> bool:
     return any(re.search(rf"(?<!\w){re.escape(own)}(?!\w)", name) for own in own_tests for name in failing)
 
 
-def after_second_run(first: Checked, second: Checked, conditions: Conditions) -> Checked:
+def _weighed(first: Checked, second: Checked, conditions: Conditions) -> Checked:
+    """What two runs say together, of which the first failed."""
     known = conditions.get("known", {}).get(identity_of(recorded_words(first.result["command"])), [])
     failed_first = [name for name in first.result.get("failing", []) if name not in known]
     if not second.result["exitCode"]:

@@ -42,6 +42,7 @@ class Conditions(TypedDict, total=False):
     locks: str  # the folder in which checks take turns
     exclusive: list[str]
     known: dict[str, list[str]]  # each check's accepted failures
+    flaky: list[str]  # tests that have failed and then passed on the same code
     ownTests: list[str] | None  # those that get no second run; None where no test does
 
 

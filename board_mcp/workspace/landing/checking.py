@@ -30,10 +30,10 @@ from board_mcp.workspace.gate.conditions.known_failures import Failures
 from board_mcp.workspace.gate.plans import Plan, plan_for
 from board_mcp.workspace.gate.running import (
     Checked,
-    after_second_run,
     as_left_out,
     deserves_second_run,
     failure_text,
+    run_again,
     run_once,
 )
 from board_mcp.workspace.gate.tickets import Conditions
@@ -114,9 +114,7 @@ class Checker:
             is_seen = trial.seen and trial.seen.fails_as(_red(results, checked))
             if deserves_second_run(checked, conditions) and not is_seen:
                 self._say(f"Checking {trial.commit[:12]} again, alone: {shlex.join(words)}")
-                checked = after_second_run(
-                    checked, run_once(words, root, ServerExecutor(), conditions, alone=True), conditions
-                )
+                checked = run_again(checked, words, root, ServerExecutor(), conditions)
             result = self._unless_left_out(trial, words, checked, conditions)
             if result["exitCode"]:
                 return _red(results, checked)

@@ -63,6 +63,26 @@ def test_a_test_that_fails_twice_with_a_card_and_not_without_it_sends_it_back(pr
     assert project.refused("LANDING_FAILED", key)["failing"] == [ONE]
 
 
+@pytest.mark.parametrize(
+    ("rounds", "state"),
+    [
+        (("one", "one", ""), "landed"),
+        (("one", "one", "one", ""), "sent back"),
+        (("two", "two", ""), "sent back"),
+    ],
+)
+def test_only_a_test_that_is_known_to_be_flaky_gets_a_third_run(project, failing, rounds, state):
+    first, _ = project.done({"first.txt": "new\n"})
+    failing("one", "")
+    project.land(first)
+    second, _ = project.done({"second.txt": "new\n"})
+    failing(*rounds)
+    if state == "landed":
+        assert project.land(second)["landing"]["state"] == "landed"
+    else:
+        project.refused("LANDING_FAILED", second)
+
+
 def test_a_test_that_the_card_edited_gets_no_second_run(project, repo, failing):
     edited = (
         (repo.root / "test_shop.py")

@@ -11,6 +11,7 @@ from board_mcp.workspace.checkout.worktrees import read_bytes
 from board_mcp.workspace.checks.declared.calls import ScriptLine
 from board_mcp.workspace.checks.declared.following import lines_behind, reader_of
 from board_mcp.workspace.checks.identity import identity_of
+from board_mcp.workspace.checks.memory import flaky_tests
 from board_mcp.workspace.checks.project import Project
 from board_mcp.workspace.gate import profiles
 from board_mcp.workspace.gate.conditions.known_failures import known_failures
@@ -45,6 +46,7 @@ def conditions_for(workspace: Workspace, plan: Plan, own_tests: list[str] | None
         "locks": locks_folder(home),
         "exclusive": list(map(identity_of, profiles.steps_for(exclusive, root))),
         "known": {identity_of(words): known[identity_of(words)] for words in with_known},
+        "flaky": list(flaky_tests(workspace)),
         "ownTests": own_tests,
     }
 
