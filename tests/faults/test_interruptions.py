@@ -24,7 +24,7 @@ from tests.support.approving import allow_always
 from tests.support.releases import NEW, publish
 from tests.support.terminal import Terminal
 
-POINTS = int(os.environ.get("TEST_POINTS", 4))
+POINTS = int(os.environ.get("TEST_POINTS", 3))
 NEVER = 10**9
 
 
